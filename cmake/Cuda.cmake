@@ -1,0 +1,45 @@
+# Sets BH_NO_CUDA and BH_NO_CUDNN to the reason where that part cannot be built.
+
+include(CheckLanguage)
+if(BH_CUDA)
+  if(NOT CMAKE_CUDA_COMPILER)
+    unset(CMAKE_CUDA_COMPILER CACHE) # Look again: the toolkit may be new.
+  endif()
+  check_language(CUDA)
+endif()
+
+if(NOT BH_CUDA)
+  set(BH_NO_CUDA "BH_CUDA is off")
+elseif(NOT CMAKE_CUDA_COMPILER)
+  set(BH_NO_CUDA "nvcc was not found")
+else()
+  find_package(CUDAToolkit 12 QUIET)
+  if(NOT CUDAToolkit_FOUND)
+    set(BH_NO_CUDA "the CUDA toolkit is older than version 12")
+  endif()
+endif()
+if(BH_NO_CUDA)
+  set(BH_NO_CUDNN ${BH_NO_CUDA})
+  return()
+endif()
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "GPUs to build for")
+endif()
+enable_language(CUDA)
+set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+# CMake 3.25 refuses CMAKE_CUDA_STANDARD 20, and would otherwise derive it from the C++ standard.
+set(CMAKE_CUDA_STANDARD_DEFAULT "")
+add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--expt-relaxed-constexpr>")
+
+find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)
+find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR})
+find_path(CUDNN_FRONTEND_INCLUDE_DIR cudnn_frontend.h
+  HINTS ${PROJECT_SOURCE_DIR}/.deps/cudnn-frontend/include)
+if(NOT CUDNN_INCLUDE_DIR OR NOT CUDNN_LIBRARY)
+  set(BH_NO_CUDNN "cuDNN 9 was not found")
+elseif(NOT TARGET CUDA::cublasLt OR NOT TARGET CUDA::nvrtc)
+  set(BH_NO_CUDNN "cuBLASLt or NVRTC was not found")
+elseif(NOT CUDNN_FRONTEND_INCLUDE_DIR)
+  set(BH_NO_CUDNN "the cudnn-frontend headers were not found, which scripts/setup installs")
+endif()

@@ -1,0 +1,21 @@
+# bh_add_plugin(NAME SOURCES file... [LINK library...] [FOLDER dir])
+function(bh_add_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FOLDER" "SOURCES;LINK")
+  if(NOT arg_FOLDER)
+    set(arg_FOLDER ${BH_PLUGIN_DIR})
+  endif()
+  add_library(plugin_${name} MODULE ${arg_SOURCES})
+  target_link_libraries(plugin_${name} PRIVATE bh_sdk ${arg_LINK})
+  target_link_options(plugin_${name} PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
+  set_target_properties(plugin_${name} PROPERTIES
+    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${arg_FOLDER})
+  file(REMOVE ${arg_FOLDER}/${name}.missing)
+  set_property(GLOBAL APPEND PROPERTY BH_PLUGIN_TARGETS plugin_${name})
+endfunction()
+
+# Leaves a note in the plugin's place, so that the program can say why it is unavailable.
+function(bh_omit_plugin file kind name device reason)
+  message(STATUS "Leaving out the ${file} plugin: ${reason}")
+  file(REMOVE ${BH_PLUGIN_DIR}/${file}.so)
+  file(WRITE ${BH_PLUGIN_DIR}/${file}.missing "${kind}\n${name}\n${device}\nnot built: ${reason}\n")
+endfunction()

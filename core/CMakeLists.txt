@@ -1,0 +1,64 @@
+add_library(bh_sdk INTERFACE)
+target_include_directories(bh_sdk INTERFACE sdk)
+
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS filesystem program_options)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(yaml-cpp REQUIRED)
+if(NOT TARGET yaml-cpp::yaml-cpp) # Before version 0.8.
+  add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
+endif()
+
+add_library(bh_host STATIC
+  data/cifar10.cpp
+  data/synthetic.cpp
+  graph/amp.cpp
+  graph/backward.cpp
+  graph/expression.cpp
+  graph/layers.cpp
+  graph/model.cpp
+  graph/network.cpp
+  graph/subgraph.cpp
+  input/shipped.cpp
+  input/value.cpp
+  input/yaml.cpp
+  loader/catalog.cpp
+  loader/child.cpp
+  loader/library.cpp
+  loader/open_backend.cpp
+  loader/open_device.cpp
+  report/console.cpp
+  report/table.cpp
+  report/text.cpp
+  results/cell_record.cpp
+  results/results.cpp
+  results/speedups.cpp
+  run/executor.cpp
+  run/initial_values.cpp
+  run/job.cpp
+  run/model_state.cpp
+  run/sweep.cpp
+  run/tensor_io.cpp
+  run/timing.cpp
+  run/trainer.cpp
+  run/training.cpp
+  run/worker.cpp
+  run/workload.cpp
+  scenario/cells.cpp
+  scenario/resolve.cpp
+  scenario/scenario.cpp
+  scenario/settings.cpp
+  verify/compare.cpp
+  verify/group_check.cpp
+  verify/isolated_run.cpp
+  verify/oracle.cpp
+  verify/step_check.cpp)
+target_include_directories(bh_host PUBLIC .)
+target_compile_definitions(bh_host PRIVATE BOOST_DLL_USE_STD_FS)
+target_link_libraries(bh_host
+  PUBLIC bh_sdk fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE Boost::filesystem OpenMP::OpenMP_CXX yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
+
+add_executable(bench-host cli/arguments.cpp cli/describe.cpp cli/list.cpp cli/main.cpp cli/run.cpp)
+target_link_libraries(bench-host PRIVATE bh_host Boost::program_options)
+set_target_properties(bench-host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -1,0 +1,120 @@
+#include "cli/arguments.hpp"
+
+#include <boost/program_options.hpp>
+#include <fmt/format.h>
+
+#include <sstream>
+
+namespace bh::host {
+namespace {
+
+namespace po = boost::program_options;
+
+po::options_description described_options() {
+  po::options_description options("Options", 100);
+  const auto one = [](const char* name) { return po::value<std::string>()->value_name(name); };
+  const auto many = [](const char* name) { return po::value<Names>()->value_name(name); };
+  auto add = options.add_options();
+  add("set", many("KEY=VALUE"),
+      "change a setting; may be repeated (--set amp=O1, --set 'matrix.batch=[64,128]')");
+  add("filter", one("REGEX"), "run only the cells whose id matches");
+  add("out", one("DIR"), "folder for the results (default: results/NAME/TIMESTAMP)");
+  add("force", "replace the results in that folder");
+  add("dry-run", "check the scenario and list its cells");
+  add("device", one("auto|cpu|gpu|N"),
+      "which GPU to use, if any; gpu and N never fall back to the CPU");
+  add("strict", "exit with 1 if a cell is unsupported");
+  add("in-process", "run a single cell without a worker, for debuggers");
+  add("json", "describe: print JSON");
+  add("plugin-dir", many("DIR"), "look for plugins here first; may be repeated");
+  add("version", "print the version");
+  add("help,h", "print this text");
+  return options;
+}
+
+po::variables_map parse(const Names& command, Names& words) {
+  const po::options_description options = described_options();
+  po::variables_map values;
+  try {
+    // No abbreviations: a later option would change what they mean.
+    const auto parsed =
+        po::command_line_parser(Names(command.begin() + 1, command.end()))
+            .options(options)
+            .style(po::command_line_style::unix_style ^ po::command_line_style::allow_guessing)
+            .run();
+    po::store(parsed, values);
+    words = po::collect_unrecognized(parsed.options, po::include_positional);
+  } catch (const po::unknown_option& error) {
+    Names known;
+    for (const auto& option : options.options()) {
+      known.push_back("--" + option->long_name());
+    }
+    const std::string name = error.get_option_name().substr(0, error.get_option_name().find('='));
+    throw InputError(fmt::format("unknown option {}.{}", name, suggestion(name, known)));
+  } catch (const po::error& error) {
+    throw InputError(fmt::format("{}. See bench-host --help.", error.what()));
+  }
+  return values;
+}
+
+} // namespace
+
+bool Arguments::has(const std::string& option) const {
+  return std::ranges::count(given, option) != 0;
+}
+
+void Arguments::expect(std::size_t count, const std::string& usage, const Names& options) const {
+  if (words.size() != count) {
+    throw InputError(fmt::format(
+        "{}usage: bench-host {}",
+        words.size() > count ? "did not expect \"" + words[count] + "\"; " : "", usage));
+  }
+  for (const std::string& option : given) {
+    if (option != "plugin-dir" && std::ranges::count(options, option) == 0) {
+      throw InputError(fmt::format("--{} does not apply to bench-host {}", option, usage));
+    }
+  }
+}
+
+Arguments parse_arguments(const Names& command) {
+  Arguments arguments;
+  arguments.command = command;
+  for (const auto& [name, value] : parse(command, arguments.words)) {
+    arguments.given.push_back(name);
+    if (name == "set") {
+      arguments.sets = value.as<Names>();
+    } else if (name == "plugin-dir") {
+      arguments.plugin_dirs.assign(value.as<Names>().begin(), value.as<Names>().end());
+    } else if (name == "filter") {
+      arguments.filter = value.as<std::string>();
+    } else if (name == "out") {
+      arguments.out = value.as<std::string>();
+    } else if (name == "device") {
+      arguments.device = value.as<std::string>();
+    }
+  }
+  for (const auto& folder : arguments.plugin_dirs) {
+    if (!std::filesystem::is_directory(folder)) {
+      throw InputError(fmt::format("--plugin-dir: there is no folder {}.", folder.string()));
+    }
+  }
+  return arguments;
+}
+
+std::string help_text() {
+  std::ostringstream text;
+  text
+      << "Benchmarks convolutional networks across backends and precisions, and checks each "
+         "result.\n\n"
+         "Usage:\n"
+         "  bench-host SCENARIO [options]           run a scenario file, or a shipped one by name\n"
+         "  bench-host list plugins|models|scenarios\n"
+         "  bench-host describe MODEL [--json]      show a model's layers and counts\n\n"
+      << described_options()
+      << "\nExit codes: 0 done; 1 a cell was wrong, failed or ran out of memory, or none could "
+         "run;\n"
+         "2 bad usage or input, with nothing run.\n";
+  return text.str();
+}
+
+} // namespace bh::host

@@ -1,0 +1,53 @@
+#include "cli/commands.hpp"
+#include "input/shipped.hpp"
+#include "input/yaml.hpp"
+#include "loader/catalog.hpp"
+#include "report/text.hpp"
+
+#include <fmt/format.h>
+
+namespace bh::host {
+namespace {
+
+std::string plugin_list(const Catalog& catalog) {
+  std::list<PluginEntry> entries = catalog.entries();
+  entries.sort([](const auto& a, const auto& b) {
+    return std::tie(a.kind, a.name, a.device) < std::tie(b.kind, b.name, b.device);
+  });
+  std::vector<Row> rows{{"kind", "name", "device", "version", "about"}};
+  for (const PluginEntry& entry : entries) {
+    const std::string obstacle = catalog.obstacle(entry);
+    rows.push_back({entry.kind, entry.name, entry.device, entry.version,
+                    obstacle.empty() ? entry.description : "unavailable: " + obstacle});
+    for (const OptionSpec& option : entry.options) {
+      rows.push_back(
+          {"", "", "", "", fmt::format("  {}={}: {}", option.name, option.fallback, option.help)});
+    }
+  }
+  return columns(rows, rows[0].size());
+}
+
+std::string file_list(const std::string& kind) {
+  std::vector<Row> rows;
+  for (const std::string& name : shipped_names(kind)) {
+    const Value file = read_yaml_file(find_yaml(kind, {.kind = Value::Kind::scalar, .text = name}));
+    const Value* description = file.find("description");
+    rows.push_back({name, description != nullptr ? description->as_text() : ""});
+  }
+  return columns(rows, 2);
+}
+
+} // namespace
+
+int list_command(const Arguments& arguments) {
+  arguments.expect(2, "list plugins|models|scenarios", {});
+  const std::string what =
+      Value{.kind = Value::Kind::scalar, .text = arguments.words[1], .location = {"list"}}
+          .as_choice({"plugins", "models", "scenarios"});
+  fmt::print("{}", what == "plugins"  ? plugin_list(Catalog::discover(arguments.plugin_dirs))
+                   : what == "models" ? file_list("model")
+                                      : file_list("scenario"));
+  return 0;
+}
+
+} // namespace bh::host

@@ -1,0 +1,46 @@
+#include "cli/commands.hpp"
+#include "loader/catalog.hpp"
+#include "loader/child.hpp"
+#include "report/text.hpp"
+#include "run/job.hpp"
+
+#include <iostream>
+
+namespace bh::host {
+namespace {
+
+int dispatch(const Names& command) {
+  if (command.size() == 4 && command[1] == "--child") {
+    Channel channel(std::stoi(command[3]));
+    (command[2] == "probe" ? serve_probe : serve_job)(channel);
+    return 0;
+  }
+  const Arguments arguments = parse_arguments(command);
+  if (arguments.has("help") || arguments.has("version")) {
+    std::cout << (arguments.has("help") ? help_text() : "bench-host " BH_VERSION "\n");
+    return 0;
+  }
+  if (arguments.words.empty()) {
+    std::cerr << help_text();
+    return 2;
+  }
+  const std::string& first = arguments.words[0];
+  return first == "list"       ? list_command(arguments)
+         : first == "describe" ? describe_command(arguments)
+                               : run_command(arguments);
+}
+
+} // namespace
+} // namespace bh::host
+
+int main(int argc, char** argv) {
+  try {
+    return bh::host::dispatch({argv, argv + argc});
+  } catch (const bh::host::InputError& error) {
+    std::cerr << bh::host::printable(error.what()) << '\n';
+    return 2;
+  } catch (const std::exception& error) {
+    std::cerr << "bench-host: " << bh::host::printable(error.what()) << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,145 @@
+#include "cli/commands.hpp"
+#include "data/dataset.hpp"
+#include "input/shipped.hpp"
+#include "input/yaml.hpp"
+#include "report/table.hpp"
+#include "report/text.hpp"
+#include "results/json.hpp"
+#include "run/sweep.hpp"
+#include "scenario/cells.hpp"
+
+#include <fmt/format.h>
+
+#include <regex>
+
+namespace bh::host {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct GpuChoice {
+  std::int32_t index = 0;
+  std::string why_none; ///< Empty if a GPU is in use.
+};
+
+GpuChoice choose_gpu(const std::string& wanted, const Catalog& catalog) {
+  const Value value{.kind = Value::Kind::scalar, .text = wanted, .location = {"--device"}};
+  const bool numbered = !wanted.empty() && std::isdigit(static_cast<unsigned char>(wanted[0])) != 0;
+  const std::string mode = numbered ? "gpu" : value.as_choice({"auto", "cpu", "gpu"});
+  if (mode == "cpu") {
+    return {0, "--device cpu"};
+  }
+  const auto index = static_cast<std::int32_t>(numbered ? value.as_integer(0, 1023) : 0);
+  const PluginEntry* cuda = catalog.find("device", "cuda");
+  const std::string why_none =
+      cuda == nullptr              ? "there is no cuda plugin"
+      : !cuda->unavailable.empty() ? "cuda: " + cuda->unavailable
+      : index >= cuda->device_count
+          ? fmt::format("there are {} GPUs, counted from 0", cuda->device_count)
+          : "";
+  if (mode == "gpu" && !why_none.empty()) {
+    value.fail(fmt::format("cannot use GPU {} ({}).", index, why_none));
+  }
+  return {index, why_none};
+}
+
+void apply_filter(std::vector<Cell>& cells, const std::string& filter) {
+  const Location where{"--filter " + filter};
+  const std::string example = cells[0].id;
+  try {
+    const std::regex pattern(filter);
+    std::erase_if(cells, [&](const Cell& cell) { return !std::regex_search(cell.id, pattern); });
+  } catch (const std::regex_error& error) {
+    where.fail(fmt::format("this is not a regular expression: {}", error.what()));
+  }
+  if (cells.empty()) {
+    where.fail(fmt::format("no cell matches. Ids look like {}", example));
+  }
+}
+
+Names notes_for(const Scenario& scenario, const Expansion& expansion) {
+  Names notes = scenario.notes;
+  notes.insert(notes.end(), expansion.notes.begin(), expansion.notes.end());
+  if (std::ranges::any_of(expansion.cells, [](const Cell& cell) {
+        return cell.settings.data.name == "cifar10" && cell.data_folder.empty();
+      })) {
+    notes.emplace_back(
+        "CIFAR-10 was not found, so SYNTHETIC data of the same shape stands in. Step "
+        "times hold; loss and accuracy are not CIFAR-10's.");
+    notes.emplace_back(cifar10_download_advice);
+  }
+  return notes;
+}
+
+int exit_code(const Json& cells, bool strict) {
+  const auto count = [&](const char* status) {
+    return std::count_if(cells.begin(), cells.end(),
+                         [&](const Json& cell) { return cell["status"] == status; });
+  };
+  const auto acceptable = count("ok") + (strict ? 0 : count("unsupported"));
+  return count("ok") > 0 && acceptable == std::ssize(cells) ? 0 : 1;
+}
+
+/// Keeps a path as it was typed, for messages.
+fs::path scenario_file(const std::string& word) {
+  if (fs::is_regular_file(word)) {
+    return word;
+  }
+  if (!looks_like_path(word)) {
+    Names known = shipped_names("scenario");
+    known.insert(known.end(), {"list", "describe"});
+    if (std::ranges::count(known, word) == 0) {
+      throw InputError(fmt::format("\"{}\" is neither a scenario nor a command.{}", word,
+                                   suggestion(word, known)));
+    }
+  }
+  return find_yaml("scenario",
+                   {.kind = Value::Kind::scalar, .text = word, .location = {"bench-host"}});
+}
+
+} // namespace
+
+int run_command(const Arguments& arguments) {
+  Value file = read_yaml_file(scenario_file(arguments.words[0]));
+  arguments.expect(1, "SCENARIO [options]",
+                   {"set", "filter", "out", "force", "dry-run", "device", "strict", "in-process"});
+  Catalog catalog = Catalog::discover(arguments.plugin_dirs);
+  const GpuChoice gpu = choose_gpu(arguments.device, catalog);
+  const Scenario scenario = read_scenario(std::move(file), arguments.sets, gpu.why_none);
+  Expansion expansion = expand(scenario, catalog);
+  std::vector<Cell>& cells = expansion.cells;
+  apply_filter(cells, arguments.filter);
+  for (Cell& cell : cells) {
+    if (cell.obstacle.empty() && cell.device == "cuda" && !gpu.why_none.empty()) {
+      cell.obstacle = fmt::format("it needs a GPU ({})", gpu.why_none);
+    }
+  }
+  if (arguments.has("in-process") && cells.size() != 1) {
+    throw InputError(fmt::format(
+        "--in-process runs one cell, not {}. Pick one with --filter or --set.", cells.size()));
+  }
+
+  const Names notes = notes_for(scenario, expansion);
+  for (const std::string& note : notes) {
+    fmt::print(stderr, "{}\n", printable(note));
+  }
+  if (arguments.has("dry-run")) {
+    for (const Cell& cell : cells) {
+      fmt::print("{}\n",
+                 printable(cell.id + (cell.obstacle.empty() ? "" : "  (" + cell.obstacle + ")")));
+    }
+    return 0;
+  }
+
+  const fs::path folder =
+      arguments.out.empty() ? make_default_folder(scenario.name) : fs::path(arguments.out);
+  Results results(folder, arguments.has("force"), to_json(scenario.document()), arguments.command,
+                  notes);
+  Console console;
+  run_sweep(cells, catalog, {gpu.index, arguments.has("in-process")}, results, console);
+  results.finish();
+  fmt::print("\n{}\n{}\n", render_table(results.document()), folder.string());
+  return exit_code(results.document()["cells"], arguments.has("strict"));
+}
+
+} // namespace bh::host

@@ -1,0 +1,292 @@
+#include "graph/model.hpp"
+
+#include "graph/layers.hpp"
+
+#include <fmt/format.h>
+
+namespace bh::host {
+namespace {
+
+constexpr int most_nesting = 32;
+constexpr std::int64_t most_layers = 20'000;
+
+const Names& common_arguments() {
+  static const Names names{"name", "from", "if", "repeat"};
+  return names;
+}
+
+const Value& section(const Value& map, const std::string& key) {
+  static const Value absent;
+  const Value* found = map.find(key);
+  return found != nullptr ? *found : absent;
+}
+
+const Value& required(const Value& map, const std::string& key) {
+  const Value* found = map.find(key);
+  if (found == nullptr) {
+    map.fail(fmt::format("\"{}\" is missing.", key));
+  }
+  return *found;
+}
+
+Names keys_of(const Value& map, Names keys = {}) {
+  for (const Value& entry : map.entries()) {
+    keys.push_back(entry.key);
+  }
+  return keys;
+}
+
+void refuse_reserved_names(const Value& parameters, Names reserved) {
+  reserved.insert(reserved.end(), {"i", "in", "in_h", "in_w", "classes"});
+  for (const Value& parameter : parameters.entries()) {
+    if (std::ranges::count(reserved, parameter.key) != 0) {
+      parameter.key_location.fail(fmt::format("\"{}\" is a reserved name.", parameter.key));
+    }
+  }
+}
+
+/// "relu" or "conv: {...}", as the map of its arguments, whose key is the layer's kind.
+Value arguments_of(const Value& item) {
+  if (item.is_scalar()) {
+    return {.key = item.text, .key_location = item.location, .location = item.location};
+  }
+  if (!item.is_map() || item.items.size() != 1) {
+    item.fail("a layer is a kind, as in \"- relu\", or a kind with its arguments, as in "
+              "\"- conv: {out: 8, kernel: 3}\".");
+  }
+  return item.items[0];
+}
+
+class Builder {
+public:
+  Builder(const Value& blocks, Scope globals, bool training)
+      : blocks_(blocks), globals_(std::move(globals)), training_(training) {}
+
+  Network run(const Value& layers, const Shape& input) && {
+    network_.input = network_.graph.add({"input", input, BH_F32, BH_ACTIVATION, BH_INPUT});
+    network_.output = sequence(layers, globals_, "", network_.input, 0);
+    const auto consumers = network_.graph.consumers();
+    for (const auto& [tensor, where] : results_) {
+      if (tensor != network_.output && consumers[tensor].empty()) {
+        where.fail(fmt::format("nothing uses the result of {}.", network_.tensor(tensor).name));
+      }
+    }
+    return std::move(network_);
+  }
+
+private:
+  using Results = std::map<std::string, std::int32_t>;
+
+  /// Where a layer stands.
+  struct Site {
+    const Value& arguments;
+    std::string name;
+    int depth;
+  };
+
+  std::int32_t sequence(const Value& layers, const Scope& scope, const std::string& prefix,
+                        std::int32_t current, int depth) {
+    Results results{{"input", current}};
+    for (const Value& item : layers.as_list()) {
+      const Value arguments = arguments_of(item);
+      arguments.allow_keys(allowed_arguments(arguments));
+      const std::string name = name_of(arguments, results, depth);
+      current = repeated({arguments, prefix + name, depth}, scope,
+                         inputs_of(arguments, results, current));
+      results[name] = current;
+    }
+    return current;
+  }
+
+  Names allowed_arguments(const Value& arguments) const {
+    Names allowed = common_arguments();
+    if (const Value* block = blocks_.find(arguments.key)) {
+      return keys_of(section(*block, "params"), allowed);
+    }
+    const auto kind = layer_kinds().find(arguments.key);
+    if (kind == layer_kinds().end()) {
+      Names known = keys_of(blocks_);
+      for (const auto& entry : layer_kinds()) {
+        known.push_back(entry.first);
+      }
+      arguments.key_location.fail(fmt::format("\"{}\" is neither a layer nor a block.{}",
+                                              arguments.key, suggestion(arguments.key, known)));
+    }
+    allowed.insert(allowed.end(), kind->second.arguments.begin(), kind->second.arguments.end());
+    return allowed;
+  }
+
+  static std::string name_of(const Value& arguments, const Results& results, int depth) {
+    if (const Value* given = arguments.find("name")) {
+      if (results.contains(given->as_text()) || (depth == 0 && given->text == "loss")) {
+        given->fail(fmt::format("\"{}\" is taken.", given->text));
+      }
+      if (given->text.empty() || given->text.find('.') != std::string::npos) {
+        given->fail("a name must have a letter, and no dot.");
+      }
+      return given->text;
+    }
+    // Numbered by position, which is unique unless the file itself took the name.
+    std::string name = arguments.key;
+    for (std::size_t number = results.size(); results.contains(name); ++number) {
+      name = fmt::format("{}_{}", arguments.key, number);
+    }
+    return name;
+  }
+
+  static std::vector<std::int32_t> inputs_of(const Value& arguments, const Results& results,
+                                             std::int32_t previous) {
+    const Value* from = arguments.find("from");
+    std::vector<std::int32_t> inputs;
+    for (const Value& name : from != nullptr ? from->as_list() : std::vector<Value>{}) {
+      if (!results.contains(name.as_text())) {
+        Names known;
+        for (const auto& entry : results) {
+          known.push_back(entry.first);
+        }
+        name.fail(fmt::format("no earlier layer of this list is named \"{}\".{}", name.text,
+                              suggestion(name.text, known)));
+      }
+      inputs.push_back(results.at(name.text));
+    }
+    const auto kind = layer_kinds().find(arguments.key);
+    const bool joins = kind != layer_kinds().end() && kind->second.joins;
+    if (joins ? inputs.size() < 2 : inputs.size() > 1) {
+      arguments.fail(joins ? "needs two inputs or more, as in \"from: [input, conv2]\"."
+                           : "takes one input.");
+    }
+    return inputs.empty() ? std::vector{previous} : inputs;
+  }
+
+  /// A layer that is left out passes its first input on.
+  std::int32_t repeated(const Site& site, Scope scope, std::vector<std::int32_t> inputs) {
+    const Value* repeat = site.arguments.find("repeat");
+    const Value* condition = site.arguments.find("if");
+    describe_input(scope, inputs[0]);
+    const std::int64_t count = repeat != nullptr ? evaluate(*repeat, scope) : 1;
+    if (count < 0) {
+      site.arguments.fail(fmt::format("cannot repeat {} times.", count));
+    }
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (++visited_ > most_layers || site.depth > most_nesting) {
+        site.arguments.fail(
+            fmt::format("the model has more than {} layers, or {} levels of blocks.", most_layers,
+                        most_nesting));
+      }
+      std::string name = site.name;
+      if (repeat != nullptr) {
+        scope["i"] = {i};
+        name += fmt::format(".{}", i);
+      }
+      if (condition == nullptr || evaluate(*condition, scope) != 0) {
+        inputs[0] = once({site.arguments, name, site.depth}, scope, inputs);
+        describe_input(scope, inputs[0]);
+      }
+    }
+    return inputs[0];
+  }
+
+  std::int32_t once(const Site& site, const Scope& scope, const std::vector<std::int32_t>& inputs) {
+    const Value* block = blocks_.find(site.arguments.key);
+    if (block == nullptr) {
+      const LayerCall call{site.name, site.arguments, scope, inputs, training_};
+      const std::int32_t result = layer_kinds().at(site.arguments.key).append(network_, call);
+      results_[result] = site.arguments.key_location;
+      return result;
+    }
+    Scope inner = globals_;
+    describe_input(inner, inputs[0]);
+    for (const Value& parameter : section(*block, "params").entries()) {
+      const Value* given = site.arguments.find(parameter.key);
+      if (given == nullptr && parameter.kind == Value::Kind::empty) {
+        site.arguments.fail(fmt::format("\"{}\" is missing.", parameter.key));
+      }
+      inner[parameter.key] =
+          given != nullptr ? evaluate_list(*given, scope) : evaluate_list(parameter, inner);
+    }
+    return sequence(required(*block, "layers"), inner, site.name + ".", inputs[0], site.depth + 1);
+  }
+
+  void describe_input(Scope& scope, std::int32_t tensor) const {
+    const Shape& shape = network_.tensor(tensor).shape;
+    scope["in"] = {shape.c};
+    scope["in_h"] = {shape.h};
+    scope["in_w"] = {shape.w};
+  }
+
+  const Value& blocks_;
+  Scope globals_;
+  bool training_;
+  Network network_;
+  std::map<std::int32_t, Location> results_;
+  std::int64_t visited_ = 0;
+};
+
+} // namespace
+
+Model::Model(Value file, const std::vector<Value>& arguments) : file_(std::move(file)) {
+  file_.allow_keys({"version", "description", "input", "classes", "params", "blocks", "layers"});
+  if (const Value* version = file_.find("version")) {
+    version->as_integer(1, 1);
+  }
+  required(file_, "layers");
+  input_ = read_input_shape(required(file_, "input"));
+  classes_ = read_classes(required(file_, "classes"));
+  for (const Value& block : section(file_, "blocks").entries()) {
+    if (layer_kinds().contains(block.key)) {
+      block.key_location.fail(fmt::format("\"{}\" is the name of a layer.", block.key));
+    }
+    block.allow_keys({"params", "layers"});
+    refuse_reserved_names(section(block, "params"), common_arguments());
+  }
+
+  const Value given{.kind = Value::Kind::map, .items = arguments};
+  given.allow_keys(parameter_names());
+  refuse_reserved_names(section(file_, "params"), {"name", "label", "path"});
+  for (const Value& parameter : section(file_, "params").entries()) {
+    const Value* argument = given.find(parameter.key);
+    parameters_[parameter.key] =
+        evaluate_list(argument != nullptr ? *argument : parameter, parameters_);
+  }
+}
+
+std::string Model::description() const {
+  const Value* text = file_.find("description");
+  return text != nullptr ? text->as_text() : "";
+}
+
+Names Model::parameter_names() const { return keys_of(section(file_, "params")); }
+
+Network Model::build(const Shape& input, std::int64_t classes, bool training) const {
+  Scope globals = parameters_;
+  globals["classes"] = {classes};
+  return Builder(section(file_, "blocks"), globals, training).run(required(file_, "layers"), input);
+}
+
+Shape read_input_shape(const Value& value) {
+  if (!value.is_list() || value.items.size() != 3) {
+    value.fail("expected [channels, height, width].");
+  }
+  const auto size = [&](std::size_t i) { return value.items[i].as_integer(1, 1 << 16); };
+  const Shape shape{1, size(0), size(1), size(2)};
+  if (shape.elements() > 1 << 30) {
+    value.fail("one sample may have 2^30 values at most.");
+  }
+  return shape;
+}
+
+std::int64_t read_classes(const Value& value) { return value.as_integer(2, 1 << 20); }
+
+void require_classifier(const Network& network, std::int64_t classes, const Location& where) {
+  const Shape& scores = network.tensor(network.output).shape;
+  if (scores != Shape{scores.n, classes}) {
+    where.fail(fmt::format("the model ends in {}x{}x{} values, but the loss needs one for each of "
+                           "{} classes. End it with \"linear: {{out: classes}}\".",
+                           scores.c, scores.h, scores.w, classes));
+  }
+  if (network.variables.empty()) {
+    where.fail("the model has no parameters to train.");
+  }
+}
+
+} // namespace bh::host

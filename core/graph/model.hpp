@@ -1,0 +1,37 @@
+// A model file, and the forward network that it describes. docs/models.md has the format.
+#pragma once
+
+#include "graph/expression.hpp"
+#include "graph/network.hpp"
+
+namespace bh::host {
+
+class Model {
+public:
+  /// `arguments` replace the defaults of the file's `params`.
+  explicit Model(Value file, const std::vector<Value>& arguments = {});
+
+  std::string description() const;
+  Names parameter_names() const;
+  /// Of one sample.
+  const Shape& default_input() const { return input_; }
+  std::int64_t default_classes() const { return classes_; }
+
+  /// All in fp32, without a loss. In training, batch norm uses the batch's own statistics.
+  Network build(const Shape& input, std::int64_t classes, bool training) const;
+
+private:
+  Value file_;
+  Scope parameters_;
+  Shape input_;
+  std::int64_t classes_ = 0;
+};
+
+/// Reads [channels, height, width].
+Shape read_input_shape(const Value& value);
+std::int64_t read_classes(const Value& value);
+
+/// Throws unless the network has something to train and ends in one score per class.
+void require_classifier(const Network& network, std::int64_t classes, const Location& where);
+
+} // namespace bh::host

@@ -1,0 +1,39 @@
+#include "graph/subgraph.hpp"
+
+namespace bh::host {
+
+Subgraph extract(const Graph& whole, const std::set<std::int32_t>& nodes,
+                 const std::set<std::int32_t>& exposed) {
+  const auto producers = whole.producers();
+  const auto consumers = whole.consumers();
+  const auto inside = [&](std::int32_t node) { return nodes.contains(node); };
+  const auto role_of = [&](std::int32_t tensor) -> std::int32_t {
+    const std::int32_t role = whole.tensors[tensor].role;
+    if (!inside(producers[tensor])) {
+      return BH_INPUT;
+    }
+    const bool hidden = !consumers[tensor].empty() &&
+                        std::ranges::all_of(consumers[tensor], inside) && !exposed.contains(tensor);
+    return role != BH_INTERNAL || hidden ? role : BH_OUTPUT;
+  };
+
+  Subgraph part;
+  std::map<std::int32_t, std::int32_t> renamed;
+  for (const std::int32_t index : nodes) {
+    Node node = whole.nodes[index];
+    for (auto* tensors : {&node.inputs, &node.outputs}) {
+      for (std::int32_t& tensor : *tensors) {
+        if (!renamed.contains(tensor)) {
+          renamed[tensor] = part.graph.add(whole.tensors[tensor]);
+          part.graph.tensors.back().role = role_of(tensor);
+          part.origins.push_back(tensor);
+        }
+        tensor = renamed[tensor];
+      }
+    }
+    part.graph.nodes.push_back(std::move(node));
+  }
+  return part;
+}
+
+} // namespace bh::host

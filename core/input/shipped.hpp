@@ -1,0 +1,20 @@
+// The plugins, models and scenarios that come with the program, found from its own path.
+#pragma once
+
+#include "input/value.hpp"
+
+namespace bh::host {
+
+std::filesystem::path program_path();
+std::filesystem::path shipped_plugin_folder();
+
+/// `kind` is "model" or "scenario".
+Names shipped_names(const std::string& kind);
+
+/// True if `name` has a slash or a YAML ending.
+bool looks_like_path(const std::string& name);
+
+/// The file that `name` means: a path, or the name of a shipped model or scenario.
+std::filesystem::path find_yaml(const std::string& kind, const Value& name);
+
+} // namespace bh::host

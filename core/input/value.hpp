@@ -1,0 +1,74 @@
+// What a user wrote, with the place where they wrote it, and strict ways to read it.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace bh::host {
+
+using Names = std::vector<std::string>;
+
+/// Bad usage or input. The program reports it and exits with 2.
+struct InputError : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+struct Location {
+  Location() = default;
+  Location(std::string name, int row = 0, int place = 0)
+      : source(std::move(name)), line(row), column(place) {}
+
+  std::string source; ///< A file, or a command-line argument.
+  int line = 0;       ///< From 1; 0 for an argument.
+  int column = 0;
+
+  std::string text() const;
+  [[noreturn]] void fail(const std::string& message) const;
+};
+
+struct Value {
+  enum class Kind : std::uint8_t { empty, scalar, list, map };
+
+  Kind kind = Kind::empty;
+  std::string text = {};
+  bool quoted = false;
+  std::vector<Value> items = {}; ///< Of a list or a map.
+  std::string key = {};          ///< Its key, or that of the list that it is in.
+  Location key_location = {};
+  Location location = {};
+
+  bool is_scalar() const { return kind == Kind::scalar; }
+  bool is_list() const { return kind == Kind::list; }
+  bool is_map() const { return kind == Kind::map; }
+
+  /// Throws "file:line:column: key: message".
+  [[noreturn]] void fail(const std::string& message) const;
+
+  const Value* find(const std::string& name) const;
+  void set(Value entry); ///< Replaces the entry with the same key, or appends.
+  void erase(const std::string& name);
+
+  /// The entries of a map. An empty value has none.
+  const std::vector<Value>& entries() const;
+  void allow_keys(const Names& known) const;
+  /// The items of a list. Anything else is a list of one.
+  std::vector<Value> as_list() const;
+  const std::string& as_text() const;
+  bool as_bool() const;
+  double as_real(double least, double most) const;
+  std::int64_t as_integer(std::int64_t least, std::int64_t most) const;
+  /// The member of `choices` that it spells, in any case.
+  std::string as_choice(const Names& choices) const;
+  /// Expands "~". A relative path starts at the file that holds it.
+  std::filesystem::path as_path() const;
+};
+
+std::string lower_case(std::string text);
+
+/// ` Did you mean "x"?` for the nearest of `known`, or else a list of them.
+std::string suggestion(const std::string& given, const Names& known);
+
+} // namespace bh::host

@@ -1,0 +1,181 @@
+#include "loader/catalog.hpp"
+
+#include "input/shipped.hpp"
+#include "loader/child.hpp"
+#include "loader/library.hpp"
+#include "results/json.hpp"
+
+#include <bench_host/descriptors.hpp>
+
+#include <fstream>
+#include <set>
+#include <sstream>
+
+namespace bh::host {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OptionSpec, name, type, fallback, help, minimum, maximum)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PluginEntry, kind, name, device, file, version, description,
+                                   options, unavailable, loaded, device_count)
+
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string text_or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+PluginEntry unloadable(const fs::path& file, const std::string& reason) {
+  return {.kind = "", .name = file.stem(), .file = file, .unavailable = reason, .loaded = false};
+}
+
+std::vector<PluginEntry> inspect(const fs::path& file) {
+  const bh_plugin plugin = load_plugin(file);
+  PluginEntry entry{"",
+                    plugin.name,
+                    text_or_empty(plugin.device),
+                    file,
+                    text_or_empty(plugin.version),
+                    text_or_empty(plugin.description)};
+  for (const bh_option_spec& spec : read_descriptors(plugin.options, plugin.option_count)) {
+    // Finite, since JSON has no infinity.
+    entry.options.push_back({text_or_empty(spec.name), spec.type, text_or_empty(spec.fallback),
+                             text_or_empty(spec.help), std::fmax(spec.minimum, -1e308),
+                             std::fmin(spec.maximum, 1e308)});
+  }
+  std::vector<PluginEntry> entries;
+  for (const std::string name :
+       {BH_DEVICE_TABLE, BH_BACKEND_TABLE, BH_OPTIMIZER_TABLE, BH_GRAD_RESET_TABLE}) {
+    const void* table = plugin.get_table(name.c_str());
+    if (table == nullptr) {
+      continue;
+    }
+    PluginEntry& found = entries.emplace_back(entry);
+    found.kind = name.substr(0, name.find('/'));
+    if (found.kind == "device") {
+      try {
+        call(static_cast<const bh_device_table*>(table)->count, &found.device_count);
+      } catch (const Error& error) {
+        found.unavailable = error.what();
+      }
+    }
+  }
+  if (entries.empty()) {
+    throw Unsupported(file.string() + " has no function table that this host knows");
+  }
+  return entries;
+}
+
+/// One child for each file, all at once.
+std::list<PluginEntry> probe(const std::vector<fs::path>& files) {
+  std::list<Child> children;
+  for (const fs::path& file : files) {
+    children.emplace_back("probe").channel().send(to_line(file.string()));
+  }
+  std::list<PluginEntry> entries;
+  auto file = files.begin();
+  for (Child& child : children) {
+    if (const auto reply = child.channel().receive()) {
+      entries.splice(entries.end(), nlohmann::json::parse(*reply).get<std::list<PluginEntry>>());
+    } else {
+      entries.push_back(unloadable(*file, file->string() + " " + child.wait() + " while loading"));
+    }
+    ++file;
+  }
+  return entries;
+}
+
+/// The note that the build leaves in place of a plugin: kind, name, device and reason.
+PluginEntry read_missing(const fs::path& file) {
+  PluginEntry entry = unloadable(file, "");
+  std::ifstream note(file);
+  for (std::string* field : {&entry.kind, &entry.name, &entry.device, &entry.unavailable}) {
+    std::getline(note, *field);
+  }
+  return entry;
+}
+
+/// A plugin that could not be loaded may be of any kind.
+bool may_be(const PluginEntry& entry, const std::string& kind) {
+  return entry.kind == kind || entry.kind.empty();
+}
+
+} // namespace
+
+Catalog Catalog::discover(std::vector<fs::path> folders) {
+  std::istringstream variable(text_or_empty(std::getenv("BENCH_HOST_PLUGIN_PATH")));
+  for (std::string folder; std::getline(variable, folder, ':');) {
+    if (!folder.empty()) {
+      folders.emplace_back(folder);
+    }
+  }
+  folders.push_back(shipped_plugin_folder());
+
+  std::vector<fs::path> libraries;
+  std::list<PluginEntry> missing;
+  for (const fs::path& folder : folders) {
+    std::error_code absent;
+    const std::set<fs::path> files{fs::directory_iterator(fs::absolute(folder), absent), {}};
+    for (const fs::path& file : files) {
+      if (file.extension() == ".so") {
+        libraries.push_back(file);
+      } else if (file.extension() == ".missing") {
+        missing.push_back(read_missing(file));
+      }
+    }
+  }
+  std::list<PluginEntry> entries = probe(libraries);
+  entries.splice(entries.end(), missing);
+  return Catalog(std::move(entries));
+}
+
+Names Catalog::names(const std::string& kind) const {
+  std::set<std::string> found;
+  for (const PluginEntry& entry : entries_) {
+    if (entry.kind == kind) {
+      found.insert(entry.name);
+    }
+  }
+  return {found.begin(), found.end()};
+}
+
+const PluginEntry* Catalog::find(const std::string& kind, const std::string& name,
+                                 const std::string& device) const {
+  const auto found = std::ranges::find_if(entries_, [&](const PluginEntry& entry) {
+    return may_be(entry, kind) && entry.name == name &&
+           (device.empty() || entry.device.empty() || entry.device == device);
+  });
+  return found != entries_.end() ? &*found : nullptr;
+}
+
+const PluginEntry& Catalog::at(const std::string& kind, const fs::path& file) {
+  if (std::ranges::count(by_path_, file.string(), &PluginEntry::file) == 0) {
+    by_path_.splice(by_path_.end(), probe({file}));
+  }
+  const auto found = std::ranges::find_if(by_path_, [&](const PluginEntry& entry) {
+    return entry.file == file.string() && may_be(entry, kind);
+  });
+  if (found == by_path_.end()) {
+    throw InputError(file.string() + " is a plugin, but has no " + kind + ".");
+  }
+  return *found;
+}
+
+std::string Catalog::obstacle(const PluginEntry& entry) const {
+  if (!entry.unavailable.empty() || entry.device.empty()) {
+    return entry.unavailable;
+  }
+  const PluginEntry* device = find("device", entry.device);
+  return device != nullptr ? device->unavailable : "there is no " + entry.device + " device plugin";
+}
+
+void serve_probe(Channel& channel) {
+  const std::string file = nlohmann::json::parse(channel.receive().value_or(""));
+  std::vector<PluginEntry> entries;
+  try {
+    entries = inspect(file);
+  } catch (const Error& error) {
+    entries = {unloadable(file, error.what())};
+  }
+  channel.send(to_line(nlohmann::json(entries)));
+}
+
+} // namespace bh::host

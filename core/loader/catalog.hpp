@@ -1,0 +1,62 @@
+// Which plugins there are, and whether they can run here.
+#pragma once
+
+#include "input/value.hpp"
+
+#include <list>
+
+namespace bh::host {
+
+class Channel;
+
+struct OptionSpec {
+  std::string name;
+  std::int32_t type = 0;
+  std::string fallback;
+  std::string help = {};
+  double minimum = 0;
+  double maximum = 0;
+};
+
+struct PluginEntry {
+  std::string kind; ///< device, backend, optimizer or grad_reset; empty if it cannot be loaded.
+  std::string name;
+  std::string device = {}; ///< Empty for any.
+  std::string file = {};
+  std::string version = {};
+  std::string description = {};
+  std::vector<OptionSpec> options = {};
+  std::string unavailable = {}; ///< Why it cannot run, or empty.
+  bool loaded = true;           ///< If not, its options are unknown.
+  std::int32_t device_count = 0;
+};
+
+class Catalog {
+public:
+  explicit Catalog(std::list<PluginEntry> entries) : entries_(std::move(entries)) {}
+
+  /// Looks in `folders`, then in BENCH_HOST_PLUGIN_PATH, then beside the program. The first plugin
+  /// of a name wins.
+  static Catalog discover(std::vector<std::filesystem::path> folders);
+
+  const std::list<PluginEntry>& entries() const { return entries_; }
+  Names names(const std::string& kind) const;
+
+  /// Null if there is none. An empty `device` matches any.
+  const PluginEntry* find(const std::string& kind, const std::string& name,
+                          const std::string& device = "") const;
+  /// The plugin in `file`, which need not be in a folder that was searched.
+  const PluginEntry& at(const std::string& kind, const std::filesystem::path& file);
+
+  /// Why the plugin or its device cannot run here, or empty.
+  std::string obstacle(const PluginEntry& entry) const;
+
+private:
+  std::list<PluginEntry> entries_;
+  std::list<PluginEntry> by_path_;
+};
+
+/// The child's side of discovery: loads one plugin and describes it.
+void serve_probe(Channel& channel);
+
+} // namespace bh::host

@@ -1,0 +1,49 @@
+// Child processes. Plugins are loaded only there, so that no fault of theirs ends the host.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+namespace bh::host {
+
+/// Lines of text over a socket, which it owns.
+class Channel {
+public:
+  explicit Channel(int socket) : socket_(socket) {}
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel();
+
+  /// Does nothing if the other side has gone; `receive` then reports the end.
+  void send(const std::string& line) const;
+  /// Empty at the end.
+  std::optional<std::string> receive();
+
+private:
+  int socket_;
+  std::string pending_;
+};
+
+/// The program, started again as "bench-host --child ROLE SOCKET". Its standard output goes to
+/// standard error, and it dies with the host.
+class Child {
+public:
+  explicit Child(const std::string& role);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  Channel& channel() { return channel_; }
+  /// Waits for it. Empty if it ended well, else how it ended: "crashed (Segmentation fault)".
+  std::string wait();
+
+private:
+  int start(const std::string& role);
+
+  pid_t process_ = -1;
+  Channel channel_;
+};
+
+} // namespace bh::host

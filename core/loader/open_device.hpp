@@ -1,0 +1,43 @@
+#pragma once
+
+#include "loader/library.hpp"
+
+#include <bench_host/device.hpp>
+
+namespace bh::host {
+
+/// A device with its stream. It must outlive all that is made from it.
+class OpenDevice {
+public:
+  using Replay = std::unique_ptr<bh_replay_s, std::function<void(bh_replay)>>;
+
+  OpenDevice(const std::filesystem::path& file, std::int32_t index);
+
+  const Device& get() const { return device_; }
+  const Device* operator->() const { return &device_; }
+  Properties describe() const { return collect_properties(table_.describe, self_.get()); }
+  bh_memory_use take_memory_use() const;
+
+  /// The device's own time for what `enqueue` puts on the stream. Waits for it.
+  double time_ms(const std::function<void()>& enqueue) const;
+
+  bool can_replay() const { return table_.begin_capture != nullptr; }
+  Replay capture(const std::function<void()>& enqueue) const;
+
+private:
+  template <class Object> using Owned = std::unique_ptr<Object, std::function<void(Object*)>>;
+
+  template <class Object>
+  Owned<Object> make(bh_status (*create)(void*, Object**, bh_error*),
+                     void (*destroy)(void*, Object*)) const;
+
+  const bh_device_table& table_;
+  Instance self_;
+  Owned<bh_stream_s> stream_;
+  Owned<bh_event_s> begin_;
+  Owned<bh_event_s> end_;
+  bh_device raw_;
+  Device device_;
+};
+
+} // namespace bh::host

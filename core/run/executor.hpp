@@ -1,0 +1,65 @@
+#pragma once
+
+#include "run/model_state.hpp"
+#include "run/workload.hpp"
+
+namespace bh::host {
+
+/// A network compiled for one batch size, with the buffers at its boundary.
+struct BatchPlan {
+  Network network;
+  CompiledPlan plan;
+  std::vector<void*> buffers;
+  std::vector<Buffer> owned;
+};
+
+/// Runs batches: it holds the data set, the model's state, the plans and their one workspace.
+class Executor {
+public:
+  Executor(const OpenBackend& backend, Workload workload, const Dataset& data);
+
+  const OpenBackend& backend() const { return backend_; }
+  const Device& device() const { return backend_.device().get(); }
+  const Workload& workload() const { return workload_; }
+  const ModelState& model() const { return model_; }
+  std::uint64_t dataset_bytes() const { return dataset_bytes_; }
+  std::int64_t sample_count(bool training) const { return (training ? train_ : test_).count; }
+
+  /// Compiles it on first use, which may move the workspace.
+  const BatchPlan& plan(std::int64_t batch, bool training);
+  const BatchPlan& full_plan() { return plan(workload_.input.n, true); }
+  const void* workspace() const { return workspace_.get(); }
+
+  /// Draws the batch at the cursor from the training or the test set, runs it, and counts it.
+  void enqueue(const BatchPlan& plan, std::int32_t write_mode = BH_OVERWRITE) const;
+
+  bh_step_state* device_state() const { return static_cast<bh_step_state*>(state_.get()); }
+  /// Both wait for the device.
+  bh_step_state read_state() const;
+  void edit_state(const std::function<void(bh_step_state&)>& edit) const;
+
+private:
+  struct ResidentSplit {
+    Buffer images;
+    Buffer labels;
+    std::int64_t count = 0;
+  };
+
+  ResidentSplit make_resident(const Split& split);
+  template <class T> Buffer make_resident(const std::vector<T>& values);
+
+  const OpenBackend& backend_;
+  Workload workload_;
+  ModelState model_;
+  std::uint64_t dataset_bytes_ = 0;
+  ResidentSplit train_;
+  ResidentSplit test_;
+  Buffer mean_;
+  Buffer deviation_;
+  Buffer state_;
+  Buffer workspace_;
+  std::uint64_t workspace_bytes_ = 0;
+  std::map<std::pair<std::int64_t, bool>, BatchPlan> plans_;
+};
+
+} // namespace bh::host

@@ -1,0 +1,66 @@
+#include "run/initial_values.hpp"
+
+#include <bench_host/random.hpp>
+
+#include <set>
+
+namespace bh::host {
+namespace {
+
+/// The batch norms that end a residual branch: of an add's two inputs, the one with more layers
+/// behind it.
+std::set<std::string> ends_of_branches(const Graph& graph) {
+  const auto producers = graph.producers();
+  std::vector<int> depth(graph.tensors.size(), 0);
+  std::set<std::string> layers;
+  for (const Node& node : graph.nodes) {
+    if (node.phase != BH_FORWARD) {
+      continue;
+    }
+    const std::int32_t deepest =
+        *std::ranges::max_element(node.inputs, {}, [&](auto input) { return depth[input]; });
+    // Casts do not count, so that every AMP level picks the same layers.
+    depth[node.outputs[0]] = depth[deepest] + (node.op == "cast" ? 0 : 1);
+    if (node.op == "add" && producers[deepest] >= 0) {
+      const Node& last = graph.nodes[producers[deepest]];
+      const std::int32_t before = last.op == "cast" ? producers[last.inputs[0]] : -1;
+      layers.insert(before >= 0 ? graph.nodes[before].layer : last.layer);
+    }
+  }
+  return layers;
+}
+
+} // namespace
+
+std::vector<Values> default_values(const Network& network, std::uint64_t seed) {
+  std::vector<Values> all;
+  for (const Variable& variable : network.variables) {
+    const Tensor& tensor = network.tensor(variable.tensor);
+    if (variable.purpose <= Purpose::bias) {
+      all.push_back(random_values(random_key(seed, tensor.name.c_str()), tensor.shape.elements(),
+                                  1 / std::sqrt(variable.fan_in)));
+    } else {
+      const bool one =
+          variable.purpose == Purpose::gamma || variable.purpose == Purpose::running_variance;
+      all.emplace_back(tensor.shape.elements(), one ? 1.0 : 0.0);
+    }
+  }
+  return all;
+}
+
+std::vector<Values> conditioned_values(const Network& network, std::uint64_t seed) {
+  const std::set<std::string> ends = ends_of_branches(network.graph);
+  std::vector<Values> all = default_values(network, seed);
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const Variable& variable = network.variables[i];
+    const bool ends_branch = ends.contains(variable.layer);
+    if (variable.purpose == Purpose::beta) {
+      std::ranges::fill(all[i], ends_branch ? 0.0 : 3.0);
+    } else if (variable.purpose == Purpose::gamma) {
+      std::ranges::fill(all[i], ends_branch ? 0.2 : 1.0);
+    }
+  }
+  return all;
+}
+
+} // namespace bh::host

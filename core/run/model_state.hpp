@@ -1,0 +1,62 @@
+#pragma once
+
+#include "graph/network.hpp"
+#include "loader/open_backend.hpp"
+#include "run/tensor_io.hpp"
+
+namespace bh::host {
+
+/// Parameters, their gradients and running statistics, at fixed addresses that all of a cell's
+/// plans share. A variable is known by its index in Network::variables.
+class ModelState {
+public:
+  ModelState(const OpenBackend& backend, const Network& training);
+  ModelState(const ModelState&) = delete;
+  ModelState& operator=(const ModelState&) = delete;
+
+  const bh_trainables& trainables() const { return trainables_; }
+
+  /// Sets the entries of `buffers` that hold `network`'s variables and gradients.
+  void bind(const Network& network, std::vector<void*>& buffers) const;
+
+  void load(const std::vector<Values>& values) const;
+  void clear_gradients() const;
+
+  Values value(std::size_t variable) const; ///< The master, where there is one.
+  Values copy(std::size_t variable) const;  ///< What the graph reads.
+  Values gradient(std::size_t variable) const;
+
+private:
+  struct Arena {
+    bh_span span{};
+    Buffer memory;
+  };
+
+  struct Slot {
+    Tensor tensor;
+    const Arena* arena = nullptr; ///< Null if there is no such slot.
+    std::uint64_t offset = 0;     ///< In elements.
+
+    bh_span span() const;
+  };
+
+  struct Entry {
+    Slot value;
+    Slot master;
+    Slot gradient;
+    bool master_starts_rounded = false;
+  };
+
+  static Slot reserve(std::map<bh_dtype, Arena>& arenas, const Tensor& tensor);
+  Values read(const Slot& slot) const;
+
+  const Device& device_;
+  std::map<bh_dtype, Arena> value_arenas_;
+  std::map<bh_dtype, Arena> gradient_arenas_;
+  std::vector<Entry> entries_;
+  std::vector<bh_parameter> parameters_;
+  std::vector<bh_span> gradient_spans_;
+  bh_trainables trainables_{};
+};
+
+} // namespace bh::host

@@ -1,0 +1,135 @@
+#include "run/training.hpp"
+
+#include <fmt/format.h>
+
+#include <numbers>
+#include <set>
+
+namespace bh::host {
+namespace {
+
+constexpr double ms_between_looks = 100;
+
+void clear_sums(bh_step_state& state) {
+  state.loss_sum = 0;
+  state.correct = 0;
+}
+
+Score score_of(const bh_step_state& state, std::int64_t samples) {
+  const auto count = static_cast<double>(samples);
+  return {state.loss_sum / count, static_cast<double>(state.correct) / count};
+}
+
+std::vector<Batches> steps_of_epoch(const Executor& executor) {
+  std::vector<Batches> steps;
+  for (const std::int64_t batch :
+       batches_over(executor.sample_count(true), executor.workload().input.n)) {
+    if (steps.empty() || std::ssize(steps.back()) == executor.workload().accumulate_steps) {
+      steps.emplace_back();
+    }
+    steps.back().push_back(batch);
+  }
+  return steps;
+}
+
+/// Returns the device's time in seconds. It looks at the state only now and then, since each look
+/// leaves the device idle.
+double run_epoch(Trainer& trainer, const std::vector<Batches>& steps, const std::string& stage,
+                 Progress& progress) {
+  double total_ms = 0;
+  for (std::size_t next = 0; next < steps.size();) {
+    progress.update(stage, static_cast<double>(next), static_cast<double>(steps.size()));
+    const double affordable =
+        next == 0 ? 0 : ms_between_looks * static_cast<double>(next) / total_ms;
+    const std::size_t end = std::min(next + 1 + static_cast<std::size_t>(affordable), steps.size());
+    total_ms += trainer.executor().backend().device().time_ms([&] {
+      for (; next < end; ++next) {
+        trainer.step(steps[next]);
+      }
+    });
+    trainer.checked_state();
+  }
+  return total_ms / 1000;
+}
+
+/// A skipped step protects the weights, but the running statistics have moved by then.
+void require_finite_statistics(Executor& executor) {
+  const Network& network = executor.full_plan().network;
+  for (std::size_t i = 0; i < network.variables.size(); ++i) {
+    if (!network.variables[i].trainable() &&
+        !std::ranges::all_of(executor.model().value(i),
+                             [](double x) { return std::isfinite(x); })) {
+      throw Error(fmt::format("training diverged: {} is not finite. Try a lower learning rate",
+                              network.tensor(network.variables[i].tensor).name));
+    }
+  }
+}
+
+Score evaluate(Executor& executor, const Batches& batches) {
+  const bh_step_state training = executor.read_state();
+  executor.edit_state([](bh_step_state& state) { state = {}; });
+  for (const std::int64_t batch : batches) {
+    executor.enqueue(executor.plan(batch, false));
+  }
+  const Score score = score_of(executor.read_state(), executor.sample_count(false));
+  executor.edit_state([&](bh_step_state& state) { state = training; });
+  return score;
+}
+
+} // namespace
+
+Batches batches_over(std::int64_t samples, std::int64_t batch) {
+  Batches batches(samples / batch, batch);
+  if (samples % batch != 0) {
+    batches.push_back(samples % batch);
+  }
+  return batches;
+}
+
+std::vector<const BatchPlan*> prepare_training(Trainer& trainer, const TrainingSetup& setup) {
+  const Executor& executor = trainer.executor();
+  std::vector<const BatchPlan*> plans;
+  if (const std::int64_t last = executor.sample_count(true) % executor.workload().input.n;
+      last > 0) {
+    plans.push_back(&trainer.prepare(last, true));
+  }
+  const Batches test = batches_over(executor.sample_count(false), setup.eval_batch);
+  for (const std::int64_t batch : std::set{test.front(), test.back()}) {
+    plans.push_back(&trainer.prepare(batch, false));
+  }
+  return plans;
+}
+
+void train(Trainer& trainer, const TrainingSetup& setup, Progress& progress,
+           const std::function<void(const Epoch&)>& on_epoch) {
+  Executor& executor = trainer.executor();
+  const std::vector<Batches> steps = steps_of_epoch(executor);
+  const Batches test = batches_over(executor.sample_count(false), setup.eval_batch);
+  trainer.restart();
+  for (std::int64_t index = 0; index < setup.epochs; ++index) {
+    const double angle =
+        std::numbers::pi * static_cast<double>(index) / static_cast<double>(setup.epochs);
+    Epoch epoch;
+    epoch.learning_rate = trainer.learning_rate() * (setup.cosine ? (1 + std::cos(angle)) / 2 : 1);
+    epoch.steps = std::ssize(steps);
+    epoch.test_batches = std::ssize(test);
+    executor.edit_state([&](bh_step_state& state) {
+      clear_sums(state);
+      state.learning_rate = epoch.learning_rate;
+    });
+    epoch.train_seconds =
+        run_epoch(trainer, steps, fmt::format("epoch {}/{}", index + 1, setup.epochs), progress);
+    const bh_step_state state = executor.read_state();
+    epoch.train = score_of(state, executor.sample_count(true));
+    epoch.loss_scale = state.loss_scale;
+    epoch.skipped_steps = state.skipped;
+    require_finite_statistics(executor);
+    epoch.test = evaluate(executor, test);
+    if (!std::isfinite(epoch.train.loss) && !std::isfinite(epoch.test.loss)) {
+      throw Error("training diverged: the loss is not finite. Try a lower learning rate");
+    }
+    on_epoch(epoch);
+  }
+}
+
+} // namespace bh::host

@@ -1,0 +1,41 @@
+// Training for whole epochs, with an evaluation after each.
+#pragma once
+
+#include "run/progress.hpp"
+#include "run/trainer.hpp"
+
+namespace bh::host {
+
+struct Score {
+  double loss = 0;
+  double accuracy = 0;
+};
+
+struct Epoch {
+  double learning_rate = 0;
+  std::int64_t steps = 0;
+  std::int64_t test_batches = 0;
+  double train_seconds = 0;
+  Score train;
+  Score test;
+  double loss_scale = 0;
+  std::uint64_t skipped_steps = 0; ///< Since training began.
+};
+
+struct TrainingSetup {
+  std::int64_t epochs = 1;
+  bool cosine = false;
+  std::int64_t eval_batch = 100;
+};
+
+/// The batches that cover `samples` once; the last may be smaller.
+Batches batches_over(std::int64_t samples, std::int64_t batch);
+
+/// Prepares the plans that training needs besides the full batch's, and returns them.
+std::vector<const BatchPlan*> prepare_training(Trainer& trainer, const TrainingSetup& setup);
+
+/// Restarts the model and trains it, after prepare_training. Throws if it diverges.
+void train(Trainer& trainer, const TrainingSetup& setup, Progress& progress,
+           const std::function<void(const Epoch&)>& on_epoch);
+
+} // namespace bh::host

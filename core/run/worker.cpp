@@ -1,0 +1,80 @@
+// The conversation with a worker, in lines of JSON: one job goes out; progress and notes come
+// back, and then the record.
+#include "input/yaml.hpp"
+#include "loader/child.hpp"
+#include "results/json.hpp"
+#include "run/job.hpp"
+
+#include <fmt/format.h>
+
+namespace bh::host {
+namespace {
+
+Json encode(const Job& job) {
+  return {{"oracle_only", job.oracle_only},   {"settings", to_json(job.cell.settings)},
+          {"plugins", job.cell.plugins},      {"data_folder", job.cell.data_folder},
+          {"device_index", job.device_index}, {"oracle_file", job.oracle_file},
+          {"cpu_plugin", job.cpu_plugin},     {"reference_plugin", job.reference_plugin}};
+}
+
+Job decode(const Json& json) {
+  return {.oracle_only = json["oracle_only"],
+          .cell = {.settings = read_settings(parse_yaml_argument(json["settings"].dump(), "job")),
+                   .plugins = json["plugins"],
+                   .data_folder = json["data_folder"]},
+          .device_index = json["device_index"],
+          .oracle_file = json["oracle_file"],
+          .cpu_plugin = json["cpu_plugin"],
+          .reference_plugin = json["reference_plugin"]};
+}
+
+class RemoteProgress : public Progress {
+public:
+  explicit RemoteProgress(const Channel& channel) : channel_(channel) {}
+
+  void update(const std::string& stage, double done, double total) override {
+    channel_.send(to_line({{"stage", stage}, {"done", done}, {"total", total}}));
+  }
+
+  void note(const std::string& text) override { channel_.send(to_line({{"note", text}})); }
+
+private:
+  const Channel& channel_;
+};
+
+} // namespace
+
+void serve_job(Channel& channel) {
+  RemoteProgress progress(channel);
+  const Json record = run_job(decode(Json::parse(channel.receive().value_or(""))), progress);
+  channel.send(to_line({{"record", record}}));
+}
+
+Json run_job_in_worker(const Job& job, Progress& progress) {
+  Child worker("job");
+  worker.channel().send(to_line(encode(job)));
+  std::string stage = "starting";
+  Json record;
+  while (const auto line = worker.channel().receive()) {
+    const Json message = Json::parse(*line, nullptr, false);
+    if (message.contains("stage")) {
+      stage = message["stage"];
+      progress.update(stage, message["done"], message["total"]);
+    } else if (message.contains("note")) {
+      progress.note(message["note"]);
+    } else if (message.contains("record")) {
+      record = message["record"];
+      stage = "shutting down";
+      break;
+    }
+  }
+  const std::string ending = worker.wait();
+  if (record.is_null() || (!ending.empty() && record["status"] == "ok")) {
+    record["status"] = "failed";
+    record["reason"] = fmt::format("the worker {} at the stage \"{}\"",
+                                   ending.empty() ? "ended without a result" : ending, stage);
+  }
+  return record;
+}
+
+} // namespace bh::host

@@ -1,0 +1,220 @@
+#include "scenario/cells.hpp"
+
+#include "results/json.hpp"
+
+#include <fmt/format.h>
+
+namespace bh::host {
+namespace {
+
+constexpr std::size_t most_cells = 10'000;
+
+bool is_dotted(const Value& entry) { return entry.key.find('.') != std::string::npos; }
+std::string option_of(const Value& entry) { return entry.key.substr(entry.key.find('.') + 1); }
+
+/// Every combination, each as one map in which a case outranks an axis, and an axis the top level.
+std::vector<Value> combinations(const Scenario& scenario) {
+  Value base = scenario.settings;
+  for (const auto& [key, name] : {std::pair{"optimizer", "sgd"}, {"grad_reset", "set_to_none"}}) {
+    if (base.find(key) == nullptr) {
+      base.set({.kind = Value::Kind::scalar, .text = name, .key = key, .location = base.location});
+    }
+  }
+  std::vector<Value> maps{base};
+  const auto cross = [&](const std::vector<Value>& values, bool whole_cases) {
+    if (maps.size() * values.size() > most_cells) {
+      values.back().fail(fmt::format("the scenario has more than {} cells.", most_cells));
+    }
+    std::vector<Value> crossed;
+    for (const Value& map : maps) {
+      for (const Value& value : values) {
+        Value& next = crossed.emplace_back(map);
+        for (const Value& entry : whole_cases ? value.entries() : std::vector{value}) {
+          next.set(entry);
+        }
+      }
+    }
+    maps = std::move(crossed);
+  };
+  for (const Value& axis : scenario.matrix.entries()) {
+    cross(axis.items, false);
+  }
+  if (!scenario.cases.empty()) {
+    cross(scenario.cases, true);
+  }
+  return maps;
+}
+
+/// A pair that makes no sense is a slip where one map spells it out, and is left out otherwise.
+void refuse_senseless_pair(const Value& map) {
+  const Value* amp = map.find("amp");
+  const Value* precision = map.find("precision");
+  if (amp == nullptr || precision == nullptr || amp->location.line == 0 ||
+      precision->location.line == 0) {
+    return;
+  }
+  Settings settings;
+  read_setting(settings, *amp);
+  read_setting(settings, *precision);
+  if (const std::string fault = complete_precision(settings); !fault.empty()) {
+    precision->fail(fault + ".");
+  }
+}
+
+bool same_value(const Json& actual, const Value& wanted) {
+  const Json json = to_json(wanted);
+  return actual == json || lower_case(brief(actual)) == lower_case(brief(json));
+}
+
+bool matches_entry(const Settings& settings, const Json& json, const Value& entry) {
+  const Json& actual = json.at(setting_of(entry.key));
+  const auto has = [&](const std::string& option, const Value& wanted) {
+    return actual.contains(option) && same_value(actual[option], wanted);
+  };
+  if (is_dotted(entry)) {
+    return has(option_of(entry), entry);
+  }
+  if (actual.is_object()) {
+    const auto has_option = [&](const Value& option) { return has(option.key, option); };
+    return entry.is_map() ? std::ranges::all_of(entry.items, has_option)
+                          : has("name", entry) || has("label", entry);
+  }
+  Settings changed = settings;
+  read_setting(changed, entry);
+  return to_json(changed)[entry.key] == actual;
+}
+
+bool matches(const Settings& settings, const Json& json, const Value& pattern) {
+  const auto holds = [&](const Value& entry) { return matches_entry(settings, json, entry); };
+  return !pattern.items.empty() && std::ranges::all_of(pattern.items, holds);
+}
+
+std::string id_of(const Json& settings, Names keys) {
+  keys.insert(keys.end(), {"model", "backend", "amp", "precision", "batch"});
+  std::string id;
+  for (const std::string& key : setting_names()) {
+    if (std::ranges::count(keys, key) != 0) {
+      id += fmt::format("{}{}={}", id.empty() ? "" : ",", key, brief(settings.at(key)));
+    }
+  }
+  return id;
+}
+
+class Expander {
+public:
+  Expander(const Scenario& scenario, Catalog& catalog) : scenario_(scenario), resolver_(catalog) {}
+
+  Expansion run() && {
+    refuse_senseless_pair(scenario_.settings);
+    std::ranges::for_each(scenario_.cases, refuse_senseless_pair);
+    for (const Value& map : combinations(scenario_)) {
+      add(map);
+    }
+    for (const auto& [key, use] : options_) {
+      if (!use.taken) {
+        use.where.fail(fmt::format("no {} here has the option \"{}\".{}", setting_of(key), use.name,
+                                   suggestion(use.name, {use.known.begin(), use.known.end()})));
+      }
+    }
+    if (expansion_.cells.empty()) {
+      throw InputError(senseless_.empty() ? "exclude leaves no cell to run."
+                                          : "no cell is left to run: " + *senseless_.begin() + ".");
+    }
+    for (const std::string& fault : senseless_) {
+      expansion_.notes.push_back("Left out: " + fault + ".");
+    }
+    return std::move(expansion_);
+  }
+
+private:
+  struct OptionUse {
+    std::string name;
+    Location where;
+    bool taken = false;
+    std::set<std::string> known;
+  };
+
+  void add(const Value& map) {
+    Settings settings = read_settings(with_options_folded(map));
+    if (const std::string fault = complete_precision(settings); !fault.empty()) {
+      senseless_.insert(fault);
+      return;
+    }
+    Cell cell = resolver_.resolve(std::move(settings));
+    const Json json = to_json(cell.settings);
+    const auto applies = [&](const Value& pattern) {
+      return matches(cell.settings, json, pattern);
+    };
+    if (std::ranges::any_of(scenario_.exclude, applies)) {
+      return;
+    }
+    cell.id = id_of(json, scenario_.axes);
+    cell.preferred_baseline = applies(scenario_.baseline);
+    const auto [earlier, fresh] = seen_.emplace(cell.id, json.dump());
+    if (fresh) {
+      expansion_.cells.push_back(std::move(cell));
+    } else if (earlier->second != json.dump()) {
+      map.fail(fmt::format("two different cells are both called {}. Give each a label.", cell.id));
+    }
+  }
+
+  /// Moves each dotted key into the setting that it belongs to, if that takes the option.
+  Value with_options_folded(const Value& map) {
+    Value folded = map;
+    std::erase_if(folded.items, is_dotted);
+    for (const char* key : {"model", "backend", "batch"}) {
+      if (folded.find(key) == nullptr) {
+        map.fail(fmt::format("\"{}\" is missing. A scenario needs model, backend and batch.", key));
+      }
+    }
+    for (const Value& entry : map.items) {
+      if (!is_dotted(entry)) {
+        continue;
+      }
+      const std::string key = setting_of(entry.key);
+      const Value* given = folded.find(key);
+      Value owner = given != nullptr ? *given : Value{.key = key, .location = entry.location};
+      if (choice_member(key) != nullptr && !takes(read_choice(owner), entry)) {
+        continue;
+      }
+      if (owner.is_scalar()) {
+        Value name = owner;
+        name.key = "name";
+        owner.set(name);
+      }
+      Value option = entry;
+      option.key = option_of(entry);
+      owner.set(option);
+      folded.set(owner);
+    }
+    return folded;
+  }
+
+  bool takes(const Choice& choice, const Value& entry) {
+    OptionUse& use = options_[entry.key];
+    use.name = option_of(entry);
+    use.where = entry.key_location;
+    const std::optional<Names> declared = resolver_.declared_options(choice);
+    Names known = declared.value_or(Names{use.name});
+    use.known.insert(known.begin(), known.end());
+    known.insert(known.end(), {"name", "label", "path"});
+    const bool found = std::ranges::count(known, use.name) != 0;
+    use.taken |= found;
+    return found;
+  }
+
+  const Scenario& scenario_;
+  Resolver resolver_;
+  Expansion expansion_;
+  std::map<std::string, std::string> seen_; // Ids, with their settings.
+  std::map<std::string, OptionUse> options_;
+  std::set<std::string> senseless_;
+};
+
+} // namespace
+
+Expansion expand(const Scenario& scenario, Catalog& catalog) {
+  return Expander(scenario, catalog).run();
+}
+
+} // namespace bh::host

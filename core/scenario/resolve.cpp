@@ -1,0 +1,207 @@
+#include "scenario/resolve.hpp"
+
+#include "data/dataset.hpp"
+#include "input/shipped.hpp"
+#include "input/yaml.hpp"
+#include "results/json.hpp"
+
+#include <bench_host/folders.hpp>
+
+#include <fmt/format.h>
+
+namespace bh::host {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The name, plus the options given.
+void give_label(Choice& choice, std::string name) {
+  std::ranges::sort(choice.options, {}, &Value::key);
+  for (const Value& option : choice.options) {
+    name += fmt::format(":{}={}", option.key, brief(to_json(option)));
+  }
+  if (choice.label.empty()) {
+    choice.label = name;
+  }
+}
+
+/// Checks an option's value and spells it in the one way that plugins are promised.
+void normalise(Value& value, const OptionSpec& spec) {
+  if (spec.type == BH_OPTION_BOOL) {
+    value.text = value.as_bool() ? "true" : "false";
+  } else if (spec.type == BH_OPTION_INT) {
+    const auto bound = [](double x) {
+      return static_cast<std::int64_t>(std::clamp(x, -9e15, 9e15));
+    };
+    value.text = std::to_string(value.as_integer(bound(spec.minimum), bound(spec.maximum)));
+  } else if (spec.type == BH_OPTION_REAL) {
+    value.text = fmt::format("{}", value.as_real(spec.minimum, spec.maximum));
+  } else {
+    value.as_text();
+  }
+  value.quoted = spec.type == BH_OPTION_TEXT;
+}
+
+Names names_of(const std::vector<OptionSpec>& specs) {
+  Names names;
+  std::ranges::transform(specs, std::back_inserter(names), &OptionSpec::name);
+  return names;
+}
+
+void resolve_options(Choice& choice, const PluginEntry& plugin) {
+  const Names known = names_of(plugin.options);
+  for (Value& option : choice.options) {
+    const auto spec = std::ranges::find(plugin.options, option.key, &OptionSpec::name);
+    if (spec != plugin.options.end()) {
+      normalise(option, *spec);
+    } else if (plugin.loaded) {
+      option.key_location.fail(fmt::format("{} has no option \"{}\".{}", plugin.name, option.key,
+                                           suggestion(option.key, known)));
+    }
+  }
+  give_label(choice, plugin.name);
+  for (const OptionSpec& spec : plugin.options) {
+    if (choice.option(spec.name) == nullptr) {
+      choice.options.push_back({.kind = Value::Kind::scalar,
+                                .text = spec.fallback,
+                                .key = spec.name,
+                                .location = {plugin.file}});
+      normalise(choice.options.back(), spec);
+    }
+  }
+  std::ranges::sort(choice.options, {}, &Value::key);
+}
+
+std::optional<fs::path> locate_cifar10(const DataChoice& data) {
+  if (!data.path.empty()) {
+    return find_cifar10(data.path);
+  }
+  const auto local = find_cifar10("data");
+  return local || cache_folder("data").empty() ? local : find_cifar10(cache_folder("data"));
+}
+
+} // namespace
+
+Model load_model(const Choice& choice) {
+  return Model(read_yaml_file(choice.path.empty() ? find_yaml("model", choice.name) : choice.path),
+               choice.options);
+}
+
+std::optional<Names> Resolver::declared_options(const Choice& choice) {
+  if (choice.name.key == "model") {
+    return load_model(choice).parameter_names();
+  }
+  const PluginEntry& plugin = plugin_of(choice);
+  return plugin.loaded ? std::optional(names_of(plugin.options)) : std::nullopt;
+}
+
+const PluginEntry& Resolver::plugin_of(const Choice& choice, const std::string& device) {
+  const std::string& kind = choice.name.key;
+  if (!choice.path.empty()) {
+    if (!fs::is_regular_file(choice.path)) {
+      choice.name.fail(fmt::format("there is no file {}.", choice.path.string()));
+    }
+    return catalog_.at(kind, choice.path);
+  }
+  const std::string& name = choice.name.text;
+  for (const std::string& wanted : {device, std::string()}) {
+    for (const std::string& spelling : {name, lower_case(name)}) {
+      if (const PluginEntry* found = catalog_.find(kind, spelling, wanted)) {
+        return *found;
+      }
+    }
+  }
+  choice.name.fail(
+      fmt::format("there is no {} \"{}\".{}", kind, name, suggestion(name, catalog_.names(kind))));
+}
+
+void Resolver::resolve_plugin(Cell& cell, Choice& choice) {
+  const PluginEntry& plugin = plugin_of(choice, cell.device);
+  choice.name.text = plugin.name;
+  resolve_options(choice, plugin);
+  cell.plugins[choice.name.key] = plugin.file;
+  if (cell.device.empty()) {
+    cell.device = plugin.device.empty() ? "cpu" : plugin.device;
+  }
+  std::string obstacle = catalog_.obstacle(plugin);
+  if (!plugin.device.empty() && plugin.device != cell.device) {
+    obstacle = fmt::format("it runs on {}, not on {}", plugin.device, cell.device);
+  }
+  if (cell.obstacle.empty() && !obstacle.empty()) {
+    cell.obstacle = fmt::format("{} is unavailable: {}", plugin.name, obstacle);
+  }
+}
+
+void Resolver::resolve_data(Cell& cell) {
+  Settings& settings = cell.settings;
+  const DataChoice& data = settings.data;
+  settings.augment = settings.augment.value_or(data.name == "cifar10");
+  if (data.name != "cifar10") {
+    return;
+  }
+  if (settings.input.value_or(cifar10_image) != cifar10_image ||
+      settings.classes.value_or(cifar10_classes) != cifar10_classes) {
+    throw InputError(
+        "cifar10 has input [3, 32, 32] and 10 classes. For others, use synthetic data.");
+  }
+  settings.input = cifar10_image;
+  settings.classes = cifar10_classes;
+  if (const auto folder = locate_cifar10(data)) {
+    cell.data_folder = *folder;
+    if (checked_.insert(cell.data_folder).second) {
+      read_cifar10(*folder);
+    }
+  } else if (!data.path.empty() || !data.fallback) {
+    throw InputError(
+        fmt::format("CIFAR-10's binary files are not in {}. {}",
+                    data.path.empty() ? "./data or the cache folder" : data.path.string(),
+                    cifar10_download_advice));
+  }
+}
+
+void Resolver::resolve_model(Cell& cell) {
+  Settings& settings = cell.settings;
+  Choice& choice = settings.model;
+  if (choice.path.empty() && std::ranges::count(shipped_names("model"), choice.name.text) == 0) {
+    choice.path = find_yaml("model", choice.name);
+    choice.name.text.clear();
+  }
+  if (choice.name.text.empty()) {
+    choice.name.text = choice.path.stem();
+  }
+  choice.name.kind = Value::Kind::scalar;
+  const Model model = load_model(choice);
+  give_label(choice, choice.name.text);
+  Shape shape = settings.input.emplace(settings.input.value_or(model.default_input()));
+  const std::int64_t classes =
+      settings.classes.emplace(settings.classes.value_or(model.default_classes()));
+
+  // An epoch's last batch may be smaller, and batch norm refuses some sizes.
+  const std::int64_t count =
+      cell.data_folder.empty() ? synthetic_train_count(shape) : cifar10_train_count;
+  const std::int64_t last = settings.epochs > 0 ? count % settings.batch : 0;
+  for (const std::int64_t batch : {settings.batch, last}) {
+    shape.n = batch;
+    const std::string key =
+        to_json(settings)["model"].dump() + to_string(shape) + std::to_string(classes);
+    if (batch > 0 && checked_.insert(key).second) {
+      require_classifier(model.build(shape, classes, true), classes, choice.name.location);
+    }
+  }
+}
+
+Cell Resolver::resolve(Settings settings) {
+  Cell cell{.settings = std::move(settings)};
+  for (Choice* choice :
+       {&cell.settings.backend, &cell.settings.optimizer, &cell.settings.grad_reset}) {
+    resolve_plugin(cell, *choice);
+  }
+  if (const PluginEntry* device = catalog_.find("device", cell.device)) {
+    cell.plugins["device"] = device->file;
+  }
+  resolve_data(cell);
+  resolve_model(cell);
+  return cell;
+}
+
+} // namespace bh::host

@@ -1,0 +1,46 @@
+// Turning the names in a cell's settings into files, and filling in every default.
+#pragma once
+
+#include "graph/model.hpp"
+#include "loader/catalog.hpp"
+#include "scenario/settings.hpp"
+
+#include <set>
+
+namespace bh::host {
+
+struct Cell {
+  std::string id = {};
+  Settings settings = {};
+  std::string device = {}; ///< The device plugin's name.
+  /// The plugins' files, by kind.
+  std::map<std::string, std::string> plugins = {};
+  std::string obstacle = {};    ///< Why it cannot run here, or empty.
+  std::string data_folder = {}; ///< Empty for synthetic data.
+  bool preferred_baseline = false;
+};
+
+Model load_model(const Choice& choice);
+
+class Resolver {
+public:
+  explicit Resolver(Catalog& catalog) : catalog_(catalog) {}
+
+  /// The options that the plugin or model `choice` takes; nothing if it cannot be loaded.
+  std::optional<Names> declared_options(const Choice& choice);
+
+  /// Throws InputError for an unknown name or option, a model that does not fit the data, and a
+  /// data set that is missing or damaged.
+  Cell resolve(Settings settings);
+
+private:
+  const PluginEntry& plugin_of(const Choice& choice, const std::string& device = "");
+  void resolve_plugin(Cell& cell, Choice& choice);
+  void resolve_data(Cell& cell);
+  void resolve_model(Cell& cell);
+
+  Catalog& catalog_;
+  std::set<std::string> checked_; // Data folders, and models with their shapes.
+};
+
+} // namespace bh::host

@@ -1,0 +1,293 @@
+#include "scenario/settings.hpp"
+
+#include "graph/model.hpp"
+#include "results/json.hpp"
+
+#include <fmt/format.h>
+
+namespace bh::host {
+namespace {
+
+constexpr std::int64_t most_batch = 1 << 20;
+
+std::string read_amp(const Value& value) {
+  const std::string& text = value.as_text();
+  if (!text.empty() && text.size() <= 2 && (text.size() == 1 || text[0] == '0') &&
+      text.back() >= '0' && text.back() <= '3') {
+    value.fail(fmt::format("\"{}\" is not an opt level. Did you mean \"O{}\" (the letter O)?", text,
+                           text.back()));
+  }
+  return value.as_choice({"O0", "O1", "O2", "O3"});
+}
+
+std::string read_precision(Value value) {
+  static const std::map<std::string, std::string> aliases{
+      {"half", "fp16"}, {"float16", "fp16"}, {"bfloat16", "bf16"}, {"float32", "fp32"}};
+  if (const auto alias = aliases.find(lower_case(value.as_text())); alias != aliases.end()) {
+    value.text = alias->second;
+  }
+  return value.as_choice({"fp32", "tf32", "fp16", "bf16"});
+}
+
+double read_loss_scale(const Value& value) {
+  if (!value.as_text().empty() && std::isalpha(static_cast<unsigned char>(value.text[0])) != 0) {
+    value.as_choice({"dynamic"});
+    return 0;
+  }
+  return value.as_real(0x1p-64, 0x1p64);
+}
+
+DataChoice read_data(const Value& value) {
+  DataChoice data;
+  const Choice choice = read_choice(value);
+  if (value.is_map()) {
+    value.allow_keys({"name", "path", "fallback"});
+  }
+  data.name = choice.name.as_choice({"cifar10", "synthetic"});
+  data.path = choice.path;
+  if (const Value* fallback = choice.option("fallback")) {
+    data.fallback = fallback->as_choice({"synthetic", "none"}) == "synthetic";
+  }
+  if (data.name == "synthetic" && !data.path.empty()) {
+    value.fail("synthetic data has no path.");
+  }
+  return data;
+}
+
+Measure read_measure(const Value& value) {
+  Measure measure;
+  value.allow_keys({"max_time", "steps", "warmup"});
+  for (const Value& entry : value.entries()) {
+    if (entry.key == "max_time") {
+      measure.max_time = entry.as_real(0.001, 86'400);
+    } else if (entry.key == "steps") {
+      measure.steps = entry.as_integer(1, 10'000'000);
+    } else {
+      measure.warmup = entry.as_integer(0, 10'000'000);
+    }
+  }
+  return measure;
+}
+
+Json choice_json(const Choice& choice) {
+  Json json{{"name", choice.name.text}, {"label", choice.label}};
+  if (!choice.path.empty()) {
+    json["path"] = choice.path.string();
+  }
+  for (const Value& option : choice.options) {
+    json[option.key] = to_json(option);
+  }
+  return json;
+}
+
+struct Field {
+  std::string key;
+  std::function<void(Settings&, const Value&)> read;
+  std::function<Json(const Settings&)> write; ///< Null where there is no value yet.
+  Choice Settings::* choice = nullptr;
+};
+
+template <class T> Json json_of(const T& value) { return value; }
+template <class T> Json json_of(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+template <class T, class Read> Field field(std::string key, T Settings::* member, Read read) {
+  return {
+      std::move(key),
+      [=](Settings& settings, const Value& value) { settings.*member = std::invoke(read, value); },
+      [=](const Settings& settings) { return json_of(settings.*member); }};
+}
+
+Field choice_field(std::string key, Choice Settings::* member) {
+  return {std::move(key),
+          [=](Settings& settings, const Value& value) { settings.*member = read_choice(value); },
+          [=](const Settings& settings) { return choice_json(settings.*member); }, member};
+}
+
+auto whole(std::int64_t least, std::int64_t most) {
+  return [=](const Value& value) { return value.as_integer(least, most); };
+}
+
+auto one_of(const Names& choices) {
+  return [=](const Value& value) { return value.as_choice(choices); };
+}
+
+const std::vector<Field>& fields() {
+  static const std::vector<Field> all{
+      field("task", &Settings::task, one_of({"train"})),
+      choice_field("model", &Settings::model),
+      choice_field("backend", &Settings::backend),
+      field("amp", &Settings::amp, read_amp),
+      field("precision", &Settings::precision, read_precision),
+      field("batch", &Settings::batch, whole(1, most_batch)),
+      choice_field("optimizer", &Settings::optimizer),
+      choice_field("grad_reset", &Settings::grad_reset),
+      {"data", [](Settings& s, const Value& value) { s.data = read_data(value); },
+       [](const Settings& s) {
+         Json json{{"name", s.data.name}, {"fallback", s.data.fallback ? "synthetic" : "none"}};
+         if (!s.data.path.empty()) {
+           json["path"] = s.data.path.string();
+         }
+         return json;
+       }},
+      {"input", [](Settings& s, const Value& value) { s.input = read_input_shape(value); },
+       [](const Settings& s) {
+         return s.input ? Json{s.input->c, s.input->h, s.input->w} : Json();
+       }},
+      field("classes", &Settings::classes, read_classes),
+      field("augment", &Settings::augment, &Value::as_bool),
+      field("schedule", &Settings::schedule, one_of({"constant", "cosine"})),
+      {"loss_scale", [](Settings& s, const Value& value) { s.loss_scale = read_loss_scale(value); },
+       [](const Settings& s) {
+         return s.loss_scale == 0 ? Json("dynamic") : json_of(s.loss_scale);
+       }},
+      field("accumulate_steps", &Settings::accumulate_steps, whole(1, 1024)),
+      field("epochs", &Settings::epochs, whole(0, 100'000)),
+      field("eval_batch", &Settings::eval_batch, whole(1, most_batch)),
+      field("seed", &Settings::seed, whole(0, (std::int64_t{1} << 53) - 1)),
+      field("deterministic", &Settings::deterministic, &Value::as_bool),
+      field("verify", &Settings::verify, &Value::as_bool),
+      {"measure", [](Settings& s, const Value& value) { s.measure = read_measure(value); },
+       [](const Settings& s) {
+         Json json{{"max_time", s.measure.max_time}, {"warmup", s.measure.warmup}};
+         if (s.measure.steps != 0) {
+           json["steps"] = s.measure.steps;
+         }
+         return json;
+       }}};
+  return all;
+}
+
+} // namespace
+
+const Value* Choice::option(const std::string& key) const {
+  const auto found = std::ranges::find(options, key, &Value::key);
+  return found != options.end() ? &*found : nullptr;
+}
+
+const Names& setting_names() {
+  static const Names names = [] {
+    Names keys;
+    std::ranges::transform(fields(), std::back_inserter(keys), &Field::key);
+    return keys;
+  }();
+  return names;
+}
+
+Choice Settings::* choice_member(const std::string& key) {
+  const auto found = std::ranges::find(fields(), key, &Field::key);
+  return found != fields().end() ? found->choice : nullptr;
+}
+
+Choice read_choice(const Value& value) {
+  if (!value.is_map()) {
+    value.as_text();
+    return {value};
+  }
+  Choice choice{{.key = value.key, .location = value.location}};
+  for (const Value& entry : value.entries()) {
+    if (entry.key == "name") {
+      entry.as_text();
+      choice.name = entry;
+      choice.name.key = value.key;
+    } else if (entry.key == "label") {
+      choice.label = entry.as_text();
+    } else if (entry.key == "path") {
+      choice.path = entry.as_path();
+    } else {
+      choice.options.push_back(entry);
+    }
+  }
+  if (!choice.name.is_scalar() && choice.path.empty()) {
+    value.fail("\"name\" is missing.");
+  }
+  return choice;
+}
+
+void read_setting(Settings& settings, const Value& value) {
+  const auto found = std::ranges::find(fields(), value.key, &Field::key);
+  if (found == fields().end()) {
+    value.key_location.fail(fmt::format("unknown setting \"{}\".{}", value.key,
+                                        suggestion(value.key, setting_names())));
+  }
+  if (value.is_list() && value.key != "input") {
+    value.fail(
+        fmt::format("expected one value. To try several, make an axis: matrix.{}", value.key));
+  }
+  found->read(settings, value);
+}
+
+Settings read_settings(const Value& map) {
+  Settings settings;
+  for (const Value& entry : map.entries()) {
+    read_setting(settings, entry);
+  }
+  return settings;
+}
+
+std::string complete_precision(Settings& settings) {
+  const bool half = settings.precision == "fp16" || settings.precision == "bf16";
+  if (settings.amp.empty()) {
+    settings.amp = half ? "O3" : "O0";
+  }
+  const int level = settings.amp_level();
+  if (!settings.loss_scale) {
+    settings.loss_scale = level == 1 || level == 2 ? 0 : 1;
+  }
+  if (settings.precision.empty()) {
+    settings.precision = level == 0 ? "fp32" : "fp16";
+  } else if (half != (level > 0)) {
+    return fmt::format("amp {} takes the precision {}, not {}", settings.amp,
+                       level == 0 ? "fp32 or tf32" : "fp16 or bf16", settings.precision);
+  }
+  return "";
+}
+
+Json to_json(const Settings& settings) {
+  Json json;
+  for (const Field& field : fields()) {
+    if (Json value = field.write(settings); !value.is_null()) {
+      json[field.key] = std::move(value);
+    }
+  }
+  return json;
+}
+
+Json to_json(const Value& value) {
+  if (value.is_scalar()) {
+    const Json typed = value.quoted ? Json() : Json::parse(value.text, nullptr, false);
+    return typed.is_number() || typed.is_boolean() ? typed : Json(value.text);
+  }
+  Json json = value.is_list() ? Json::array() : value.is_map() ? Json::object() : Json();
+  for (const Value& item : value.items) {
+    (value.is_list() ? json.emplace_back() : json[item.key]) = to_json(item);
+  }
+  return json;
+}
+
+std::string brief(const Json& setting) {
+  if (setting.is_string()) {
+    return setting;
+  }
+  if (setting.is_number_float()) {
+    return fmt::format("{}", setting.get<double>());
+  }
+  if (!setting.is_structured()) {
+    return setting.dump();
+  }
+  if (setting.contains("label")) {
+    return setting["label"];
+  }
+  std::string text;
+  for (const auto& [key, item] : setting.items()) {
+    if (key == "fallback") {
+      continue;
+    }
+    text += text.empty() ? "" : setting.is_array() ? "x" : ":";
+    text += (setting.is_array() || key == "name" ? "" : key + "=") + brief(item);
+  }
+  return text;
+}
+
+} // namespace bh::host

@@ -1,0 +1,83 @@
+// One cell's settings. docs/scenarios.md describes each.
+#pragma once
+
+#include "input/value.hpp"
+#include "results/json_fwd.hpp"
+
+#include <bench_host/graph.hpp>
+
+#include <optional>
+
+namespace bh::host {
+
+/// A plugin or a model: a name, or {name, label, path, options...}.
+struct Choice {
+  Value name;
+  std::string label = {};
+  std::filesystem::path path = {}; ///< Empty unless a file was named.
+  std::vector<Value> options = {};
+
+  const Value* option(const std::string& key) const;
+};
+
+struct DataChoice {
+  std::string name = "synthetic";
+  std::filesystem::path path;
+  bool fallback = false;
+};
+
+struct Measure {
+  double max_time = 5;
+  std::int64_t steps = 0; ///< If not 0, times exactly this many.
+  std::int64_t warmup = 2;
+};
+
+struct Settings {
+  std::string task = "train";
+  Choice model;
+  Choice backend;
+  std::string amp;       ///< Empty until complete_precision.
+  std::string precision; ///< Likewise.
+  std::int64_t batch = 0;
+  Choice optimizer;
+  Choice grad_reset;
+  DataChoice data;
+  std::optional<Shape> input; ///< By default the data set's, or else the model's.
+  std::optional<std::int64_t> classes;
+  std::optional<bool> augment;
+  std::string schedule = "constant";
+  std::optional<double> loss_scale; ///< 0 is dynamic. Empty until complete_precision.
+  std::int64_t accumulate_steps = 1;
+  std::int64_t epochs = 0;
+  std::int64_t eval_batch = 100;
+  std::int64_t seed = 0;
+  bool deterministic = false;
+  bool verify = true;
+  Measure measure;
+
+  int amp_level() const { return amp.at(1) - '0'; }
+};
+
+const Names& setting_names();
+
+/// The choice that the setting `key` holds, or null if it holds something else.
+Choice Settings::* choice_member(const std::string& key);
+
+Choice read_choice(const Value& value);
+
+/// Checks `value` and stores it as the setting that its key names.
+void read_setting(Settings& settings, const Value& value);
+Settings read_settings(const Value& map);
+
+/// Derives what is missing of amp, precision and loss_scale. Returns why the first two make no
+/// sense together, or nothing.
+std::string complete_precision(Settings& settings);
+
+/// In the form of a scenario, so that read_settings takes it back.
+Json to_json(const Settings& settings);
+Json to_json(const Value& value);
+
+/// A setting or option of to_json's result as short text without commas: "O1", "3x32x32".
+std::string brief(const Json& setting);
+
+} // namespace bh::host

@@ -1,0 +1,433 @@
+/* The interface between bench-host and its plugins. Plain C99.
+ *
+ * A plugin is a shared library that exports bh_plugin_entry and imports nothing from the host.
+ *
+ *  - A released function table never changes: a new revision gets a new name ("backend/2").
+ *  - A descriptor begins with its size, has no tail padding and grows only at the end, where zero
+ *    means the old behaviour. In an array of descriptors, the first one's size is the stride.
+ *  - Unless a call says otherwise, its arguments are borrowed until it returns.
+ *  - All calls come from one thread. No exception, exit or abort may cross the boundary.
+ *  - A call that takes a stream only enqueues work. It neither allocates nor synchronises, so
+ *    that the host can capture it in a graph.
+ */
+#ifndef BENCH_HOST_ABI_H
+#define BENCH_HOST_ABI_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* NOLINTBEGIN(modernize-*, performance-enum-size): this is C. */
+
+#define BH_ABI_VERSION 1
+#define BH_EXPORT __attribute__((visibility("default")))
+
+/* ---- Errors, options and properties -------------------------------------------------------- */
+
+typedef int32_t bh_status;
+enum {
+  BH_OK = 0,
+  BH_FAILED = 1,
+  BH_UNSUPPORTED = 2, /* A valid request that this plugin, or this machine, cannot serve. */
+  BH_OUT_OF_MEMORY = 3
+};
+
+/* Filled with a NUL-terminated reason by every call that does not return BH_OK. */
+typedef struct bh_error {
+  char text[1024];
+} bh_error;
+
+enum { BH_OPTION_BOOL = 0, BH_OPTION_INT = 1, BH_OPTION_REAL = 2, BH_OPTION_TEXT = 3 };
+
+/* An option that scenarios may give. The host refuses names and values outside these. */
+typedef struct bh_option_spec {
+  uint32_t size;
+  int32_t type;
+  const char* name;
+  const char* fallback; /* The default, as text. */
+  const char* help;
+  double minimum; /* Inclusive bounds, for numbers. */
+  double maximum;
+} bh_option_spec;
+
+/* Every declared option, checked, with defaults filled in. Booleans are "true" or "false". */
+typedef struct bh_options {
+  uint32_t size;
+  uint32_t count;
+  const char* const* names;
+  const char* const* values;
+} bh_options;
+
+/* Receives facts for the results file, such as a library's version. */
+typedef struct bh_property_sink {
+  void* user;
+  void (*put)(void* user, const char* name, const char* value);
+} bh_property_sink;
+
+/* ---- The plugin ---------------------------------------------------------------------------- */
+
+/* Lives, with all that it points to, as long as the library. */
+typedef struct bh_plugin {
+  uint32_t size;
+  uint32_t abi_version;
+  const char* name;
+  const char* version;
+  const char* description;
+  const char* device; /* The device plugin that it runs on, or NULL for any. */
+  const bh_option_spec* options;
+  uint64_t option_count;
+  const void* (*get_table)(const char* name); /* NULL for a table that it does not have. */
+} bh_plugin;
+
+BH_EXPORT const bh_plugin* bh_plugin_entry(void);
+
+/* ---- Data that several kinds of plugin share ----------------------------------------------- */
+
+typedef int32_t bh_dtype;
+enum { BH_F32 = 0, BH_F16 = 1, BH_BF16 = 2, BH_F64 = 3, BH_I32 = 4, BH_U8 = 5 };
+
+typedef struct bh_stream_s* bh_stream; /* A cudaStream_t on the cuda device. */
+typedef struct bh_event_s* bh_event;
+typedef struct bh_replay_s* bh_replay;
+
+/* Device memory, 256-byte aligned. `count` is a multiple of 8; padding holds zeros. */
+typedef struct bh_span {
+  void* data;
+  uint64_t count;
+  int64_t dtype;
+} bh_span;
+
+/* Where a tensor's elements lie. Dimensions are always N, C, H, W; strides set their order. */
+typedef struct bh_layout {
+  int64_t strides[4]; /* In elements. */
+  int64_t extent;     /* Elements in the buffer. Those that no index reaches are zero. */
+} bh_layout;
+
+/* All that changes from step to step. It lives in device memory, because a replayed graph
+ * freezes by-value arguments. Only the host allocates it, so it may grow at the end. */
+typedef struct bh_step_state {
+  double learning_rate;
+  float loss_scale;
+  uint32_t overflow;     /* Non-zero: a gradient of this step is not finite. */
+  uint64_t updates;      /* Optimizer steps applied so far. */
+  uint64_t skipped;      /* Optimizer steps skipped so far. */
+  uint32_t clean_streak; /* Updates since the scale last changed. */
+  uint32_t floor_streak; /* Steps skipped in a row with the scale at its floor. */
+  uint64_t cursor;       /* Samples drawn so far; the counter of all randomness. */
+  double loss_sum;       /* Sum over samples, since the host last cleared it. */
+  uint64_t correct;      /* Likewise, samples classified correctly. */
+} bh_step_state;
+
+/* ---- device/1 ------------------------------------------------------------------------------ */
+
+#define BH_DEVICE_TABLE "device/1"
+
+enum { BH_BATCH_SHUFFLE = 1, BH_BATCH_FLIP = 2 };
+
+/* Fills a batch with the samples at state->cursor. All pointers are device memory. */
+typedef struct bh_batch_request {
+  uint32_t size;
+  uint32_t flags;
+  const uint8_t* images; /* [image_count][C][H][W] */
+  const int32_t* labels;
+  int64_t image_count;
+  const double* mean; /* Per channel: out = (pixel / 255 - mean) / deviation. */
+  const double* deviation;
+  uint64_t seed;
+  int32_t crop_padding; /* Black border from which a random crop is taken; 0 for none. */
+  bh_dtype dtype;
+  int64_t dims[4];
+  bh_layout layout;
+  void* out_images; /* Padding is left alone. */
+  int32_t* out_labels;
+  const bh_step_state* state;
+} bh_batch_request;
+
+/* Adds a batch's results to the state's sums and moves its cursor on. */
+typedef struct bh_batch_result {
+  uint32_t size;
+  bh_dtype loss_dtype;
+  const void* loss; /* The batch's mean. */
+  const int32_t* correct;
+  int64_t samples;
+} bh_batch_result;
+
+typedef struct bh_scaler_rule {
+  uint32_t size;
+  uint32_t window; /* Clean steps after which the scale doubles; 0 keeps it fixed. */
+  float floor;
+  float ceiling;
+} bh_scaler_rule;
+
+typedef struct bh_memory_use {
+  uint64_t allocated;
+  uint64_t peak;
+} bh_memory_use;
+
+typedef struct bh_device_table {
+  /* BH_UNSUPPORTED, with the reason, where there is no such device. */
+  bh_status (*count)(int32_t* devices, bh_error* error);
+  bh_status (*open)(int32_t index, void** self, bh_error* error);
+  void (*close)(void* self);
+  void (*describe)(void* self, const bh_property_sink* sink); /* At least "name". */
+
+  /* Memory is 256-byte aligned and not cleared. */
+  bh_status (*allocate)(void* self, uint64_t bytes, void** memory, bh_error* error);
+  void (*release)(void* self, void* memory);
+  /* Reports use, with the peak since the previous call. */
+  void (*take_memory_use)(void* self, bh_memory_use* use);
+  /* Either side may be host memory, which must stay valid until the stream is synchronised. */
+  bh_status (*copy)(void* self, void* to, const void* from, uint64_t bytes, bh_stream stream,
+                    bh_error* error);
+  bh_status (*fill)(void* self, void* to, uint8_t byte, uint64_t bytes, bh_stream stream,
+                    bh_error* error);
+
+  bh_status (*create_stream)(void* self, bh_stream* stream, bh_error* error);
+  void (*destroy_stream)(void* self, bh_stream stream);
+  bh_status (*synchronize)(void* self, bh_stream stream, bh_error* error);
+  bh_status (*create_event)(void* self, bh_event* event, bh_error* error);
+  void (*destroy_event)(void* self, bh_event event);
+  bh_status (*record_event)(void* self, bh_event event, bh_stream stream, bh_error* error);
+  /* Waits for `end`. */
+  bh_status (*elapsed_ms)(void* self, bh_event begin, bh_event end, double* ms, bh_error* error);
+
+  /* Graph capture. All four are NULL on a device that has none. */
+  bh_status (*begin_capture)(void* self, bh_stream stream, bh_error* error);
+  bh_status (*end_capture)(void* self, bh_stream stream, bh_replay* replay, bh_error* error);
+  bh_status (*launch_replay)(void* self, bh_replay replay, bh_stream stream, bh_error* error);
+  void (*destroy_replay)(void* self, bh_replay replay);
+
+  bh_status (*load_batch)(void* self, const bh_batch_request* request, bh_stream stream,
+                          bh_error* error);
+  bh_status (*finish_batch)(void* self, const bh_batch_result* result, bh_step_state* state,
+                            bh_stream stream, bh_error* error);
+  /* Sets state->overflow if `values` holds an infinity or a NaN. */
+  bh_status (*find_overflow)(void* self, const bh_span* values, bh_step_state* state,
+                             bh_stream stream, bh_error* error);
+  /* Zeroes `values` if state->overflow is set. */
+  bh_status (*clear_on_overflow)(void* self, const bh_span* values, const bh_step_state* state,
+                                 bh_stream stream, bh_error* error);
+  /* Counts the step as applied or skipped, adjusts the scale and clears the flag. */
+  bh_status (*finish_step)(void* self, const bh_scaler_rule* rule, bh_step_state* state,
+                           bh_stream stream, bh_error* error);
+} bh_device_table;
+
+/* An open device, which outlives every object that is given it. All memory comes from it. */
+typedef struct bh_device {
+  uint32_t size;
+  int32_t index;
+  const bh_device_table* table;
+  void* self;
+  bh_stream stream; /* The stream that the host runs steps on. */
+} bh_device;
+
+/* ---- Graphs -------------------------------------------------------------------------------- */
+
+enum {
+  BH_ACTIVATION = 0, /* N, C, H, W */
+  BH_FILTER = 1,     /* Output channels, input channels, H, W */
+  BH_CHANNELS = 2,   /* One value per channel: 1, C, 1, 1 */
+  BH_PLAIN = 3       /* Labels and scalars: N, 1, 1, 1; always dense */
+};
+
+enum {
+  BH_INTERNAL = 0, /* The plan's own; it need not exist at all. */
+  BH_INPUT = 1,
+  BH_OUTPUT = 2,
+  BH_STATE = 3,   /* Read, then written in place. */
+  BH_GRADIENT = 4 /* An output that is overwritten or added to, as each run says. */
+};
+
+enum { BH_FORWARD = 0, BH_BACKWARD = 1 };
+enum { BH_OVERWRITE = 0, BH_ADD = 1 };
+
+typedef struct bh_tensor {
+  uint32_t size;
+  bh_dtype dtype;
+  int32_t kind; /* A gradient has the kind of the tensor that it belongs to. */
+  int32_t role;
+  const char* name;
+  int64_t dims[4];
+  bh_layout layout; /* Binding for every role but BH_INTERNAL. */
+} bh_tensor;
+
+typedef struct bh_attribute {
+  const char* name;
+  const double* values;
+  uint64_t count;
+} bh_attribute;
+
+/* docs/ops.md lists the ops. A backend refuses an op or an attribute that it does not know. */
+typedef struct bh_node {
+  uint32_t size;
+  int32_t phase;
+  const char* layer; /* Shared by a forward node and its backward nodes. */
+  const char* op;
+  const int32_t* inputs; /* Indices of tensors. */
+  const int32_t* outputs;
+  const bh_attribute* attributes;
+  uint32_t input_count;
+  uint32_t output_count;
+  uint64_t attribute_count;
+} bh_node;
+
+/* Nodes come in an order in which they can run. Any subgraph of a graph is a graph. */
+typedef struct bh_graph {
+  uint32_t size;
+  uint32_t tensor_count;
+  const bh_tensor* tensors;
+  const bh_node* nodes;
+  uint64_t node_count;
+} bh_graph;
+
+/* ---- backend/1 ----------------------------------------------------------------------------- */
+
+#define BH_BACKEND_TABLE "backend/1"
+
+enum {
+  BH_ALLOW_TF32 = 1,    /* Without it, fp32 products keep all their bits. */
+  BH_DETERMINISTIC = 2, /* The same bits in every run and every process. */
+  BH_UNTIMED = 4,       /* This plan's speed is not measured: tune it lightly. */
+  BH_CHECK_OVERFLOW = 8 /* The loss scale is dynamic; see BH_PLAN_SETS_OVERFLOW. */
+};
+
+enum {
+  BH_PLAN_REPLAYABLE = 1,   /* The host should capture the step and replay it. */
+  BH_PLAN_EMULATED = 2,     /* A type is emulated: timings say nothing about that type. */
+  BH_PLAN_SETS_OVERFLOW = 4 /* Sets state->overflow for gradients that it leaves not finite. */
+};
+
+enum { BH_GROUP_TENSOR_CORES = 1 };
+
+/* Nodes that are launched together. Every node is in exactly one group. The host checks a group
+ * by compiling its nodes alone, so the same nodes must get the same engine again. */
+typedef struct bh_group {
+  uint32_t size;
+  uint32_t flags;
+  const char* engine;
+  const int32_t* nodes;
+  uint64_t node_count;
+} bh_group;
+
+/* What it points to lives as long as the plan. */
+typedef struct bh_plan_info {
+  uint32_t size; /* Set by the host. */
+  uint32_t flags;
+  uint64_t workspace_bytes;
+  const bh_group* groups; /* In launch order. */
+  uint64_t group_count;
+} bh_plan_info;
+
+typedef struct bh_run {
+  uint32_t size;
+  int32_t write_mode;
+  void* const* buffers; /* By tensor index; NULL for BH_INTERNAL. */
+  void* workspace;      /* Shared between plans: it holds anything before the first group. */
+  bh_step_state* state;
+  bh_stream stream;
+  uint64_t first_group; /* A pass may be split over several calls, in order. */
+  uint64_t group_count;
+  /* If set, called once for each BH_GRADIENT tensor, with a stream on which it is complete. */
+  void (*gradient_ready)(void* user, int32_t tensor, bh_stream stream);
+  void* user;
+} bh_run;
+
+typedef struct bh_backend_table {
+  bh_status (*create)(const bh_device* device, const bh_options* options, void** self,
+                      bh_error* error);
+  void (*destroy)(void* self); /* After its plans. */
+  void (*describe)(void* self, const bh_property_sink* sink);
+  /* May change `layout`, which arrives dense with channels innermost. Tensors of one kind and
+   * shape must get one layout, whatever their type. Given another layout, `compile` may refuse. */
+  bh_status (*choose_layout)(void* self, const bh_tensor* tensor, bh_layout* layout,
+                             bh_error* error);
+  /* May allocate, tune and synchronise. */
+  bh_status (*compile)(void* self, const bh_graph* graph, uint32_t flags, void** plan,
+                       bh_error* error);
+  void (*destroy_plan)(void* plan);
+  void (*describe_plan)(void* plan, bh_plan_info* info);
+  /* Joins any other stream that it uses to run->stream before it returns. */
+  bh_status (*run)(void* plan, const bh_run* run, bh_error* error);
+} bh_backend_table;
+
+/* ---- optimizer/1 and grad_reset/1 ---------------------------------------------------------- */
+
+#define BH_OPTIMIZER_TABLE "optimizer/1"
+#define BH_GRAD_RESET_TABLE "grad_reset/1"
+
+/* The three spans have one layout and one count. */
+typedef struct bh_parameter {
+  uint64_t size;
+  const char* name;
+  bh_span weight;   /* What the optimizer updates. */
+  bh_span gradient; /* Still multiplied by the loss scale. */
+  bh_span copy;     /* If it has data: the weight, rounded, which the optimizer must rewrite. */
+} bh_parameter;
+
+/* Stays valid, at fixed addresses, for as long as the object that is given it. */
+typedef struct bh_trainables {
+  uint32_t size;
+  uint32_t parameter_count;
+  const bh_parameter* parameters;
+  const bh_span* gradient_arenas; /* One per type; together they hold every gradient. */
+  uint64_t gradient_arena_count;
+} bh_trainables;
+
+/* One update of one tensor, in host memory. */
+typedef struct bh_rule_step {
+  uint64_t size;
+  uint64_t count;
+  uint64_t updates; /* Applied before this one. */
+  double learning_rate;
+  double* weight;
+  const double* gradient; /* Unscaled. */
+  double* state;          /* state_per_weight * count values, zero at first. */
+} bh_rule_step;
+
+/* An optimizer declares the option "lr". The host schedules it and passes it in the state. */
+typedef struct bh_optimizer_table {
+  bh_status (*create)(const bh_device* device, const bh_options* options,
+                      const bh_trainables* trainables, void** self, bh_error* error);
+  void (*destroy)(void* self);
+  /* Returns to the state that `create` left. */
+  bh_status (*restart)(void* self, bh_stream stream, bh_error* error);
+  /* Unscales and updates. Changes nothing if state->overflow is set. */
+  bh_status (*step)(void* self, const bh_step_state* state, bh_stream stream, bh_error* error);
+  /* The update stated plainly in fp64. The host holds `step` to it. */
+  void (*rule)(void* self, const bh_rule_step* step);
+  uint64_t state_per_weight;
+} bh_optimizer_table;
+
+/* BH_ADD with no `reset` lets gradients pile up. Any of the functions may be NULL. */
+typedef struct bh_grad_reset_table {
+  int64_t write_mode; /* For the first backward pass of each step. */
+  bh_status (*create)(const bh_device* device, const bh_options* options,
+                      const bh_trainables* trainables, void** self, bh_error* error);
+  void (*destroy)(void* self);
+  bh_status (*reset)(void* self, const bh_device* device, const bh_trainables* trainables,
+                     bh_stream stream, bh_error* error);
+} bh_grad_reset_table;
+
+static inline uint64_t bh_dtype_bytes(int64_t dtype) {
+  switch (dtype) {
+  case BH_F64:
+    return 8;
+  case BH_F16:
+  case BH_BF16:
+    return 2;
+  case BH_U8:
+    return 1;
+  default:
+    return 4;
+  }
+}
+
+/* NOLINTEND(modernize-*, performance-enum-size) */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

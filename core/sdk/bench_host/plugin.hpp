@@ -1,0 +1,88 @@
+// What every plugin needs: options, properties and its entry point.
+#pragma once
+
+#include <bench_host/error.hpp>
+
+#include <charconv>
+#include <cstring>
+#include <limits>
+#include <map>
+#include <span>
+#include <string>
+
+namespace bh {
+
+using Properties = std::map<std::string, std::string>;
+
+inline void send_properties(const Properties& properties, const bh_property_sink* sink) {
+  for (const auto& [name, value] : properties) {
+    sink->put(sink->user, name.c_str(), value.c_str());
+  }
+}
+
+class Options {
+public:
+  explicit Options(const bh_options* options) {
+    for (std::uint32_t i = 0; i < options->count; ++i) {
+      values_[options->names[i]] = options->values[i];
+    }
+  }
+
+  const std::string& text(const std::string& name) const {
+    const auto found = values_.find(name);
+    if (found == values_.end()) {
+      throw Error("the plugin reads the option \"" + name + "\", which it did not declare");
+    }
+    return found->second;
+  }
+
+  bool flag(const std::string& name) const { return text(name) == "true"; }
+
+  double number(const std::string& name) const {
+    const std::string& digits = text(name);
+    double value = 0;
+    std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    return value;
+  }
+
+private:
+  Properties values_;
+};
+
+constexpr bh_option_spec option(std::int32_t type, const char* name, const char* fallback,
+                                const char* help, double minimum = 0,
+                                double maximum = std::numeric_limits<double>::max()) {
+  return {sizeof(bh_option_spec), type, name, fallback, help, minimum, maximum};
+}
+
+struct PluginInfo {
+  const char* name = nullptr;
+  const char* version = nullptr;
+  const char* description = nullptr;
+  const char* device = nullptr;
+  std::span<const bh_option_spec> options = {};
+};
+
+constexpr const char* table_name(const bh_device_table&) { return BH_DEVICE_TABLE; }
+constexpr const char* table_name(const bh_backend_table&) { return BH_BACKEND_TABLE; }
+constexpr const char* table_name(const bh_optimizer_table&) { return BH_OPTIMIZER_TABLE; }
+constexpr const char* table_name(const bh_grad_reset_table&) { return BH_GRAD_RESET_TABLE; }
+
+/// The descriptor that bh_plugin_entry returns, for a plugin with the one table `Table`.
+template <const auto& Table> const bh_plugin* describe_plugin(const PluginInfo& info) {
+  static const bh_plugin plugin{sizeof(bh_plugin),
+                                BH_ABI_VERSION,
+                                info.name,
+                                info.version,
+                                info.description,
+                                info.device,
+                                info.options.data(),
+                                info.options.size(),
+                                [](const char* name) -> const void* {
+                                  return std::strcmp(name, table_name(Table)) == 0 ? &Table
+                                                                                   : nullptr;
+                                }};
+  return &plugin;
+}
+
+} // namespace bh

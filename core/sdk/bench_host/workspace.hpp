@@ -1,0 +1,66 @@
+// Placing a plan's buffers in one workspace, so that those never live together share memory.
+#pragma once
+
+#include <bench_host/numeric.hpp>
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <vector>
+
+namespace bh {
+
+inline constexpr std::int64_t buffer_alignment = 256;
+
+/// A buffer and the launches, both inclusive, between which it holds something.
+struct Lifetime {
+  std::uint64_t bytes = 0;
+  std::size_t first = std::numeric_limits<std::size_t>::max();
+  std::size_t last = 0;
+
+  void use_at(std::size_t launch) {
+    first = std::min(first, launch);
+    last = std::max(last, launch);
+  }
+
+  bool overlaps(const Lifetime& other) const { return first <= other.last && other.first <= last; }
+};
+
+struct Placement {
+  std::vector<std::uint64_t> offsets;
+  std::uint64_t bytes = 0;
+};
+
+/// Largest first, each in the lowest gap that is free for its whole life.
+inline Placement place_buffers(const std::vector<Lifetime>& buffers) {
+  std::vector<std::size_t> order(buffers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater<>(), [&](auto i) { return buffers[i].bytes; });
+
+  Placement placement{std::vector<std::uint64_t>(buffers.size(), 0), 0};
+  const auto offset_of = [&](std::size_t i) { return placement.offsets[i]; };
+  const auto size_of = [&](std::size_t i) -> std::uint64_t {
+    return round_up(static_cast<std::int64_t>(buffers[i].bytes), buffer_alignment);
+  };
+  std::vector<std::size_t> placed; // By offset.
+  for (const std::size_t next : order) {
+    if (buffers[next].bytes == 0 || buffers[next].first > buffers[next].last) {
+      continue;
+    }
+    std::uint64_t offset = 0;
+    for (const std::size_t other : placed) {
+      if (offset + size_of(next) <= offset_of(other)) {
+        break;
+      }
+      if (buffers[next].overlaps(buffers[other])) {
+        offset = std::max(offset, offset_of(other) + size_of(other));
+      }
+    }
+    placement.offsets[next] = offset;
+    placement.bytes = std::max(placement.bytes, offset + size_of(next));
+    placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), next);
+  }
+  return placement;
+}
+
+} // namespace bh

@@ -1,0 +1,234 @@
+#include "verify/group_check.hpp"
+
+#include <bench_host/random.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace bh::host {
+namespace {
+
+/// One element may be this many times further off than the tensor as a whole.
+constexpr double element_allowance = 8;
+
+using Nodes = std::set<std::int32_t>;
+
+/// The forward groups whose by-products `nodes` read: saved statistics, pooling indices and ReLU
+/// results, which a backend may also keep in forms of its own, such as a bit mask.
+Nodes context_of(const CompiledPlan& plan, const Nodes& nodes) {
+  const Graph& graph = plan.graph();
+  const auto producers = graph.producers();
+  Nodes sources;
+  for (const std::int32_t index : nodes) {
+    const Node& node = graph.nodes[index];
+    for (const std::int32_t input : node.inputs) {
+      const std::int32_t source = producers[input];
+      if (source >= 0 && graph.nodes[source].phase != node.phase &&
+          graph.nodes[source].layer == node.layer) {
+        sources.insert(source);
+      }
+    }
+  }
+  Nodes context;
+  for (const Group& group : plan.info().groups) {
+    if (std::ranges::any_of(group.nodes, [&](auto node) { return sources.contains(node); })) {
+      context.insert(group.nodes.begin(), group.nodes.end());
+    }
+  }
+  return context;
+}
+
+std::string signature_of(const Graph& graph, std::uint32_t flags) {
+  std::string text = std::to_string(flags);
+  for (const Node& node : graph.nodes) {
+    text += fmt::format(" {}{}{}{}", node.op, node.inputs, node.outputs, node.attributes);
+  }
+  for (const Tensor& tensor : graph.tensors) {
+    text += fmt::format(" {}:{}:{}", to_string(tensor.shape), tensor.dtype, tensor.role);
+  }
+  return text;
+}
+
+/// Zero-mean, so that no border or mask hides behind a large common term. The exceptions are
+/// inputs that must be in a range, and batch norm's, whose mean is part of the test.
+Values random_input(const Graph& graph, const Node& reader, std::size_t position) {
+  const Tensor& tensor = graph.input(reader, position);
+  const Shape& shape = tensor.shape;
+  const std::uint64_t key = random_key(reader.inputs[position], "input");
+  const double bound =
+      tensor.kind == BH_FILTER ? std::sqrt(3.0 / (1.0 * shape.c * shape.h * shape.w)) : 1;
+  Values values = random_values(key, shape.elements(), bound);
+  const bool normalises = reader.op == "batch_norm" || reader.op == "batch_norm_inference";
+  const auto classes = static_cast<double>(graph.input(reader, 0).shape.c);
+  const Values offsets = random_values(~key, shape.c, normalises && position == 0 ? 1 : 0);
+  const bool positive = normalises && position == 4;
+  const bool label = tensor.dtype == BH_I32;
+  const bool scale = tensor.kind == BH_PLAIN && !label;
+  with_type(tensor.dtype, [&](auto zero) {
+#pragma omp parallel for if (shape.elements() > 16384)
+    for (std::int64_t i = 0; i < shape.elements(); ++i) {
+      const double value = label      ? std::floor((values[i] + 1) / 2 * classes)
+                           : scale    ? 128
+                           : positive ? 1 + values[i] / 2
+                                      : values[i] + offsets[i % shape.c];
+      values[i] = convert<double>(convert<decltype(zero)>(value));
+    }
+  });
+  return values;
+}
+
+TensorValues random_inputs(const Graph& graph) {
+  TensorValues inputs;
+  for (const Node& node : graph.nodes) {
+    for (std::size_t position = 0; position < node.inputs.size(); ++position) {
+      const std::int32_t role = graph.input(node, position).role;
+      if ((role == BH_INPUT || role == BH_STATE) && !inputs.contains(node.inputs[position])) {
+        inputs[node.inputs[position]] = random_input(graph, node, position);
+      }
+    }
+  }
+  return inputs;
+}
+
+double tolerance_of(const Graph& graph, std::uint32_t flags) {
+  const bool tf32 = (flags & BH_ALLOW_TF32) != 0 &&
+                    std::ranges::any_of(graph.tensors, [](auto& t) { return t.kind == BH_FILTER; });
+  double tolerance = 0;
+  for (const Tensor& tensor : graph.tensors) {
+    if (is_real(tensor.dtype)) {
+      tolerance = std::max(tolerance, tolerances_for(tensor.dtype, tf32).group);
+    }
+  }
+  return tolerance;
+}
+
+Graph in_fp64(Graph graph) {
+  for (Tensor& tensor : graph.tensors) {
+    tensor.dtype = is_real(tensor.dtype) ? BH_F64 : tensor.dtype;
+  }
+  return graph;
+}
+
+/// The backend runs the nodes together with their context. The oracle runs the nodes alone, from
+/// the context's results as the backend gave them, so that both see the same ReLU masks.
+class Trial {
+public:
+  Trial(const CompiledPlan& plan, const Nodes& nodes)
+      : nodes_(nodes), all_(context_of(plan, nodes)), flags_(plan.compile_flags()),
+        own_(extract(plan.graph(), nodes)) {
+    all_.insert(nodes.begin(), nodes.end());
+    std::set<std::int32_t> boundary;
+    for (std::size_t i = 0; i < own_.origins.size(); ++i) {
+      if (own_.graph.tensors[i].role != BH_INTERNAL) {
+        boundary.insert(own_.origins[i]);
+      }
+    }
+    whole_ = extract(plan.graph(), all_, boundary);
+  }
+
+  std::string signature() const { return signature_of(whole_.graph, flags_); }
+
+  Finding run(const OpenBackend& backend, const OpenBackend& oracle, const std::string* engine) {
+    IsolatedRun tested(backend, whole_.graph, flags_);
+    if (engine != nullptr) {
+      require_same_group(tested.plan(), *engine);
+      via_ = " by " + *engine;
+    }
+    TensorValues inputs = random_inputs(whole_.graph);
+    tested.run(inputs, BH_OVERWRITE);
+
+    IsolatedRun exact(oracle, in_fp64(own_.graph), 0);
+    TensorValues shared;
+    for_each_tensor({BH_INPUT, BH_STATE}, [&](std::int32_t own, std::int32_t whole) {
+      shared[own] = inputs.contains(whole) ? inputs[whole] : tested.read(whole);
+    });
+    exact.run(shared, BH_OVERWRITE);
+    for_each_tensor({BH_OUTPUT, BH_STATE, BH_GRADIENT}, [&](std::int32_t own, std::int32_t whole) {
+      compare(own, tested.read(whole), exact.read(own), "");
+    });
+
+    // Adding to the first result should double it.
+    bool adds = false;
+    for_each_tensor({BH_GRADIENT}, [&](std::int32_t, std::int32_t whole) {
+      inputs[whole] = tested.read(whole);
+      adds = true;
+    });
+    if (adds && worst_.passed()) {
+      tested.run(inputs, BH_ADD);
+      for_each_tensor({BH_GRADIENT}, [&](std::int32_t own, std::int32_t whole) {
+        Values expected = exact.read(own);
+        std::ranges::transform(expected, inputs[whole], expected.begin(), std::plus());
+        compare(own, tested.read(whole), expected, ", added to an earlier gradient,");
+      });
+    }
+    return worst_;
+  }
+
+private:
+  /// Calls visit(index among the nodes' own tensors, index among those with the context).
+  void for_each_tensor(const std::set<std::int32_t>& roles, const auto& visit) const {
+    for (std::int32_t i = 0; i < std::ssize(own_.origins); ++i) {
+      if (roles.contains(own_.graph.tensors[i].role)) {
+        visit(i, std::ranges::find(whole_.origins, own_.origins[i]) - whole_.origins.begin());
+      }
+    }
+  }
+
+  void require_same_group(const CompiledPlan& alone, const std::string& engine) const {
+    Nodes wanted;
+    for (const std::int32_t node : nodes_) {
+      wanted.insert(static_cast<std::int32_t>(std::distance(all_.begin(), all_.find(node))));
+    }
+    if (std::ranges::none_of(alone.info().groups, [&](const Group& group) {
+          return group.engine == engine && Nodes(group.nodes.begin(), group.nodes.end()) == wanted;
+        })) {
+      throw Error(fmt::format("cannot check {}: compiled alone, it does not get \"{}\" again",
+                              own_.graph.nodes[0].layer, engine));
+    }
+  }
+
+  void compare(std::int32_t index, const Values& actual, const Values& expected,
+               const std::string& how) {
+    const Tensor& tensor = own_.graph.tensors[index];
+    const Node& node = own_.graph.nodes[own_.graph.producers()[index]];
+    std::vector<std::string> ops;
+    std::ranges::transform(own_.graph.nodes, std::back_inserter(ops), &Node::op);
+    const std::string place = fmt::format("{} from {} ({}{}){}", tensor.name, node.layer,
+                                          fmt::join(ops, " + "), via_, how);
+    const double tolerance = is_real(tensor.dtype) ? tolerance_of(own_.graph, flags_) : 1e-12;
+    worst_.consider({relative_error(actual, expected), tolerance, place});
+    if (worst_.passed()) {
+      const Finding element{worst_element_error(actual, expected), element_allowance * tolerance,
+                            "an element of " + place};
+      worst_ = element.passed() ? worst_ : element;
+    }
+  }
+
+  Nodes nodes_;
+  Nodes all_;
+  std::uint32_t flags_;
+  Subgraph own_;
+  Subgraph whole_;
+  std::string via_;
+  Finding worst_;
+};
+
+} // namespace
+
+void GroupChecker::check_plan(const CompiledPlan& plan, Progress& progress) {
+  const std::vector<Group>& groups = plan.info().groups;
+  for (std::size_t i = 0; i < groups.size() && worst_.passed(); ++i) {
+    progress.update("checking kernels", static_cast<double>(i), static_cast<double>(groups.size()));
+    check_nodes(plan, groups[i].nodes, &groups[i].engine);
+  }
+}
+
+void GroupChecker::check_nodes(const CompiledPlan& plan, const std::vector<std::int32_t>& nodes,
+                               const std::string* engine) {
+  Trial trial(plan, {nodes.begin(), nodes.end()});
+  if (seen_.insert(trial.signature() + (engine != nullptr ? *engine : "")).second) {
+    worst_.consider(trial.run(backend_, oracle_, engine));
+  }
+}
+
+} // namespace bh::host

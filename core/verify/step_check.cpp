@@ -1,0 +1,176 @@
+#include "verify/step_check.hpp"
+
+#include <fmt/format.h>
+
+namespace bh::host {
+namespace {
+
+/// A power of two that brings the largest gradient near 2^10: far from fp16's largest value, and
+/// with small gradients well clear of its smallest.
+double fitting_scale(const Network& network, const Oracle& oracle) {
+  double largest = 0;
+  for (const OracleStep& step : oracle) {
+    for (std::size_t i = 0; i < step.values.size(); ++i) {
+      for (const double value : step.values[i]) {
+        largest = std::max(largest, network.variables[i].trainable() ? std::abs(value) : 0.0);
+      }
+    }
+  }
+  return std::exp2(std::clamp(std::floor(std::log2(1024 / largest)), -14.0, 15.0));
+}
+
+/// Half the distance between neighbouring values, relative to them, and the least value.
+std::pair<double, double> resolution(bh_dtype dtype) {
+  return dtype == BH_F16    ? std::pair{0x1p-11, 0x1p-24}
+         : dtype == BH_BF16 ? std::pair{0x1p-8, 0x1p-126}
+                            : std::pair{0x1p-24, 0x1p-126};
+}
+
+/// The largest error of one weight, as a multiple of what rounding the weight and the optimizer's
+/// arithmetic and state can explain.
+double update_error(const Values& before, const Values& after, const Values& expected,
+                    bh_dtype dtype) {
+  Values change(before.size());
+  std::ranges::transform(expected, before, change.begin(), std::minus());
+  const double typical = root_mean_square(change);
+  const auto [unit, least] = resolution(dtype);
+  const double slack = std::max(8 * unit, 1e-4);
+  double worst = 0;
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    const double allowed =
+        2 * unit * std::abs(expected[i]) + least + slack * (std::abs(change[i]) + typical);
+    const double error = std::abs(after[i] - expected[i]) / allowed;
+    if (std::isnan(error)) {
+      return error;
+    }
+    worst = std::max(worst, error);
+  }
+  return worst;
+}
+
+class StepChecker {
+public:
+  StepChecker(Trainer& trainer, const Oracle& oracle)
+      : trainer_(trainer), executor_(trainer.executor()), model_(executor_.model()),
+        network_(executor_.full_plan().network), oracle_(oracle),
+        scale_(fitting_scale(network_, oracle)), rule_states_(network_.variables.size()) {
+    const Workload& workload = executor_.workload();
+    tolerance_ =
+        tolerances_for(workload.amp.dtype, (workload.compile_flags & BH_ALLOW_TF32) != 0).step;
+  }
+
+  StepFindings run() && {
+    for (step_ = 0; step_ < checked_steps && findings_.fault() == nullptr; ++step_) {
+      check_step();
+    }
+    return findings_;
+  }
+
+private:
+  void check_step() {
+    const Workload& workload = executor_.workload();
+    std::vector<Values> weights = weights_for_step(network_, workload.seed, step_);
+    if (step_ == 0) {
+      trainer_.restart(weights);
+    } else {
+      model_.load(weights); // The optimizer's state and the gradients stay.
+    }
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      weights[i] = model_.value(i);
+    }
+    executor_.edit_state([&](bh_step_state& state) {
+      state.loss_scale = static_cast<float>(scale_);
+      state.loss_sum = 0;
+    });
+    trainer_.step(trainer_.full_step());
+    const bh_step_state state = executor_.read_state();
+
+    const double loss =
+        state.loss_sum / static_cast<double>(workload.accumulate_steps * workload.input.n);
+    findings_.loss.consider(
+        {relative_error({loss}, {oracle_[step_].loss}, 1), tolerance_ / 10, place("the loss")});
+    // From the last layer, so that of several faults the one nearest its cause is named.
+    for (std::size_t i = weights.size(); i-- > 0;) {
+      if (network_.variables[i].trainable()) {
+        check_parameter(i, weights[i]);
+      } else {
+        findings_.statistics.consider(
+            {relative_error(model_.value(i), oracle_[step_].values[i], 0.01), tolerance_,
+             place(name(i))});
+      }
+    }
+    if (state.skipped != 0) {
+      findings_.update = {HUGE_VAL, 1, place("by the overflow flag, a gradient")};
+    }
+  }
+
+  void check_parameter(std::size_t i, const Values& before) {
+    const Variable& variable = network_.variables[i];
+    Values gradient = model_.gradient(i);
+    for (double& value : gradient) {
+      value /= scale_;
+    }
+    // A bias in front of a batch norm has a true gradient of zero, so a bias or a beta is judged on
+    // the scale of the weight or gamma that precedes it.
+    const bool shifts = variable.purpose == Purpose::bias || variable.purpose == Purpose::beta;
+    const double least_rms = shifts ? root_mean_square(expected_gradient(i - 1)) : 0;
+    findings_.gradient.consider({relative_error(gradient, expected_gradient(i), least_rms),
+                                 tolerance_, place("the gradient of " + name(i))});
+
+    Values expected = before;
+    trainer_.apply_rule(step_, expected, gradient, rule_states_[i]);
+    const Values after = model_.value(i);
+    const bh_dtype stored = network_.tensor(variable.tensor).dtype;
+    findings_.update.consider(
+        {update_error(before, after, expected, variable.has_master ? BH_F32 : stored), 1,
+         place("the update of " + name(i))});
+    if (variable.has_master) {
+      findings_.update.consider({update_error(after, model_.copy(i), after, stored), 1,
+                                 place("the half copy of " + name(i))});
+    }
+  }
+
+  Values expected_gradient(std::size_t i) const {
+    Values sum = oracle_[step_].values[i];
+    for (int earlier = 0; trainer_.gradients_pile_up() && earlier < step_; ++earlier) {
+      std::ranges::transform(sum, oracle_[earlier].values[i], sum.begin(), std::plus());
+    }
+    return sum;
+  }
+
+  const std::string& name(std::size_t i) const {
+    return network_.tensor(network_.variables[i].tensor).name;
+  }
+
+  std::string place(const std::string& what) const {
+    return fmt::format("{} in step {}", what, step_ + 1);
+  }
+
+  Trainer& trainer_;
+  Executor& executor_;
+  const ModelState& model_;
+  const Network& network_;
+  const Oracle& oracle_;
+  double scale_;
+  double tolerance_ = 0;
+  std::vector<Values> rule_states_;
+  int step_ = 0;
+  StepFindings findings_;
+};
+
+} // namespace
+
+const Finding* StepFindings::fault() const {
+  for (const Finding* finding : {&statistics, &loss, &gradient, &update}) {
+    if (!finding->passed()) {
+      return finding;
+    }
+  }
+  return nullptr;
+}
+
+StepFindings check_steps(Trainer& trainer, const Oracle& oracle) {
+  return StepChecker(trainer, oracle).run();
+}
+
+} // namespace bh::host

@@ -1,0 +1,71 @@
+#include "common/cpu/loops.hpp"
+
+namespace bh::cpu {
+namespace {
+
+// The conversion happens in staging.
+template <class T> void cast(const Node&, const Arrays<T>& a) {
+  for_each(a.out[0].shape, [x = a.in[0], y = a.out[0]](auto i, auto) { y[i] = x[i]; });
+}
+
+// Written so that a NaN passes through.
+template <class T> void relu(const Node&, const Arrays<T>& a) {
+  for_each(a.out[0].shape,
+           [x = a.in[0], y = a.out[0]](auto i, auto) { y[i] = x[i] <= 0 ? T{0} : x[i]; });
+}
+
+template <class T> void relu_backward(const Node&, const Arrays<T>& a) {
+  for_each(a.out[0].shape, [dy = a.in[0], y = a.in[1], dx = a.out[0]](auto i, auto) {
+    const T gradient = dy[i];
+    dx[i] = y[i] <= 0 ? T{0} : gradient;
+  });
+}
+
+template <class T> void add(const Node&, const Arrays<T>& a) {
+  for_each(a.out[0].shape, [left = a.in[0], right = a.in[1], y = a.out[0]](auto i, auto) {
+    y[i] = left[i] + right[i];
+  });
+}
+
+template <class T> void bias_backward(const Node&, const Arrays<T>& a) {
+  const auto sums = channel_sums(a.in[0].shape, [dy = a.in[0]](auto i, auto) { return dy[i]; });
+  std::ranges::transform(sums, a.out[0].data, convert<T, double>);
+}
+
+template <class T> void concat(const Node&, const Arrays<T>& a) {
+  const Array<T> y = a.out[0];
+#pragma omp parallel for
+  for (std::int64_t pixel = 0; pixel < y.shape.pixels(); ++pixel) {
+    T* next = &y[pixel * y.shape.c];
+    for (const Array<T>& x : a.in) {
+      next = std::copy_n(&x[pixel * x.shape.c], x.shape.c, next);
+    }
+  }
+}
+
+template <class T> void slice(const Node& node, const Arrays<T>& a) {
+  const Array<T> x = a.in[0];
+  const Array<T> y = a.out[0];
+  const auto offset = static_cast<std::int64_t>(node.number("offset"));
+#pragma omp parallel for
+  for (std::int64_t pixel = 0; pixel < y.shape.pixels(); ++pixel) {
+    std::copy_n(&x[pixel * x.shape.c + offset], y.shape.c, &y[pixel * y.shape.c]);
+  }
+}
+
+} // namespace
+
+template <class T> Ops elementwise_ops() {
+  return {{"cast", loop_op(cast<T>)},
+          {"relu", loop_op(relu<T>)},
+          {"relu_backward", loop_op(relu_backward<T>)},
+          {"add", loop_op(add<T>)},
+          {"bias_backward", loop_op(bias_backward<T>)},
+          {"concat", loop_op(concat<T>)},
+          {"slice", loop_op(slice<T>, {"offset"})}};
+}
+
+template Ops elementwise_ops<float>();
+template Ops elementwise_ops<double>();
+
+} // namespace bh::cpu

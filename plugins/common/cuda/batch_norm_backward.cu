@@ -1,0 +1,114 @@
+// With g the gated gradient: dbeta = sum(g), dgamma = invstd * sum(g * (x - mean)), and
+// dx = a * g + b * (x - mean) + c, where a, b and c follow from those sums. Two sweeps.
+// Per element: two reads each of the gradient and of x, and one write; two if g is kept.
+#include "common/cuda/row_passes.cuh"
+
+namespace bh::cuda {
+namespace {
+
+/// What both sweeps share. `coefficients` holds a, b and c.
+struct Backward : BatchNormBackward {
+  float* coefficients;
+  int pitch;
+};
+
+__device__ float gate(float gradient, unsigned bits, int i) {
+  return (bits >> i & 1U) != 0 ? gradient : 0.0F;
+}
+
+template <class T> struct GradientSums : Backward {
+  static constexpr int unroll = 4 / sizeof(T);
+
+  struct Loaded {
+    Pack<T> dy;
+    Pack<T> other_dy;
+    Pack<T> x;
+    unsigned bits;
+  };
+
+  __device__ Floats constants(int column) const { return load_pack<float>(mean, column); }
+
+  __device__ Loaded load(std::int64_t pack) const {
+    return {load_pack<T>(dy, pack), other_dy != nullptr ? load_pack<T>(other_dy, pack) : Pack<T>{},
+            load_pack<T>(x, pack), mask != nullptr ? mask[pack] : 0xFFU};
+  }
+
+  __device__ void add(const Floats& centre, const Loaded& in, std::int64_t pack, Sums& sums) const {
+    Pack<T> kept;
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      const float g =
+          gate(static_cast<float>(in.dy.at[i]) + static_cast<float>(in.other_dy.at[i]), in.bits, i);
+      kept.at[i] = static_cast<T>(g);
+      sums.first.at[i] += g;
+      sums.second.at[i] += g * (static_cast<float>(in.x.at[i]) - centre.at[i]);
+    }
+    if (gated != nullptr) {
+      store_pack(gated, pack, kept);
+    }
+  }
+
+  __device__ void finish(int c, float sum, float dot) const {
+    const auto count = static_cast<float>(rows.count);
+    const float inverse = invstd[c];
+    const float a = load_float(gamma, parameter_dtype, c) * inverse;
+    coefficients[c] = a;
+    coefficients[pitch + c] = -a * inverse * inverse * dot / count;
+    coefficients[2 * pitch + c] = -a * sum / count;
+    deliver(dgamma, c, dot * inverse);
+    deliver(dbeta, c, sum);
+  }
+};
+
+template <class T> struct InputGradient : Backward {
+  static constexpr int unroll = 8 / sizeof(T);
+
+  struct Constants {
+    Floats centre;
+    Floats a;
+    Floats b;
+    Floats c;
+  };
+
+  struct Loaded {
+    Pack<T> g;
+    Pack<T> x;
+    unsigned bits;
+  };
+
+  __device__ Constants constants(int column) const {
+    return {load_pack<float>(mean, column), load_pack<float>(coefficients, column),
+            load_pack<float>(coefficients + pitch, column),
+            load_pack<float>(coefficients + 2 * pitch, column)};
+  }
+
+  __device__ Loaded load(std::int64_t pack) const {
+    return {load_pack<T>(gated != nullptr ? gated : dy, pack), load_pack<T>(x, pack),
+            gated == nullptr && mask != nullptr ? mask[pack] : 0xFFU};
+  }
+
+  __device__ void store(const Constants& k, const Loaded& in, std::int64_t pack) const {
+    Pack<T> result;
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      const float g = gate(static_cast<float>(in.g.at[i]), in.bits, i);
+      const float centred = static_cast<float>(in.x.at[i]) - k.centre.at[i];
+      result.at[i] = static_cast<T>(k.a.at[i] * g + k.b.at[i] * centred + k.c.at[i]);
+    }
+    store_pack(dx, pack, result);
+  }
+};
+
+} // namespace
+
+void batch_norm_backward(const BatchNormBackward& args, const Reducer& reducer,
+                         cudaStream_t stream) {
+  const Backward shared{args, static_cast<float*>(reducer.scratch),
+                        static_cast<int>(padded(args.rows.channels))};
+  with_gpu_type(args.rows.dtype, [&](auto zero) {
+    launch_sum(GradientSums<decltype(zero)>{shared}, args.rows, reducer, stream);
+    launch_map(InputGradient<decltype(zero)>{shared}, args.rows, reducer, stream);
+  });
+}
+
+} // namespace bh::cuda

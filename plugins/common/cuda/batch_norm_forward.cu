@@ -1,0 +1,125 @@
+// y = relu((x - mean) * scale + beta + residual), in two sweeps: statistics, then the map.
+// Per element: two reads of x, one of the residual, one write, and one bit of mask.
+#include "common/cuda/row_passes.cuh"
+
+namespace bh::cuda {
+namespace {
+
+/// What both sweeps share. `coefficients` holds the mean, the scale and beta.
+struct Forward : BatchNormForward {
+  float* coefficients;
+  int pitch;
+
+  __device__ void set_coefficients(int c, float centre, float inverse_deviation) const {
+    coefficients[c] = centre;
+    coefficients[pitch + c] = inverse_deviation * load_float(gamma, parameter_dtype, c);
+    coefficients[2 * pitch + c] = load_float(beta, parameter_dtype, c);
+  }
+};
+
+/// Sums x and its square about the first row's values, so that a large mean costs no precision.
+template <class T> struct Statistics : Forward {
+  static constexpr int unroll = 8 / sizeof(T);
+
+  __device__ Floats constants(int column) const {
+    return convert_pack<float>(load_pack<T>(x, column));
+  }
+
+  __device__ Pack<T> load(std::int64_t pack) const { return load_pack<T>(x, pack); }
+
+  __device__ void add(const Floats& origin, const Pack<T>& loaded, std::int64_t, Sums& sums) const {
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      const float offset = static_cast<float>(loaded.at[i]) - origin.at[i];
+      sums.first.at[i] += offset;
+      sums.second.at[i] += offset * offset;
+    }
+  }
+
+  __device__ void finish(int c, float sum, float squares) const {
+    const auto count = static_cast<float>(rows.count);
+    const float offset = sum / count;
+    const float spread = squares / count - offset * offset;
+    const float variance = spread < 0 ? 0.0F : spread;
+    const float centre = static_cast<float>(static_cast<const T*>(x)[c]) + offset;
+    const float inverse_deviation = c < rows.channels ? 1 / sqrtf(variance + eps) : 0.0F;
+    set_coefficients(c, centre, inverse_deviation);
+    mean[c] = centre;
+    invstd[c] = inverse_deviation;
+    blend(running_mean, c, centre);
+    blend(running_variance, c, variance * count / (count - 1));
+  }
+
+  __device__ void blend(void* running, int c, float value) const {
+    const float old = load_float(running, parameter_dtype, c);
+    store_float(running, parameter_dtype, c, (1 - momentum) * old + momentum * value);
+  }
+};
+
+struct RunningStatistics : Forward {
+  __device__ void operator()(std::int64_t c) const {
+    const float variance = load_float(running_variance, parameter_dtype, c);
+    set_coefficients(static_cast<int>(c), load_float(running_mean, parameter_dtype, c),
+                     c < rows.channels ? 1 / sqrtf(variance + eps) : 0.0F);
+  }
+};
+
+template <class T> struct Normalise : Forward {
+  static constexpr int unroll = 8 / sizeof(T);
+
+  struct Constants {
+    Floats centre;
+    Floats scale;
+    Floats shift;
+  };
+
+  struct Loaded {
+    Pack<T> x;
+    Pack<T> residual;
+  };
+
+  __device__ Constants constants(int column) const {
+    return {load_pack<float>(coefficients, column), load_pack<float>(coefficients + pitch, column),
+            load_pack<float>(coefficients + 2 * pitch, column)};
+  }
+
+  __device__ Loaded load(std::int64_t pack) const {
+    return {load_pack<T>(x, pack), residual != nullptr ? load_pack<T>(residual, pack) : Pack<T>{}};
+  }
+
+  __device__ void store(const Constants& k, const Loaded& loaded, std::int64_t pack) const {
+    Pack<T> result;
+    unsigned bits = 0;
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      const float centred = static_cast<float>(loaded.x.at[i]) - k.centre.at[i];
+      const float value =
+          centred * k.scale.at[i] + k.shift.at[i] + static_cast<float>(loaded.residual.at[i]);
+      result.at[i] = static_cast<T>(relu && value <= 0 ? 0.0F : value);
+      // From the rounded value, which is what an unfused backward pass would see.
+      bits |= static_cast<float>(result.at[i]) <= 0 ? 0U : 1U << i;
+    }
+    store_pack(y, pack, result);
+    if (mask != nullptr) {
+      mask[pack] = static_cast<std::uint8_t>(bits);
+    }
+  }
+};
+
+} // namespace
+
+void batch_norm(const BatchNormForward& args, const Reducer& reducer, cudaStream_t stream) {
+  const Forward shared{args, static_cast<float*>(reducer.scratch),
+                       static_cast<int>(padded(args.rows.channels))};
+  with_gpu_type(args.rows.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    if (args.mean != nullptr) {
+      launch_sum(Statistics<T>{shared}, args.rows, reducer, stream);
+    } else {
+      launch_flat(shared.pitch, stream, RunningStatistics{shared});
+    }
+    launch_map(Normalise<T>{shared}, args.rows, reducer, stream);
+  });
+}
+
+} // namespace bh::cuda

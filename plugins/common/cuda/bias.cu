@@ -1,0 +1,64 @@
+// A per-channel bias: y += bias[c], and dbias[c] = the sum of dy over rows. Memory-bound.
+#include "common/cuda/row_passes.cuh"
+
+namespace bh::cuda {
+namespace {
+
+template <class T> struct AddBias {
+  const void* bias;
+  void* y;
+  std::int64_t packs_per_row;
+
+  __device__ void operator()(std::int64_t pack) const {
+    const Floats shift = convert_pack<float>(load_pack<T>(bias, pack % packs_per_row));
+    Floats value = convert_pack<float>(load_pack<T>(y, pack));
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      value.at[i] += shift.at[i];
+    }
+    store_pack(y, pack, convert_pack<T>(value));
+  }
+};
+
+template <class T> struct BiasGradient {
+  static constexpr int unroll = 8 / sizeof(T);
+
+  const void* dy;
+  Destination dbias;
+
+  __device__ int constants(int) const { return 0; }
+  __device__ Pack<T> load(std::int64_t pack) const { return load_pack<T>(dy, pack); }
+
+  __device__ void add(int, const Pack<T>& loaded, std::int64_t, Sums& sums) const {
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      sums.first.at[i] += static_cast<float>(loaded.at[i]);
+    }
+  }
+
+  __device__ void finish(int c, float sum, float) const { deliver(dbias, c, sum); }
+};
+
+} // namespace
+
+void add_bias(const Rows& rows, const void* bias, void* y, cudaStream_t stream) {
+  with_gpu_type(rows.dtype, [&](auto zero) {
+    launch_flat(rows.packs(), stream, AddBias<decltype(zero)>{bias, y, rows.packs_per_row()});
+  });
+}
+
+void bias_backward(const Rows& rows, const void* dy, const Destination& dbias,
+                   const Reducer& reducer, cudaStream_t stream) {
+  with_gpu_type(rows.dtype, [&](auto zero) {
+    launch_sum(BiasGradient<decltype(zero)>{dy, dbias}, rows, reducer, stream);
+  });
+}
+
+std::uint64_t Reducer::scratch_bytes(const Rows& rows) const {
+  const dim3 grid = sum_sweep(rows, *this).grid;
+  return (coefficient_arrays * padded(rows.channels) +
+          std::uint64_t{grid.x} * grid.y * sums_per_tile) *
+         sizeof(float);
+}
+
+} // namespace bh::cuda

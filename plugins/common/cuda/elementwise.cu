@@ -1,0 +1,136 @@
+// Kernels in which one thread maps one pack of 8 elements. All are memory-bound.
+#include "common/cuda/elements.cuh"
+#include "common/cuda/kernels.hpp"
+
+#include <bench_host/random.hpp>
+
+namespace bh::cuda {
+namespace {
+
+struct Convert {
+  const void* from;
+  bh_dtype from_dtype;
+  Destination to;
+
+  __device__ void operator()(std::int64_t pack) const {
+    Floats value = load_floats(from, from_dtype, pack);
+    if (to.add) {
+      const Floats old = load_floats(to.data, to.dtype, pack);
+#pragma unroll
+      for (int i = 0; i < pack_size; ++i) {
+        value.at[i] += old.at[i];
+      }
+    }
+    if (to.data != from) {
+      value = store_floats(to.data, to.dtype, pack, value);
+    }
+    if (to.overflow != nullptr && !all_finite(value)) {
+      *to.overflow = 1;
+    }
+  }
+};
+
+struct FillRandom {
+  bh_span values;
+
+  __device__ void operator()(std::int64_t i) const {
+    store_float(values.data, static_cast<bh_dtype>(values.dtype), i,
+                static_cast<float>(random_signed(0, i)));
+  }
+};
+
+struct Gate {
+  __device__ float operator()(float value, float key) const { return key <= 0 ? 0.0F : value; }
+};
+
+struct Sum {
+  __device__ float operator()(float a, float b) const { return a + b; }
+};
+
+template <class T, class Function> struct Binary {
+  const void* a;
+  const void* b;
+  void* y;
+
+  __device__ void operator()(std::int64_t pack) const {
+    Floats left = convert_pack<float>(load_pack<T>(a, pack));
+    const Floats right = convert_pack<float>(load_pack<T>(b, pack));
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      left.at[i] = Function{}(left.at[i], right.at[i]);
+    }
+    store_pack(y, pack, convert_pack<T>(left));
+  }
+};
+
+template <class Function>
+void launch_binary(const Rows& rows, const void* a, const void* b, void* y, cudaStream_t stream) {
+  with_gpu_type(rows.dtype, [&](auto zero) {
+    launch_flat(rows.packs(), stream, Binary<decltype(zero), Function>{a, b, y});
+  });
+}
+
+/// Unit is one element, or a pack where every offset and count allows.
+template <class Unit> struct CopyChannels {
+  const Unit* from;
+  Unit* to;
+  std::int64_t from_pitch;
+  std::int64_t to_pitch;
+  std::int64_t copied;
+  std::int64_t written;
+
+  __device__ void operator()(std::int64_t i) const {
+    const std::int64_t row = i / written;
+    const std::int64_t unit = i % written;
+    to[row * to_pitch + unit] = unit < copied ? from[row * from_pitch + unit] : Unit{};
+  }
+};
+
+template <class Unit>
+void launch_copy(const ChannelCopy& args, std::int64_t unit, cudaStream_t stream) {
+  const std::int64_t to_pitch = padded(args.to_rows.channels);
+  const bool ends_row = args.to_offset + args.channels == args.to_rows.channels;
+  const std::int64_t written = (ends_row ? to_pitch - args.to_offset : args.channels) / unit;
+  launch_flat(args.to_rows.count * written, stream,
+              CopyChannels<Unit>{static_cast<const Unit*>(args.from) + args.from_offset / unit,
+                                 static_cast<Unit*>(args.to) + args.to_offset / unit,
+                                 padded(args.from_rows.channels) / unit, to_pitch / unit,
+                                 args.channels / unit, written});
+}
+
+} // namespace
+
+void convert(const bh_span& from, const Destination& to, cudaStream_t stream) {
+  require_gpu_type(from.dtype);
+  require_gpu_type(to.dtype);
+  launch_flat(static_cast<std::int64_t>(from.count) / pack_size, stream,
+              Convert{from.data, static_cast<bh_dtype>(from.dtype), to});
+}
+
+void fill_random(const bh_span& values, cudaStream_t stream) {
+  launch_flat(static_cast<std::int64_t>(values.count), stream, FillRandom{values});
+}
+
+void relu(const Rows& rows, const void* x, void* y, cudaStream_t stream) {
+  launch_binary<Gate>(rows, x, x, y, stream);
+}
+
+void relu_backward(const Rows& rows, const void* dy, const void* y, void* dx, cudaStream_t stream) {
+  launch_binary<Gate>(rows, dy, y, dx, stream);
+}
+
+void add(const Rows& rows, const void* a, const void* b, void* y, cudaStream_t stream) {
+  launch_binary<Sum>(rows, a, b, y, stream);
+}
+
+void copy_channels(const ChannelCopy& args, cudaStream_t stream) {
+  with_gpu_type(args.to_rows.dtype, [&](auto zero) {
+    if ((args.from_offset | args.to_offset | args.channels) % pack_size == 0) {
+      launch_copy<Pack<decltype(zero)>>(args, pack_size, stream);
+    } else {
+      launch_copy<decltype(zero)>(args, 1, stream);
+    }
+  });
+}
+
+} // namespace bh::cuda

@@ -1,0 +1,126 @@
+// The kernels around the convolutions. Tensors are NHWC, with channels padded to a multiple of 8.
+// Every kernel leaves zeros in the padding and gives the same bits on every run.
+#pragma once
+
+#include "common/cuda/runtime.hpp"
+#include "common/window.hpp"
+
+namespace bh::cuda {
+
+constexpr std::int64_t padded(std::int64_t channels) { return round_up(channels, 8); }
+
+/// An activation seen as one row of channels per pixel.
+struct Rows {
+  std::int64_t count = 0;
+  std::int64_t channels = 0;
+  bh_dtype dtype = BH_F32;
+
+  constexpr std::int64_t packs_per_row() const { return padded(channels) / 8; }
+  constexpr std::int64_t packs() const { return count * packs_per_row(); }
+};
+
+/// Where a result goes that may be a parameter's gradient.
+struct Destination {
+  void* data = nullptr;
+  bh_dtype dtype = BH_F32;
+  bool add = false;
+  std::uint32_t* overflow = nullptr; ///< If not null, set when a stored value is not finite.
+};
+
+/// What kernels that sum over rows need. Launches that share one must share a stream.
+struct Reducer {
+  static constexpr std::int64_t most_channels = 1 << 18;
+  static constexpr std::uint64_t counter_bytes = most_channels / 64 * sizeof(unsigned);
+
+  int multiprocessors = 0;
+  unsigned* counters = nullptr; ///< Zero before and after each launch.
+  void* scratch = nullptr;
+
+  std::uint64_t scratch_bytes(const Rows& rows) const;
+};
+
+struct BatchNormForward {
+  Rows rows;
+  const void* x = nullptr;
+  const void* residual = nullptr; ///< If not null, added before the ReLU.
+  void* y = nullptr;
+  bool relu = false;
+  std::uint8_t* mask = nullptr; ///< If not null, gets a bit for each element that the ReLU passes.
+  bh_dtype parameter_dtype = BH_F32;
+  const void* gamma = nullptr;
+  const void* beta = nullptr;
+  void* running_mean = nullptr;
+  void* running_variance = nullptr;
+  float* mean = nullptr; ///< Null for inference, which reads the running statistics.
+  float* invstd = nullptr;
+  float eps = 0;
+  float momentum = 0;
+};
+
+/// The gradient that reaches the batch norm is (dy + other_dy) where `mask` is set.
+struct BatchNormBackward {
+  Rows rows;
+  const void* dy = nullptr;
+  const void* other_dy = nullptr;     ///< May be null; if not, `gated` must not be.
+  const std::uint8_t* mask = nullptr; ///< May be null.
+  void* gated = nullptr;              ///< If not null, gets that gradient.
+  const void* x = nullptr;
+  bh_dtype parameter_dtype = BH_F32;
+  const void* gamma = nullptr;
+  const float* mean = nullptr;
+  const float* invstd = nullptr;
+  void* dx = nullptr;
+  Destination dgamma;
+  Destination dbeta;
+};
+
+void batch_norm(const BatchNormForward& args, const Reducer& reducer, cudaStream_t stream);
+void batch_norm_backward(const BatchNormBackward& args, const Reducer& reducer,
+                         cudaStream_t stream);
+void bias_backward(const Rows& rows, const void* dy, const Destination& dbias,
+                   const Reducer& reducer, cudaStream_t stream);
+
+/// With `to.data` equal to `from.data`, only looks for overflow.
+void convert(const bh_span& from, const Destination& to, cudaStream_t stream);
+void fill_random(const bh_span& values, cudaStream_t stream);
+void relu(const Rows& rows, const void* x, void* y, cudaStream_t stream);
+void relu_backward(const Rows& rows, const void* dy, const void* y, void* dx, cudaStream_t stream);
+void add(const Rows& rows, const void* a, const void* b, void* y, cudaStream_t stream);
+void add_bias(const Rows& rows, const void* bias, void* y, cudaStream_t stream);
+
+/// Copies `channels` channels of each row. The copy that ends a row also zeroes its padding.
+struct ChannelCopy {
+  Rows from_rows;
+  const void* from = nullptr;
+  std::int64_t from_offset = 0;
+  Rows to_rows;
+  void* to = nullptr;
+  std::int64_t to_offset = 0;
+  std::int64_t channels = 0;
+};
+
+void copy_channels(const ChannelCopy& args, cudaStream_t stream);
+
+/// Max pooling where `winners` is not null, else average pooling.
+struct Pooling {
+  Window window;
+  bh_dtype dtype = BH_F32;
+  const void* from = nullptr;
+  void* to = nullptr;
+  void* winners = nullptr;
+};
+
+void pool(const Pooling& args, cudaStream_t stream);
+void pool_backward(const Pooling& args, cudaStream_t stream);
+
+struct Logits {
+  Rows rows;
+  const float* values = nullptr;
+  const std::int32_t* labels = nullptr;
+};
+
+void cross_entropy(const Logits& logits, float* loss, std::int32_t* correct, cudaStream_t stream);
+void cross_entropy_backward(const Logits& logits, const float* scale, float weight, float* gradient,
+                            cudaStream_t stream);
+
+} // namespace bh::cuda

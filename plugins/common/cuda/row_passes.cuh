@@ -1,0 +1,179 @@
+// Two ways to sweep the rows of an activation: mapping them, and summing over them.
+//
+// A block owns a tile of up to 64 channels, and a thread owns 8 of those in every row that it
+// visits, so per-channel values stay in registers. Each thread issues several rows' loads before
+// it uses any. Both sweeps are memory-bound.
+#pragma once
+
+#include "common/cuda/elements.cuh"
+#include "common/cuda/kernels.hpp"
+
+namespace bh::cuda {
+
+inline constexpr int tile_channels = 64;
+inline constexpr int map_block = 256;
+inline constexpr int sum_block = 512;
+inline constexpr int sums_per_tile = 2 * tile_channels;
+
+struct Sweep {
+  std::int64_t rows;
+  int packs_per_row;
+  int lanes; ///< Threads side by side in a row: 1, 2, 4 or 8.
+  dim3 grid; ///< x splits the rows, y the channels.
+
+  Sweep(const Rows& shape, int block, int rows_per_thread, int most_blocks)
+      : rows(shape.count), packs_per_row(static_cast<int>(shape.packs_per_row())),
+        lanes(packs_per_row > 4   ? 8
+              : packs_per_row > 2 ? 4
+                                  : packs_per_row) {
+    grid.y = (packs_per_row + lanes - 1) / lanes;
+    const std::int64_t per_block = block / lanes * rows_per_thread;
+    grid.x = static_cast<unsigned>(
+        std::min<std::int64_t>((rows + per_block - 1) / per_block,
+                               std::max(1U, static_cast<unsigned>(most_blocks) / grid.y)));
+  }
+
+  __device__ int column() const { return blockIdx.y * lanes + threadIdx.x % lanes; }
+
+  /// Calls use(op.load(pack), pack) for each pack that this thread owns.
+  template <class Op, class Use> __device__ void visit(const Op& op, Use use) const {
+    const std::int64_t rows_per_block = blockDim.x / lanes;
+    const std::int64_t step = gridDim.x * rows_per_block * packs_per_row;
+    const std::int64_t end = rows * packs_per_row;
+    std::int64_t pack =
+        (blockIdx.x * rows_per_block + threadIdx.x / lanes) * packs_per_row + column();
+    for (; pack + (Op::unroll - 1) * step < end; pack += Op::unroll * step) {
+      decltype(op.load(0)) loaded[Op::unroll];
+#pragma unroll
+      for (int i = 0; i < Op::unroll; ++i) {
+        loaded[i] = op.load(pack + i * step);
+      }
+#pragma unroll
+      for (int i = 0; i < Op::unroll; ++i) {
+        use(loaded[i], pack + i * step);
+      }
+    }
+    for (; pack < end; pack += step) {
+      use(op.load(pack), pack);
+    }
+  }
+};
+
+/// Op has unroll, constants(column), load(pack) and store(constants, loaded, pack).
+template <class Op>
+__global__ void __launch_bounds__(map_block) map_rows(const Op op, const Sweep sweep) {
+  if (sweep.column() < sweep.packs_per_row) {
+    const auto constants = op.constants(sweep.column());
+    sweep.visit(op, [&](const auto& loaded, auto pack) { op.store(constants, loaded, pack); });
+  }
+}
+
+struct Sums {
+  Floats first;
+  Floats second;
+};
+
+using WarpSums = float[sum_block / 32][sums_per_tile];
+
+/// Adds up `shared` over its warps, for the thread's own column.
+__device__ inline float sum_over_warps(const WarpSums& shared, unsigned column) {
+  float total = 0;
+#pragma unroll
+  for (const auto& warp : shared) {
+    total += warp[column];
+  }
+  return total;
+}
+
+/// Op has unroll, constants(column), load(pack), add(constants, loaded, pack, sums) and
+/// finish(channel, first, second). Each block leaves its sums in `partials`, and the last block of
+/// a tile to do so adds them up in a fixed order.
+template <class Op>
+__global__ void __launch_bounds__(sum_block, 2)
+    sum_rows(const Op op, const Sweep sweep, float* partials, unsigned* counters) {
+  __shared__ alignas(16) WarpSums shared;
+  __shared__ bool last;
+  const unsigned warp = threadIdx.x / 32;
+  const unsigned lane = threadIdx.x % 32;
+
+  Sums sums{};
+  if (sweep.column() < sweep.packs_per_row) {
+    const auto constants = op.constants(sweep.column());
+    sweep.visit(op, [&](const auto& loaded, auto pack) { op.add(constants, loaded, pack, sums); });
+  }
+  for (int distance = sweep.lanes; distance < 32; distance *= 2) {
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      sums.first.at[i] += __shfl_xor_sync(~0U, sums.first.at[i], distance);
+      sums.second.at[i] += __shfl_xor_sync(~0U, sums.second.at[i], distance);
+    }
+  }
+  if (lane < tile_channels / pack_size) {
+    store_pack(shared[warp], lane, sums.first);
+    store_pack(shared[warp] + tile_channels, lane, sums.second);
+  }
+  __syncthreads();
+  partials += std::size_t{blockIdx.y} * gridDim.x * sums_per_tile;
+  if (threadIdx.x < sums_per_tile) {
+    partials[blockIdx.x * sums_per_tile + threadIdx.x] = sum_over_warps(shared, threadIdx.x);
+    __threadfence();
+  }
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    // Wraps to zero on the last arrival, ready for the next launch.
+    last = atomicInc(&counters[blockIdx.y], gridDim.x - 1) == gridDim.x - 1;
+    __threadfence();
+  }
+  __syncthreads();
+  if (!last) {
+    return;
+  }
+
+  float4 total{};
+#pragma unroll 8
+  for (unsigned block = warp; block < gridDim.x; block += sum_block / 32) {
+    const float4 part = __ldcg(reinterpret_cast<float4*>(partials + block * sums_per_tile) + lane);
+    total = {total.x + part.x, total.y + part.y, total.z + part.z, total.w + part.w};
+  }
+  reinterpret_cast<float4*>(shared[warp])[lane] = total;
+  __syncthreads();
+  const int width = sweep.lanes * pack_size;
+  const int channel = blockIdx.y * width + threadIdx.x;
+  if (static_cast<int>(threadIdx.x) < width && channel < sweep.packs_per_row * pack_size) {
+    op.finish(channel, sum_over_warps(shared, threadIdx.x),
+              sum_over_warps(shared, tile_channels + threadIdx.x));
+  }
+}
+
+inline Sweep sum_sweep(const Rows& rows, const Reducer& reducer) {
+  return {rows, sum_block, 4, 2 * reducer.multiprocessors};
+}
+
+/// The scratch memory begins with this many per-channel arrays, for the op's own use.
+inline constexpr int coefficient_arrays = 4;
+
+template <class Op>
+void launch_sum(const Op& op, const Rows& rows, const Reducer& reducer, cudaStream_t stream) {
+  const Sweep sweep = sum_sweep(rows, reducer);
+  float* partials =
+      static_cast<float*>(reducer.scratch) + coefficient_arrays * padded(rows.channels);
+  sum_rows<<<sweep.grid, sum_block, 0, stream>>>(op, sweep, partials, reducer.counters);
+  check_launch("sum_rows");
+}
+
+template <class Op>
+void launch_map(const Op& op, const Rows& rows, const Reducer& reducer, cudaStream_t stream) {
+  const Sweep sweep(rows, map_block, Op::unroll, 16 * reducer.multiprocessors);
+  map_rows<<<sweep.grid, map_block, 0, stream>>>(op, sweep);
+  check_launch("map_rows");
+}
+
+/// Writes one element of a gradient.
+__device__ inline void deliver(const Destination& to, int i, float value) {
+  value += to.add ? load_float(to.data, to.dtype, i) : 0.0F;
+  if (!isfinite(store_float(to.data, to.dtype, i, value)) && to.overflow != nullptr) {
+    *to.overflow = 1;
+  }
+}
+
+} // namespace bh::cuda

@@ -1,0 +1,69 @@
+// Which pixels make up a batch. Every device uses these rules, so all see the same batches.
+#pragma once
+
+#include <bench_host/abi.h>
+#include <bench_host/random.hpp>
+
+namespace bh {
+
+/// A permutation of [0, count) that needs no table: a Feistel network over the next power of
+/// four, applied again until the result is in range.
+BH_HOST_DEVICE inline std::uint64_t shuffled(std::uint64_t key, std::uint64_t index,
+                                             std::uint64_t count) {
+  int half_bits = 1;
+  while ((std::uint64_t{1} << (2 * half_bits)) < count) {
+    ++half_bits;
+  }
+  const std::uint64_t mask = (std::uint64_t{1} << half_bits) - 1;
+  do {
+    std::uint64_t left = index >> half_bits;
+    std::uint64_t right = index & mask;
+    for (std::uint64_t round = 0; round < 6; ++round) {
+      const std::uint64_t next = left ^ (random_bits(key + round, right) & mask);
+      left = right;
+      right = next;
+    }
+    index = (left << half_bits) | right;
+  } while (index >= count);
+  return index;
+}
+
+struct Sample {
+  std::int64_t image;
+  int shift_y;
+  int shift_x;
+  bool mirrored;
+};
+
+/// The sample at `position` in the endless sequence of epochs.
+BH_HOST_DEVICE inline Sample draw_sample(const bh_batch_request& request, std::uint64_t position) {
+  const auto count = static_cast<std::uint64_t>(request.image_count);
+  std::uint64_t image = position % count;
+  if ((request.flags & BH_BATCH_SHUFFLE) != 0) {
+    image = shuffled(random_bits(random_bits(request.seed, 0), position / count), image, count);
+  }
+  const std::uint64_t bits = random_bits(random_bits(request.seed, 1), position);
+  const int offsets = 2 * request.crop_padding + 1;
+  return {static_cast<std::int64_t>(image),
+          static_cast<int>(bits & 0xFFFFFF) % offsets - request.crop_padding,
+          static_cast<int>((bits >> 24) & 0xFFFFFF) % offsets - request.crop_padding,
+          (request.flags & BH_BATCH_FLIP) != 0 && (bits >> 63) != 0};
+}
+
+/// One normalised value. The border is black before normalisation, as in torchvision.
+template <class Real>
+BH_HOST_DEVICE Real sample_value(const bh_batch_request& request, const Sample& sample,
+                                 std::int64_t c, std::int64_t y, std::int64_t x) {
+  const std::int64_t height = request.dims[2];
+  const std::int64_t width = request.dims[3];
+  y += sample.shift_y;
+  x = (sample.mirrored ? width - 1 - x : x) + sample.shift_x;
+  Real pixel = 0;
+  if (y >= 0 && y < height && x >= 0 && x < width) {
+    pixel = request.images[((sample.image * request.dims[1] + c) * height + y) * width + x];
+  }
+  return (pixel / 255 - static_cast<Real>(request.mean[c])) /
+         static_cast<Real>(request.deviation[c]);
+}
+
+} // namespace bh

@@ -1,0 +1,108 @@
+#include "cudnn/fusion.hpp"
+
+#include <set>
+
+namespace bh::cudnn {
+namespace {
+
+class Fuser {
+public:
+  explicit Fuser(const Graph& graph)
+      : graph_(graph), producers_(graph.producers()), consumers_(graph.consumers()),
+        taken_(graph.nodes.size(), false) {}
+
+  std::vector<Fusion> run() {
+    const auto count = static_cast<std::int32_t>(graph_.nodes.size());
+    // From the end, so that an add joins the later of two batch norms that feed it.
+    for (std::int32_t i = count - 1; i >= 0; --i) {
+      if (op(i) == "batch_norm" || op(i) == "batch_norm_inference") {
+        fuse_forward(i);
+      }
+    }
+    for (std::int32_t i = 0; i < count; ++i) {
+      if (op(i) == "relu_backward") {
+        fuse_backward(i);
+      } else if (op(i).ends_with("_backward_weights")) {
+        keep({.core = i, .cast = follower(i, "cast")}, i);
+      }
+    }
+    for (std::int32_t i = 0; i < count; ++i) {
+      if (!taken_[i]) {
+        keep({.core = i}, i);
+      }
+    }
+    std::vector<Fusion> ordered;
+    ordered.reserve(by_position_.size());
+    for (const auto& entry : by_position_) {
+      ordered.push_back(entry.second);
+    }
+    return ordered;
+  }
+
+private:
+  const std::string& op(std::int32_t node) const { return graph_.nodes[node].op; }
+
+  /// The free node of kind `wanted` that alone reads `node`'s result, or -1.
+  std::int32_t follower(std::int32_t node, const char* wanted) const {
+    const std::int32_t tensor = graph_.nodes[node].outputs[0];
+    const auto& readers = consumers_[tensor];
+    const bool alone = graph_.tensors[tensor].role == BH_INTERNAL && readers.size() == 1;
+    return alone && !taken_[readers[0]] && op(readers[0]) == wanted ? readers[0] : -1;
+  }
+
+  void fuse_forward(std::int32_t norm) {
+    Fusion fusion{.core = norm, .add = follower(norm, "add")};
+    fusion.relu = follower(std::max(norm, fusion.add), "relu");
+    if (fusion.relu >= 0) {
+      masked_.insert(graph_.nodes[fusion.relu].outputs[0]);
+    }
+    keep(fusion, fusion.nodes().back());
+  }
+
+  /// Runs where the ReLU's gradient stood, since other nodes may read that.
+  void fuse_backward(std::int32_t relu) {
+    const Node& node = graph_.nodes[relu];
+    if (!masked_.contains(node.inputs[1])) {
+      return;
+    }
+    for (const std::int32_t reader : consumers_[node.outputs[0]]) {
+      const auto& inputs = graph_.nodes[reader].inputs;
+      const auto is_ready = [&](std::int32_t tensor) { return producers_[tensor] < relu; };
+      if (op(reader) == "batch_norm_backward" && !taken_[reader] &&
+          std::all_of(inputs.begin() + 1, inputs.end(), is_ready)) {
+        const std::int32_t before = producers_[node.inputs[0]];
+        const bool sums = before >= 0 && op(before) == "add" && !taken_[before] &&
+                          follower(before, "relu_backward") == relu;
+        keep({.core = reader, .add = sums ? before : -1, .relu = relu}, relu);
+        return;
+      }
+    }
+  }
+
+  void keep(const Fusion& fusion, std::int32_t position) {
+    for (const std::int32_t node : fusion.nodes()) {
+      taken_[node] = true;
+    }
+    by_position_[position] = fusion;
+  }
+
+  const Graph& graph_;
+  std::vector<std::int32_t> producers_;
+  std::vector<std::vector<std::int32_t>> consumers_;
+  std::vector<bool> taken_;
+  std::set<std::int32_t> masked_; // Results of fused ReLUs, which can leave a bit mask.
+  std::map<std::int32_t, Fusion> by_position_;
+};
+
+} // namespace
+
+std::vector<std::int32_t> Fusion::nodes() const {
+  std::vector<std::int32_t> members{core, add, relu, cast};
+  std::erase(members, -1);
+  std::ranges::sort(members);
+  return members;
+}
+
+std::vector<Fusion> fuse(const Graph& graph) { return Fuser(graph).run(); }
+
+} // namespace bh::cudnn

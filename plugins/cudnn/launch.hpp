@@ -1,0 +1,79 @@
+// A fusion made ready to run.
+#pragma once
+
+#include "common/cuda/kernels.hpp"
+#include "cudnn/fusion.hpp"
+#include "cudnn/tuner.hpp"
+
+#include <bench_host/backend.hpp>
+
+namespace bh::cudnn {
+
+/// What a launch is given when it runs.
+struct Call {
+  const Graph& graph;
+  const std::vector<void*>& buffers;
+  const Lane& lane;
+  void* scratch;
+  bool add;                ///< Gradients are added to.
+  std::uint32_t* overflow; ///< Null unless gradients are checked.
+
+  cudaStream_t stream() const { return lane.stream(); }
+
+  /// Null for the tensor -1.
+  template <class T = void> T* at(std::int32_t tensor) const {
+    return tensor < 0 ? nullptr : static_cast<T*>(buffers[tensor]);
+  }
+
+  cuda::Destination destination(std::int32_t tensor) const {
+    const bool gradient = graph.tensors[tensor].role == BH_GRADIENT;
+    return {at(tensor), graph.tensors[tensor].dtype, gradient && add,
+            gradient ? overflow : nullptr};
+  }
+
+  cuda::Reducer with_scratch(cuda::Reducer reducer) const {
+    reducer.scratch = scratch;
+    return reducer;
+  }
+};
+
+struct Launch {
+  std::function<void(const Call&)> run;
+  std::vector<std::int32_t> tensors; ///< All that it reads or writes; -1 is ignored.
+  std::string engine;
+  std::uint64_t scratch_bytes = 0;
+  bool tensor_cores = false;
+  bool off_critical_path = false; ///< Nothing in the plan reads its result.
+};
+
+/// What making launches needs.
+struct Lowering {
+  Graph& graph; ///< Masks are added to its tensors.
+  Tuner& tuner;
+  cuda::Reducer reducer;
+  std::uint32_t flags;
+  std::uint64_t workspace_cap;
+  int trials;
+  std::vector<std::vector<std::int32_t>> consumers;
+  std::map<std::int32_t, std::int32_t> masks; ///< A ReLU's result, to the tensor of its bits.
+};
+
+inline cuda::Rows rows_of(const Tensor& tensor) {
+  return {tensor.shape.pixels(), tensor.shape.c, tensor.dtype};
+}
+
+/// All of a node's inputs and outputs.
+inline std::vector<std::int32_t> tensors_of(const Node& node) {
+  std::vector<std::int32_t> tensors = node.inputs;
+  tensors.insert(tensors.end(), node.outputs.begin(), node.outputs.end());
+  return tensors;
+}
+
+/// Fusions must come in order. Throws Unsupported for what the backend cannot run.
+Launch lower(Lowering& lowering, const Fusion& fusion);
+
+Launch lower_product(Lowering& lowering, const Fusion& fusion);
+Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion);
+Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion);
+
+} // namespace bh::cudnn

@@ -1,0 +1,159 @@
+// Which launch serves which op, and the launches that are a single small kernel.
+#include "cudnn/launch.hpp"
+
+namespace bh::cudnn {
+namespace {
+
+using Lower = std::function<Launch(Lowering&, const Fusion&)>;
+
+Lower single(void (*run)(const Node&, const Call&)) {
+  return [run](Lowering& lowering, const Fusion& fusion) {
+    const Node& node = lowering.graph.nodes[fusion.core];
+    return Launch{std::bind_front(run, node), tensors_of(node), node.op + " kernel"};
+  };
+}
+
+cuda::Rows first_rows(const Node& node, const Call& call) {
+  return rows_of(call.graph.input(node, 0));
+}
+
+void cast(const Node& node, const Call& call) {
+  const Tensor& from = call.graph.input(node, 0);
+  cuda::convert(
+      {call.at(node.inputs[0]), static_cast<std::uint64_t>(from.layout.extent), from.dtype},
+      call.destination(node.outputs[0]), call.stream());
+}
+
+void relu(const Node& node, const Call& call) {
+  cuda::relu(first_rows(node, call), call.at(node.inputs[0]), call.at(node.outputs[0]),
+             call.stream());
+}
+
+template <auto Kernel> void binary(const Node& node, const Call& call) {
+  Kernel(first_rows(node, call), call.at(node.inputs[0]), call.at(node.inputs[1]),
+         call.at(node.outputs[0]), call.stream());
+}
+
+void concat(const Node& node, const Call& call) {
+  const cuda::Rows to = rows_of(call.graph.output(node, 0));
+  std::int64_t offset = 0;
+  for (const std::int32_t input : node.inputs) {
+    const cuda::Rows from = rows_of(call.graph.tensors[input]);
+    cuda::copy_channels(
+        {from, call.at(input), 0, to, call.at(node.outputs[0]), offset, from.channels},
+        call.stream());
+    offset += from.channels;
+  }
+}
+
+void slice(const Node& node, const Call& call) {
+  const cuda::Rows to = rows_of(call.graph.output(node, 0));
+  cuda::copy_channels({first_rows(node, call), call.at(node.inputs[0]),
+                       static_cast<std::int64_t>(node.number("offset")), to,
+                       call.at(node.outputs[0]), 0, to.channels},
+                      call.stream());
+}
+
+void pooling(const Node& node, const Call& call) {
+  const bool forward = node.phase == BH_FORWARD;
+  const auto& with_winners = forward ? node.outputs : node.inputs;
+  const cuda::Pooling args{window_of(call.graph, node), call.graph.input(node, 0).dtype,
+                           call.at(node.inputs[0]), call.at(node.outputs[0]),
+                           call.at(with_winners.size() > 1 ? with_winners[1] : -1)};
+  (forward ? cuda::pool : cuda::pool_backward)(args, call.stream());
+}
+
+void cross_entropy(const Node& node, const Call& call) {
+  const cuda::Logits logits{first_rows(node, call), call.at<float>(node.inputs[0]),
+                            call.at<std::int32_t>(node.inputs[1])};
+  auto* result = call.at<float>(node.outputs[0]);
+  if (node.phase == BH_FORWARD) {
+    cuda::cross_entropy(logits, result, call.at<std::int32_t>(node.outputs[1]), call.stream());
+  } else {
+    cuda::cross_entropy_backward(logits, call.at<float>(node.inputs[2]),
+                                 static_cast<float>(node.number("weight")), result, call.stream());
+  }
+}
+
+Launch lower_loss(Lowering& lowering, const Fusion& fusion) {
+  const Node& node = lowering.graph.nodes[fusion.core];
+  if (lowering.graph.input(node, 0).dtype != BH_F32) {
+    node.refuse("the logits must be fp32");
+  }
+  return single(cross_entropy)(lowering, fusion);
+}
+
+Launch lower_bias_backward(Lowering& lowering, const Fusion& fusion) {
+  const Node& node = lowering.graph.nodes[fusion.core];
+  const cuda::Rows rows = rows_of(lowering.graph.input(node, 0));
+  const auto run = [=, reducer = lowering.reducer](const Call& call) {
+    cuda::bias_backward(rows, call.at(node.inputs[0]), call.destination(node.outputs[0]),
+                        call.with_scratch(reducer), call.stream());
+  };
+  return {run, tensors_of(node), "bias_backward kernel", lowering.reducer.scratch_bytes(rows)};
+}
+
+struct Rule {
+  Lower lower;
+  std::vector<std::string> attributes = {};
+};
+
+const std::map<std::string, Rule>& rules() {
+  static const Rule conv{lower_product, {"stride", "pad", "dilation"}};
+  static const Rule pool{single(pooling), {"kernel", "stride", "pad"}};
+  static const std::map<std::string, Rule> table{
+      {"conv", conv},
+      {"conv_backward_data", conv},
+      {"conv_backward_weights", conv},
+      {"linear", {lower_product}},
+      {"linear_backward_data", {lower_product}},
+      {"linear_backward_weights", {lower_product}},
+      {"bias_backward", {lower_bias_backward}},
+      {"batch_norm", {lower_batch_norm, {"eps", "momentum"}}},
+      {"batch_norm_inference", {lower_batch_norm, {"eps"}}},
+      {"batch_norm_backward", {lower_batch_norm_backward}},
+      {"cast", {single(cast)}},
+      {"relu", {single(relu)}},
+      {"relu_backward", {single(binary<cuda::relu_backward>)}},
+      {"add", {single(binary<cuda::add>)}},
+      {"concat", {single(concat)}},
+      {"slice", {single(slice), {"offset"}}},
+      {"max_pool", pool},
+      {"max_pool_backward", pool},
+      {"avg_pool", pool},
+      {"avg_pool_backward", pool},
+      {"cross_entropy", {lower_loss}},
+      {"cross_entropy_backward", {lower_loss, {"weight"}}}};
+  return table;
+}
+
+void require_supported(const Graph& graph, const Node& node) {
+  const auto rule = rules().find(node.op);
+  if (rule == rules().end()) {
+    node.refuse("this op is not supported");
+  }
+  node.refuse_attributes_beyond(rule->second.attributes);
+  for (const std::int32_t index : tensors_of(node)) {
+    const Tensor& tensor = graph.tensors[index];
+    if (tensor.dtype == BH_F64) {
+      node.refuse("fp64 is not supported");
+    }
+    if (tensor.shape.c > cuda::Reducer::most_channels) {
+      node.refuse("more than " + std::to_string(cuda::Reducer::most_channels) + " channels");
+    }
+    if (tensor.role == BH_GRADIENT && tensor.kind == BH_ACTIVATION) {
+      node.refuse("only parameters' gradients can be added to");
+    }
+  }
+}
+
+} // namespace
+
+Launch lower(Lowering& lowering, const Fusion& fusion) {
+  for (const std::int32_t node : fusion.nodes()) {
+    require_supported(lowering.graph, lowering.graph.nodes[node]);
+  }
+  return rules().at(lowering.graph.nodes[fusion.core].op).lower(lowering, fusion);
+}
+
+} // namespace bh::cudnn

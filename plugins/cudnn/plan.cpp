@@ -1,0 +1,102 @@
+#include "cudnn/plan.hpp"
+
+#include <deque>
+
+namespace bh::cudnn {
+namespace {
+
+/// How many launches the side stream may fall behind. Each one pins its inputs in memory.
+constexpr std::size_t side_lag = 3;
+
+void record(const cuda::Event& event, const Lane& lane) {
+  cuda::check(cudaEventRecord(event.get(), lane.stream()), "cudaEventRecord");
+}
+
+void wait(const Lane& lane, const cuda::Event& event) {
+  cuda::check(cudaStreamWaitEvent(lane.stream(), event.get()), "cudaStreamWaitEvent");
+}
+
+} // namespace
+
+StreamPlan::StreamPlan(Graph graph, const std::vector<Fusion>& fusions,
+                       std::vector<Launch> launches, Lanes lanes, std::uint32_t flags)
+    : graph_(std::move(graph)), lanes_(lanes) {
+  info_.flags = flags;
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    info_.groups.push_back({fusions[i].nodes(), launches[i].engine,
+                            launches[i].tensor_cores ? std::uint32_t{BH_GROUP_TENSOR_CORES} : 0});
+    steps_.push_back({std::move(launches[i]), nullptr, i});
+  }
+  assign_streams();
+  place_memory();
+}
+
+void StreamPlan::assign_streams() {
+  std::vector<std::size_t> aside;
+  for (std::size_t i = 0; lanes_.side != nullptr && i < steps_.size(); ++i) {
+    if (steps_[i].launch.off_critical_path) {
+      aside.push_back(i);
+    }
+  }
+  for (std::size_t i = 0; i < aside.size(); ++i) {
+    Step& step = steps_[aside[i]];
+    step.done = cuda::make_event(cudaEventDisableTiming);
+    step.retired = (i + side_lag < aside.size() ? aside[i + side_lag] : steps_.size()) - 1;
+  }
+}
+
+void StreamPlan::place_memory() {
+  std::vector<Lifetime> buffers(graph_.tensors.size());
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    for (const std::int32_t tensor : steps_[i].launch.tensors) {
+      if (tensor >= 0 && graph_.tensors[tensor].role == BH_INTERNAL) {
+        buffers[tensor].bytes = graph_.tensors[tensor].bytes();
+        buffers[tensor].use_at(i);
+        buffers[tensor].use_at(steps_[i].retired);
+      }
+    }
+    buffers.push_back({steps_[i].launch.scratch_bytes, i, steps_[i].retired});
+  }
+  placement_ = place_buffers(buffers);
+  info_.workspace_bytes = placement_.bytes;
+}
+
+void StreamPlan::run(const bh_run& run) {
+  Lane& main = *lanes_.main;
+  main.use(cuda::native(run.stream));
+  std::vector<void*> buffers(graph_.tensors.size());
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    buffers[i] = graph_.tensors[i].role == BH_INTERNAL
+                     ? offset_by(run.workspace, placement_.offsets[i])
+                     : run.buffers[i];
+  }
+  std::uint32_t* overflow =
+      (info_.flags & BH_PLAN_SETS_OVERFLOW) != 0 ? &run.state->overflow : nullptr;
+
+  std::deque<const Step*> running; // On the side stream, oldest first.
+  for (std::size_t i = run.first_group; i < run.first_group + run.group_count; ++i) {
+    for (; !running.empty() && running.front()->retired < i; running.pop_front()) {
+      wait(main, running.front()->done);
+    }
+    const Step& step = steps_[i];
+    const Lane& lane = step.done ? *lanes_.side : main;
+    if (step.done) {
+      record(fork_, main);
+      wait(lane, fork_);
+    }
+    void* scratch = offset_by(run.workspace, placement_.offsets[buffers.size() + i]);
+    step.launch.run({graph_, buffers, lane, scratch, run.write_mode == BH_ADD, overflow});
+    for (const std::int32_t node : info_.groups[i].nodes) {
+      signal_gradients(graph_, graph_.nodes[node], run, reinterpret_cast<bh_stream>(lane.stream()));
+    }
+    if (step.done) {
+      record(step.done, lane);
+      running.push_back(&step);
+    }
+  }
+  if (!running.empty()) {
+    wait(main, running.back()->done);
+  }
+}
+
+} // namespace bh::cudnn

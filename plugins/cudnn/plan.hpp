@@ -1,0 +1,42 @@
+#pragma once
+
+#include "cudnn/launch.hpp"
+
+#include <bench_host/workspace.hpp>
+
+namespace bh::cudnn {
+
+struct Lanes {
+  Lane* main = nullptr;
+  Lane* side = nullptr; ///< Null to run everything on one stream.
+};
+
+/// Runs launches in order, those off the critical path on a second stream, out of one workspace.
+class StreamPlan final : public Plan {
+public:
+  /// There is one launch for each fusion. `flags` are the plan's BH_PLAN_ flags.
+  StreamPlan(Graph graph, const std::vector<Fusion>& fusions, std::vector<Launch> launches,
+             Lanes lanes, std::uint32_t flags);
+
+  const PlanInfo& info() const override { return info_; }
+  void run(const bh_run& run) override;
+
+private:
+  struct Step {
+    Launch launch;
+    cuda::Event done;    ///< Set only for steps on the side stream.
+    std::size_t retired; ///< The last step that it may overlap.
+  };
+
+  void assign_streams();
+  void place_memory();
+
+  Graph graph_;
+  std::vector<Step> steps_;
+  Lanes lanes_;
+  cuda::Event fork_ = cuda::make_event(cudaEventDisableTiming);
+  Placement placement_; // Tensors, then each step's scratch.
+  PlanInfo info_;
+};
+
+} // namespace bh::cudnn

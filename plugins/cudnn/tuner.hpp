@@ -1,0 +1,30 @@
+#pragma once
+
+#include "common/tuning_cache.hpp"
+#include "cudnn/engines.hpp"
+
+#include <bench_host/device.hpp>
+
+namespace bh::cudnn {
+
+/// Chooses an engine for each problem by timing, and always the same one for the same problem.
+class Tuner {
+public:
+  /// `platform` names all that a choice depends on besides the problem: the GPU and libraries.
+  Tuner(const Device& device, const Lane& lane, TuningCache cache, std::string platform);
+
+  /// Times up to `trials` engines. A deterministic problem takes the library's first choice,
+  /// because timings differ from run to run.
+  const Engine& choose(const Problem& problem, int trials);
+
+private:
+  Engine fastest(const Problem& problem, const std::vector<Candidate>& candidates, int trials);
+
+  Device device_;
+  const Lane& lane_;
+  TuningCache cache_;
+  std::string platform_;
+  std::map<std::string, Engine> chosen_;
+};
+
+} // namespace bh::cudnn

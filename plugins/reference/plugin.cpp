@@ -1,0 +1,21 @@
+// The oracle. It computes in fp64 and rounds only where the graph stores a narrower tensor.
+#include "common/cpu/products.hpp"
+#include "reference/convolution.hpp"
+
+namespace {
+
+struct Reference : bh::OpBackend {
+  Reference(const bh::Device&, const bh::Options&)
+      : OpBackend(
+            bh::cpu::with_products(bh::cpu::plain_ops<double>(), bh::reference::prepare_product)) {}
+};
+
+} // namespace
+
+const bh_plugin* bh_plugin_entry() {
+  return bh::describe_plugin<bh::backend_table<Reference>>(
+      {.name = "reference",
+       .version = BH_VERSION,
+       .description = "Plain fp64 loops: the oracle",
+       .device = "cpu"});
+}

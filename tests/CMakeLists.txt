@@ -1,0 +1,63 @@
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS unit_test_framework)
+
+set(plugins ${PROJECT_SOURCE_DIR}/plugins)
+file(RELATIVE_PATH data ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/data)
+file(CREATE_LINK ${data} ${CMAKE_CURRENT_BINARY_DIR}/data SYMBOLIC)
+
+set(folder ${CMAKE_CURRENT_BINARY_DIR}/plugins)
+bh_add_plugin(faulty FOLDER ${folder} SOURCES faulty/plugin.cpp LINK bh_reference)
+bh_add_plugin(idle FOLDER ${folder} SOURCES faulty/idle_optimizer.c)
+bh_add_plugin(too_new FOLDER ${folder} SOURCES faulty/idle_optimizer.c)
+target_compile_definitions(plugin_too_new PRIVATE BH_CLAIMED_VERSION=99)
+
+add_library(bh_test_support STATIC support/support.cpp)
+target_include_directories(bh_test_support PUBLIC .)
+target_link_libraries(bh_test_support PUBLIC bh_host Boost::unit_test_framework)
+
+add_executable(host_tests
+  core/amp_test.cpp
+  core/cli_test.cpp
+  core/data_test.cpp
+  core/input_test.cpp
+  core/model_test.cpp
+  core/results_test.cpp
+  core/scenario_test.cpp
+  core/sdk_test.cpp
+  plugins/cudnn_fusion_test.cpp
+  plugins/reference_test.cpp
+  support/host_main.cpp
+  ${plugins}/cudnn/fusion.cpp)
+target_link_libraries(host_tests PRIVATE bh_test_support bh_cpu_loops)
+
+add_executable(backend_tests
+  plugins/device_test.cpp
+  plugins/op_suite_test.cpp
+  plugins/training_test.cpp
+  support/backend_main.cpp)
+target_link_libraries(backend_tests PRIVATE bh_test_support)
+
+# Beside the program, since they find plugins and models from their own path, as it does.
+set_target_properties(host_tests backend_tests PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# The tests' own code does little work, and compiles twice as fast like this.
+foreach(target bh_test_support host_tests backend_tests)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+
+foreach(suite amp cli cudnn_planning datasets input model reference results scenario sdk)
+  add_test(NAME ${suite} COMMAND host_tests --run_test=${suite})
+endforeach()
+foreach(backend reference onednn cudnn)
+  foreach(suite device op_suite training)
+    add_test(NAME ${backend}.${suite} COMMAND backend_tests --run_test=${suite} -- ${backend})
+    set_tests_properties(${backend}.${suite} PROPERTIES
+      SKIP_RETURN_CODE 77 ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
+  endforeach()
+endforeach()
+
+if(TARGET plugin_onednn)
+  add_test(NAME amp_cifar_without_gpu
+    COMMAND bench-host amp_cifar --device cpu --strict --set measure.steps=2 --out amp_cifar --force)
+  set_tests_properties(amp_cifar_without_gpu PROPERTIES
+    PASS_REGULAR_EXPRESSION "Verified against the fp64 reference: 3 of 3 cells")
+endif()

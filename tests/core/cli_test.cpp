@@ -1,0 +1,183 @@
+// The program, as a user runs it.
+#include "input/shipped.hpp"
+#include "results/json.hpp"
+#include "support/support.hpp"
+
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+namespace bh::host::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Outcome {
+  int code;
+  std::string out;
+  std::string err;
+};
+
+struct Shell : TempFolder {
+  Shell() {
+    write("nets/small.yaml", read_text(data_file("small_resnet.yaml")));
+    write("runs/small.yaml",
+          "model: ../nets/small.yaml\nbackend: reference\nbatch: 8\nmeasure: {steps: 3}\n");
+  }
+
+  /// `arguments` go through the shell. "$FAULTY" is the folder of the test plugins.
+  Outcome run(const std::string& arguments) const {
+    const std::string command =
+        fmt::format("cd '{0}' && FAULTY='{1}/../tests/plugins' && XDG_CACHE_HOME='{0}' "
+                    "'{1}/bench-host' {2} >out 2>err",
+                    path().string(), program_path().parent_path().string(), arguments);
+    const int status = std::system(command.c_str());
+    return {WEXITSTATUS(status), read_text(path() / "out"), read_text(path() / "err")};
+  }
+
+  Json cells() const { return Json::parse(read_text(path() / "r/results.json"))["cells"]; }
+};
+
+std::string text_of(const Json& json) { return json; }
+
+} // namespace
+
+BOOST_FIXTURE_TEST_SUITE(cli, Shell)
+
+BOOST_AUTO_TEST_CASE(a_run_prints_a_verified_table_and_then_its_folder) {
+  const Outcome outcome = run("runs/small.yaml --set 'matrix.amp=[O0,O1,O2]'");
+  BOOST_TEST(outcome.code == 0, outcome.err);
+  BOOST_TEST(mentions(outcome.out, "Verified against the fp64 reference: 3 of 3 cells"));
+  BOOST_TEST(mentions(outcome.err, "[3/3] model=small,backend=reference,amp=O2"));
+  BOOST_TEST(outcome.err.find('\r') == std::string::npos);
+  const std::size_t last = outcome.out.rfind("results/small/");
+  const std::string folder = outcome.out.substr(last, outcome.out.size() - last - 1);
+  const Json results = Json::parse(read_text(path() / folder / "results.json"));
+  BOOST_TEST(results["format"].get<int>() == 1);
+  BOOST_TEST(results["complete"].get<bool>());
+  BOOST_TEST(results["cells"][1]["step_ms"]["samples"].size() == 3U);
+  BOOST_TEST(results["cells"][1]["emulated"].get<bool>());
+}
+
+BOOST_AUTO_TEST_CASE(a_planted_fault_costs_its_own_cell_and_is_named) {
+  const std::vector<std::tuple<std::string, std::string, std::string>> faults{
+      {"border", "wrong", "(conv_backward_data"},
+      {"tf32", "wrong", "from stem (conv by"},
+      {"nan", "wrong", "global_avg_pool (avg_pool by fp64 loop) is not finite"},
+      {"mask", "wrong", "(relu_backward"},
+      {"whole", "wrong", "in step 1 is off by 0.25"},
+      {"crash", "failed", "crashed (Segmentation fault)"},
+      {"refuse", "unsupported", "cannot run fc (linear)"},
+      {"memory", "out_of_memory", "out of host memory"},
+      {"none", "ok", ""}};
+  const Outcome outcome =
+      run("runs/small.yaml --plugin-dir \"$FAULTY\" --out r --set backend=faulty --set "
+          "'matrix.backend.fault=[border,tf32,nan,mask,whole,crash,refuse,memory,none]'");
+  BOOST_TEST(outcome.code == 1);
+  BOOST_TEST(outcome.out.find("chatter") == std::string::npos);
+  const Json all = cells();
+  BOOST_REQUIRE(all.size() == faults.size());
+  for (std::size_t i = 0; i < faults.size(); ++i) {
+    const auto& [fault, status, reason] = faults[i];
+    BOOST_TEST(text_of(all[i]["backend"]) == "faulty:fault=" + fault);
+    BOOST_TEST(text_of(all[i]["status"]) == status);
+    BOOST_TEST(mentions(all[i]["reason"], reason));
+    BOOST_TEST(all[i].contains("speedup") == (status == "ok"));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(an_optimizer_that_does_not_keep_its_rule_is_wrong) {
+  BOOST_TEST(run("runs/small.yaml --out r --set \"optimizer={path: '$FAULTY/idle.so'}\"").code ==
+             1);
+  BOOST_TEST(mentions(cells()[0]["reason"], "the update of"));
+}
+
+BOOST_AUTO_TEST_CASE(unsupported_cells_fail_the_run_only_if_strict_or_alone) {
+  const std::string faulty = "runs/small.yaml --plugin-dir \"$FAULTY\" --set backend=faulty ";
+  BOOST_TEST(run(faulty + "--set 'matrix.backend.fault=[refuse,none]'").code == 0);
+  BOOST_TEST(run(faulty + "--set 'matrix.backend.fault=[refuse,none]' --strict").code == 1);
+  BOOST_TEST(run(faulty + "--set backend.fault=refuse --in-process").code == 1);
+  BOOST_TEST(run("runs/small.yaml --set backend=cudnn --device cpu --out r").code == 1);
+  BOOST_TEST(text_of(cells()[0]["status"]) == "unsupported");
+}
+
+BOOST_AUTO_TEST_CASE(a_stand_in_is_never_shown_as_cifar) {
+  write(
+      "tiny.yaml",
+      "{input: [3, 32, 32], classes: 10, layers: [avg_pool: {kernel: 8}, linear: {out: classes}]}");
+  const std::string command =
+      "amp_cifar --device cpu --set backend=reference --set model=tiny.yaml --set amp=O0 "
+      "--set batch=128 --set epochs=1 --set measure.steps=2 --out r --force";
+  const Outcome stand_in = run(command);
+  BOOST_TEST(stand_in.code == 0, stand_in.err);
+  BOOST_TEST(mentions(stand_in.out, "SYNTHETIC data"));
+  BOOST_TEST(mentions(stand_in.out, "cifar-10-binary.tar.gz"));
+  BOOST_TEST(cells()[0]["data"].dump() == R"({"name":"synthetic","stands_in_for":"cifar10"})");
+  BOOST_TEST(cells()[0]["test_accuracy"].get<double>() > 0.5);
+
+  write_cifar10(path() / "data/cifar-10-batches-bin");
+  const Outcome real = run(command);
+  BOOST_TEST(real.out.find("ynthetic") == std::string::npos);
+  BOOST_TEST(text_of(cells()[0]["data"]["name"]) == "cifar10");
+  BOOST_TEST(cells()[0]["epochs"][0]["steps"].get<int>() == 391);
+  BOOST_TEST(cells()[0]["epochs"][0]["test_batches"].get<int>() == 100);
+}
+
+BOOST_AUTO_TEST_CASE(results_are_not_overwritten_unasked) {
+  write("r/results.json", "earlier");
+  BOOST_TEST(run("runs/small.yaml --out r").code == 2);
+  BOOST_TEST(read_text(path() / "r/results.json") == "earlier");
+  BOOST_TEST(run("runs/small.yaml --out r --force").code == 0);
+  BOOST_TEST(cells().size() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(a_dry_run_lists_the_filtered_cells_and_writes_nothing) {
+  const Outcome outcome =
+      run("runs/small.yaml --set 'matrix.amp=[O0,O1,O2]' --filter 'amp=O[02]' --dry-run");
+  BOOST_TEST(outcome.out == "model=small,backend=reference,amp=O0,precision=fp32,batch=8\n"
+                            "model=small,backend=reference,amp=O2,precision=fp16,batch=8\n");
+  BOOST_TEST(!fs::exists(path() / "results"));
+}
+
+BOOST_AUTO_TEST_CASE(bad_usage_exits_with_2_and_runs_nothing) {
+  for (const auto& [arguments, message] : std::map<std::string, std::string>{
+           {"", "Usage:"},
+           {"amp_cifra", "Did you mean \"amp_cifar\"?"},
+           {"missing.yaml", "there is no file"},
+           {"runs/small.yaml --dryrun", "Did you mean \"--dry-run\"?"},
+           {"runs/small.yaml amp=O1", "did not expect \"amp=O1\""},
+           {"runs/small.yaml --filter '('", "not a regular expression"},
+           {"runs/small.yaml --filter O7", "no cell matches"},
+           {"runs/small.yaml --device 99", "cannot use GPU 99"},
+           {"runs/small.yaml --out nets/small.yaml/r", "cannot write results"},
+           {"runs/small.yaml --set 'matrix.seed=[1,2]' --in-process", "runs one cell"},
+           {"list plugin", "Did you mean \"plugins\"?"},
+           {"describe resnet18_cifar --force", "--force does not apply"}}) {
+    const Outcome outcome = run(arguments);
+    BOOST_TEST(outcome.code == 2, arguments);
+    BOOST_TEST(mentions(outcome.err, message));
+  }
+  BOOST_TEST(!fs::exists(path() / "results"));
+}
+
+BOOST_AUTO_TEST_CASE(list_says_why_a_plugin_is_unavailable) {
+  write("broken/junk.so", "not a library");
+  const Outcome outcome = run("list plugins --plugin-dir broken --plugin-dir \"$FAULTY\"");
+  for (const char* part :
+       {"reference", "nesterov=false", "unavailable: cannot load", "needs version 99"}) {
+    BOOST_TEST(mentions(outcome.out, part));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_small_commands_answer) {
+  BOOST_TEST(run("--version").out == "bench-host " BH_VERSION "\n");
+  BOOST_TEST(mentions(run("--help").out, "--set KEY=VALUE"));
+  BOOST_TEST(mentions(run("list models").out, "resnet18_cifar"));
+  BOOST_TEST(mentions(run("list scenarios").out, "amp_cifar"));
+  BOOST_TEST(mentions(run("describe resnet18_cifar").out, "11,173,962"));
+  BOOST_TEST(Json::parse(run("describe resnet18_cifar --json").out)["macs"].get<int>() ==
+             555'422'720);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+} // namespace bh::host::test

@@ -1,0 +1,39 @@
+description: Every layer and every fused pattern, for the op suite
+input: [3, 13, 11]
+classes: 7
+params: {channels: 3}
+blocks:
+  residual:
+    params: {stride: 1}
+    layers:
+      - conv: {out: channels, kernel: 3, stride: stride, pad: 1}
+      - batch_norm: {name: bn1}
+      - relu
+      - conv: {out: channels, kernel: 3, pad: 1}
+      - batch_norm: {name: bn2}
+      - conv: {name: narrow, from: input, if: stride > 1, out: channels, kernel: 1, stride: stride}
+      - batch_norm: {name: shortcut, if: stride > 1}
+      - add: {from: [bn2, shortcut]}
+      - relu
+  dense:
+    layers:
+      - batch_norm
+      - relu
+      - conv: {name: grown, out: channels, kernel: [1, 3], pad: [0, 1]}
+      - concat: {from: [input, grown]}
+layers:
+  - conv: {name: stem, out: channels, kernel: 5, pad: 2, bias: true}
+  - batch_norm
+  - relu
+  - residual: {name: same}
+  - residual: {name: halved, stride: 2}
+  - max_pool: {kernel: 3, stride: 1, pad: 1}
+  - dense: {repeat: 2}
+  - conv: {name: dilated, out: channels, kernel: 3, pad: 2, dilation: 2, bias: true}
+  - relu: {name: bare}
+  - avg_pool: {name: smooth, kernel: 3, stride: 1, pad: 1}
+  - add: {from: [bare, smooth]}
+  - avg_pool: {kernel: [2, 3], stride: [1, 2]}
+  - max_pool: {kernel: 2, stride: [2, 1]}
+  - linear: {name: hidden, out: channels + 2, bias: false}
+  - linear: {name: fc, out: classes}

@@ -1,0 +1,85 @@
+// The reference backend with one planted fault, to show that the host catches it.
+#include "common/cpu/products.hpp"
+#include "reference/convolution.hpp"
+
+#include <bench_host/dense.hpp>
+
+#include <csignal>
+#include <cstdio>
+
+namespace bh {
+namespace {
+
+using Change = std::function<void(std::vector<double>&, const Shape&)>;
+
+/// Passes the first result of each `op` node through `change`.
+void spoil(Ops& ops, const std::string& op, const Change& change) {
+  ops[op].prepare = [change, right = ops[op].prepare](const Graph& graph, const Node& node,
+                                                      std::uint32_t flags) {
+    Kernel kernel = right(graph, node, flags);
+    kernel.run = [change, run = kernel.run](const OpCall& call) {
+      run(call);
+      const Operand& result = call.outputs[0];
+      std::vector<double> values(result.tensor->shape.elements());
+      read_dense(*result.tensor, result.data, values.data());
+      change(values, result.tensor->shape);
+      write_dense(*result.tensor, result.data, values.data(), false);
+    };
+    return kernel;
+  };
+}
+
+Ops faulty_ops(const std::string& fault) {
+  Ops ops = cpu::with_products(cpu::plain_ops<double>(), reference::prepare_product);
+  if (fault == "border") {
+    spoil(ops, "conv_backward_data", [](auto& values, const Shape& shape) {
+      std::fill_n(values.begin(), shape.w * shape.c, 0);
+    });
+  } else if (fault == "tf32") {
+    spoil(ops, "conv", [](auto& values, const Shape&) {
+      std::ranges::for_each(values, [](double& value) { value = round_to(BH_F16, value); });
+    });
+  } else if (fault == "nan") {
+    spoil(ops, "avg_pool", [](auto& values, const Shape&) { values.back() = std::nan(""); });
+  } else if (fault == "mask") {
+    ops["relu_backward"] = ops["cast"];
+  } else if (fault == "crash") {
+    spoil(ops, "relu", [](auto&, const Shape&) { std::raise(SIGSEGV); });
+  } else if (fault == "refuse") {
+    ops.erase("linear");
+  } else if (fault == "memory") {
+    throw std::bad_alloc();
+  }
+  std::puts("chatter from a plugin");
+  return ops;
+}
+
+class Faulty : public OpBackend {
+public:
+  Faulty(const Device&, const Options& options)
+      : OpBackend(faulty_ops(options.text("fault"))),
+        whole_only_(options.text("fault") == "whole") {}
+
+  /// The fault "whole" is in no group taken alone.
+  std::unique_ptr<Plan> compile(Graph graph, std::uint32_t flags) override {
+    for (Node& node : graph.nodes) {
+      if (whole_only_ && graph.nodes.size() > 10 && node.op == "cross_entropy_backward") {
+        node.attributes["weight"][0] *= 1.25;
+      }
+    }
+    return OpBackend::compile(std::move(graph), flags);
+  }
+
+private:
+  bool whole_only_;
+};
+
+constexpr std::array declared_options{option(BH_OPTION_TEXT, "fault", "none", "What to get wrong")};
+
+} // namespace
+} // namespace bh
+
+const bh_plugin* bh_plugin_entry() {
+  return bh::describe_plugin<bh::backend_table<bh::Faulty>>(
+      {.name = "faulty", .device = "cpu", .options = bh::declared_options});
+}

@@ -1,0 +1,70 @@
+// The parts of the cudnn backend that need no GPU.
+#include "common/tuning_cache.hpp"
+#include "cudnn/fusion.hpp"
+#include "support/rig.hpp"
+
+#include <set>
+
+namespace bh::host::test {
+namespace {
+
+Graph training_graph(const std::string& model) {
+  return workload_of(small_cell("reference", {"amp=O1", "model=\"" + model + "\""}).settings)
+      .network(8, true)
+      .graph;
+}
+
+} // namespace
+
+BOOST_AUTO_TEST_SUITE(cudnn_planning)
+
+BOOST_AUTO_TEST_CASE(resnet_leaves_no_relu_or_add_on_its_own) {
+  const Graph graph = training_graph("resnet18_cifar");
+  std::map<std::string, int> patterns;
+  for (const cudnn::Fusion& fusion : cudnn::fuse(graph)) {
+    std::string pattern;
+    for (const std::int32_t node : fusion.nodes()) {
+      pattern += (pattern.empty() ? "" : " ") + graph.nodes[node].op;
+    }
+    ++patterns[pattern];
+  }
+  BOOST_TEST(patterns["batch_norm add relu"] == 8);
+  BOOST_TEST(patterns["batch_norm relu"] == 9);
+  BOOST_TEST(patterns["add relu_backward batch_norm_backward"] == 8);
+  BOOST_TEST(patterns["conv_backward_weights cast"] == 20);
+  BOOST_TEST(patterns["relu"] + patterns["add"] + patterns["relu_backward"] == 0);
+}
+
+BOOST_AUTO_TEST_CASE(fusions_come_in_an_order_that_can_run) {
+  for (const std::string& model : {std::string("resnet18_cifar"), data_file("every_layer.yaml")}) {
+    const Graph graph = training_graph(model);
+    const auto producers = graph.producers();
+    std::set<std::int32_t> done{-1};
+    for (const cudnn::Fusion& fusion : cudnn::fuse(graph)) {
+      for (const std::int32_t node : fusion.nodes()) {
+        BOOST_TEST(done.insert(node).second);
+        for (const std::int32_t input : graph.nodes[node].inputs) {
+          BOOST_TEST(done.contains(producers[input]));
+        }
+      }
+    }
+    BOOST_TEST(done.size() == graph.nodes.size() + 1);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_tuning_cache_survives_damage_and_a_folder_that_cannot_be_made) {
+  const TempFolder folder;
+  TuningCache(folder.path()).store("problem", "engine");
+  BOOST_TEST(TuningCache(folder.path()).find("problem") == "engine");
+  BOOST_TEST(TuningCache(folder.path()).find("other").empty());
+  folder.write(std::filesystem::directory_iterator(folder.path())->path().filename(), "junk\njunk");
+  BOOST_TEST(TuningCache(folder.path()).find("problem").empty());
+
+  const TuningCache blocked(folder.write("file", "") / "cache");
+  blocked.store("problem", "engine");
+  BOOST_TEST(blocked.find("problem").empty());
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+} // namespace bh::host::test

@@ -1,0 +1,155 @@
+// The one suite that holds every backend to `reference`.
+#include "support/rig.hpp"
+#include "verify/group_check.hpp"
+#include "verify/step_check.hpp"
+
+#include <boost/test/data/test_case.hpp>
+#include <fmt/format.h>
+
+namespace bh::host::test {
+namespace {
+
+namespace data = boost::unit_test::data;
+
+auto levels() {
+  return data::make({"O0 fp32", "O0 tf32", "O1 fp16", "O1 bf16", "O2 fp16", "O3 fp16", "O3 bf16"});
+}
+
+Names every_layer(const std::string& level, int channels, int batch) {
+  return {"model=\"" + data_file("every_layer.yaml") + "\"",
+          fmt::format("model.channels={}", channels),
+          fmt::format("input=[{}, 13, 11]", channels),
+          fmt::format("batch={}", batch),
+          "amp=" + level.substr(0, 2),
+          "precision=" + level.substr(3)};
+}
+
+/// True, after checking that it says so, if the backend has no such precision.
+bool refuses(const std::string& level) {
+  if (level != "O0 tf32" || tested_backend() != "onednn") {
+    return false;
+  }
+  BOOST_CHECK_THROW(Rig({"precision=tf32"}), Error);
+  return true;
+}
+
+Graph one_node(Node node, std::vector<Tensor> tensors) {
+  return {std::move(tensors), {std::move(node)}};
+}
+
+} // namespace
+
+BOOST_AUTO_TEST_SUITE(op_suite)
+
+BOOST_DATA_TEST_CASE(every_group_and_every_node_matches_the_reference,
+                     levels() * data::make({1, 3, 35, 72}), level, channels) {
+  if (refuses(level)) {
+    return;
+  }
+  const OpenCell tested(small_cell(tested_backend(), every_layer(level, channels, 5)));
+  const OpenCell oracle(small_cell("reference"));
+  const Workload workload = workload_of(tested.cell.settings);
+  GroupChecker checker(tested.backend, oracle.backend);
+  for (const bool training : {true, false}) {
+    const CompiledPlan plan = tested.backend.compile(workload.network(5, training).graph,
+                                                     workload.compile_flags | BH_UNTIMED);
+    Progress silent;
+    checker.check_plan(plan, silent);
+    for (const Group& group : plan.info().groups) {
+      for (std::size_t i = 0; group.nodes.size() > 1 && i < group.nodes.size(); ++i) {
+        checker.check_nodes(plan, {group.nodes[i]});
+      }
+    }
+  }
+  BOOST_TEST(checker.checked() > 50U);
+  BOOST_TEST(checker.worst().passed(), checker.worst().text());
+}
+
+BOOST_DATA_TEST_CASE(whole_steps_match_the_oracle,
+                     levels() * data::make({"set_to_none", "zero", "never"}), level, reset) {
+  if (refuses(level)) {
+    return;
+  }
+  Rig rig({"model.width=24", "input=[3, 16, 16]", "amp=" + std::string(level, 2),
+           std::string("precision=") + (level + 3), std::string("grad_reset=") + reset,
+           "accumulate_steps=2", "augment=true"});
+  const OpenCell oracle(small_cell("reference"));
+  Progress silent;
+  const StepFindings findings =
+      check_steps(rig.trainer, compute_oracle(oracle.backend, rig.executor.workload(),
+                                              small_data(rig.cell), silent));
+  BOOST_TEST(findings.gradient.error > 0);
+  BOOST_TEST(!findings.fault(), (findings.fault() ? findings.fault()->text() : ""));
+}
+
+BOOST_AUTO_TEST_CASE(a_network_of_every_layer_matches_the_oracle) {
+  Rig rig(every_layer("O0 fp32", 35, 9));
+  const OpenCell oracle(small_cell("reference"));
+  Progress silent;
+  const StepFindings findings =
+      check_steps(rig.trainer, compute_oracle(oracle.backend, rig.executor.workload(),
+                                              small_data(rig.cell), silent));
+  BOOST_TEST(!findings.fault(), (findings.fault() ? findings.fault()->text() : ""));
+}
+
+BOOST_AUTO_TEST_CASE(batch_norm_keeps_its_precision_under_a_large_mean) {
+  const OpenCell tested(small_cell(tested_backend()));
+  const Shape shape{70'001, 3, 1, 1};
+  std::vector<Tensor> tensors{{"x", shape, BH_F32, BH_ACTIVATION, BH_INPUT},
+                              {"y", shape, BH_F32, BH_ACTIVATION, BH_OUTPUT}};
+  for (const std::int32_t role : {BH_INPUT, BH_INPUT, BH_STATE, BH_STATE, BH_OUTPUT, BH_OUTPUT}) {
+    tensors.push_back({"channels", {1, 3}, BH_F32, BH_CHANNELS, role});
+  }
+  const Node node{
+      "bn", "batch_norm", {0, 2, 3, 4, 5}, {1, 6, 7, 4, 5}, {{"eps", {1e-5}}, {"momentum", {0.1}}}};
+  Values x = random_values(1, shape.elements(), std::sqrt(3.0));
+  std::ranges::for_each(x, [](double& value) { value += 3000; });
+  IsolatedRun run(tested.backend, one_node(node, tensors), 0);
+  run.run({{0, x}, {2, {1, 1, 1}}, {3, {0, 0, 0}}, {4, {0, 0, 0}}, {5, {1, 1, 1}}}, BH_OVERWRITE);
+  BOOST_TEST(std::abs(root_mean_square(run.read(1)) - 1) < 1e-4);
+  BOOST_TEST(relative_error(run.read(4), {300, 300, 300}) < 1e-5);
+}
+
+BOOST_AUTO_TEST_CASE(relu_passes_a_nan_and_its_gradient_selects) {
+  const OpenCell tested(small_cell(tested_backend()));
+  const auto tensor = [](std::int32_t role) {
+    return Tensor{"t", {1, 3}, BH_F16, BH_ACTIVATION, role};
+  };
+  const Graph graph{
+      {tensor(BH_INPUT), tensor(BH_OUTPUT), tensor(BH_INPUT), tensor(BH_OUTPUT)},
+      {{"r", "relu", {0}, {1}}, {"r", "relu_backward", {2, 1}, {3}, {}, BH_BACKWARD}}};
+  IsolatedRun run(tested.backend, graph, 0);
+  run.run({{0, {NAN, -1, 2}}, {2, {5, HUGE_VAL, 7}}}, BH_OVERWRITE);
+  BOOST_TEST(std::isnan(run.read(1)[0]));
+  BOOST_TEST(run.read(3) == (Values{5, 0, 7}));
+}
+
+BOOST_AUTO_TEST_CASE(max_pool_takes_the_first_maximum_and_the_last_nan) {
+  const OpenCell tested(small_cell(tested_backend()));
+  const Node node{
+      "p", "max_pool", {0}, {1, 2}, {{"kernel", {2, 2}}, {"stride", {2, 2}}, {"pad", {0, 0}}}};
+  IsolatedRun run(tested.backend,
+                  one_node(node, {{"x", {2, 1, 2, 2}, BH_F32, BH_ACTIVATION, BH_INPUT},
+                                  {"y", {2}, BH_F32, BH_ACTIVATION, BH_OUTPUT},
+                                  {"winners", {2}, BH_U8, BH_ACTIVATION, BH_OUTPUT}}),
+                  0);
+  run.run({{0, {-3, -1, -1, -2, NAN, 9, NAN, 10}}}, BH_OVERWRITE);
+  BOOST_TEST(run.read(2) == (Values{1, 2}));
+  BOOST_TEST(std::isnan(run.read(1)[1]));
+}
+
+BOOST_AUTO_TEST_CASE(unknown_ops_and_attributes_are_unsupported) {
+  const OpenCell tested(small_cell(tested_backend()));
+  for (const Node& node :
+       {Node{"layer", "gelu", {0}, {1}}, Node{"layer", "relu", {0}, {1}, {{"leak", {1}}}}}) {
+    const Graph graph = one_node(node, {{"x", {}, BH_F32, BH_ACTIVATION, BH_INPUT},
+                                        {"y", {}, BH_F32, BH_ACTIVATION, BH_OUTPUT}});
+    BOOST_CHECK_EXCEPTION(tested.backend.compile(graph, 0), Error, [](const Error& error) {
+      return error.status() == BH_UNSUPPORTED && mentions(error.what(), "cannot run layer");
+    });
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+} // namespace bh::host::test

@@ -1,0 +1,202 @@
+// Whole steps on the tested backend, with its device's optimizer and scaler.
+#include "run/initial_values.hpp"
+#include "run/timing.hpp"
+#include "run/training.hpp"
+#include "support/rig.hpp"
+#include "verify/compare.hpp"
+
+#include <boost/test/data/test_case.hpp>
+
+#include <set>
+
+namespace bh::host::test {
+namespace {
+
+namespace data = boost::unit_test::data;
+
+/// Three epochs under a cosine, each with a smaller last batch.
+std::vector<Epoch> train_briefly(Rig& rig) {
+  const TrainingSetup setup{3, true, 16};
+  std::vector<Epoch> epochs;
+  Progress silent;
+  prepare_training(rig.trainer, setup);
+  train(rig.trainer, setup, silent, [&](const Epoch& epoch) { epochs.push_back(epoch); });
+  return epochs;
+}
+
+Values weights_after_training(const std::string& amp, const std::string& change) {
+  Rig rig({"deterministic=true", "model.width=24", "augment=true", "amp=" + amp, change});
+  train_briefly(rig);
+  return rig.parameters();
+}
+
+void set_scale(const Rig& rig, float scale) {
+  rig.executor.edit_state([=](bh_step_state& state) { state.loss_scale = scale; });
+}
+
+auto has_graphs() {
+  return boost::unit_test::precondition([](auto) {
+    boost::test_tools::assertion_result result(tested_backend() == "cudnn");
+    result.message() << "only cudnn has these options";
+    return result;
+  });
+}
+
+} // namespace
+
+BOOST_AUTO_TEST_SUITE(training)
+
+BOOST_DATA_TEST_CASE(every_level_learns, data::make({"O0", "O1", "O2", "O3"}), amp) {
+  Rig rig({std::string("amp=") + amp, "optimizer.lr=0.05"});
+  const std::vector<Epoch> epochs = train_briefly(rig);
+  BOOST_TEST(epochs[2].train.loss < 0.7 * epochs[0].train.loss);
+  BOOST_TEST(epochs[2].test.accuracy > 0.85);
+}
+
+BOOST_AUTO_TEST_CASE(an_epoch_covers_every_sample_under_a_cosine) {
+  Rig rig({"accumulate_steps=3"});
+  const std::vector<Epoch> epochs = train_briefly(rig);
+  BOOST_TEST(epochs[0].steps == 9); // 25 batches of 8 and one of 3, three at a time.
+  BOOST_TEST(epochs[0].test_batches == 4);
+  BOOST_TEST(rig.executor.read_state().cursor == 3U * 203);
+  BOOST_TEST(rig.executor.read_state().updates == 27U);
+  BOOST_TEST(
+      relative_error({epochs[0].learning_rate, epochs[1].learning_rate, epochs[2].learning_rate},
+                     {0.1, 0.075, 0.025}) < 1e-12);
+}
+
+BOOST_DATA_TEST_CASE(resets_give_the_same_bits_as_set_to_none,
+                     data::make({"O0", "O1", "O2"}) *
+                         data::make({"zero", "zero_flat", "set_to_none"}),
+                     amp, reset) {
+  BOOST_TEST(weights_after_training(amp, std::string("grad_reset=") + reset) ==
+             weights_after_training(amp, "grad_reset=set_to_none"));
+}
+
+BOOST_AUTO_TEST_CASE(the_seed_changes_the_run) {
+  BOOST_TEST(weights_after_training("O0", "seed=1") != weights_after_training("O0", "seed=2"));
+}
+
+BOOST_AUTO_TEST_CASE(graph_replay_equals_plain_launches_under_a_changing_rate, *has_graphs()) {
+  BOOST_TEST(Rig().trainer.replays());
+  BOOST_TEST(!Rig({"backend.cuda_graph=false"}).trainer.replays());
+  for (const char* amp : {"O0", "O1", "O2"}) {
+    const Values replayed = weights_after_training(amp, "backend.cuda_graph=true");
+    BOOST_TEST(replayed == weights_after_training(amp, "backend.cuda_graph=false"));
+    BOOST_TEST(replayed == weights_after_training(amp, "backend.side_stream=false"));
+  }
+}
+
+BOOST_DATA_TEST_CASE(overflow_skips_the_step_and_halves_the_scale, data::make({"O1", "O2"}), amp) {
+  Rig rig({std::string("amp=") + amp, "deterministic=true"});
+  Rig undisturbed({std::string("amp=") + amp, "deterministic=true"});
+  for (Rig* each : {&rig, &undisturbed}) {
+    set_scale(*each, 256);
+    each->run_steps(1);
+  }
+  const Values before = rig.parameters();
+  set_scale(rig, 0x1p24F);
+  rig.run_steps(1);
+  const bh_step_state state = rig.executor.read_state();
+  BOOST_TEST(rig.parameters() == before);
+  BOOST_TEST(state.loss_scale == 0x1p23F);
+  BOOST_TEST(state.skipped == 1U);
+  BOOST_TEST(state.updates == 1U);
+  BOOST_TEST(state.overflow == 0U);
+
+  // The momentum was left alone too: the next update is the one that would have come.
+  set_scale(rig, 256);
+  undisturbed.executor.edit_state([&](bh_step_state& other) { other.cursor = state.cursor; });
+  rig.run_steps(1);
+  undisturbed.run_steps(1);
+  BOOST_TEST(rig.parameters() != before);
+  BOOST_TEST(rig.parameters() == undisturbed.parameters());
+}
+
+BOOST_AUTO_TEST_CASE(the_scale_doubles_on_the_2000th_clean_step) {
+  Rig rig({"amp=O1"});
+  BOOST_TEST(rig.executor.read_state().loss_scale == 65536);
+  set_scale(rig, 4);
+  rig.executor.edit_state([](bh_step_state& state) { state.clean_streak = 1998; });
+  rig.run_steps(1);
+  BOOST_TEST(rig.executor.read_state().loss_scale == 4);
+  rig.run_steps(1);
+  BOOST_TEST(rig.executor.read_state().loss_scale == 8);
+}
+
+BOOST_AUTO_TEST_CASE(a_static_scale_never_skips) {
+  Rig rig({"amp=O2", "loss_scale=1.0e9"});
+  rig.run_steps(1);
+  BOOST_TEST(rig.executor.read_state().skipped == 0U);
+  BOOST_TEST(rig.executor.read_state().loss_scale == 1e9F);
+  BOOST_TEST(!std::isfinite(root_mean_square(rig.parameters())));
+}
+
+BOOST_AUTO_TEST_CASE(a_run_that_only_overflows_stops_at_the_floor_and_fails) {
+  Rig rig({"amp=O1"});
+  std::vector<Values> values = default_values(rig.executor.full_plan().network, 0);
+  std::ranges::fill(values[0], 60'000);
+  rig.trainer.restart(values);
+  rig.run_steps(40);
+  BOOST_TEST(rig.executor.read_state().loss_scale == 0x1p-14F);
+  BOOST_TEST(rig.executor.read_state().skipped == 40U);
+  BOOST_TEST(mentions(error_of([&] { rig.trainer.checked_state(); }), "every step overflows"));
+}
+
+BOOST_AUTO_TEST_CASE(an_overflow_clears_gradients_that_pile_up) {
+  Rig rig({"amp=O1", "grad_reset=never"});
+  set_scale(rig, 0x1p24F);
+  rig.run_steps(1);
+  BOOST_TEST(rig.executor.read_state().skipped == 1U);
+  BOOST_TEST(root_mean_square(rig.parameters(&ModelState::gradient)) == 0);
+}
+
+BOOST_AUTO_TEST_CASE(o2_masters_start_from_the_rounded_weights_and_o1_weights_do_not) {
+  Rig o1({"amp=O1"});
+  Rig o2({"amp=O2"});
+  BOOST_TEST(o1.parameters() != o1.parameters(&ModelState::copy));
+  BOOST_TEST(o2.parameters() == o1.parameters(&ModelState::copy));
+}
+
+BOOST_AUTO_TEST_CASE(timing_counts_its_steps_and_lets_the_scale_settle) {
+  Rig rig({"amp=O1"});
+  Progress silent;
+  const Timing timing = time_steps(rig.trainer, {.steps = 23, .warmup = 5}, silent);
+  BOOST_TEST(timing.steps == 23);
+  BOOST_TEST(timing.warmup_steps >= 5);
+  BOOST_TEST(timing.state.updates + timing.state.skipped == 23U + timing.warmup_steps);
+  BOOST_TEST(timing.median() > 0);
+  BOOST_TEST(!timing.every_sample_skips());
+}
+
+BOOST_AUTO_TEST_CASE(groups_run_one_by_one_and_signal_each_gradient_once) {
+  Rig rig({"deterministic=true"});
+  const BatchPlan& plan = rig.executor.full_plan();
+  rig.executor.enqueue(plan);
+  const Values whole = rig.parameters(&ModelState::gradient);
+  rig.executor.model().clear_gradients();
+
+  const Buffer workspace = rig.device->allocate(plan.plan.info().workspace_bytes);
+  std::multiset<std::int32_t> signalled;
+  bh_run run{};
+  run.buffers = plan.buffers.data();
+  run.workspace = workspace.get();
+  run.state = rig.executor.device_state();
+  run.stream = rig.device->stream();
+  run.group_count = 1;
+  run.user = &signalled;
+  run.gradient_ready = [](void* user, std::int32_t tensor, bh_stream) {
+    static_cast<std::multiset<std::int32_t>*>(user)->insert(tensor);
+  };
+  for (; run.first_group < plan.plan.info().groups.size(); ++run.first_group) {
+    plan.plan.run(run);
+  }
+  BOOST_TEST(rig.parameters(&ModelState::gradient) == whole);
+  for (const Variable& variable : plan.network.variables) {
+    BOOST_TEST(signalled.count(variable.gradient) == (variable.trainable() ? 1U : 0U));
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+} // namespace bh::host::test

@@ -1,0 +1,33 @@
+// backend_tests [Boost.Test options] -- BACKEND. Exits with 77 where that backend cannot run.
+#include "support/rig.hpp"
+
+#include <iostream>
+
+namespace bh::host::test {
+namespace {
+
+std::string& backend_name() {
+  static std::string name;
+  return name;
+}
+
+} // namespace
+
+const std::string& tested_backend() { return backend_name(); }
+
+} // namespace bh::host::test
+
+int main(int argc, char** argv) {
+  using namespace bh::host::test;
+  backend_name() = argv[argc - 1];
+  const auto* plugin = built_plugins().find("backend", backend_name());
+  if (plugin == nullptr) {
+    std::cerr << "usage: backend_tests [options] -- BACKEND\n";
+    return 2;
+  }
+  if (const std::string obstacle = built_plugins().obstacle(*plugin); !obstacle.empty()) {
+    std::cout << "skipped: " << obstacle << '\n';
+    return 77;
+  }
+  return boost::unit_test::unit_test_main([] { return true; }, argc, argv);
+}

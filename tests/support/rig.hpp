@@ -1,0 +1,69 @@
+// A cell's parts, put together in this process.
+#pragma once
+
+#include "run/trainer.hpp"
+#include "support/support.hpp"
+
+namespace bh::host::test {
+
+/// The backend that this run of backend_tests is about.
+const std::string& tested_backend();
+
+struct OpenCell {
+  explicit OpenCell(Cell resolved)
+      : cell(std::move(resolved)), device(cell.plugins.at("device"), 0),
+        backend(device, plugin_use(cell, cell.settings.backend)) {}
+
+  Cell cell;
+  OpenDevice device;
+  OpenBackend backend;
+};
+
+/// A cell of tests/data/small_resnet.yaml, changed as by --set.
+inline Cell small_cell(const std::string& backend, const Names& sets = {}) {
+  return expand_text("model: \"" + data_file("small_resnet.yaml") + "\"\nbackend: " + backend +
+                         "\nbatch: 8\noptimizer: {name: sgd, lr: 0.1, momentum: 0.9}",
+                     sets)
+      .cells.at(0);
+}
+
+/// The cell's synthetic data, cut to 203 training and 50 test images.
+inline Dataset small_data(const Cell& cell) {
+  Dataset data = load_dataset(cell);
+  for (const auto& [split, count] : {std::pair{&data.train, 203}, {&data.test, 50}}) {
+    split->labels.resize(count);
+    split->images.resize(count * data.image.elements());
+  }
+  return data;
+}
+
+struct Rig : OpenCell {
+  explicit Rig(const Names& sets = {})
+      : OpenCell(small_cell(tested_backend(), sets)),
+        executor(backend, workload_of(cell.settings), small_data(cell)),
+        trainer(executor, trainer_setup(cell)) {
+    trainer.restart();
+  }
+
+  void run_steps(int count) {
+    for (int i = 0; i < count; ++i) {
+      trainer.step(trainer.full_step());
+    }
+  }
+
+  /// All parameters, or all of what `read` gives for them, end to end.
+  Values parameters(Values (ModelState::*read)(std::size_t) const = &ModelState::value) {
+    Values all;
+    const std::vector<Variable>& variables = executor.full_plan().network.variables;
+    for (std::size_t i = 0; i < variables.size(); ++i) {
+      const Values values = variables[i].trainable() ? (executor.model().*read)(i) : Values();
+      all.insert(all.end(), values.begin(), values.end());
+    }
+    return all;
+  }
+
+  Executor executor;
+  Trainer trainer;
+};
+
+} // namespace bh::host::test
