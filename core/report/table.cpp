@@ -170,6 +170,13 @@ private:
         lines.push_back(
             fmt::format("{}: {}: {}", name, brief(cell["status"]), brief(cell["reason"])));
       }
+      if (cell["status"] == "ok" && has_number(cell, "/verification/rounding_noise")) {
+        const Json& check = cell["verification"];
+        lines.push_back(fmt::format("{}: half precision moves this network's gradients by {:.2g} "
+                                    "even in the reference, so {:.2g} was allowed.",
+                                    name, check["rounding_noise"].get<double>(),
+                                    check["gradient"]["tolerance"].get<double>()));
+      }
       for (const Json& warning : cell["warnings"]) {
         lines.push_back(fmt::format("{}: {}", name, brief(warning)));
       }

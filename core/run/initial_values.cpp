@@ -30,6 +30,15 @@ std::set<std::string> ends_of_branches(const Graph& graph) {
   return layers;
 }
 
+/// Without batch norm, a positive mean in each filter keeps the ReLUs on and makes the terms of a
+/// gradient agree in sign. The last layer favours its first class, so that all samples agree too.
+void lean_positive(Values& filter, std::int64_t fan_in, bool last) {
+  for (std::int64_t i = 0; i < std::ssize(filter); ++i) {
+    const double gain = !last ? 1 : i < fan_in ? 4 : 0;
+    filter[i] = filter[i] / 2 + gain / static_cast<double>(fan_in);
+  }
+}
+
 } // namespace
 
 std::vector<Values> default_values(const Network& network, std::uint64_t seed) {
@@ -51,6 +60,8 @@ std::vector<Values> default_values(const Network& network, std::uint64_t seed) {
 std::vector<Values> conditioned_values(const Network& network, std::uint64_t seed) {
   const std::set<std::string> ends = ends_of_branches(network.graph);
   std::vector<Values> all = default_values(network, seed);
+  const bool normalised =
+      std::ranges::count(network.variables, Purpose::gamma, &Variable::purpose) > 0;
   for (std::size_t i = 0; i < all.size(); ++i) {
     const Variable& variable = network.variables[i];
     const bool ends_branch = ends.contains(variable.layer);
@@ -58,6 +69,8 @@ std::vector<Values> conditioned_values(const Network& network, std::uint64_t see
       std::ranges::fill(all[i], ends_branch ? 0.0 : 3.0);
     } else if (variable.purpose == Purpose::gamma) {
       std::ranges::fill(all[i], ends_branch ? 0.2 : 1.0);
+    } else if (variable.purpose == Purpose::weight && !normalised) {
+      lean_positive(all[i], variable.fan_in, variable.layer == network.variables.back().layer);
     }
   }
   return all;

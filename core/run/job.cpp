@@ -67,8 +67,15 @@ private:
 
   void check_whole_steps(Trainer& trainer) {
     progress_.update("checking whole steps", 0, 0);
-    const StepFindings findings =
-        check_steps(trainer, read_oracle(job_.oracle_file, trainer.executor().full_plan().network));
+    const Oracle oracle = read_oracle(job_.oracle_file, trainer.executor().full_plan().network);
+    StepFindings findings = check_steps(trainer, oracle);
+    if (findings.fault() == &findings.gradient && std::isfinite(findings.gradient.error)) {
+      // The network may be one whose gradients no implementation gets closer than that.
+      const double noise = rounding_noise(reference_->backend, trainer.executor().workload(),
+                                          load_dataset(job_.cell), oracle, progress_);
+      record_["verification"]["rounding_noise"] = noise;
+      findings = check_steps(trainer, oracle, allowance_for(noise, settings_.precision == "fp32"));
+    }
     record_["verification"].update({{"loss", to_json(findings.loss)},
                                     {"gradient", to_json(findings.gradient)},
                                     {"statistics", to_json(findings.statistics)},

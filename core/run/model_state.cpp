@@ -101,4 +101,12 @@ Values ModelState::gradient(std::size_t variable) const {
   return read(entries_.at(variable).gradient);
 }
 
+Values ModelState::unscaled_gradient(std::size_t variable, double loss_scale) const {
+  Values values = gradient(variable);
+  for (double& value : values) {
+    value /= loss_scale;
+  }
+  return values;
+}
+
 } // namespace bh::host

@@ -25,6 +25,7 @@ public:
   Values value(std::size_t variable) const; ///< The master, where there is one.
   Values copy(std::size_t variable) const;  ///< What the graph reads.
   Values gradient(std::size_t variable) const;
+  Values unscaled_gradient(std::size_t variable, double loss_scale) const;
 
 private:
   struct Arena {

@@ -6,6 +6,7 @@
 #include "run/job.hpp"
 
 #include <fmt/format.h>
+#include <malloc.h>
 
 namespace bh::host {
 namespace {
@@ -45,6 +46,9 @@ private:
 } // namespace
 
 void serve_job(Channel& channel) {
+  // Verification makes and frees gigabytes of arrays. Kept for reuse, they are not paged in anew.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
   RemoteProgress progress(channel);
   const Json record = run_job(decode(Json::parse(channel.receive().value_or(""))), progress);
   channel.send(to_line({{"record", record}}));

@@ -99,6 +99,11 @@ double tolerance_of(const Graph& graph, std::uint32_t flags) {
       tolerance = std::max(tolerance, tolerances_for(tensor.dtype, tf32).group);
     }
   }
+  // A weight's gradient sums over every pixel. Added one by one in fp32, as some engines do, n
+  // terms are off by about sqrt(n) roundings.
+  if (const Node& first = graph.nodes[0]; first.op.ends_with("_backward_weights")) {
+    tolerance = std::max(tolerance, 2 * std::sqrt(graph.input(first, 0).shape.pixels()) * 0x1p-24);
+  }
   return tolerance;
 }
 
@@ -182,8 +187,9 @@ private:
     if (std::ranges::none_of(alone.info().groups, [&](const Group& group) {
           return group.engine == engine && Nodes(group.nodes.begin(), group.nodes.end()) == wanted;
         })) {
-      throw Error(fmt::format("cannot check {}: compiled alone, it does not get \"{}\" again",
-                              own_.graph.nodes[0].layer, engine));
+      throw Error(
+          fmt::format("cannot check {}: compiled alone, it gets \"{}\", not one group of \"{}\"",
+                      own_.graph.nodes[0].layer, alone.info().groups.back().engine, engine));
     }
   }
 

@@ -43,10 +43,4 @@ Values IsolatedRun::read(std::int32_t tensor) const {
   return download(device_, plan_.graph().tensors[tensor], buffers_[tensor]);
 }
 
-bool IsolatedRun::overflowed() const {
-  bh_step_state state{};
-  device_.copy_now(&state, state_.get(), sizeof state);
-  return state.overflow != 0;
-}
-
 } // namespace bh::host

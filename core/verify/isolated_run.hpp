@@ -19,7 +19,6 @@ public:
   /// that is read or returned without being written shows.
   void run(const TensorValues& given, std::int32_t write_mode);
   Values read(std::int32_t tensor) const;
-  bool overflowed() const;
 
 private:
   const Device& device_;

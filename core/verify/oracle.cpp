@@ -14,8 +14,8 @@ std::vector<Values> weights_for_step(const Network& network, std::uint64_t seed,
 }
 
 Oracle compute_oracle(const OpenBackend& reference, Workload workload, const Dataset& data,
-                      Progress& progress) {
-  workload.amp = {0, BH_F64};
+                      Progress& progress, AmpPolicy types, double loss_scale) {
+  workload.amp = types;
   workload.compile_flags = 0;
   Executor executor(reference, workload, data);
   const BatchPlan& plan = executor.full_plan();
@@ -24,8 +24,8 @@ Oracle compute_oracle(const OpenBackend& reference, Workload workload, const Dat
   for (int step = 0; step < checked_steps; ++step) {
     progress.update("computing the oracle", step, checked_steps);
     executor.model().load(weights_for_step(plan.network, workload.seed, step));
-    executor.edit_state([](bh_step_state& state) {
-      state.loss_scale = 1;
+    executor.edit_state([&](bh_step_state& state) {
+      state.loss_scale = static_cast<float>(loss_scale);
       state.loss_sum = 0;
     });
     for (std::int64_t batch = 0; batch < workload.accumulate_steps; ++batch) {
@@ -34,8 +34,9 @@ Oracle compute_oracle(const OpenBackend& reference, Workload workload, const Dat
     oracle[step].loss = executor.read_state().loss_sum /
                         static_cast<double>(workload.accumulate_steps * workload.input.n);
     for (std::size_t i = 0; i < variables.size(); ++i) {
-      oracle[step].values.push_back(variables[i].trainable() ? executor.model().gradient(i)
-                                                             : executor.model().value(i));
+      oracle[step].values.push_back(variables[i].trainable()
+                                        ? executor.model().unscaled_gradient(i, loss_scale)
+                                        : executor.model().value(i));
     }
   }
   return oracle;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 namespace bh::host {
 namespace {
 
@@ -48,12 +50,22 @@ double update_error(const Values& before, const Values& after, const Values& exp
   return worst;
 }
 
+/// A bias in front of a batch norm has a true gradient of zero, so a bias or a beta is judged on
+/// the scale of the weight or gamma that precedes it.
+double gradient_error(const Network& network, std::size_t i, const Values& actual,
+                      const std::vector<Values>& expected) {
+  const Purpose purpose = network.variables[i].purpose;
+  const bool shifts = purpose == Purpose::bias || purpose == Purpose::beta;
+  return relative_error(actual, expected[i], shifts ? root_mean_square(expected[i - 1]) : 0);
+}
+
 class StepChecker {
 public:
-  StepChecker(Trainer& trainer, const Oracle& oracle)
+  StepChecker(Trainer& trainer, const Oracle& oracle, double allowance)
       : trainer_(trainer), executor_(trainer.executor()), model_(executor_.model()),
         network_(executor_.full_plan().network), oracle_(oracle),
-        scale_(fitting_scale(network_, oracle)), rule_states_(network_.variables.size()) {
+        scale_(fitting_scale(network_, oracle)), allowance_(allowance),
+        rule_states_(network_.variables.size()) {
     const Workload& workload = executor_.workload();
     tolerance_ =
         tolerances_for(workload.amp.dtype, (workload.compile_flags & BH_ALLOW_TF32) != 0).step;
@@ -89,8 +101,8 @@ private:
         state.loss_sum / static_cast<double>(workload.accumulate_steps * workload.input.n);
     findings_.loss.consider(
         {relative_error({loss}, {oracle_[step_].loss}, 1), tolerance_ / 10, place("the loss")});
-    // From the last layer, so that of several faults the one nearest its cause is named.
-    for (std::size_t i = weights.size(); i-- > 0;) {
+    expect_gradients();
+    for (std::size_t i = 0; i < weights.size(); ++i) {
       if (network_.variables[i].trainable()) {
         check_parameter(i, weights[i]);
       } else {
@@ -106,16 +118,10 @@ private:
 
   void check_parameter(std::size_t i, const Values& before) {
     const Variable& variable = network_.variables[i];
-    Values gradient = model_.gradient(i);
-    for (double& value : gradient) {
-      value /= scale_;
-    }
-    // A bias in front of a batch norm has a true gradient of zero, so a bias or a beta is judged on
-    // the scale of the weight or gamma that precedes it.
-    const bool shifts = variable.purpose == Purpose::bias || variable.purpose == Purpose::beta;
-    const double least_rms = shifts ? root_mean_square(expected_gradient(i - 1)) : 0;
-    findings_.gradient.consider({relative_error(gradient, expected_gradient(i), least_rms),
-                                 tolerance_, place("the gradient of " + name(i))});
+    const Values gradient = model_.unscaled_gradient(i, scale_);
+    findings_.gradient.consider({gradient_error(network_, i, gradient, expected_),
+                                 std::max(tolerance_, allowance_),
+                                 place("the gradient of " + name(i))});
 
     Values expected = before;
     trainer_.apply_rule(step_, expected, gradient, rule_states_[i]);
@@ -130,12 +136,11 @@ private:
     }
   }
 
-  Values expected_gradient(std::size_t i) const {
-    Values sum = oracle_[step_].values[i];
-    for (int earlier = 0; trainer_.gradients_pile_up() && earlier < step_; ++earlier) {
-      std::ranges::transform(sum, oracle_[earlier].values[i], sum.begin(), std::plus());
+  void expect_gradients() {
+    const std::vector<Values> earlier = std::exchange(expected_, oracle_[step_].values);
+    for (std::size_t i = 0; trainer_.gradients_pile_up() && i < earlier.size(); ++i) {
+      std::ranges::transform(expected_[i], earlier[i], expected_[i].begin(), std::plus());
     }
-    return sum;
   }
 
   const std::string& name(std::size_t i) const {
@@ -152,7 +157,9 @@ private:
   const Network& network_;
   const Oracle& oracle_;
   double scale_;
+  double allowance_;
   double tolerance_ = 0;
+  std::vector<Values> expected_;
   std::vector<Values> rule_states_;
   int step_ = 0;
   StepFindings findings_;
@@ -169,8 +176,26 @@ const Finding* StepFindings::fault() const {
   return nullptr;
 }
 
-StepFindings check_steps(Trainer& trainer, const Oracle& oracle) {
-  return StepChecker(trainer, oracle).run();
+StepFindings check_steps(Trainer& trainer, const Oracle& oracle, double allowance) {
+  return StepChecker(trainer, oracle, allowance).run();
+}
+
+double rounding_noise(const OpenBackend& reference, const Workload& workload, const Dataset& data,
+                      const Oracle& oracle, Progress& progress) {
+  const Network network = workload.network(workload.input.n, true);
+  const AmpPolicy types = workload.amp.level > 0 ? workload.amp : AmpPolicy{1, BH_F16};
+  const Oracle rounded =
+      compute_oracle(reference, workload, data, progress, types, fitting_scale(network, oracle));
+  double noise = 0;
+  for (int step = 0; step < checked_steps; ++step) {
+    for (std::size_t i = 0; i < network.variables.size(); ++i) {
+      const double error = gradient_error(network, i, rounded[step].values[i], oracle[step].values);
+      if (network.variables[i].trainable() && std::isfinite(error)) {
+        noise = std::max(noise, error);
+      }
+    }
+  }
+  return noise;
 }
 
 } // namespace bh::host

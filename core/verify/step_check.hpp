@@ -17,7 +17,20 @@ struct StepFindings {
 };
 
 /// Runs the very step that is timed, twice in a row. Loss, gradients and running statistics are
-/// held to the oracle, and the new weights to the optimizer's rule.
-StepFindings check_steps(Trainer& trainer, const Oracle& oracle);
+/// held to the oracle, and the new weights to the optimizer's rule. A gradient may be off by
+/// the tolerance of its precision, or by `allowance` if that is more.
+StepFindings check_steps(Trainer& trainer, const Oracle& oracle, double allowance = 0);
+
+/// How far rounding alone moves this network's worst gradient: the error of `reference` when it
+/// stores tensors in the workload's types. O0 is measured in fp16, which flips ReLUs for certain,
+/// where fp32 flips one only now and then.
+double rounding_noise(const OpenBackend& reference, const Workload& workload, const Dataset& data,
+                      const Oracle& oracle, Progress& progress);
+
+/// Two right implementations differ in which ReLUs they flip, so one may be twice as far off as
+/// the other. A stray flip in fp32 does less than all of fp16's. Past 0.75 nothing is proved.
+inline double allowance_for(double noise, bool strict_fp32) {
+  return std::min(noise * (strict_fp32 ? 0.5 : 2), 0.75);
+}
 
 } // namespace bh::host

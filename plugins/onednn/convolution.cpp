@@ -22,21 +22,35 @@ bool has_bf16_arithmetic() {
   return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
 }
 
-/// oneDNN 2 wraps a primitive's arguments in a descriptor; oneDNN 3 takes them directly.
+/// oneDNN 2.6's 1x1 kernels for the weights' gradient write past their scratchpad when the stride
+/// is above 1 and the input channels do not fill their blocks.
+bool overruns_scratchpad(const Window& window, const std::string& implementation) {
+  return implementation.find("1x1") != std::string::npos && window.stride.h * window.stride.w > 1 &&
+         window.x.c % 16 != 0;
+}
+
+/// The best implementation that is safe. oneDNN 2 wraps a primitive's arguments in a descriptor,
+/// which must outlive the search; oneDNN 3 takes them directly.
 template <class Primitive, class... Hint>
-auto describe(const auto& arguments, const Hint&... hint) {
+auto describe(const Window& window, const auto& arguments, const Hint&... hint) {
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  return std::apply(
-      [&](const auto&... each) {
+  const auto search = [&](const auto&... each) {
 #if DNNL_VERSION_MAJOR >= 3
-        return typename Primitive::primitive_desc(cpu_engine(), each..., hint..., attributes);
+    typename Primitive::primitive_desc found(cpu_engine(), each..., hint..., attributes);
 #else
-        return typename Primitive::primitive_desc(typename Primitive::desc(each...), attributes,
-                                                  cpu_engine(), hint...);
+    const typename Primitive::desc operation(each...);
+    typename Primitive::primitive_desc found(operation, attributes, cpu_engine(), hint...);
 #endif
-      },
-      arguments);
+    while (std::is_same_v<Primitive, dnnl::convolution_backward_weights> &&
+           overruns_scratchpad(window, found.impl_info_str())) {
+      if (!found.next_impl()) {
+        throw dnnl::error(dnnl_unimplemented, "oneDNN has no safe kernel for this shape");
+      }
+    }
+    return found;
+  };
+  return std::apply(search, arguments);
 }
 
 /// One pass. Activations stay channels-last; the filter is reordered, on every call, to or from
@@ -57,16 +71,18 @@ public:
         std::tuple(memory::dims{window.stride.h, window.stride.w},
                    memory::dims{window.dilation.h - 1, window.dilation.w - 1}, pad, pad);
     const auto direct = dnnl::algorithm::convolution_direct;
-    const auto forward = describe<dnnl::convolution_forward>(std::tuple_cat(
-        std::tuple(dnnl::prop_kind::forward_training, direct, x_, any, bias_, y_), geometry));
+    const auto forward = describe<dnnl::convolution_forward>(
+        window,
+        std::tuple_cat(std::tuple(dnnl::prop_kind::forward_training, direct, x_, any, bias_, y_),
+                       geometry));
     const auto backward = std::tuple_cat(std::tuple(direct, x_, any, y_), geometry);
     if (pass == Pass::forward) {
       adopt(forward, forward.weights_desc());
     } else if (pass == Pass::data) {
-      const auto chosen = describe<dnnl::convolution_backward_data>(backward, forward);
+      const auto chosen = describe<dnnl::convolution_backward_data>(window, backward, forward);
       adopt(chosen, chosen.weights_desc());
     } else {
-      const auto chosen = describe<dnnl::convolution_backward_weights>(backward, forward);
+      const auto chosen = describe<dnnl::convolution_backward_weights>(window, backward, forward);
       adopt(chosen, chosen.diff_weights_desc());
     }
   }
@@ -108,6 +124,8 @@ private:
   void adopt(const dnnl::primitive_desc& chosen, const memory::desc& blocked) {
     primitive_ = dnnl::primitive(chosen);
     engine_ = chosen.impl_info_str();
+    // From oneDNN's cache, this implementation comes without the rest of its name.
+    engine_ = engine_.starts_with("ip:") ? "inner product" : engine_;
     scratchpad_ = chosen.scratchpad_desc();
     blocked_ = blocked;
   }

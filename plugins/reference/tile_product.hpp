@@ -10,20 +10,21 @@ namespace bh::reference {
 
 inline constexpr std::int64_t tile_size = 64;
 
+/// Rows are 8 values longer than a tile, or a column would fall into a few sets of the cache.
 struct Tiles {
-  alignas(64) double a[tile_size][tile_size];
-  alignas(64) double b[tile_size][tile_size];
-  alignas(64) double c[tile_size][tile_size];
+  alignas(64) double a[tile_size][tile_size + 8];
+  alignas(64) double b[tile_size][tile_size + 8];
+  alignas(64) double c[tile_size][tile_size + 8];
 };
-
-/// c += a * b, over the first `depth` columns of a and rows of b.
-void multiply(Tiles& tiles, std::int64_t depth);
 
 struct ProductSize {
   std::int64_t rows;
   std::int64_t columns;
   std::int64_t depth;
 };
+
+/// c += a * b, within `size`. Outside it, c is left holding anything.
+void multiply(Tiles& tiles, const ProductSize& size);
 
 /// Adds the tile of the product that starts at (row, column) to c.
 template <class A, class B, class C>
@@ -33,7 +34,9 @@ void add_tile_product(const ProductSize& size, std::int64_t row, std::int64_t co
   Tiles& tiles = *storage;
   const std::int64_t rows = std::min(tile_size, size.rows - row);
   const std::int64_t columns = std::min(tile_size, size.columns - column);
-  tiles = {};
+  for (std::int64_t i = 0; i < rows; ++i) {
+    std::fill_n(tiles.c[i], columns, 0.0);
+  }
   for (std::int64_t first = 0; first < size.depth; first += tile_size) {
     const std::int64_t depth = std::min(tile_size, size.depth - first);
     for (std::int64_t i = 0; i < rows; ++i) {
@@ -46,7 +49,7 @@ void add_tile_product(const ProductSize& size, std::int64_t row, std::int64_t co
         tiles.b[k][j] = b(first + k, column + j);
       }
     }
-    multiply(tiles, depth);
+    multiply(tiles, {rows, columns, depth});
   }
   for (std::int64_t i = 0; i < rows; ++i) {
     for (std::int64_t j = 0; j < columns; ++j) {

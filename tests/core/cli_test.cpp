@@ -85,6 +85,29 @@ BOOST_AUTO_TEST_CASE(a_planted_fault_costs_its_own_cell_and_is_named) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_sensitive_network_is_judged_by_what_rounding_does_to_the_reference) {
+  write("nets/small.yaml", R"(
+    input: [3, 32, 32]
+    classes: 10
+    blocks: {stage: {layers: [conv: {out: 16, kernel: 3, pad: 1}, batch_norm, max_pool: {kernel: 2}]}}
+    layers: [stage: {repeat: 4}, linear: {out: 32}, relu, linear: {out: classes}])");
+  const Outcome outcome = run("runs/small.yaml --set precision=bf16 --out r");
+  BOOST_TEST(outcome.code == 0, outcome.out);
+  BOOST_TEST(mentions(outcome.out, "even in the reference"));
+}
+
+BOOST_AUTO_TEST_CASE(a_network_without_batch_norm_passes_at_the_usual_tolerance) {
+  write("nets/small.yaml", R"(
+    input: [3, 16, 16]
+    classes: 10
+    blocks:
+      unit: {layers: [conv: {out: 16, kernel: 3, pad: 1, bias: true}, relu]}
+      stage: {layers: [unit: {repeat: 4}, max_pool: {kernel: 2}]}
+    layers: [stage: {repeat: 3}, linear: {out: 32}, relu, linear: {out: classes}])");
+  BOOST_TEST(run("runs/small.yaml --set precision=bf16 --out r").code == 0);
+  BOOST_TEST(!cells()[0]["verification"].contains("rounding_noise"));
+}
+
 BOOST_AUTO_TEST_CASE(an_optimizer_that_does_not_keep_its_rule_is_wrong) {
   BOOST_TEST(run("runs/small.yaml --out r --set \"optimizer={path: '$FAULTY/idle.so'}\"").code ==
              1);

@@ -1,7 +1,10 @@
 // The one suite that holds every backend to `reference`.
+#include "input/yaml.hpp"
 #include "support/rig.hpp"
 #include "verify/group_check.hpp"
 #include "verify/step_check.hpp"
+
+#include <bench_host/random.hpp>
 
 #include <boost/test/data/test_case.hpp>
 #include <fmt/format.h>
@@ -63,6 +66,32 @@ BOOST_DATA_TEST_CASE(every_group_and_every_node_matches_the_reference,
   }
   BOOST_TEST(checker.checked() > 50U);
   BOOST_TEST(checker.worst().passed(), checker.worst().text());
+}
+
+BOOST_AUTO_TEST_CASE(seeded_random_convolutions_match_the_reference) {
+  const OpenCell tested(small_cell(tested_backend()));
+  const OpenCell oracle(small_cell("reference"));
+  GroupChecker checker(tested.backend, oracle.backend);
+  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    std::uint64_t counter = 0;
+    const auto up_to = [&](std::uint64_t most) {
+      return static_cast<std::int64_t>(1 + random_bits(seed, counter++) % most);
+    };
+    const std::int64_t kernel = up_to(2) == 1 ? 1 : up_to(4);
+    const Shape input{up_to(5), up_to(8), 3 + up_to(16), 3 + up_to(16)};
+    const Values sizes{1.0 * up_to(up_to(40)), 1.0 * up_to(40), 1.0 * up_to(3),
+                       1.0 * up_to(kernel) - 1};
+    const std::string text =
+        fmt::format("{{input: [1, 1, 1], classes: 2, layers: [conv: {{out: {1}, kernel: 1}}, "
+                    "conv: {{out: {2}, kernel: {0}, stride: {3}, pad: {4}}}, linear: {{out: 2}}]}}",
+                    kernel, sizes[0], sizes[1], sizes[2], sizes[3]);
+    const AmpPolicy amp = seed % 2 == 0 ? AmpPolicy{} : AmpPolicy{2, BH_BF16};
+    const Workload workload{Model(parse_yaml(text, "random")), input, 2, amp};
+    Progress silent;
+    checker.check_plan(tested.backend.compile(workload.network(input.n, true).graph, BH_UNTIMED),
+                       silent);
+    BOOST_REQUIRE_MESSAGE(checker.worst().passed(), text << ": " << checker.worst().text());
+  }
 }
 
 BOOST_DATA_TEST_CASE(whole_steps_match_the_oracle,

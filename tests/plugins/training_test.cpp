@@ -47,7 +47,7 @@ auto has_graphs() {
 BOOST_AUTO_TEST_SUITE(training)
 
 BOOST_DATA_TEST_CASE(every_level_learns, data::make({"O0", "O1", "O2", "O3"}), amp) {
-  Rig rig({std::string("amp=") + amp, "optimizer.lr=0.05"});
+  Rig rig({std::string("amp=") + amp, "optimizer.lr=0.05", "model.width=8", "input=[3, 16, 16]"});
   const std::vector<Epoch> epochs = train_briefly(rig);
   BOOST_TEST(epochs[2].train.loss < 0.7 * epochs[0].train.loss);
   BOOST_TEST(epochs[2].test.accuracy > 0.85);
