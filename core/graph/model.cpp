@@ -250,10 +250,7 @@ Model::Model(Value file, const std::vector<Value>& arguments) : file_(std::move(
   }
 }
 
-std::string Model::description() const {
-  const Value* text = file_.find("description");
-  return text != nullptr ? text->as_text() : "";
-}
+std::string Model::description() const { return section(file_, "description").text; }
 
 Names Model::parameter_names() const { return keys_of(section(file_, "params")); }
 

@@ -4,6 +4,7 @@
 #include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <map>
@@ -17,11 +18,21 @@ constexpr int most_depth = 64;
 constexpr std::size_t most_values = 100'000;
 constexpr std::size_t most_expanded_bytes = 16 << 20;
 
+/// What pasting from a web page leaves behind.
+const char* hint_for(const std::string& text) {
+  return text.find("```") != std::string::npos        ? " Remove the lines of backticks."
+         : text.find("\xC2\xA0") != std::string::npos ? " The text holds a no-break space."
+                                                      : "";
+}
+
 class Reader {
 public:
   Reader(std::string source, bool has_lines) : source_(std::move(source)), has_lines_(has_lines) {}
 
-  Value read(const std::string& text) {
+  Value read(std::string text) {
+    if (text.find('\n') == std::string::npos) {
+      std::ranges::replace(text, '\r', '\n');
+    }
     refuse_tabs(text);
     try {
       std::vector<YAML::Node> documents = YAML::LoadAll(text);
@@ -34,7 +45,7 @@ public:
     } catch (const YAML::DeepRecursion& error) {
       at(error.mark).fail(too_deep);
     } catch (const YAML::Exception& error) {
-      at(error.mark).fail("this is not valid YAML: " + error.msg + ".");
+      at(error.mark).fail("this is not valid YAML: " + error.msg + "." + hint_for(text));
     }
   }
 

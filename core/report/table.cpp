@@ -59,7 +59,7 @@ public:
       }
     }
     for (const auto& [key, first] : cells_[0]["settings"].items()) {
-      const auto differs = [&, &key = key, &first = first](const Json& cell) {
+      const auto differs = [&](const Json& cell) {
         return cell["id"].get<std::string>().find(key + "=") != std::string::npos &&
                brief(cell["settings"][key]) != brief(first);
       };

@@ -92,7 +92,8 @@ template <class T> Json json_of(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-template <class T, class Read> Field field(std::string key, T Settings::* member, Read read) {
+template <class T, class Read>
+Field field(std::string key, T Settings::* member, const Read& read) {
   return {
       std::move(key),
       [=](Settings& settings, const Value& value) { settings.*member = std::invoke(read, value); },

@@ -55,8 +55,9 @@ Values random_input(const Graph& graph, const Node& reader, std::size_t position
   const Tensor& tensor = graph.input(reader, position);
   const Shape& shape = tensor.shape;
   const std::uint64_t key = random_key(reader.inputs[position], "input");
-  const double bound =
-      tensor.kind == BH_FILTER ? std::sqrt(3.0 / (1.0 * shape.c * shape.h * shape.w)) : 1;
+  const double bound = tensor.kind == BH_FILTER
+                           ? std::sqrt(3.0 / static_cast<double>(shape.c * shape.h * shape.w))
+                           : 1;
   Values values = random_values(key, shape.elements(), bound);
   const bool normalises = reader.op == "batch_norm" || reader.op == "batch_norm_inference";
   const auto classes = static_cast<double>(graph.input(reader, 0).shape.c);

@@ -113,16 +113,20 @@ std::vector<Candidate> convolution_candidates(const Problem& problem, const Lane
   graph->deselect_workspace_greater_than(static_cast<std::int64_t>(problem.workspace_cap));
 
   std::vector<Candidate> candidates;
+  std::vector<Candidate> last_resorts;
   std::set<std::string> seen;
   for (std::int64_t index = 0; index < graph->get_execution_plan_count(); ++index) {
     std::string name;
     require(graph->get_plan_name_at_index(index, name));
     name.insert(0, "cuDNN ");
     if (is_allowed(problem, *graph, index) && seen.insert(name).second) {
-      candidates.push_back({name, graph->has(index, fe::BehaviorNote_t::RUNTIME_COMPILATION),
-                            [graph, index, name] { return build(graph, index, name); }});
+      const bool compiles = graph->has(index, fe::BehaviorNote_t::RUNTIME_COMPILATION);
+      (compiles ? last_resorts : candidates).push_back({name, compiles, [graph, index, name] {
+                                                          return build(graph, index, name);
+                                                        }});
     }
   }
+  candidates.insert(candidates.end(), last_resorts.begin(), last_resorts.end());
   return candidates;
 }
 

@@ -61,7 +61,8 @@ struct Candidate {
   std::function<Engine()> build;
 };
 
-/// Both give those that keep to the problem's precision and determinism, best guess first.
+/// Both give those that keep to the problem's precision and determinism, best guess first, and
+/// those compiled at run time last.
 std::vector<Candidate> convolution_candidates(const Problem& problem, const Lane& lane);
 std::vector<Candidate> linear_candidates(const Problem& problem, const Lane& lane);
 

@@ -111,9 +111,8 @@ const Engine& Tuner::choose(const Problem& problem, int trials) {
   if (const auto known = chosen_.find(key); known != chosen_.end()) {
     return known->second;
   }
-  auto candidates =
+  const auto candidates =
       problem.linear ? linear_candidates(problem, lane_) : convolution_candidates(problem, lane_);
-  std::ranges::stable_sort(candidates, {}, &Candidate::compiled_at_run_time);
 
   Engine engine;
   const auto cached = std::ranges::find(candidates, cache_.find(key), &Candidate::name);

@@ -13,7 +13,7 @@ __global__ void __launch_bounds__(block)
     sgd(const SgdChunk* chunks, const SgdSettings settings, const bh_step_state* state) {
   const SgdChunk chunk = chunks[blockIdx.x];
   const unsigned pack = threadIdx.x;
-  if (state->overflow != 0 || pack * pack_size >= chunk.weight.count) {
+  if (state->overflow != 0 || pack >= chunk.weight.count / pack_size) {
     return;
   }
   const auto dtype = static_cast<bh_dtype>(chunk.weight.dtype);

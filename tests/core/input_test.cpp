@@ -21,6 +21,7 @@ BOOST_AUTO_TEST_CASE(ambiguous_yaml_is_refused_with_its_place) {
   BOOST_TEST(mentions(refusal("a:\n\tb: 1"), "f.yaml:2:1: this line is indented with a tab"));
   BOOST_TEST(mentions(refusal("a: 1\n---\nb: 2"), "f.yaml:3:1: a second YAML document"));
   BOOST_TEST(mentions(refusal("a: [1, 2\nb: 3"), "not valid YAML"));
+  BOOST_TEST(mentions(refusal("```yaml\na: 1\n```"), "Remove the lines of backticks"));
 }
 
 BOOST_AUTO_TEST_CASE(bombs_and_cycles_are_refused) {
@@ -43,9 +44,10 @@ BOOST_AUTO_TEST_CASE(merge_keys_fill_in_what_is_not_given) {
   BOOST_TEST(file.find("a")->find("x")->text == "1");
 }
 
-BOOST_AUTO_TEST_CASE(files_saved_on_windows_read_the_same) {
+BOOST_AUTO_TEST_CASE(encodings_and_line_ends_do_not_matter) {
   const std::string utf16("\xFF\xFEk\0:\0 \0007\0\r\0\n\0", 14);
-  for (const std::string& text : {std::string("\xEF\xBB\xBFk: 7\r\n"), utf16}) {
+  for (const std::string& text :
+       {std::string("\xEF\xBB\xBFk: 7\r\n"), std::string("j: 1\rk: 7\r"), utf16}) {
     BOOST_TEST(parse_yaml(text, "f.yaml").find("k")->as_integer(0, 9) == 7);
   }
 }
@@ -63,7 +65,7 @@ BOOST_AUTO_TEST_CASE(numbers_are_read_strictly) {
                                           {"-1", "the least is 0"},
                                           {"", "f.yaml:1:1: key: the value is missing"},
                                           {"[1]", "not a list"}}) {
-    BOOST_TEST(mentions(error_of([&, &text = text] { scalar(text).as_integer(0, 99); }), message));
+    BOOST_TEST(mentions(error_of([&] { scalar(text).as_integer(0, 99); }), message));
   }
   BOOST_TEST(mentions(error_of([] { scalar("n").as_bool(); }), "neither true nor false"));
 }

@@ -54,7 +54,7 @@ BOOST_AUTO_TEST_CASE(bad_expressions_say_what_is_wrong) {
                                           {"1.5", "did not expect \".\""},
                                           {"99999 * 99999", "too large"},
                                           {"1 +", "expected a whole number"}}) {
-    BOOST_TEST(mentions(error_of([&, &text = text] { value_of(text); }), message));
+    BOOST_TEST(mentions(error_of([&] { value_of(text); }), message));
   }
 }
 

@@ -79,8 +79,7 @@ BOOST_AUTO_TEST_CASE(seeded_random_convolutions_match_the_reference) {
     };
     const std::int64_t kernel = up_to(2) == 1 ? 1 : up_to(4);
     const Shape input{up_to(5), up_to(8), 3 + up_to(16), 3 + up_to(16)};
-    const Values sizes{1.0 * up_to(up_to(40)), 1.0 * up_to(40), 1.0 * up_to(3),
-                       1.0 * up_to(kernel) - 1};
+    const std::array sizes{up_to(up_to(40)), up_to(40), up_to(3), up_to(kernel) - 1};
     const std::string text =
         fmt::format("{{input: [1, 1, 1], classes: 2, layers: [conv: {{out: {1}, kernel: 1}}, "
                     "conv: {{out: {2}, kernel: {0}, stride: {3}, pad: {4}}}, linear: {{out: 2}}]}}",

@@ -65,6 +65,7 @@ BOOST_AUTO_TEST_CASE(three_sgd_steps_of_a_residual_network_agree_with_pytorch) {
   Trainer trainer(executor, trainer_setup(open.cell));
   const Network& network = executor.full_plan().network;
   std::vector<Values> before;
+  before.reserve(network.variables.size());
   for (const Variable& variable : network.variables) {
     before.push_back(expected["before"].at(network.tensor(variable.tensor).name));
   }

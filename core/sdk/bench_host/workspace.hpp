@@ -35,7 +35,8 @@ struct Placement {
 inline Placement place_buffers(const std::vector<Lifetime>& buffers) {
   std::vector<std::size_t> order(buffers.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater<>(), [&](auto i) { return buffers[i].bytes; });
+  std::ranges::sort(order, std::greater<>(),
+                    [&](auto i) { return std::pair(buffers[i].bytes, i); });
 
   Placement placement{std::vector<std::uint64_t>(buffers.size(), 0), 0};
   const auto offset_of = [&](std::size_t i) { return placement.offsets[i]; };

@@ -17,7 +17,7 @@ struct Softmax {
 
 __device__ Softmax warp_softmax(const float* row, int classes) {
   Softmax s{-INFINITY, classes, 0};
-  for (int c = threadIdx.x; c < classes; c += 32) {
+  for (int c = static_cast<int>(threadIdx.x); c < classes; c += 32) {
     if (row[c] > s.largest) {
       s = {row[c], c, 0};
     }
@@ -29,7 +29,7 @@ __device__ Softmax warp_softmax(const float* row, int classes) {
       s = {value, index, 0};
     }
   }
-  for (int c = threadIdx.x; c < classes; c += 32) {
+  for (int c = static_cast<int>(threadIdx.x); c < classes; c += 32) {
     s.sum += expf(row[c] - s.largest);
   }
   for (int distance = 16; distance > 0; distance /= 2) {
@@ -77,7 +77,7 @@ __global__ void cross_entropy_gradient(const Logits logits, const float* scale, 
   const float* row = logits.values + n * pitch;
   const Softmax s = warp_softmax(row, classes);
   const float factor = *scale * weight / static_cast<float>(logits.rows.count);
-  for (int c = threadIdx.x; c < pitch; c += 32) {
+  for (int c = static_cast<int>(threadIdx.x); c < pitch; c += 32) {
     const float target = c == logits.labels[n] ? 1.0F : 0.0F;
     gradient[n * pitch + c] =
         c < classes ? (expf(row[c] - s.largest) / s.sum - target) * factor : 0.0F;

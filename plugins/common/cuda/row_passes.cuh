@@ -91,7 +91,7 @@ __device__ inline float sum_over_warps(const WarpSums& shared, unsigned column) 
 template <class Op>
 __global__ void __launch_bounds__(sum_block, 2)
     sum_rows(const Op op, const Sweep sweep, float* partials, unsigned* counters) {
-  __shared__ alignas(16) WarpSums shared;
+  alignas(16) __shared__ WarpSums shared;
   __shared__ bool last;
   const unsigned warp = threadIdx.x / 32;
   const unsigned lane = threadIdx.x % 32;
@@ -132,7 +132,7 @@ __global__ void __launch_bounds__(sum_block, 2)
   float4 total{};
 #pragma unroll 8
   for (unsigned block = warp; block < gridDim.x; block += sum_block / 32) {
-    const float4 part = __ldcg(reinterpret_cast<float4*>(partials + block * sums_per_tile) + lane);
+    const float4 part = reinterpret_cast<float4*>(partials)[block * (sums_per_tile / 4) + lane];
     total = {total.x + part.x, total.y + part.y, total.z + part.z, total.w + part.w};
   }
   reinterpret_cast<float4*>(shared[warp])[lane] = total;
