@@ -1,7 +1,7 @@
 add_library(bh_sdk INTERFACE)
 target_include_directories(bh_sdk INTERFACE sdk)
 
-find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS filesystem program_options)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(yaml-cpp REQUIRED)
@@ -57,7 +57,7 @@ target_include_directories(bh_host PUBLIC .)
 target_compile_definitions(bh_host PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(bh_host
   PUBLIC bh_sdk fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE Boost::filesystem OpenMP::OpenMP_CXX yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
+  PRIVATE Boost::headers OpenMP::OpenMP_CXX yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
 
 add_executable(bench-host cli/arguments.cpp cli/describe.cpp cli/list.cpp cli/main.cpp cli/run.cpp)
 target_link_libraries(bench-host PRIVATE bh_host Boost::program_options)

@@ -1,4 +1,4 @@
-find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS unit_test_framework)
+find_package(Boost 1.74 CONFIG REQUIRED)
 
 set(plugins ${PROJECT_SOURCE_DIR}/plugins)
 file(RELATIVE_PATH data ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/data)
@@ -10,9 +10,10 @@ bh_add_plugin(idle FOLDER ${folder} SOURCES faulty/idle_optimizer.c)
 bh_add_plugin(too_new FOLDER ${folder} SOURCES faulty/idle_optimizer.c)
 target_compile_definitions(plugin_too_new PRIVATE BH_CLAIMED_VERSION=99)
 
-add_library(bh_test_support STATIC support/support.cpp)
+add_library(bh_test_support STATIC support/boost_test.cpp support/support.cpp)
+target_compile_definitions(bh_test_support PUBLIC BOOST_TEST_ALTERNATIVE_INIT_API)
 target_include_directories(bh_test_support PUBLIC .)
-target_link_libraries(bh_test_support PUBLIC bh_host Boost::unit_test_framework)
+target_link_libraries(bh_test_support PUBLIC bh_host Boost::headers)
 
 add_executable(host_tests
   core/amp_test.cpp

@@ -150,8 +150,10 @@ Engine Tuner::fastest(const Problem& problem, const std::vector<Candidate>& cand
         best_ms = ms;
       }
     } catch (const Error& error) {
-      last_error = error;
-      device_.synchronize(); // Throws if the fault has spoilt the context for every engine.
+      last_error = Error(engine.name + ": " + error.what(), error.status());
+      if (cudaStreamSynchronize(lane_.stream()) != cudaSuccess) {
+        throw Error(last_error); // The fault has spoilt the context for every engine.
+      }
     }
   }
   if (!best.launch) {
