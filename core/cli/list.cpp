@@ -31,8 +31,7 @@ std::string file_list(const std::string& kind) {
   std::vector<Row> rows;
   for (const std::string& name : shipped_names(kind)) {
     const Value file = read_yaml_file(find_yaml(kind, {.kind = Value::Kind::scalar, .text = name}));
-    const Value* description = file.find("description");
-    rows.push_back({name, description != nullptr ? description->as_text() : ""});
+    rows.push_back({name, file.optional_text("description")});
   }
   return columns(rows, 2);
 }

@@ -250,7 +250,7 @@ Model::Model(Value file, const std::vector<Value>& arguments) : file_(std::move(
   }
 }
 
-std::string Model::description() const { return section(file_, "description").text; }
+std::string Model::description() const { return file_.optional_text("description"); }
 
 Names Model::parameter_names() const { return keys_of(section(file_, "params")); }
 

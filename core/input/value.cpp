@@ -108,6 +108,11 @@ const std::string& Value::as_text() const {
   return text;
 }
 
+std::string Value::optional_text(const std::string& name) const {
+  const Value* entry = find(name);
+  return entry != nullptr && entry->kind != Kind::empty ? entry->as_text() : "";
+}
+
 bool Value::as_bool() const {
   const std::string word = lower_case(as_text());
   if (word == "true" || word == "yes" || word == "on") {

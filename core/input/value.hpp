@@ -57,6 +57,8 @@ struct Value {
   /// The items of a list. Anything else is a list of one.
   std::vector<Value> as_list() const;
   const std::string& as_text() const;
+  /// The text of the entry `name`; empty if that is absent or has no value.
+  std::string optional_text(const std::string& name) const;
   bool as_bool() const;
   double as_real(double least, double most) const;
   std::int64_t as_integer(std::int64_t least, std::int64_t most) const;

@@ -74,7 +74,10 @@ private:
       const double noise = rounding_noise(reference_->backend, trainer.executor().workload(),
                                           load_dataset(job_.cell), oracle, progress_);
       record_["verification"]["rounding_noise"] = noise;
-      findings = check_steps(trainer, oracle, allowance_for(noise, settings_.precision == "fp32"));
+      const double allowance = allowance_for(noise, settings_.precision == "fp32");
+      if (allowance > findings.gradient.tolerance) {
+        findings = check_steps(trainer, oracle, allowance);
+      }
     }
     record_["verification"].update({{"loss", to_json(findings.loss)},
                                     {"gradient", to_json(findings.gradient)},

@@ -103,7 +103,8 @@ void replace(Scenario& scenario, const Value& entry) {
       entry.fail("the name becomes a folder, so it cannot start with a dot or hold a slash.");
     }
   } else if (entry.key == "description") {
-    scenario.description = entry.kind != Value::Kind::empty ? entry.as_text() : "";
+    scenario.description =
+        Value{.kind = Value::Kind::map, .items = {entry}}.optional_text(entry.key);
   } else if (entry.key == "matrix") {
     scenario.matrix.items.clear();
     for (const Value& axis : entry.entries()) {
