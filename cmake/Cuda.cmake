@@ -1,4 +1,4 @@
-# Sets BH_NO_CUDA and BH_NO_CUDNN to the reason where that part cannot be built.
+# Sets BH_NO_CUDA, BH_NO_CUDNN and BH_NO_CUPTI to the reason where that part cannot be built.
 
 include(CheckLanguage)
 if(BH_CUDA)
@@ -20,7 +20,11 @@ else()
 endif()
 if(BH_NO_CUDA)
   set(BH_NO_CUDNN ${BH_NO_CUDA})
+  set(BH_NO_CUPTI ${BH_NO_CUDA})
   return()
+endif()
+if(NOT TARGET CUDA::cupti)
+  set(BH_NO_CUPTI "CUPTI was not found")
 endif()
 
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)

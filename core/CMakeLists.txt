@@ -15,8 +15,10 @@ add_library(bh_host STATIC
   graph/amp.cpp
   graph/backward.cpp
   graph/expression.cpp
+  graph/initialisers.cpp
   graph/layers.cpp
   graph/model.cpp
+  graph/model_file.cpp
   graph/network.cpp
   graph/subgraph.cpp
   input/shipped.cpp
@@ -27,13 +29,24 @@ add_library(bh_host STATIC
   loader/library.cpp
   loader/open_backend.cpp
   loader/open_device.cpp
+  loader/open_profiler.cpp
+  profile/ceilings.cpp
+  profile/chrome_trace.cpp
+  profile/kernel_names.cpp
+  profile/part_log.cpp
+  profile/part_work.cpp
+  profile/phases.cpp
+  profile/recording.cpp
+  profile/tables.cpp
   report/console.cpp
+  report/profile_text.cpp
   report/table.cpp
   report/text.cpp
   results/cell_record.cpp
   results/results.cpp
   results/speedups.cpp
   run/executor.cpp
+  run/helpers.cpp
   run/initial_values.cpp
   run/job.cpp
   run/model_state.cpp
@@ -42,6 +55,7 @@ add_library(bh_host STATIC
   run/timing.cpp
   run/trainer.cpp
   run/training.cpp
+  run/verifier.cpp
   run/worker.cpp
   run/workload.cpp
   scenario/cells.cpp
@@ -50,6 +64,7 @@ add_library(bh_host STATIC
   scenario/settings.cpp
   verify/compare.cpp
   verify/group_check.cpp
+  verify/group_context.cpp
   verify/isolated_run.cpp
   verify/oracle.cpp
   verify/step_check.cpp)

@@ -11,7 +11,14 @@ target_include_directories(bh_cpu_loops PUBLIC .)
 target_link_libraries(bh_cpu_loops PUBLIC bh_sdk OpenMP::OpenMP_CXX)
 
 bh_add_plugin(cpu SOURCES cpu/plugin.cpp LINK OpenMP::OpenMP_CXX)
-bh_add_plugin(sgd_cpu SOURCES sgd_cpu/plugin.cpp LINK OpenMP::OpenMP_CXX)
+foreach(method sgd adam adamw)
+  bh_add_plugin(${method}_cpu SOURCES ${method}_cpu/plugin.cpp LINK OpenMP::OpenMP_CXX)
+  if(BH_NO_CUDA)
+    bh_omit_plugin(${method}_cuda optimizer ${method} cuda "${BH_NO_CUDA}")
+  else()
+    bh_add_plugin(${method}_cuda SOURCES ${method}_cuda/plugin.cu LINK CUDA::cudart_static)
+  endif()
+endforeach()
 add_library(bh_reference STATIC reference/convolution.cpp reference/tile_product.cpp)
 target_link_libraries(bh_reference PUBLIC bh_cpu_loops)
 bh_add_plugin(reference SOURCES reference/plugin.cpp LINK bh_reference)
@@ -33,10 +40,14 @@ endif()
 
 if(BH_NO_CUDA)
   bh_omit_plugin(cuda device cuda "" "${BH_NO_CUDA}")
-  bh_omit_plugin(sgd_cuda optimizer sgd cuda "${BH_NO_CUDA}")
 else()
   bh_add_plugin(cuda SOURCES cuda/plugin.cpp cuda/step_kernels.cu LINK CUDA::cudart_static)
-  bh_add_plugin(sgd_cuda SOURCES sgd_cuda/plugin.cpp sgd_cuda/update.cu LINK CUDA::cudart_static)
+endif()
+
+if(BH_NO_CUPTI)
+  bh_omit_plugin(cupti profiler cupti cuda "${BH_NO_CUPTI}")
+else()
+  bh_add_plugin(cupti SOURCES cupti/plugin.cpp LINK CUDA::cupti ${CMAKE_DL_LIBS})
 endif()
 
 if(BH_NO_CUDNN)
@@ -46,9 +57,12 @@ else()
     common/cuda/batch_norm_backward.cu
     common/cuda/batch_norm_forward.cu
     common/cuda/bias.cu
+    common/cuda/copies.cu
     common/cuda/cross_entropy.cu
     common/cuda/elementwise.cu
-    common/cuda/pooling.cu)
+    common/cuda/pooling.cu
+    common/cuda/softmax.cu
+    common/cuda/sum.cu)
   target_link_libraries(bh_cuda_kernels PUBLIC bh_sdk CUDA::cudart_static)
   bh_add_plugin(cudnn
     SOURCES

@@ -6,6 +6,7 @@ file(CREATE_LINK ${data} ${CMAKE_CURRENT_BINARY_DIR}/data SYMBOLIC)
 
 set(folder ${CMAKE_CURRENT_BINARY_DIR}/plugins)
 bh_add_plugin(faulty FOLDER ${folder} SOURCES faulty/plugin.cpp LINK bh_reference)
+bh_add_plugin(mock_profiler FOLDER ${folder} SOURCES faulty/mock_profiler.cpp)
 bh_add_plugin(idle FOLDER ${folder} SOURCES faulty/idle_optimizer.c)
 bh_add_plugin(too_new FOLDER ${folder} SOURCES faulty/idle_optimizer.c)
 target_compile_definitions(plugin_too_new PRIVATE BH_CLAIMED_VERSION=99)
@@ -17,13 +18,16 @@ target_link_libraries(bh_test_support PUBLIC bh_host Boost::headers)
 
 add_executable(host_tests
   core/amp_test.cpp
+  core/cli_tasks_test.cpp
   core/cli_test.cpp
   core/data_test.cpp
   core/input_test.cpp
   core/model_test.cpp
+  core/profile_test.cpp
   core/results_test.cpp
   core/scenario_test.cpp
   core/sdk_test.cpp
+  core/zoo_test.cpp
   plugins/cudnn_fusion_test.cpp
   plugins/reference_test.cpp
   support/host_main.cpp
@@ -33,6 +37,7 @@ target_link_libraries(host_tests PRIVATE bh_test_support bh_cpu_loops)
 add_executable(backend_tests
   plugins/device_test.cpp
   plugins/op_suite_test.cpp
+  plugins/profile_test.cpp
   plugins/training_test.cpp
   support/backend_main.cpp)
 target_link_libraries(backend_tests PRIVATE bh_test_support)
@@ -45,11 +50,12 @@ foreach(target bh_test_support host_tests backend_tests)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
-foreach(suite amp cli cudnn_planning datasets input model reference results scenario sdk)
+foreach(suite amp cli cli_tasks cudnn_planning datasets input model profile reference results
+    scenario sdk zoo)
   add_test(NAME ${suite} COMMAND host_tests --run_test=${suite})
 endforeach()
 foreach(backend reference onednn cudnn)
-  foreach(suite device op_suite training)
+  foreach(suite device op_suite profiling training)
     add_test(NAME ${backend}.${suite} COMMAND backend_tests --run_test=${suite} -- ${backend})
     set_tests_properties(${backend}.${suite} PROPERTIES
       SKIP_RETURN_CODE 77 ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)

@@ -21,6 +21,7 @@ po::options_description described_options() {
   add("out", one("DIR"), "folder for the results (default: results/NAME/TIMESTAMP)");
   add("force", "replace the results in that folder");
   add("dry-run", "check the scenario and list its cells");
+  add("profile", "after timing, show where the time goes: by kernel, op and layer");
   add("device", one("auto|cpu|gpu|N"),
       "which GPU to use, if any; gpu and N never fall back to the CPU");
   add("strict", "exit with 1 if a cell is unsupported");

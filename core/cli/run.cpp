@@ -101,11 +101,16 @@ fs::path scenario_file(const std::string& word) {
 
 int run_command(const Arguments& arguments) {
   Value file = read_yaml_file(scenario_file(arguments.words[0]));
-  arguments.expect(1, "SCENARIO [options]",
-                   {"set", "filter", "out", "force", "dry-run", "device", "strict", "in-process"});
+  arguments.expect(
+      1, "SCENARIO [options]",
+      {"set", "filter", "out", "force", "dry-run", "profile", "device", "strict", "in-process"});
   Catalog catalog = Catalog::discover(arguments.plugin_dirs);
   const GpuChoice gpu = choose_gpu(arguments.device, catalog);
-  const Scenario scenario = read_scenario(std::move(file), arguments.sets, gpu.why_none);
+  Names sets = arguments.sets;
+  if (arguments.has("profile")) {
+    sets.emplace_back("profile=true");
+  }
+  const Scenario scenario = read_scenario(std::move(file), sets, gpu.why_none);
   Expansion expansion = expand(scenario, catalog);
   std::vector<Cell>& cells = expansion.cells;
   apply_filter(cells, arguments.filter);

@@ -5,12 +5,13 @@ namespace {
 
 bool is_product(const Node& node) { return node.op == "conv" || node.op == "linear"; }
 
-void retype_variables(Network& network, const AmpPolicy& policy, bh_dtype wide) {
+void retype_variables(Network& network, const AmpPolicy& policy, bh_dtype wide, bool updated) {
   for (Variable& variable : network.variables) {
     const bool of_batch_norm = variable.purpose >= Purpose::gamma;
-    const bh_dtype dtype = of_batch_norm && policy.level < 3 ? wide : policy.dtype;
+    const bool stays_wide = (of_batch_norm && policy.level < 3) || (policy.level == 1 && !updated);
+    const bh_dtype dtype = stays_wide ? wide : policy.dtype;
     network.graph.tensors[variable.tensor].dtype = dtype;
-    variable.has_master = is_half(dtype) && policy.level < 3;
+    variable.has_master = updated && is_half(dtype) && policy.level < 3;
     variable.master_starts_rounded = variable.has_master && policy.level == 2;
     variable.gradient_dtype = policy.level == 1 ? wide : dtype;
   }
@@ -23,39 +24,43 @@ bh_dtype input_dtype(const Network& network, const AmpPolicy& policy) {
   return policy.level != 1 || std::ranges::all_of(readers, casts) ? policy.dtype : BH_F32;
 }
 
-/// Products run in the policy's type and the loss in the wide one. Other ops follow their inputs,
-/// and widen them if they differ.
-bh_dtype node_dtype(const Graph& graph, const Node& node, bh_dtype narrow, bh_dtype wide) {
+/// Products run in the policy's type; cross entropy, and softmax at O1, in the wide one. Other ops
+/// follow their inputs, and widen them if they differ.
+bh_dtype node_dtype(const Graph& graph, const Node& node, const AmpPolicy& policy, bh_dtype wide) {
   if (is_product(node)) {
-    return narrow;
+    return policy.dtype;
+  }
+  if (node.op == "cross_entropy" || (node.op == "softmax" && policy.level == 1)) {
+    return wide;
   }
   const auto is_wide = [&](std::int32_t index) {
     return graph.tensors[index].kind == BH_ACTIVATION && graph.tensors[index].dtype == wide;
   };
-  return node.op == "cross_entropy" || std::ranges::any_of(node.inputs, is_wide) ? wide : narrow;
+  return std::ranges::any_of(node.inputs, is_wide) ? wide : policy.dtype;
 }
 
 } // namespace
 
-Network apply_amp(Network network, const AmpPolicy& policy) {
+Network apply_amp(Network network, const AmpPolicy& policy, bool updated) {
   Graph& graph = network.graph;
   const bh_dtype wide = policy.level == 0 ? policy.dtype : BH_F32;
-  retype_variables(network, policy, wide);
+  retype_variables(network, policy, wide, updated);
   graph.tensors[network.input].dtype = input_dtype(network, policy);
 
   std::vector<Node> nodes;
   std::map<std::int32_t, std::int32_t> casts;
   for (Node node : graph.nodes) {
-    const bh_dtype dtype = node_dtype(graph, node, policy.dtype, wide);
+    const bh_dtype dtype = node_dtype(graph, node, policy, wide);
     for (std::int32_t& input : node.inputs) {
       const Tensor source = graph.tensors[input];
-      if (source.kind != BH_ACTIVATION || source.dtype == dtype) {
+      if ((source.kind != BH_ACTIVATION && !is_product(node)) || source.dtype == dtype) {
         continue;
       }
       if (!casts.contains(input)) {
         const std::string name = source.name + "." + dtype_name(dtype);
-        casts[input] = graph.add({name, source.shape, dtype});
-        nodes.push_back({name, "cast", {input}, {casts[input]}});
+        casts[input] = graph.add({name, source.shape, dtype, source.kind});
+        nodes.push_back(
+            {source.kind == BH_ACTIVATION ? name : node.layer, "cast", {input}, {casts[input]}});
       }
       input = casts[input];
     }

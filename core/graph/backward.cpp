@@ -7,9 +7,10 @@ using Tensors = std::vector<std::int32_t>;
 
 class Differentiator {
 public:
-  explicit Differentiator(Network network)
+  Differentiator(Network network, bool input_too)
       : network_(std::move(network)), graph_(network_.graph), wanted_(graph_.tensors.size(), false),
         terms_(graph_.tensors.size()) {
+    wanted_[network_.input] = input_too;
     for (Variable& variable : network_.variables) {
       wanted_[variable.tensor] = variable.trainable();
       variables_[variable.tensor] = &variable;
@@ -28,9 +29,15 @@ public:
       if (node->op == "cross_entropy") {
         emit("cross_entropy_backward", {node->inputs[0], node->inputs[1], network_.loss_scale},
              {node->inputs[0]}, {{"weight", {loss_weight}}});
+      } else if (node->op == "sum") {
+        emit("sum_backward", {network_.loss_scale}, node->inputs, {{"weight", {loss_weight}}});
       } else if (wanted_[node->outputs[0]]) {
         differentiate(*node, total_gradient(node->outputs[0]));
       }
+    }
+    if (wanted_[network_.input]) {
+      network_.input_gradient = total_gradient(network_.input);
+      graph_.tensors[network_.input_gradient].role = BH_OUTPUT;
     }
     return std::move(network_);
   }
@@ -48,14 +55,14 @@ private:
     } else if (node.op == "batch_norm") {
       emit("batch_norm_backward", {dy, in[0], in[1], node.outputs[1], node.outputs[2]},
            {in[0], in[1], in[2]});
-    } else if (node.op == "relu") {
-      emit("relu_backward", {dy, node.outputs[0]}, in);
-    } else if (node.op == "max_pool") {
-      emit("max_pool_backward", {dy, node.outputs[1]}, in, node.attributes);
-    } else if (node.op == "avg_pool") {
-      emit("avg_pool_backward", {dy}, in, node.attributes);
-    } else if (node.op == "cast") {
-      emit("cast", {dy}, in);
+    } else if (node.op == "relu" || node.op == "softmax") {
+      emit(node.op + "_backward", {dy, node.outputs[0]}, in);
+    } else if (node.op.ends_with("max_pool")) {
+      emit(node.op + "_backward", {dy, node.outputs[1]}, in, node.attributes);
+    } else if (node.op.ends_with("avg_pool")) {
+      emit(node.op + "_backward", {dy}, in, node.attributes);
+    } else if (node.op == "cast" || node.op == "dropout") {
+      emit(node.op, {dy}, in, node.attributes);
     } else if (node.op == "add") {
       terms_[in[0]].push_back(dy);
       terms_[in[1]].push_back(dy);
@@ -120,7 +127,7 @@ private:
 
   Network network_;
   Graph& graph_;
-  std::vector<bool> wanted_;   // Depends on a parameter.
+  std::vector<bool> wanted_;   // Depends on something whose gradient is asked for.
   std::vector<Tensors> terms_; // Gradients that add up to each forward tensor's.
   std::map<std::int32_t, Variable*> variables_;
   std::string layer_;
@@ -128,8 +135,8 @@ private:
 
 } // namespace
 
-Network add_backward(Network network, double loss_weight) {
-  return Differentiator(std::move(network)).run(loss_weight);
+Network add_backward(Network network, double loss_weight, bool input_too) {
+  return Differentiator(std::move(network), input_too).run(loss_weight);
 }
 
 } // namespace bh::host

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 namespace bh::host {
 namespace {
 
@@ -112,10 +114,19 @@ std::int32_t conv(Network& network, const LayerCall& call) {
   const Pair span{(kernel.h - 1) * dilation.h + 1, (kernel.w - 1) * dilation.w + 1};
   Shape y = slide(call, x, span, stride, pad);
   y.c = size_of(call, required(call, "out"), 1);
-  return add_node(
-      network, call, "conv", product_inputs(network, call, {y.c, x.c, kernel.h, kernel.w}, false),
-      y,
-      {{"stride", attribute(stride)}, {"pad", attribute(pad)}, {"dilation", attribute(dilation)}});
+  Attributes attributes{
+      {"stride", attribute(stride)}, {"pad", attribute(pad)}, {"dilation", attribute(dilation)}};
+  const Value* given = call.arguments.find("groups");
+  const std::int64_t groups = given != nullptr ? size_of(call, *given, 1) : 1;
+  if (x.c % groups != 0 || y.c % groups != 0) {
+    fail(call, fmt::format("{} groups do not divide {} channels in and {} out.", groups, x.c, y.c));
+  }
+  if (groups > 1) {
+    attributes["groups"] = {static_cast<double>(groups)};
+  }
+  const Shape filter{y.c, x.c / groups, kernel.h, kernel.w};
+  return add_node(network, call, "conv", product_inputs(network, call, filter, false), y,
+                  attributes);
 }
 
 std::int32_t linear(Network& network, const LayerCall& call) {
@@ -154,6 +165,20 @@ std::int32_t relu(Network& network, const LayerCall& call) {
   return add_node(network, call, "relu", call.inputs, input_shape(network, call));
 }
 
+std::int32_t softmax(Network& network, const LayerCall& call) {
+  return add_node(network, call, "softmax", call.inputs, input_shape(network, call));
+}
+
+/// The workload gives the node its seed.
+std::int32_t dropout(Network& network, const LayerCall& call) {
+  const Value* given = call.arguments.find("p");
+  const double p = given != nullptr ? given->as_real(0, 0.999) : 0.5;
+  if (!call.training) {
+    return call.inputs[0];
+  }
+  return add_node(network, call, "dropout", call.inputs, input_shape(network, call), {{"p", {p}}});
+}
+
 std::int32_t add_pool(Network& network, const LayerCall& call, const std::string& op, Pair kernel) {
   const Pair stride = pair_or(call, "stride", 1, kernel);
   const Pair pad = pair_or(call, "pad", 0, {0, 0});
@@ -165,16 +190,20 @@ std::int32_t add_pool(Network& network, const LayerCall& call, const std::string
       {{"kernel", attribute(kernel)}, {"stride", attribute(stride)}, {"pad", attribute(pad)}});
 }
 
-std::int32_t max_pool(Network& network, const LayerCall& call) {
-  const Pair kernel = pair_of(call, required(call, "kernel"), 1);
-  if (kernel.h * kernel.w > 256) {
+/// Completes the max pool that gives `y`.
+std::int32_t add_winners(Network& network, const LayerCall& call, std::int32_t y, Pair window) {
+  if (window.h * window.w > 256) {
     fail(call, "a max pool's window may hold 256 values at most.");
   }
-  const std::int32_t y = add_pool(network, call, "max_pool", kernel);
   const std::int32_t winners =
       add_tensor(network, call, {".winners", network.tensor(y).shape, BH_U8});
   network.graph.nodes.back().outputs.push_back(winners);
   return y;
+}
+
+std::int32_t max_pool(Network& network, const LayerCall& call) {
+  const Pair kernel = pair_of(call, required(call, "kernel"), 1);
+  return add_winners(network, call, add_pool(network, call, "max_pool", kernel), kernel);
 }
 
 std::int32_t avg_pool(Network& network, const LayerCall& call) {
@@ -184,6 +213,22 @@ std::int32_t avg_pool(Network& network, const LayerCall& call) {
 std::int32_t global_avg_pool(Network& network, const LayerCall& call) {
   const Shape x = input_shape(network, call);
   return add_pool(network, call, "avg_pool", {x.h, x.w});
+}
+
+/// Where the windows come out even, this is the plain pool, which more backends know.
+template <bool Maximum> std::int32_t adaptive_pool(Network& network, const LayerCall& call) {
+  const Shape x = input_shape(network, call);
+  const Pair size = pair_of(call, required(call, "size"), 1);
+  const std::string op = Maximum ? "max_pool" : "avg_pool";
+  const auto widest = [](std::int64_t in, std::int64_t out) {
+    return (in + 2 * out - std::gcd(in, out) - 1) / out;
+  };
+  const Pair window{widest(x.h, size.h), widest(x.w, size.w)};
+  const std::int32_t y =
+      x.h % size.h == 0 && x.w % size.w == 0
+          ? add_pool(network, call, op, window)
+          : add_node(network, call, "adaptive_" + op, call.inputs, {x.n, x.c, size.h, size.w});
+  return Maximum ? add_winners(network, call, y, window) : y;
 }
 
 void require_match(const Network& network, const LayerCall& call, bool in_channels_too) {
@@ -221,13 +266,17 @@ std::int32_t concat(Network& network, const LayerCall& call) {
 
 const std::map<std::string, LayerKind>& layer_kinds() {
   static const std::map<std::string, LayerKind> kinds{
-      {"conv", {{"out", "kernel", "stride", "pad", "dilation", "bias"}, false, conv}},
+      {"conv", {{"out", "kernel", "stride", "pad", "dilation", "groups", "bias"}, false, conv}},
       {"linear", {{"out", "bias"}, false, linear}},
       {"batch_norm", {{"eps", "momentum"}, false, batch_norm}},
       {"relu", {{}, false, relu}},
+      {"softmax", {{}, false, softmax}},
+      {"dropout", {{"p"}, false, dropout}},
       {"max_pool", {{"kernel", "stride", "pad"}, false, max_pool}},
       {"avg_pool", {{"kernel", "stride", "pad"}, false, avg_pool}},
       {"global_avg_pool", {{}, false, global_avg_pool}},
+      {"adaptive_avg_pool", {{"size"}, false, adaptive_pool<false>}},
+      {"adaptive_max_pool", {{"size"}, false, adaptive_pool<true>}},
       {"add", {{}, true, add}},
       {"concat", {{}, true, concat}}};
   return kinds;

@@ -1,8 +1,10 @@
 #include "graph/model.hpp"
 
+#include "graph/initialisers.hpp"
 #include "graph/layers.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace bh::host {
 namespace {
@@ -41,6 +43,15 @@ void refuse_reserved_names(const Value& parameters, Names reserved) {
   for (const Value& parameter : parameters.entries()) {
     if (std::ranges::count(reserved, parameter.key) != 0) {
       parameter.key_location.fail(fmt::format("\"{}\" is a reserved name.", parameter.key));
+    }
+  }
+}
+
+void require_among(const Value& source, const std::vector<std::int64_t>& values,
+                   const std::vector<std::int64_t>& choices) {
+  for (const std::int64_t value : values) {
+    if (std::ranges::count(choices, value) == 0) {
+      source.fail(fmt::format("{} is not one of {}.", value, fmt::join(choices, ", ")));
     }
   }
 }
@@ -225,7 +236,8 @@ private:
 } // namespace
 
 Model::Model(Value file, const std::vector<Value>& arguments) : file_(std::move(file)) {
-  file_.allow_keys({"version", "description", "input", "classes", "params", "blocks", "layers"});
+  file_.allow_keys({"version", "description", "extends", "input", "classes", "params", "choices",
+                    "init", "blocks", "layers"});
   if (const Value* version = file_.find("version")) {
     version->as_integer(1, 1);
   }
@@ -242,11 +254,15 @@ Model::Model(Value file, const std::vector<Value>& arguments) : file_(std::move(
 
   const Value given{.kind = Value::Kind::map, .items = arguments};
   given.allow_keys(parameter_names());
+  section(file_, "choices").allow_keys(parameter_names());
   refuse_reserved_names(section(file_, "params"), {"name", "label", "path"});
   for (const Value& parameter : section(file_, "params").entries()) {
     const Value* argument = given.find(parameter.key);
-    parameters_[parameter.key] =
-        evaluate_list(argument != nullptr ? *argument : parameter, parameters_);
+    const Value& source = argument != nullptr ? *argument : parameter;
+    parameters_[parameter.key] = evaluate_list(source, parameters_);
+    if (const Value* choices = section(file_, "choices").find(parameter.key)) {
+      require_among(source, parameters_[parameter.key], evaluate_list(*choices, {}));
+    }
   }
 }
 
@@ -257,7 +273,13 @@ Names Model::parameter_names() const { return keys_of(section(file_, "params"));
 Network Model::build(const Shape& input, std::int64_t classes, bool training) const {
   Scope globals = parameters_;
   globals["classes"] = {classes};
-  return Builder(section(file_, "blocks"), globals, training).run(required(file_, "layers"), input);
+  Network network =
+      Builder(section(file_, "blocks"), globals, training).run(required(file_, "layers"), input);
+  if (network.graph.nodes.empty()) {
+    required(file_, "layers").fail("no layer is left to run.");
+  }
+  choose_initialisers(network, section(file_, "init"));
+  return network;
 }
 
 Shape read_input_shape(const Value& value) {
@@ -277,12 +299,10 @@ std::int64_t read_classes(const Value& value) { return value.as_integer(2, 1 << 
 void require_classifier(const Network& network, std::int64_t classes, const Location& where) {
   const Shape& scores = network.tensor(network.output).shape;
   if (scores != Shape{scores.n, classes}) {
-    where.fail(fmt::format("the model ends in {}x{}x{} values, but the loss needs one for each of "
-                           "{} classes. End it with \"linear: {{out: classes}}\".",
-                           scores.c, scores.h, scores.w, classes));
-  }
-  if (network.variables.empty()) {
-    where.fail("the model has no parameters to train.");
+    where.fail(
+        fmt::format("the model ends in {}x{}x{} values, but the loss needs one for each of "
+                    "{} classes. End it with \"linear: {{out: classes}}\", or use \"loss: sum\".",
+                    scores.c, scores.h, scores.w, classes));
   }
 }
 

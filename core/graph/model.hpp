@@ -17,7 +17,8 @@ public:
   const Shape& default_input() const { return input_; }
   std::int64_t default_classes() const { return classes_; }
 
-  /// All in fp32, without a loss. In training, batch norm uses the batch's own statistics.
+  /// All in fp32, without a loss. In training, batch norm uses the batch's own statistics
+  /// and dropout is on.
   Network build(const Shape& input, std::int64_t classes, bool training) const;
 
 private:
@@ -31,7 +32,7 @@ private:
 Shape read_input_shape(const Value& value);
 std::int64_t read_classes(const Value& value);
 
-/// Throws unless the network has something to train and ends in one score per class.
+/// Throws unless the network ends in one score per class.
 void require_classifier(const Network& network, std::int64_t classes, const Location& where);
 
 } // namespace bh::host

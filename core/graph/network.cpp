@@ -2,11 +2,15 @@
 
 namespace bh::host {
 
-Network add_loss(Network network) {
+Network add_loss(Network network, Loss loss) {
   Graph& graph = network.graph;
+  network.loss = graph.add({"loss.value", {}, BH_F32, BH_PLAIN, BH_OUTPUT});
+  if (loss == Loss::sum) {
+    graph.nodes.push_back({"loss", "sum", {network.output}, {network.loss}});
+    return network;
+  }
   const Shape per_sample{network.tensor(network.output).shape.n};
   network.labels = graph.add({"loss.labels", per_sample, BH_I32, BH_PLAIN, BH_INPUT});
-  network.loss = graph.add({"loss.value", {}, BH_F32, BH_PLAIN, BH_OUTPUT});
   network.correct = graph.add({"loss.correct", {}, BH_I32, BH_PLAIN, BH_OUTPUT});
   graph.nodes.push_back(
       {"loss", "cross_entropy", {network.output, network.labels}, {network.loss, network.correct}});

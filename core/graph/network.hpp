@@ -7,13 +7,20 @@ namespace bh::host {
 
 enum class Purpose : std::uint8_t { weight, bias, gamma, beta, running_mean, running_variance };
 
+/// Zero-mean random values.
+struct Initialiser {
+  bool normal = false; ///< Or else uniform.
+  double scale = 0;    ///< The deviation, or the bound.
+};
+
 /// A parameter or a running statistic: a tensor that the host keeps between steps.
 struct Variable {
   std::string layer;
   Purpose purpose = Purpose::weight;
   std::int64_t fan_in = 1;
-  std::int32_t tensor = -1;   ///< What the graph reads.
-  std::int32_t gradient = -1; ///< Set by add_backward.
+  Initialiser initialiser = {}; ///< Of a weight or a bias.
+  std::int32_t tensor = -1;     ///< What the graph reads.
+  std::int32_t gradient = -1;   ///< Set by add_backward.
   bh_dtype gradient_dtype = BH_F32;
   bool has_master = false; ///< The optimizer updates an fp32 master, and `tensor` is its copy.
   bool master_starts_rounded = false;
@@ -27,17 +34,20 @@ struct Network {
   std::int32_t input = -1;
   std::int32_t output = -1;
   // Set by add_loss:
-  std::int32_t labels = -1;
   std::int32_t loss = -1;
+  std::int32_t labels = -1; ///< With `correct`, only for cross entropy.
   std::int32_t correct = -1;
   // Set by add_backward:
   std::int32_t loss_scale = -1;
+  std::int32_t input_gradient = -1; ///< Only where it was asked for.
 
   const Tensor& tensor(std::int32_t index) const { return graph.tensors[index]; }
 };
 
-/// Appends the mean cross entropy of the output.
-Network add_loss(Network network);
+enum class Loss : std::uint8_t { cross_entropy, sum };
+
+/// Appends the mean cross entropy of the output, or the sum of all its elements.
+Network add_loss(Network network, Loss loss = Loss::cross_entropy);
 
 struct AmpPolicy {
   int level = 0;           ///< Apex's O0 to O3.
@@ -46,10 +56,11 @@ struct AmpPolicy {
 
 /// Gives every tensor the type that `policy` asks for, with casts where producer and consumer
 /// differ. Runs before add_backward, which then gives each gradient its tensor's type.
-Network apply_amp(Network network, const AmpPolicy& policy);
+/// Without an update to write half copies of O1's weights, the graph casts them.
+Network apply_amp(Network network, const AmpPolicy& policy, bool updated = true);
 
 /// Appends the nodes that compute every parameter's gradient of loss * loss_weight * loss scale.
-Network add_backward(Network network, double loss_weight);
+Network add_backward(Network network, double loss_weight, bool input_too = false);
 
 std::int64_t count_parameters(const Network& network);
 

@@ -19,7 +19,7 @@ struct OptionSpec {
 };
 
 struct PluginEntry {
-  std::string kind; ///< device, backend, optimizer or grad_reset; empty if it cannot be loaded.
+  std::string kind; ///< The name of its table, such as "backend"; empty if it cannot be loaded.
   std::string name;
   std::string device = {}; ///< Empty for any.
   std::string file = {};

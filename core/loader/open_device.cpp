@@ -13,10 +13,9 @@ OpenDevice::Owned<Object> OpenDevice::make(bh_status (*create)(void*, Object**, 
 OpenDevice::OpenDevice(const std::filesystem::path& file, std::int32_t index)
     : table_(load_table<bh_device_table>(file)),
       self_(instantiate(table_.open, table_.close, index)),
-      stream_(make(table_.create_stream, table_.destroy_stream)),
-      begin_(make(table_.create_event, table_.destroy_event)),
-      end_(make(table_.create_event, table_.destroy_event)),
-      raw_{sizeof raw_, index, &table_, self_.get(), stream_.get()}, device_(&raw_) {}
+      stream_(make(table_.create_stream, table_.destroy_stream)), begin_(make_event()),
+      end_(make_event()), raw_{sizeof raw_, index, &table_, self_.get(), stream_.get()},
+      device_(&raw_) {}
 
 bh_memory_use OpenDevice::take_memory_use() const {
   bh_memory_use use{};
@@ -24,13 +23,25 @@ bh_memory_use OpenDevice::take_memory_use() const {
   return use;
 }
 
-double OpenDevice::time_ms(const std::function<void()>& enqueue) const {
-  device_.call(&bh_device_table::record_event, begin_.get(), stream_.get());
-  enqueue();
-  device_.call(&bh_device_table::record_event, end_.get(), stream_.get());
+OpenDevice::Event OpenDevice::make_event() const {
+  return make(table_.create_event, table_.destroy_event);
+}
+
+void OpenDevice::record(const Event& event) const {
+  device_.call(&bh_device_table::record_event, event.get(), stream_.get());
+}
+
+double OpenDevice::elapsed_ms(const Event& begin, const Event& end) const {
   double ms = 0;
-  device_.call(&bh_device_table::elapsed_ms, begin_.get(), end_.get(), &ms);
+  device_.call(&bh_device_table::elapsed_ms, begin.get(), end.get(), &ms);
   return ms;
+}
+
+double OpenDevice::time_ms(const std::function<void()>& enqueue) const {
+  record(begin_);
+  enqueue();
+  record(end_);
+  return elapsed_ms(begin_, end_);
 }
 
 OpenDevice::Replay OpenDevice::capture(const std::function<void()>& enqueue) const {

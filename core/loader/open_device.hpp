@@ -11,6 +11,8 @@ class OpenDevice {
 public:
   using Replay = std::unique_ptr<bh_replay_s, std::function<void(bh_replay)>>;
 
+  using Event = std::unique_ptr<bh_event_s, std::function<void(bh_event)>>;
+
   OpenDevice(const std::filesystem::path& file, std::int32_t index);
 
   const Device& get() const { return device_; }
@@ -18,6 +20,10 @@ public:
   Properties describe() const { return collect_properties(table_.describe, self_.get()); }
   bh_memory_use take_memory_use() const;
 
+  Event make_event() const;
+  void record(const Event& event) const;
+  /// Waits for `end`.
+  double elapsed_ms(const Event& begin, const Event& end) const;
   /// The device's own time for what `enqueue` puts on the stream. Waits for it.
   double time_ms(const std::function<void()>& enqueue) const;
 
@@ -34,8 +40,8 @@ private:
   const bh_device_table& table_;
   Instance self_;
   Owned<bh_stream_s> stream_;
-  Owned<bh_event_s> begin_;
-  Owned<bh_event_s> end_;
+  Event begin_;
+  Event end_;
   bh_device raw_;
   Device device_;
 };

@@ -1,7 +1,9 @@
 #include "report/table.hpp"
 
+#include "report/profile_text.hpp"
 #include "report/text.hpp"
 #include "results/json.hpp"
+#include "run/observer.hpp"
 #include "scenario/settings.hpp"
 
 #include <fmt/format.h>
@@ -16,26 +18,26 @@ struct Column {
   const char* title;
   const char* field;
   std::string (*format)(double);
-  bool always = true; ///< Otherwise shown only if some cell has a value.
+  bool always = false;            ///< Otherwise shown only if some cell has a value.
+  const char* fallback = nullptr; ///< The field to show where a cell lacks the first.
 };
-
-/// Three or four significant digits, without an exponent.
-std::string rounded(double x) {
-  return fmt::format("{:.{}f}", x, x >= 1000 ? 0 : x >= 100 ? 1 : x >= 10 ? 2 : 3);
-}
 
 std::string times(double x) { return fmt::format("{:.2f}x", x); }
 std::string whole(double x) { return fmt::format("{:.0f}", x); }
 
 const std::vector<Column>& measured_columns() {
   static const std::vector<Column> all{
-      {"ms/step", "/step_ms/median", rounded},
+      {"ms/step", "/step_ms/median", rounded, true},
+      {"p50", "/latency_ms/p50", rounded},
+      {"p95", "/latency_ms/p95", rounded},
+      {"p99", "/latency_ms/p99", rounded},
       {"img/s", "/images_per_second", [](double x) { return x < 100 ? rounded(x) : whole(x); }},
       {"speed-up", "/speedup", times},
-      {"vs tf32", "/speedup_over_tf32", times, false},
+      {"vs tf32", "/speedup_over_tf32", times},
       {"TFLOP/s", "/tflops", rounded},
       {"MiB", "/peak_memory_bytes", [](double x) { return whole(std::ceil(x / (1 << 20))); }},
-      {"error", "/verification/gradient/error", [](double x) { return fmt::format("{:.0e}", x); }},
+      {"error", "/verification/gradient/error", [](double x) { return fmt::format("{:.0e}", x); },
+       false, "/verification/output/error"},
       {"loss", "/loss", [](double x) { return fmt::format("{:.3g}", x); }},
       {"acc.", "/test_accuracy", [](double x) { return fmt::format("{:.1f}%", 100 * x); }},
       {"scale", "/loss_scale",
@@ -48,13 +50,24 @@ bool has_number(const Json& cell, const char* field) {
   return cell.contains(Pointer(field)) && cell[Pointer(field)].is_number();
 }
 
+/// The field that `column` shows for `cell`, or null.
+const char* field_of(const Json& cell, const Column& column) {
+  for (const char* field : {column.field, column.fallback}) {
+    if (field != nullptr && has_number(cell, field)) {
+      return field;
+    }
+  }
+  return nullptr;
+}
+
 bool is_synthetic(const Json& cell) { return cell["data"]["name"] == "synthetic"; }
 
 class Table {
 public:
   explicit Table(const Json& results) : results_(results), cells_(results["cells"]) {
     for (const Column& column : measured_columns()) {
-      if (column.always || any([&](const Json& cell) { return has_number(cell, column.field); })) {
+      if (column.always ||
+          any([&](const Json& cell) { return field_of(cell, column) != nullptr; })) {
         columns_.push_back(column);
       }
     }
@@ -77,7 +90,7 @@ public:
     for (const Json& cell : cells_) {
       rows.push_back(row_of(cell));
     }
-    std::string text = printable(title()) + "\n\n" + columns(rows, axes_.size()) + '\n';
+    std::string text = printable(title()) + "\n\n" + columns(rows, axes_.size()) + '\n' + phases();
     for (const std::string& note : notes()) {
       text += printable(note) + '\n';
     }
@@ -86,6 +99,30 @@ public:
 
 private:
   bool any(const auto& holds) const { return std::any_of(cells_.begin(), cells_.end(), holds); }
+
+  std::string phases() const {
+    std::vector<Row> rows{axes_};
+    Names shown;
+    for (const std::string phase : phase_names) {
+      if (any([&](const Json& cell) {
+            return cell.value(Pointer("/phases/" + phase + "/ms"), 0.0) > 0;
+          })) {
+        shown.push_back(phase);
+        rows[0].push_back(phase + " ms");
+      }
+    }
+    for (const Json& cell : cells_) {
+      if (cell["status"] == "ok" && cell.contains("phases")) {
+        Row& row = rows.emplace_back(labels_of(cell));
+        for (const std::string& phase : shown) {
+          const Json& time = cell["phases"][phase];
+          row.push_back(
+              fmt::format("{} {:5.1f}%", rounded(time["ms"]), 100 * time["share"].get<double>()));
+        }
+      }
+    }
+    return rows.size() > 1 ? columns(rows, axes_.size()) + '\n' : "";
+  }
 
   std::string title() const {
     Names parts;
@@ -122,17 +159,15 @@ private:
       return row;
     }
     for (const Column& column : columns_) {
-      const std::string_view field = column.field;
-      if (!has_number(cell, column.field)) {
+      const char* found = field_of(cell, column);
+      if (found == nullptr) {
         row.emplace_back("-");
         continue;
       }
+      const std::string_view field = found;
       const bool emulated = cell["emulated"] && (field == "/step_ms/median" || field == "/speedup");
       const bool synthetic = field == "/test_accuracy" && is_synthetic(cell);
-      row.push_back((emulated    ? "~"
-                     : synthetic ? "*"
-                                 : "") +
-                    column.format(cell[Pointer(column.field)]));
+      row.push_back((emulated ? "~" : synthetic ? "*" : "") + column.format(cell[Pointer(found)]));
     }
     return row;
   }
@@ -143,11 +178,19 @@ private:
       return std::count_if(cells_.begin(), cells_.end(),
                            [&](const Json& cell) { return cell["status"] == "ok" && holds(cell); });
     };
-    if (const auto verified = count([](const Json& cell) { return cell["verified"] == true; })) {
+    std::map<std::string, int> verified;
+    for (const Json& cell : cells_) {
+      if (cell["status"] == "ok" && cell["verified"] == true) {
+        ++verified[cell["verification"]["oracle"]];
+      }
+    }
+    for (const auto& [oracle, cells] : verified) {
       lines.push_back(
-          fmt::format("Verified against the fp64 reference: {} of {} cells. The error is "
-                      "that of the worst gradient.",
-                      verified, cells_.size()));
+          fmt::format("Verified against {}: {} of {} cells.", oracle, cells, cells_.size()));
+    }
+    if (!verified.empty()) {
+      lines.emplace_back(
+          "The error is that of the worst gradient or, where there is none, of the output.");
     }
     if (const auto unchecked = count([](const Json& cell) { return cell["verified"] == false; })) {
       lines.push_back(
@@ -173,7 +216,7 @@ private:
       if (cell["status"] == "ok" && has_number(cell, "/verification/rounding_noise")) {
         const Json& check = cell["verification"];
         lines.push_back(fmt::format("{}: half precision moves this network's gradients by {:.2g} "
-                                    "even in the reference, so {:.2g} was allowed.",
+                                    "even in the oracle, so {:.2g} was allowed.",
                                     name, check["rounding_noise"].get<double>(),
                                     check["gradient"]["tolerance"].get<double>()));
       }
@@ -194,7 +237,11 @@ private:
 } // namespace
 
 std::string render_table(const Json& results) {
-  return results["cells"].empty() ? "No cell has run.\n" : Table(results).render();
+  std::string profiles;
+  for (const Json& cell : results["cells"]) {
+    profiles += cell.contains("profile") ? render_profile(cell, Detail::summary) + '\n' : "";
+  }
+  return results["cells"].empty() ? "No cell has run.\n" : profiles + Table(results).render();
 }
 
 } // namespace bh::host

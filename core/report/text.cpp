@@ -1,5 +1,7 @@
 #include "report/text.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace bh::host {
@@ -9,7 +11,11 @@ std::string printable(std::string text) {
   return text;
 }
 
-std::string columns(const std::vector<Row>& rows, std::size_t left) {
+std::string rounded(double x) {
+  return fmt::format("{:.{}f}", x, x >= 1000 ? 0 : x >= 100 ? 1 : x >= 10 ? 2 : 3);
+}
+
+std::string columns(const std::vector<Row>& rows, std::size_t left, std::size_t trailing) {
   std::vector<std::size_t> widths(rows.empty() ? 0 : rows[0].size(), 0);
   const auto runs_on = [&](const Row& row, std::size_t i) {
     return row.size() < widths.size() && i + 1 == row.size();
@@ -24,7 +30,9 @@ std::string columns(const std::vector<Row>& rows, std::size_t left) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) {
       const std::string gap(runs_on(row, i) ? 0 : widths[i] - row[i].size(), ' ');
-      line += (i < left ? printable(row[i]) + gap : gap + printable(row[i])) + "  ";
+      line += (i < left || i + trailing >= widths.size() ? printable(row[i]) + gap
+                                                         : gap + printable(row[i])) +
+              "  ";
     }
     line.erase(line.find_last_not_of(' ') + 1);
     text += line + '\n';

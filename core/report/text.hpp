@@ -11,8 +11,11 @@ using Row = std::vector<std::string>;
 /// Replaces control characters, which a name or a plugin's message could steer a terminal with.
 std::string printable(std::string text);
 
-/// Lines of columns two spaces apart. The first `left` columns are flush left, the others flush
-/// right. The last cell of a row that is shorter than the first runs on freely.
-std::string columns(const std::vector<Row>& rows, std::size_t left);
+/// Three or four significant digits, without an exponent.
+std::string rounded(double x);
+
+/// Lines of columns two spaces apart. The first `left` columns and the last `trailing` are flush
+/// left, the others flush right. The last cell of a row that is shorter than the first runs on.
+std::string columns(const std::vector<Row>& rows, std::size_t left, std::size_t trailing = 0);
 
 } // namespace bh::host

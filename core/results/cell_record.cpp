@@ -2,6 +2,8 @@
 
 #include "results/json.hpp"
 
+#include <numeric>
+
 namespace bh::host {
 
 Json describe_cell(const Cell& cell) {
@@ -21,8 +23,8 @@ Json describe_cell(const Cell& cell) {
           {"precision", settings.precision},
           {"batch", settings.batch},
           {"task", settings.task},
-          {"optimizer", settings.optimizer.label},
-          {"grad_reset", settings.grad_reset.label},
+          {"optimizer", settings.task == "train" ? settings.optimizer.label : "none"},
+          {"grad_reset", settings.has_backward() ? settings.grad_reset.label : "none"},
           {"data", data},
           {"settings", to_json(settings)},
           {"verified", false},
@@ -68,15 +70,37 @@ void record_timing(Json& record, const Trainer& trainer, const Timing& timing) {
   record["images_per_second"] = images / ms * 1e3;
   record["tflops"] = record["flops_per_step"].get<double>() / ms / 1e9;
   record["peak_memory_bytes"] = timing.peak_bytes;
-  record["loss"] = timing.loss;
-  record["loss_scale"] = timing.state.loss_scale;
-  record["skipped_steps"] = timing.state.skipped;
+  if (timing.loss) {
+    record["loss"] = *timing.loss;
+    record["loss_scale"] = timing.state.loss_scale;
+  }
+  if (trainer.updates()) {
+    record["skipped_steps"] = timing.state.skipped;
+  }
   if (timing.every_sample_skips()) {
     record["warnings"].push_back("every sample holds a skipped update, so it gets no speed-up");
   }
-  if (!std::isfinite(timing.loss)) {
-    record["warnings"].push_back("the loss stopped being finite while it was timed, so it gets no "
-                                 "speed-up. Try a lower learning rate");
+  if (!timing.finite) {
+    record["warnings"].push_back(
+        trainer.updates() ? "the loss stopped being finite while it was timed, so it gets no "
+                            "speed-up. Try a lower learning rate"
+                          : "its result was not finite while it was timed, so it gets no speed-up");
+  }
+}
+
+void record_latencies(Json& record, const std::vector<double>& latencies) {
+  Json& latency = record["latency_ms"];
+  for (const int percent : {50, 90, 95, 99}) {
+    latency["p" + std::to_string(percent)] = percentile(latencies, percent);
+  }
+  latency["max"] = std::ranges::max(latencies);
+  latency["samples"] = latencies;
+}
+
+void record_phases(Json& record, const PhaseTimes& times) {
+  const double total = std::accumulate(times.begin(), times.end(), 0.0);
+  for (std::size_t i = 0; i < times.size(); ++i) {
+    record["phases"][phase_names.at(i)] = {{"ms", times.at(i)}, {"share", times.at(i) / total}};
   }
 }
 

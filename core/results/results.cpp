@@ -88,6 +88,12 @@ void Results::add(Json record, bool preferred_baseline) {
   save();
 }
 
+void Results::attach(const fs::path& name, const std::string& text) const {
+  const fs::path path = file_.parent_path() / name;
+  fs::create_directories(path.parent_path());
+  replace_file(path, text);
+}
+
 void Results::finish() {
   (*document_)["complete"] = true;
   save();

@@ -19,6 +19,8 @@ public:
 
   /// Adds a cell's record, works out the speed-ups anew, and replaces the file in one step.
   void add(Json record, bool preferred_baseline);
+  /// Writes a further file into the results' folder.
+  void attach(const std::filesystem::path& name, const std::string& text) const;
   /// Marks the run as having reached its end.
   void finish();
 

@@ -10,7 +10,7 @@ bool is_comparable(const Json& cell) { return cell["status"] == "ok" && cell["wa
 std::string group_of(const Json& cell) {
   const Json& settings = cell["settings"];
   return Json::array({settings["model"], settings["input"], settings["classes"], settings["batch"],
-                      settings["task"]})
+                      settings["task"], settings["loss"], settings["input_grad"]})
       .dump();
 }
 

@@ -5,6 +5,26 @@ namespace {
 
 constexpr std::int32_t crop_padding = 4;
 
+/// Runs the plan in as many calls as the observer has parts.
+void run_in_parts(const CompiledPlan& plan, bh_run run, StepObserver& observer) {
+  const std::vector<Group>& groups = plan.info().groups;
+  const auto goes_forward = [&](const Group& group) {
+    return plan.graph().nodes[group.nodes.back()].phase == BH_FORWARD;
+  };
+  const std::size_t turn = std::ranges::find_if_not(groups, goes_forward) - groups.begin();
+  for (; run.first_group < groups.size(); run.first_group += run.group_count) {
+    const bool forward = run.first_group < turn;
+    Part part{forward ? Phase::forward : Phase::backward};
+    run.group_count = (forward ? turn : groups.size()) - run.first_group;
+    if (observer.wants_groups()) {
+      part.group = run.first_group;
+      run.group_count = 1;
+    }
+    observer.begin(part);
+    plan.run(run);
+  }
+}
+
 } // namespace
 
 template <class T> Buffer Executor::make_resident(const std::vector<T>& values) {
@@ -18,17 +38,17 @@ Executor::ResidentSplit Executor::make_resident(const Split& split) {
 
 Executor::Executor(const OpenBackend& backend, Workload workload, const Dataset& data)
     : backend_(backend), workload_(std::move(workload)),
-      model_(backend, workload_.network(workload_.input.n, true)),
-      train_(make_resident(data.train)), test_(make_resident(data.test)),
-      mean_(make_resident(data.mean)), deviation_(make_resident(data.deviation)),
+      model_(backend, workload_.network(workload_.input.n)), train_(make_resident(data.train)),
+      test_(make_resident(data.test)), mean_(make_resident(data.mean)),
+      deviation_(make_resident(data.deviation)),
       state_(device().allocate_zeroed(sizeof(bh_step_state))) {}
 
-const BatchPlan& Executor::plan(std::int64_t batch, bool training) {
-  if (const auto found = plans_.find({batch, training}); found != plans_.end()) {
+const BatchPlan& Executor::plan(std::int64_t batch, Use use) {
+  if (const auto found = plans_.find({batch, use}); found != plans_.end()) {
     return found->second;
   }
-  const bool timed = training && batch == workload_.input.n;
-  Network network = workload_.network(batch, training);
+  const bool timed = use == Use::step && batch == workload_.input.n;
+  Network network = workload_.network(batch, use);
   CompiledPlan compiled =
       backend_.compile(network.graph, workload_.compile_flags | (timed ? 0 : BH_UNTIMED));
   if (workspace_ == nullptr || compiled.info().workspace_bytes > workspace_bytes_) {
@@ -37,24 +57,36 @@ const BatchPlan& Executor::plan(std::int64_t batch, bool training) {
     workspace_ = device().allocate(compiled.info().workspace_bytes);
     workspace_bytes_ = compiled.info().workspace_bytes;
   }
-
-  std::vector<void*> buffers(network.graph.tensors.size(), nullptr);
-  std::vector<Buffer> owned;
-  model_.bind(network, buffers);
-  for (const std::int32_t tensor : {network.input, network.labels, network.loss, network.correct}) {
-    owned.push_back(device().allocate_zeroed(compiled.graph().tensors[tensor].bytes()));
-    buffers[tensor] = owned.back().get();
-  }
-  if (training) {
-    buffers[network.loss_scale] = offset_by(state_.get(), offsetof(bh_step_state, loss_scale));
-  }
-  BatchPlan made{std::move(network), std::move(compiled), std::move(buffers), std::move(owned)};
-  return plans_.emplace(std::pair(batch, training), std::move(made)).first->second;
+  BatchPlan made{use, std::move(network), std::move(compiled)};
+  bind(made);
+  return plans_.emplace(std::pair(batch, use), std::move(made)).first->second;
 }
 
-void Executor::enqueue(const BatchPlan& plan, std::int32_t write_mode) const {
+/// What the model's state and the step's do not hold gets memory of the plan's own.
+void Executor::bind(BatchPlan& plan) const {
   const Network& network = plan.network;
-  const bool training = network.loss_scale >= 0;
+  const auto own = [&](std::uint64_t bytes) {
+    return plan.owned.emplace_back(device().allocate_zeroed(bytes)).get();
+  };
+  plan.buffers.resize(network.graph.tensors.size());
+  model_.bind(network, plan.buffers);
+  if (network.loss_scale >= 0) {
+    plan.buffers[network.loss_scale] = offset_by(state_.get(), offsetof(bh_step_state, loss_scale));
+  }
+  for (std::size_t i = 0; i < plan.buffers.size(); ++i) {
+    const Tensor& tensor = plan.plan.graph().tensors[i];
+    if (tensor.role != BH_INTERNAL && plan.buffers[i] == nullptr) {
+      plan.buffers[i] = own(tensor.bytes());
+    }
+  }
+  plan.labels = static_cast<std::int32_t*>(
+      network.labels >= 0 ? plan.buffers[network.labels]
+                          : own(network.tensor(network.input).shape.n * sizeof(std::int32_t)));
+}
+
+void Executor::enqueue_input(const BatchPlan& plan) const {
+  const Network& network = plan.network;
+  const bool training = plan.use == Use::step;
   const bool augment = training && workload_.augment;
   const ResidentSplit& split = training ? train_ : test_;
   const Tensor& input = plan.plan.graph().tensors[network.input];
@@ -73,9 +105,15 @@ void Executor::enqueue(const BatchPlan& plan, std::int32_t write_mode) const {
       .dims = {input.shape.n, input.shape.c, input.shape.h, input.shape.w},
       .layout = input.layout,
       .out_images = plan.buffers[network.input],
-      .out_labels = static_cast<std::int32_t*>(plan.buffers[network.labels]),
+      .out_labels = plan.labels,
       .state = device_state()};
   device().call(&bh_device_table::load_batch, &request, device().stream());
+}
+
+void Executor::enqueue(const BatchPlan& plan, std::int32_t write_mode,
+                       StepObserver* observer) const {
+  announce(observer, {Phase::input});
+  enqueue_input(plan);
 
   bh_run run{};
   run.write_mode = write_mode;
@@ -83,12 +121,28 @@ void Executor::enqueue(const BatchPlan& plan, std::int32_t write_mode) const {
   run.workspace = workspace_.get();
   run.state = device_state();
   run.stream = device().stream();
-  plan.plan.run(run);
+  if (observer != nullptr) {
+    run_in_parts(plan.plan, run, *observer);
+  } else {
+    plan.plan.run(run);
+  }
 
-  const bh_batch_result result{
-      sizeof result, network.tensor(network.loss).dtype, plan.buffers[network.loss],
-      static_cast<const std::int32_t*>(plan.buffers[network.correct]), input.shape.n};
+  announce(observer, {Phase::input});
+  const Network& network = plan.network;
+  bh_batch_result result{sizeof result, BH_F32, nullptr, nullptr,
+                         network.tensor(network.input).shape.n};
+  if (network.loss >= 0) {
+    result.loss_dtype = network.tensor(network.loss).dtype;
+    result.loss = plan.buffers[network.loss];
+  }
+  if (network.correct >= 0) {
+    result.correct = static_cast<const std::int32_t*>(plan.buffers[network.correct]);
+  }
   device().call(&bh_device_table::finish_batch, &result, device_state(), device().stream());
+}
+
+Values Executor::read(const BatchPlan& plan, std::int32_t tensor) const {
+  return download(device(), plan.plan.graph().tensors[tensor], plan.buffers[tensor]);
 }
 
 bh_step_state Executor::read_state() const {

@@ -1,16 +1,19 @@
 #pragma once
 
 #include "run/model_state.hpp"
+#include "run/observer.hpp"
 #include "run/workload.hpp"
 
 namespace bh::host {
 
 /// A network compiled for one batch size, with the buffers at its boundary.
 struct BatchPlan {
+  Use use;
   Network network;
   CompiledPlan plan;
-  std::vector<void*> buffers;
-  std::vector<Buffer> owned;
+  std::vector<void*> buffers = {};
+  std::vector<Buffer> owned = {};
+  std::int32_t* labels = nullptr; ///< Drawn with each batch, even if the graph reads none.
 };
 
 /// Runs batches: it holds the data set, the model's state, the plans and their one workspace.
@@ -23,15 +26,17 @@ public:
   const Workload& workload() const { return workload_; }
   const ModelState& model() const { return model_; }
   std::uint64_t dataset_bytes() const { return dataset_bytes_; }
-  std::int64_t sample_count(bool training) const { return (training ? train_ : test_).count; }
+  std::int64_t sample_count(Use use) const { return (use == Use::step ? train_ : test_).count; }
 
   /// Compiles it on first use, which may move the workspace.
-  const BatchPlan& plan(std::int64_t batch, bool training);
-  const BatchPlan& full_plan() { return plan(workload_.input.n, true); }
-  const void* workspace() const { return workspace_.get(); }
+  const BatchPlan& plan(std::int64_t batch, Use use);
+  const BatchPlan& full_plan() { return plan(workload_.input.n, Use::step); }
 
   /// Draws the batch at the cursor from the training or the test set, runs it, and counts it.
-  void enqueue(const BatchPlan& plan, std::int32_t write_mode = BH_OVERWRITE) const;
+  void enqueue(const BatchPlan& plan, std::int32_t write_mode = BH_OVERWRITE,
+               StepObserver* observer = nullptr) const;
+  /// A tensor at the plan's boundary. Waits for the device.
+  Values read(const BatchPlan& plan, std::int32_t tensor) const;
 
   bh_step_state* device_state() const { return static_cast<bh_step_state*>(state_.get()); }
   /// Both wait for the device.
@@ -45,6 +50,8 @@ private:
     std::int64_t count = 0;
   };
 
+  void bind(BatchPlan& plan) const;
+  void enqueue_input(const BatchPlan& plan) const;
   ResidentSplit make_resident(const Split& split);
   template <class T> Buffer make_resident(const std::vector<T>& values);
 
@@ -59,7 +66,7 @@ private:
   Buffer state_;
   Buffer workspace_;
   std::uint64_t workspace_bytes_ = 0;
-  std::map<std::pair<std::int64_t, bool>, BatchPlan> plans_;
+  std::map<std::pair<std::int64_t, Use>, BatchPlan> plans_;
 };
 
 } // namespace bh::host

@@ -33,37 +33,45 @@ std::set<std::string> ends_of_branches(const Graph& graph) {
 /// Without batch norm, a positive mean in each filter keeps the ReLUs on and makes the terms of a
 /// gradient agree in sign. The last layer favours its first class, so that all samples agree too.
 void lean_positive(Values& filter, std::int64_t fan_in, bool last) {
+#pragma omp parallel for if (filter.size() > 16384)
   for (std::int64_t i = 0; i < std::ssize(filter); ++i) {
     const double gain = !last ? 1 : i < fan_in ? 4 : 0;
     filter[i] = filter[i] / 2 + gain / static_cast<double>(fan_in);
   }
 }
 
+Values draw(const Network& network, const Variable& variable, const Initialiser& initialiser,
+            std::uint64_t seed) {
+  const Tensor& tensor = network.tensor(variable.tensor);
+  if (variable.purpose <= Purpose::bias) {
+    return (initialiser.normal ? normal_values : random_values)(
+        random_key(seed, tensor.name.c_str()), tensor.shape.elements(), initialiser.scale);
+  }
+  const bool one =
+      variable.purpose == Purpose::gamma || variable.purpose == Purpose::running_variance;
+  Values constant(tensor.shape.elements(), one ? 1.0 : 0.0);
+  return constant;
+}
+
 } // namespace
 
 std::vector<Values> default_values(const Network& network, std::uint64_t seed) {
   std::vector<Values> all;
+  all.reserve(network.variables.size());
   for (const Variable& variable : network.variables) {
-    const Tensor& tensor = network.tensor(variable.tensor);
-    if (variable.purpose <= Purpose::bias) {
-      all.push_back(random_values(random_key(seed, tensor.name.c_str()), tensor.shape.elements(),
-                                  1 / std::sqrt(variable.fan_in)));
-    } else {
-      const bool one =
-          variable.purpose == Purpose::gamma || variable.purpose == Purpose::running_variance;
-      all.emplace_back(tensor.shape.elements(), one ? 1.0 : 0.0);
-    }
+    all.push_back(draw(network, variable, variable.initialiser, seed));
   }
   return all;
 }
 
 std::vector<Values> conditioned_values(const Network& network, std::uint64_t seed) {
   const std::set<std::string> ends = ends_of_branches(network.graph);
-  std::vector<Values> all = default_values(network, seed);
+  std::vector<Values> all(network.variables.size());
   const bool normalised =
       std::ranges::count(network.variables, Purpose::gamma, &Variable::purpose) > 0;
   for (std::size_t i = 0; i < all.size(); ++i) {
     const Variable& variable = network.variables[i];
+    all[i] = draw(network, variable, {false, 1 / std::sqrt(variable.fan_in)}, seed);
     const bool ends_branch = ends.contains(variable.layer);
     if (variable.purpose == Purpose::beta) {
       std::ranges::fill(all[i], ends_branch ? 0.0 : 3.0);

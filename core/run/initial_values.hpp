@@ -7,7 +7,7 @@
 
 namespace bh::host {
 
-/// PyTorch's default initialisers.
+/// By the model's own initialisers.
 std::vector<Values> default_values(const Network& network, std::uint64_t seed);
 
 /// Values at which a right gradient is close to the exact one. At the default values, rounding

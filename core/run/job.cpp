@@ -1,28 +1,18 @@
 #include "run/job.hpp"
 
+#include "profile/tables.hpp"
 #include "results/cell_record.hpp"
 #include "results/json.hpp"
-#include "run/timing.hpp"
-#include "run/training.hpp"
-#include "verify/group_check.hpp"
-#include "verify/step_check.hpp"
+#include "run/verifier.hpp"
 
 #include <fmt/format.h>
+
+#include <chrono>
 
 namespace bh::host {
 namespace {
 
-struct Wrong : std::runtime_error {
-  using runtime_error::runtime_error;
-};
-
-struct Reference {
-  explicit Reference(const Job& job)
-      : device(job.cpu_plugin, 0), backend(device, {job.reference_plugin}) {}
-
-  OpenDevice device;
-  OpenBackend backend;
-};
+using Clock = std::chrono::steady_clock;
 
 /// One cell from start to end. It writes each result to `record` as soon as it has it.
 class CellRun {
@@ -33,10 +23,6 @@ public:
         backend_(device_, plugin_use(job.cell, settings_.backend)) {
     record_["device"] = device_.describe();
     record_["libraries"] = backend_.describe();
-    if (settings_.verify) {
-      reference_ = std::make_unique<Reference>(job);
-      groups_ = std::make_unique<GroupChecker>(backend_, reference_->backend);
-    }
   }
 
   void run() {
@@ -44,49 +30,55 @@ public:
     progress_.update("compiling and tuning", 0, 0);
     Trainer trainer(executor, trainer_setup(job_.cell));
     record_plan(record_, trainer);
+    Clock::duration setup = Clock::now() - started_;
     if (settings_.verify) {
-      check_groups(executor.full_plan());
-      check_whole_steps(trainer);
+      verifier_.emplace(job_, backend_, progress_, record_).check_groups(executor.full_plan());
+      verifier_->check_whole_steps(trainer);
     }
-    record_timing(record_, trainer, time_steps(trainer, settings_.measure, progress_));
+    const Clock::time_point verified = Clock::now();
+    trainer.restart();
+    setup += Clock::now() - verified;
+    record_["setup_seconds"] = std::chrono::duration<double>(setup).count();
+
+    const Timing timing = time_steps(trainer, settings_.measure, progress_);
+    record_timing(record_, trainer, timing);
+    if (executor.workload().task == Task::inference) {
+      record_latencies(record_, time_latencies(trainer, settings_.measure, progress_));
+    }
+    progress_.update("timing the phases", 0, 0);
+    record_phases(record_, time_phases(trainer, timing.median()));
     if (settings_.epochs > 0) {
       run_training(trainer);
+    }
+    if (settings_.profile) {
+      run_profile(trainer, timing.median() < 300 ? 3 : 1);
     }
   }
 
 private:
-  void check_groups(const BatchPlan& plan) {
-    groups_->check_plan(plan.plan, progress_);
-    record_["verification"]["oracle"] = "reference (fp64)";
-    record_["verification"]["groups_checked"] = groups_->checked();
-    record_["verification"]["group"] = to_json(groups_->worst());
-    if (!groups_->worst().passed()) {
-      throw Wrong(groups_->worst().text());
+  /// Comes last, because a profiler may slow down all that follows it.
+  void run_profile(Trainer& trainer, int steps) {
+    progress_.update("profiling", 0, 0);
+    const Helpers& helpers = job_.helpers;
+    const Workload& workload = trainer.executor().workload();
+    const auto ceilings_of = [&](const OpenBackend& backend) {
+      return measure_ceilings(backend, workload.amp.dtype,
+                              job_.cell.device != "cpu" ? workload.compile_flags : 0);
+    };
+    const Ceilings ceilings = helpers.library.empty()
+                                  ? ceilings_of(backend_)
+                                  : ceilings_of({device_, helpers.library_use()});
+    std::optional<OpenProfiler> profiler;
+    if (!helpers.profiler.empty()) {
+      profiler.emplace(device_, helpers.profiler);
     }
-  }
-
-  void check_whole_steps(Trainer& trainer) {
-    progress_.update("checking whole steps", 0, 0);
-    const Oracle oracle = read_oracle(job_.oracle_file, trainer.executor().full_plan().network);
-    StepFindings findings = check_steps(trainer, oracle);
-    if (findings.fault() == &findings.gradient && std::isfinite(findings.gradient.error)) {
-      // The network may be one whose gradients no implementation gets closer than that.
-      const double noise = rounding_noise(reference_->backend, trainer.executor().workload(),
-                                          load_dataset(job_.cell), oracle, progress_);
-      record_["verification"]["rounding_noise"] = noise;
-      const double allowance = allowance_for(noise, settings_.precision == "fp32");
-      if (allowance > findings.gradient.tolerance) {
-        findings = check_steps(trainer, oracle, allowance);
-      }
+    Recording recording = record_steps(trainer, profiler ? &*profiler : nullptr, steps);
+    if (!profiler && job_.cell.device != "cpu") {
+      recording.why_not = "no profiler plugin can run here (bench-host list plugins says why)";
     }
-    record_["verification"].update({{"loss", to_json(findings.loss)},
-                                    {"gradient", to_json(findings.gradient)},
-                                    {"statistics", to_json(findings.statistics)},
-                                    {"update", to_json(findings.update)}});
-    if (const Finding* fault = findings.fault()) {
-      throw Wrong(fault->text());
-    }
-    record_["verified"] = true;
+    const CompiledPlan& plan = trainer.executor().full_plan().plan;
+    record_["profile"] = profile_tables(recording, plan, ceilings);
+    record_["profile"]["trace"] = to_line(chrome_trace(recording, plan));
   }
 
   void run_training(Trainer& trainer) {
@@ -94,8 +86,8 @@ private:
                               settings_.eval_batch};
     progress_.update("preparing to train", 0, 0);
     for (const BatchPlan* plan : prepare_training(trainer, setup)) {
-      if (settings_.verify) {
-        check_groups(*plan);
+      if (verifier_) {
+        verifier_->check_groups(*plan);
       }
     }
     train(trainer, setup, progress_, [&](const Epoch& epoch) {
@@ -111,13 +103,20 @@ private:
   const Settings& settings_;
   Progress& progress_;
   Json& record_;
+  Clock::time_point started_ = Clock::now();
   OpenDevice device_;
   OpenBackend backend_;
-  std::unique_ptr<Reference> reference_;
-  std::unique_ptr<GroupChecker> groups_;
+  std::optional<Verifier> verifier_;
 };
 
 } // namespace
+
+Json outcome_of(const Error& error) {
+  return {{"status", error.status() == BH_UNSUPPORTED     ? "unsupported"
+                     : error.status() == BH_OUT_OF_MEMORY ? "out_of_memory"
+                                                          : "failed"},
+          {"reason", error.what()}};
+}
 
 Json run_job(const Job& job, Progress& progress) {
   Json record = Json::object();
@@ -127,10 +126,7 @@ Json run_job(const Job& job, Progress& progress) {
   };
   try {
     if (job.oracle_only) {
-      const Reference reference(job);
-      write_oracle(compute_oracle(reference.backend, workload_of(job.cell.settings),
-                                  load_dataset(job.cell), progress),
-                   job.oracle_file);
+      make_oracle(job, progress);
     } else {
       CellRun(job, progress, record).run();
     }
@@ -139,10 +135,7 @@ Json run_job(const Job& job, Progress& progress) {
     record["verified"] = false;
     end("wrong", wrong.what());
   } catch (const Error& error) {
-    end(error.status() == BH_UNSUPPORTED     ? "unsupported"
-        : error.status() == BH_OUT_OF_MEMORY ? "out_of_memory"
-                                             : "failed",
-        error.what());
+    record.update(outcome_of(error));
   } catch (const std::bad_alloc&) {
     end("out_of_memory", "out of host memory");
   } catch (const std::exception& error) {

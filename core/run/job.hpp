@@ -1,8 +1,8 @@
 // What the host asks of a worker.
 #pragma once
 
+#include "run/helpers.hpp"
 #include "run/progress.hpp"
-#include "scenario/resolve.hpp"
 
 namespace bh::host {
 
@@ -13,9 +13,11 @@ struct Job {
   Cell cell;
   std::int32_t device_index = 0;
   std::string oracle_file = {};
-  std::string cpu_plugin = {};
-  std::string reference_plugin = {};
+  Helpers helpers = {};
 };
+
+/// The `status` and `reason` of a cell that `error` ended.
+Json outcome_of(const Error& error);
 
 /// Runs the job here. Returns what it adds to the cell's record in the results: at least `status`
 /// and `reason`, and all that was measured before any failure.

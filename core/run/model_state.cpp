@@ -18,10 +18,10 @@ ModelState::Slot ModelState::reserve(std::map<bh_dtype, Arena>& arenas, const Te
   return {tensor, &arena, offset};
 }
 
-ModelState::ModelState(const OpenBackend& backend, const Network& training)
+ModelState::ModelState(const OpenBackend& backend, const Network& network)
     : device_(backend.device().get()) {
-  for (const Variable& variable : training.variables) {
-    Tensor tensor = backend.laid_out(training.tensor(variable.tensor));
+  for (const Variable& variable : network.variables) {
+    Tensor tensor = backend.laid_out(network.tensor(variable.tensor));
     Entry& entry = entries_.emplace_back();
     entry.value = reserve(value_arenas_, tensor);
     entry.master_starts_rounded = variable.master_starts_rounded;
@@ -29,9 +29,9 @@ ModelState::ModelState(const OpenBackend& backend, const Network& training)
       tensor.dtype = BH_F32;
       entry.master = reserve(value_arenas_, tensor);
     }
-    if (variable.trainable()) {
+    if (variable.gradient >= 0) {
       entry.gradient =
-          reserve(gradient_arenas_, backend.laid_out(training.tensor(variable.gradient)));
+          reserve(gradient_arenas_, backend.laid_out(network.tensor(variable.gradient)));
       if (!same_layout(entry.gradient.tensor.layout, tensor.layout)) {
         throw Error("the backend chose different layouts for " + tensor.name + " and its gradient");
       }
@@ -103,6 +103,7 @@ Values ModelState::gradient(std::size_t variable) const {
 
 Values ModelState::unscaled_gradient(std::size_t variable, double loss_scale) const {
   Values values = gradient(variable);
+#pragma omp parallel for if (values.size() > 16384)
   for (double& value : values) {
     value /= loss_scale;
   }

@@ -10,7 +10,7 @@ namespace bh::host {
 /// plans share. A variable is known by its index in Network::variables.
 class ModelState {
 public:
-  ModelState(const OpenBackend& backend, const Network& training);
+  ModelState(const OpenBackend& backend, const Network& network);
   ModelState(const ModelState&) = delete;
   ModelState& operator=(const ModelState&) = delete;
 

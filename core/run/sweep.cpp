@@ -1,5 +1,6 @@
 #include "run/sweep.hpp"
 
+#include "report/profile_text.hpp"
 #include "results/cell_record.hpp"
 #include "results/json.hpp"
 #include "run/job.hpp"
@@ -11,12 +12,12 @@
 namespace bh::host {
 namespace {
 
-/// Cells that agree on these share an oracle.
+/// Cells that agree on these share their oracles.
 std::string oracle_key(const Cell& cell) {
   const Json settings = to_json(cell.settings);
   std::string key = cell.data_folder;
-  for (const char* name :
-       {"task", "model", "batch", "input", "classes", "augment", "accumulate_steps", "seed"}) {
+  for (const char* name : {"task", "loss", "input_grad", "model", "batch", "input", "classes",
+                           "augment", "accumulate_steps", "seed"}) {
     key += settings.at(name).dump();
   }
   return key;
@@ -30,10 +31,19 @@ struct SharedOracle {
 
   std::unique_ptr<std::FILE, Closer> file;
   Json outcome;
-  std::size_t users = 0;
 
   std::string path() const { return fmt::format("/proc/self/fd/{}", fileno(file.get())); }
 };
+
+/// Moves the trace out of the record into a file, and writes the whole tables beside it.
+void save_profile(Json& record, std::size_t number, const Results& results) {
+  Json& profile = record["profile"];
+  const std::string stem = fmt::format("profile/{}", number);
+  results.attach(stem + ".trace.json", profile["trace"]);
+  profile["trace"] = stem + ".trace.json";
+  profile["text"] = stem + ".txt";
+  results.attach(stem + ".txt", render_profile(record, Detail::whole));
+}
 
 class Sweep {
 public:
@@ -42,35 +52,41 @@ public:
 
   void run(const std::vector<Cell>& cells, Results& results) {
     for (const Cell& cell : cells) {
-      ++oracles_[oracle_key(cell)].users;
+      ++users_[oracle_key(cell)];
     }
     for (std::size_t i = 0; i < cells.size(); ++i) {
       console_.begin_cell(i, cells.size(), cells[i].id);
-      SharedOracle& oracle = oracles_[oracle_key(cells[i])];
+      const std::string key = oracle_key(cells[i]);
       Json record = describe_cell(cells[i]);
-      record.update(run_cell(cells[i], oracle));
-      if (--oracle.users == 0) {
-        oracle.file.reset();
+      record.update(run_cell(cells[i], oracles_[key]));
+      if (--users_[key] == 0) {
+        oracles_.erase(key);
       }
       console_.end_cell(record);
+      if (record.contains("profile")) {
+        save_profile(record, i + 1, results);
+      }
       results.add(std::move(record), cells[i].preferred_baseline);
     }
   }
 
 private:
-  Json run_cell(const Cell& cell, SharedOracle& oracle) {
+  /// By the file of the backend that computed each.
+  using Oracles = std::map<std::string, SharedOracle>;
+
+  Json run_cell(const Cell& cell, Oracles& oracles) {
     if (!cell.obstacle.empty()) {
       return {{"status", "unsupported"}, {"reason", cell.obstacle}};
     }
     Job job{.cell = cell, .device_index = cell.device == "cpu" ? 0 : options_.gpu_index};
+    try {
+      job.helpers = find_helpers(catalog_, cell);
+    } catch (const Error& error) {
+      return outcome_of(error);
+    }
     if (cell.settings.verify) {
-      const PluginEntry* cpu = catalog_.find("device", "cpu");
-      const PluginEntry* reference = catalog_.find("backend", "reference");
-      if (cpu == nullptr || reference == nullptr) {
-        return {{"status", "failed"}, {"reason", "verifying needs the cpu and reference plugins"}};
-      }
-      job.cpu_plugin = cpu->file;
-      job.reference_plugin = reference->file;
+      SharedOracle& oracle =
+          oracles[job.helpers.fp32_oracle ? job.helpers.library : job.helpers.reference];
       if (oracle.outcome.is_null()) {
         compute(oracle, job);
       }
@@ -101,7 +117,8 @@ private:
   const Catalog& catalog_;
   const SweepOptions& options_;
   Console& console_;
-  std::map<std::string, SharedOracle> oracles_;
+  std::map<std::string, Oracles> oracles_;
+  std::map<std::string, std::size_t> users_; // Cells still to run.
 };
 
 } // namespace

@@ -14,5 +14,6 @@ Values download(const Device& device, const Tensor& tensor, const void* memory);
 
 /// Uniform in [-bound, bound).
 Values random_values(std::uint64_t key, std::int64_t count, double bound);
+Values normal_values(std::uint64_t key, std::int64_t count, double deviation);
 
 } // namespace bh::host

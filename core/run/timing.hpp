@@ -11,7 +11,8 @@ struct Timing {
   std::int64_t steps_per_sample = 1;
   std::int64_t steps = 0;
   std::int64_t warmup_steps = 0;
-  double loss = 0; ///< Mean over the last sample.
+  std::optional<double> loss; ///< Mean over the last sample.
+  bool finite = true;         ///< The loss or, where there is none, the output.
   bh_step_state state{};
   std::uint64_t peak_bytes = 0;
 
@@ -20,7 +21,13 @@ struct Timing {
   double median() const;
 };
 
-/// Restarts the model, warms up until the loss scale has settled, then times whole steps.
+/// Warms up until the loss scale has settled, then times whole steps.
 Timing time_steps(Trainer& trainer, const Measure& measure, Progress& progress);
+
+/// Milliseconds on the host's clock from enqueueing one step on an idle device to seeing it done.
+std::vector<double> time_latencies(Trainer& trainer, const Measure& measure, Progress& progress);
+
+/// The least of `values` that `percent` of them do not exceed.
+double percentile(std::vector<double> values, double percent);
 
 } // namespace bh::host

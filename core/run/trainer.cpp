@@ -16,8 +16,8 @@ constexpr bh_scaler_rule static_scaler{sizeof(bh_scaler_rule), 0, 0, 0};
 constexpr std::uint32_t most_skips_at_floor = 3;
 
 template <class Table>
-Instance create(const Table& table, const Executor& executor, const PluginUse& use) {
-  if (table.create == nullptr) {
+Instance create(const Table& table, const Executor& executor, const PluginUse& use, bool needed) {
+  if (!needed || table.create == nullptr) {
     return {nullptr, nullptr};
   }
   return instantiate(table.create, table.destroy, &executor.device().raw(),
@@ -49,9 +49,9 @@ Trainer::Trainer(Executor& executor, const TrainerSetup& setup)
       full_step_(executor.workload().accumulate_steps, executor.workload().input.n),
       optimizer_table_(load_table<bh_optimizer_table>(setup.optimizer.file)),
       reset_table_(load_table<bh_grad_reset_table>(setup.grad_reset.file)),
-      optimizer_(create(optimizer_table_, executor, setup.optimizer)),
-      reset_(create(reset_table_, executor, setup.grad_reset)) {
-  prepare(full_step_[0], true);
+      optimizer_(create(optimizer_table_, executor, setup.optimizer, updates())),
+      reset_(create(reset_table_, executor, setup.grad_reset, executor.workload().has_backward())) {
+  prepare(full_step_[0], Use::step);
 }
 
 bool Trainer::replays() const {
@@ -63,23 +63,33 @@ bool Trainer::gradients_pile_up() const {
   return reset_table_.write_mode == BH_ADD && reset_table_.reset == nullptr;
 }
 
-const BatchPlan& Trainer::prepare(std::int64_t batch, bool training) {
+void Trainer::forget_replays() {
   executor_.device().synchronize();
-  replays_.clear(); // They hold the workspace's address, which may change.
-  const BatchPlan& plan = executor_.plan(batch, training);
+  replays_.clear();
+}
+
+const BatchPlan& Trainer::prepare(std::int64_t batch, Use use) {
+  forget_replays(); // They hold the workspace's address, which may change.
+  const BatchPlan& plan = executor_.plan(batch, use);
   executor_.enqueue(plan);
   executor_.device().synchronize();
   return plan;
 }
 
 void Trainer::restart() {
-  restart(default_values(executor_.full_plan().network, executor_.workload().seed));
+  // Fresh running statistics normalise nothing, so a deep network at its initial weights would
+  // overflow in inference.
+  const auto draw =
+      executor_.workload().task == Task::inference ? conditioned_values : default_values;
+  restart(draw(executor_.full_plan().network, executor_.workload().seed));
 }
 
 void Trainer::restart(const std::vector<Values>& values) {
   executor_.model().load(values);
   executor_.model().clear_gradients();
-  call(optimizer_table_.restart, optimizer_.get(), executor_.device().stream());
+  if (updates()) {
+    call(optimizer_table_.restart, optimizer_.get(), executor_.device().stream());
+  }
   executor_.edit_state([&](bh_step_state& state) {
     state = {};
     state.learning_rate = setup_.learning_rate;
@@ -101,24 +111,33 @@ void Trainer::step(const Batches& batches) {
                           executor_.device().stream());
 }
 
-void Trainer::enqueue_step(const Batches& batches) const {
+void Trainer::enqueue_step(const Batches& batches, StepObserver* observer) const {
+  const Device& device = executor_.device();
+  if (executor_.workload().has_backward() && reset_table_.reset != nullptr) {
+    announce(observer, {Phase::reset});
+    call(reset_table_.reset, reset_.get(), &device.raw(), &executor_.model().trainables(),
+         device.stream());
+  }
+  auto write_mode = static_cast<std::int32_t>(reset_table_.write_mode);
+  bool plans_check = true;
+  for (const std::int64_t batch : batches) {
+    const BatchPlan& plan = executor_.plan(batch, Use::step);
+    executor_.enqueue(plan, std::exchange(write_mode, BH_ADD), observer);
+    plans_check &= (plan.plan.info().flags & BH_PLAN_SETS_OVERFLOW) != 0;
+  }
+  if (updates()) {
+    announce(observer, {Phase::update});
+    enqueue_update(plans_check);
+  }
+}
+
+void Trainer::enqueue_update(bool overflow_is_known) const {
   const Device& device = executor_.device();
   const bh_trainables& trainables = executor_.model().trainables();
   const std::span arenas(trainables.gradient_arenas, trainables.gradient_arena_count);
   bh_step_state* state = executor_.device_state();
   const bool dynamic = setup_.loss_scale == 0;
-
-  if (reset_table_.reset != nullptr) {
-    call(reset_table_.reset, reset_.get(), &device.raw(), &trainables, device.stream());
-  }
-  auto write_mode = static_cast<std::int32_t>(reset_table_.write_mode);
-  bool plans_check = true;
-  for (const std::int64_t batch : batches) {
-    const BatchPlan& plan = executor_.plan(batch, true);
-    executor_.enqueue(plan, std::exchange(write_mode, BH_ADD));
-    plans_check &= (plan.plan.info().flags & BH_PLAN_SETS_OVERFLOW) != 0;
-  }
-  if (dynamic && !plans_check) {
+  if (dynamic && !overflow_is_known) {
     for (const bh_span& arena : arenas) {
       device.call(&bh_device_table::find_overflow, &arena, state, device.stream());
     }

@@ -18,28 +18,34 @@ TrainerSetup trainer_setup(const Cell& cell);
 /// The sizes of the batches that make one update.
 using Batches = std::vector<std::int64_t>;
 
-/// Runs whole training steps, as replayed graphs where the backend and the device allow it.
+/// Runs whole steps of the workload's task, as replayed graphs where the backend and the device
+/// allow it.
 class Trainer {
 public:
   Trainer(Executor& executor, const TrainerSetup& setup);
 
   Executor& executor() const { return executor_; }
   double learning_rate() const { return setup_.learning_rate; }
+  bool updates() const { return executor_.workload().task == Task::train; }
   bool replays() const;
   bool gradients_pile_up() const;
   const Batches& full_step() const { return full_step_; }
 
   /// Compiles and runs a plan once, so that nothing is set up lazily inside a capture. That
   /// disturbs the state: call `restart` afterwards.
-  const BatchPlan& prepare(std::int64_t batch, bool training);
+  const BatchPlan& prepare(std::int64_t batch, Use use);
 
   /// Starts over from the model's initial weights, or from `values`.
   void restart();
   void restart(const std::vector<Values>& values);
 
-  /// Enqueues one update: reset, each batch's forward and backward, overflow check, optimizer and
-  /// scaler. It never waits for the device.
+  /// Enqueues what the task has of: reset, each batch's forward and backward, overflow check,
+  /// optimizer and scaler. It never waits for the device.
   void step(const Batches& batches);
+  /// The same, always as plain launches.
+  void enqueue_step(const Batches& batches, StepObserver* observer = nullptr) const;
+  /// The next step captures its graph anew.
+  void forget_replays();
 
   /// Waits, and reads the state. Throws if every step overflows, even at the scale's floor.
   bh_step_state checked_state() const;
@@ -49,7 +55,7 @@ public:
                   Values& state) const;
 
 private:
-  void enqueue_step(const Batches& batches) const;
+  void enqueue_update(bool overflow_is_known) const;
 
   Executor& executor_;
   TrainerSetup setup_;

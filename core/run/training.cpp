@@ -23,7 +23,7 @@ Score score_of(const bh_step_state& state, std::int64_t samples) {
 std::vector<Batches> steps_of_epoch(const Executor& executor) {
   std::vector<Batches> steps;
   for (const std::int64_t batch :
-       batches_over(executor.sample_count(true), executor.workload().input.n)) {
+       batches_over(executor.sample_count(Use::step), executor.workload().input.n)) {
     if (steps.empty() || std::ssize(steps.back()) == executor.workload().accumulate_steps) {
       steps.emplace_back();
     }
@@ -69,9 +69,9 @@ Score evaluate(Executor& executor, const Batches& batches) {
   const bh_step_state training = executor.read_state();
   executor.edit_state([](bh_step_state& state) { state = {}; });
   for (const std::int64_t batch : batches) {
-    executor.enqueue(executor.plan(batch, false));
+    executor.enqueue(executor.plan(batch, Use::evaluation));
   }
-  const Score score = score_of(executor.read_state(), executor.sample_count(false));
+  const Score score = score_of(executor.read_state(), executor.sample_count(Use::evaluation));
   executor.edit_state([&](bh_step_state& state) { state = training; });
   return score;
 }
@@ -89,13 +89,13 @@ Batches batches_over(std::int64_t samples, std::int64_t batch) {
 std::vector<const BatchPlan*> prepare_training(Trainer& trainer, const TrainingSetup& setup) {
   const Executor& executor = trainer.executor();
   std::vector<const BatchPlan*> plans;
-  if (const std::int64_t last = executor.sample_count(true) % executor.workload().input.n;
+  if (const std::int64_t last = executor.sample_count(Use::step) % executor.workload().input.n;
       last > 0) {
-    plans.push_back(&trainer.prepare(last, true));
+    plans.push_back(&trainer.prepare(last, Use::step));
   }
-  const Batches test = batches_over(executor.sample_count(false), setup.eval_batch);
+  const Batches test = batches_over(executor.sample_count(Use::evaluation), setup.eval_batch);
   for (const std::int64_t batch : std::set{test.front(), test.back()}) {
-    plans.push_back(&trainer.prepare(batch, false));
+    plans.push_back(&trainer.prepare(batch, Use::evaluation));
   }
   return plans;
 }
@@ -104,7 +104,7 @@ void train(Trainer& trainer, const TrainingSetup& setup, Progress& progress,
            const std::function<void(const Epoch&)>& on_epoch) {
   Executor& executor = trainer.executor();
   const std::vector<Batches> steps = steps_of_epoch(executor);
-  const Batches test = batches_over(executor.sample_count(false), setup.eval_batch);
+  const Batches test = batches_over(executor.sample_count(Use::evaluation), setup.eval_batch);
   trainer.restart();
   for (std::int64_t index = 0; index < setup.epochs; ++index) {
     const double angle =
@@ -120,7 +120,7 @@ void train(Trainer& trainer, const TrainingSetup& setup, Progress& progress,
     epoch.train_seconds =
         run_epoch(trainer, steps, fmt::format("epoch {}/{}", index + 1, setup.epochs), progress);
     const bh_step_state state = executor.read_state();
-    epoch.train = score_of(state, executor.sample_count(true));
+    epoch.train = score_of(state, executor.sample_count(Use::step));
     epoch.loss_scale = state.loss_scale;
     epoch.skipped_steps = state.skipped;
     require_finite_statistics(executor);

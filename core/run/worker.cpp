@@ -9,24 +9,28 @@
 #include <malloc.h>
 
 namespace bh::host {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Helpers, cpu, reference, profiler, library, library_name,
+                                   library_options, fp32_oracle)
+
 namespace {
 
 Json encode(const Job& job) {
   return {{"oracle_only", job.oracle_only},   {"settings", to_json(job.cell.settings)},
           {"plugins", job.cell.plugins},      {"data_folder", job.cell.data_folder},
           {"device_index", job.device_index}, {"oracle_file", job.oracle_file},
-          {"cpu_plugin", job.cpu_plugin},     {"reference_plugin", job.reference_plugin}};
+          {"device", job.cell.device},        {"helpers", nlohmann::json(job.helpers)}};
 }
 
 Job decode(const Json& json) {
   return {.oracle_only = json["oracle_only"],
           .cell = {.settings = read_settings(parse_yaml_argument(json["settings"].dump(), "job")),
+                   .device = json["device"],
                    .plugins = json["plugins"],
                    .data_folder = json["data_folder"]},
           .device_index = json["device_index"],
           .oracle_file = json["oracle_file"],
-          .cpu_plugin = json["cpu_plugin"],
-          .reference_plugin = json["reference_plugin"]};
+          .helpers = nlohmann::json(json["helpers"])};
 }
 
 class RemoteProgress : public Progress {

@@ -1,12 +1,28 @@
 #include "run/workload.hpp"
 
+#include <bench_host/random.hpp>
+
 namespace bh::host {
 
-Network Workload::network(std::int64_t batch, bool training) const {
-  Network forward =
-      apply_amp(add_loss(model.build({batch, input.c, input.h, input.w}, classes, training)), amp);
-  return training ? add_backward(std::move(forward), 1.0 / static_cast<double>(accumulate_steps))
-                  : forward;
+Network Workload::network(std::int64_t batch, Use use) const {
+  const bool scores = use == Use::evaluation;
+  Network made =
+      model.build({batch, input.c, input.h, input.w}, classes, !scores && task != Task::inference);
+  for (Node& node : made.graph.nodes) {
+    if (node.op == "dropout") {
+      node.attributes["seed"] = {static_cast<double>(random_key(seed, node.layer.c_str()) >> 11)};
+    }
+  }
+  if (has_backward()) {
+    made = add_loss(std::move(made), loss);
+  } else {
+    made.graph.tensors[made.output].role = BH_OUTPUT;
+  }
+  made = apply_amp(std::move(made), amp, task == Task::train);
+  if (scores || !has_backward()) {
+    return made;
+  }
+  return add_backward(std::move(made), 1.0 / static_cast<double>(accumulate_steps), input_grad);
 }
 
 Workload workload_of(const Settings& settings) {
@@ -18,10 +34,17 @@ Workload workload_of(const Settings& settings) {
   const std::uint32_t flags = (settings.precision == "tf32" ? BH_ALLOW_TF32 : 0) |
                               (settings.deterministic ? BH_DETERMINISTIC : 0) |
                               (settings.loss_scale == 0 ? BH_CHECK_OVERFLOW : 0);
+  static const std::map<std::string, Task> tasks{{"train", Task::train},
+                                                 {"forward_backward", Task::forward_backward},
+                                                 {"forward", Task::forward},
+                                                 {"inference", Task::inference}};
   return {.model = load_model(settings.model),
           .input = input,
           .classes = settings.classes.value(),
           .amp = {settings.amp_level(), dtype},
+          .task = tasks.at(settings.task),
+          .loss = settings.loss == "sum" ? Loss::sum : Loss::cross_entropy,
+          .input_grad = settings.input_grad,
           .compile_flags = flags,
           .accumulate_steps = settings.accumulate_steps,
           .seed = static_cast<std::uint64_t>(settings.seed),

@@ -6,18 +6,29 @@
 
 namespace bh::host {
 
+enum class Task : std::uint8_t { train, forward_backward, forward, inference };
+
+/// What a network is for: the task's own step, or scoring the test set after an epoch.
+enum class Use : std::uint8_t { step, evaluation };
+
 struct Workload {
   Model model;
-  Shape input; ///< Of a full training batch.
+  Shape input; ///< Of a full batch.
   std::int64_t classes = 0;
   AmpPolicy amp = {};
+  Task task = Task::train;
+  Loss loss = Loss::cross_entropy;
+  bool input_grad = false;
   std::uint32_t compile_flags = 0;
   std::int64_t accumulate_steps = 1;
   std::uint64_t seed = 0;
   bool augment = false;
 
-  /// With its loss, its types and, for training, its backward nodes.
-  Network network(std::int64_t batch, bool training) const;
+  bool has_backward() const { return task <= Task::forward_backward; }
+
+  /// With its types and, where the use has them, its loss and backward nodes. Without a loss, its
+  /// output leaves the graph.
+  Network network(std::int64_t batch, Use use = Use::step) const;
 };
 
 /// `settings` must be resolved.

@@ -136,9 +136,11 @@ private:
 
   void add(const Value& map) {
     Settings settings = read_settings(with_options_folded(map));
-    if (const std::string fault = complete_precision(settings); !fault.empty()) {
-      senseless_.insert(fault);
-      return;
+    for (const auto complete : {complete_precision, complete_task}) {
+      if (const std::string fault = complete(settings); !fault.empty()) {
+        senseless_.insert(fault);
+        return;
+      }
     }
     Cell cell = resolver_.resolve(std::move(settings));
     const Json json = to_json(cell.settings);

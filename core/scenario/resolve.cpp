@@ -1,8 +1,8 @@
 #include "scenario/resolve.hpp"
 
 #include "data/dataset.hpp"
+#include "graph/model_file.hpp"
 #include "input/shipped.hpp"
-#include "input/yaml.hpp"
 #include "results/json.hpp"
 
 #include <bench_host/folders.hpp>
@@ -72,6 +72,18 @@ void resolve_options(Choice& choice, const PluginEntry& plugin) {
   std::ranges::sort(choice.options, {}, &Value::key);
 }
 
+/// Throws unless the network can do the task.
+void require_fit(const Network& network, const Settings& settings) {
+  const Location& where = settings.model.name.location;
+  if (settings.has_backward() && settings.loss == "cross_entropy") {
+    require_classifier(network, settings.classes.value(), where);
+  }
+  if (settings.has_backward() && network.variables.empty() &&
+      (settings.task == "train" || !settings.input_grad)) {
+    where.fail("the model has no parameters to train.");
+  }
+}
+
 std::optional<fs::path> locate_cifar10(const DataChoice& data) {
   if (!data.path.empty()) {
     return find_cifar10(data.path);
@@ -83,7 +95,7 @@ std::optional<fs::path> locate_cifar10(const DataChoice& data) {
 } // namespace
 
 Model load_model(const Choice& choice) {
-  return Model(read_yaml_file(choice.path.empty() ? find_yaml("model", choice.name) : choice.path),
+  return Model(read_model_file(choice.path.empty() ? find_yaml("model", choice.name) : choice.path),
                choice.options);
 }
 
@@ -183,9 +195,10 @@ void Resolver::resolve_model(Cell& cell) {
   for (const std::int64_t batch : {settings.batch, last}) {
     shape.n = batch;
     const std::string key =
-        to_json(settings)["model"].dump() + to_string(shape) + std::to_string(classes);
+        fmt::format("{} {} {} {} {} {}", to_json(settings)["model"].dump(), to_string(shape),
+                    classes, settings.task, settings.loss, settings.input_grad);
     if (batch > 0 && checked_.insert(key).second) {
-      require_classifier(model.build(shape, classes, true), classes, choice.name.location);
+      require_fit(model.build(shape, classes, settings.task != "inference"), settings);
     }
   }
 }

@@ -116,7 +116,7 @@ auto one_of(const Names& choices) {
 
 const std::vector<Field>& fields() {
   static const std::vector<Field> all{
-      field("task", &Settings::task, one_of({"train"})),
+      field("task", &Settings::task, one_of({"train", "forward_backward", "forward", "inference"})),
       choice_field("model", &Settings::model),
       choice_field("backend", &Settings::backend),
       field("amp", &Settings::amp, read_amp),
@@ -138,6 +138,8 @@ const std::vector<Field>& fields() {
        }},
       field("classes", &Settings::classes, read_classes),
       field("augment", &Settings::augment, &Value::as_bool),
+      field("loss", &Settings::loss, one_of({"cross_entropy", "sum"})),
+      field("input_grad", &Settings::input_grad, &Value::as_bool),
       field("schedule", &Settings::schedule, one_of({"constant", "cosine"})),
       {"loss_scale", [](Settings& s, const Value& value) { s.loss_scale = read_loss_scale(value); },
        [](const Settings& s) {
@@ -149,6 +151,8 @@ const std::vector<Field>& fields() {
       field("seed", &Settings::seed, whole(0, (std::int64_t{1} << 53) - 1)),
       field("deterministic", &Settings::deterministic, &Value::as_bool),
       field("verify", &Settings::verify, &Value::as_bool),
+      field("oracle", &Settings::oracle, one_of({"auto", "fp64", "fp32"})),
+      field("profile", &Settings::profile, &Value::as_bool),
       {"measure", [](Settings& s, const Value& value) { s.measure = read_measure(value); },
        [](const Settings& s) {
          Json json{{"max_time", s.measure.max_time}, {"warmup", s.measure.warmup}};
@@ -241,6 +245,19 @@ std::string complete_precision(Settings& settings) {
   } else if (half != (level > 0)) {
     return fmt::format("amp {} takes the precision {}, not {}", settings.amp,
                        level == 0 ? "fp32 or tf32" : "fp16 or bf16", settings.precision);
+  }
+  return "";
+}
+
+std::string complete_task(Settings& settings) {
+  if (settings.task != "train" && settings.loss_scale == 0) {
+    settings.loss_scale = 1;
+  }
+  if (settings.epochs > 0 && (settings.task != "train" || settings.loss != "cross_entropy")) {
+    return "epochs need the task train and the loss cross_entropy (set epochs to 0)";
+  }
+  if (settings.input_grad && !settings.has_backward()) {
+    return fmt::format("the task {} has no backward pass to give input_grad", settings.task);
   }
   return "";
 }

@@ -45,6 +45,8 @@ struct Settings {
   std::optional<Shape> input; ///< By default the data set's, or else the model's.
   std::optional<std::int64_t> classes;
   std::optional<bool> augment;
+  std::string loss = "cross_entropy";
+  bool input_grad = false;
   std::string schedule = "constant";
   std::optional<double> loss_scale; ///< 0 is dynamic. Empty until complete_precision.
   std::int64_t accumulate_steps = 1;
@@ -53,9 +55,12 @@ struct Settings {
   std::int64_t seed = 0;
   bool deterministic = false;
   bool verify = true;
+  std::string oracle = "auto";
+  bool profile = false;
   Measure measure;
 
   int amp_level() const { return amp.at(1) - '0'; }
+  bool has_backward() const { return task == "train" || task == "forward_backward"; }
 };
 
 const Names& setting_names();
@@ -72,6 +77,10 @@ Settings read_settings(const Value& map);
 /// Derives what is missing of amp, precision and loss_scale. Returns why the first two make no
 /// sense together, or nothing.
 std::string complete_precision(Settings& settings);
+
+/// Drops a dynamic loss scale where there is no update to skip. Returns why another setting makes
+/// no sense with the task or the loss, or nothing.
+std::string complete_task(Settings& settings);
 
 /// In the form of a scenario, so that read_settings takes it back.
 Json to_json(const Settings& settings);

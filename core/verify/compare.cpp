@@ -44,13 +44,17 @@ double root_mean_square(const Values& values) {
   return std::sqrt(squares / static_cast<double>(values.size()));
 }
 
-double relative_error(const Values& actual, const Values& expected, double least_rms) {
+double root_mean_square(const Values& a, const Values& b) {
   double squares = 0;
-#pragma omp parallel for reduction(+ : squares) if (actual.size() > 16384)
-  for (std::size_t i = 0; i < actual.size(); ++i) {
-    squares += (actual[i] - expected[i]) * (actual[i] - expected[i]);
+#pragma omp parallel for reduction(+ : squares) if (a.size() > 16384)
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    squares += (a[i] - b[i]) * (a[i] - b[i]);
   }
-  return std::sqrt(squares / static_cast<double>(actual.size())) /
+  return std::sqrt(squares / static_cast<double>(a.size()));
+}
+
+double relative_error(const Values& actual, const Values& expected, double least_rms) {
+  return root_mean_square(actual, expected) /
          std::max({root_mean_square(expected), least_rms, tiny});
 }
 

@@ -26,6 +26,8 @@ struct Finding {
 };
 
 double root_mean_square(const Values& values);
+/// Of their difference.
+double root_mean_square(const Values& a, const Values& b);
 
 /// The L2 norm of the difference over that of `expected`. `least_rms` stands in for the size of
 /// expected values that are smaller.

@@ -1,5 +1,8 @@
 #include "verify/group_check.hpp"
 
+#include "verify/group_context.hpp"
+#include "verify/oracle.hpp"
+
 #include <bench_host/random.hpp>
 
 #include <fmt/format.h>
@@ -10,33 +13,6 @@ namespace {
 
 /// One element may be this many times further off than the tensor as a whole.
 constexpr double element_allowance = 8;
-
-using Nodes = std::set<std::int32_t>;
-
-/// The forward groups whose by-products `nodes` read: saved statistics, pooling indices and ReLU
-/// results, which a backend may also keep in forms of its own, such as a bit mask.
-Nodes context_of(const CompiledPlan& plan, const Nodes& nodes) {
-  const Graph& graph = plan.graph();
-  const auto producers = graph.producers();
-  Nodes sources;
-  for (const std::int32_t index : nodes) {
-    const Node& node = graph.nodes[index];
-    for (const std::int32_t input : node.inputs) {
-      const std::int32_t source = producers[input];
-      if (source >= 0 && graph.nodes[source].phase != node.phase &&
-          graph.nodes[source].layer == node.layer) {
-        sources.insert(source);
-      }
-    }
-  }
-  Nodes context;
-  for (const Group& group : plan.info().groups) {
-    if (std::ranges::any_of(group.nodes, [&](auto node) { return sources.contains(node); })) {
-      context.insert(group.nodes.begin(), group.nodes.end());
-    }
-  }
-  return context;
-}
 
 std::string signature_of(const Graph& graph, std::uint32_t flags) {
   std::string text = std::to_string(flags);
@@ -50,7 +26,8 @@ std::string signature_of(const Graph& graph, std::uint32_t flags) {
 }
 
 /// Zero-mean, so that no border or mask hides behind a large common term. The exceptions are
-/// inputs that must be in a range, and batch norm's, whose mean is part of the test.
+/// inputs that must be in a range, batch norm's, whose mean is part of the test, and that of a
+/// sum, which could otherwise come out near zero.
 Values random_input(const Graph& graph, const Node& reader, std::size_t position) {
   const Tensor& tensor = graph.input(reader, position);
   const Shape& shape = tensor.shape;
@@ -62,7 +39,7 @@ Values random_input(const Graph& graph, const Node& reader, std::size_t position
   const bool normalises = reader.op == "batch_norm" || reader.op == "batch_norm_inference";
   const auto classes = static_cast<double>(graph.input(reader, 0).shape.c);
   const Values offsets = random_values(~key, shape.c, normalises && position == 0 ? 1 : 0);
-  const bool positive = normalises && position == 4;
+  const bool positive = (normalises && position == 4) || reader.op == "sum";
   const bool label = tensor.dtype == BH_I32;
   const bool scale = tensor.kind == BH_PLAIN && !label;
   with_type(tensor.dtype, [&](auto zero) {
@@ -108,11 +85,19 @@ double tolerance_of(const Graph& graph, std::uint32_t flags) {
   return tolerance;
 }
 
-Graph in_fp64(Graph graph) {
+Graph in_type(Graph graph, bh_dtype dtype) {
   for (Tensor& tensor : graph.tensors) {
-    tensor.dtype = is_real(tensor.dtype) ? BH_F64 : tensor.dtype;
+    tensor.dtype = is_real(tensor.dtype) ? dtype : tensor.dtype;
   }
   return graph;
+}
+
+/// A view that had to leave the graph would become a copy.
+void keep_inside(Subgraph& part, const Graph& whole, const Nodes& views) {
+  for (const std::int32_t view : views) {
+    const auto found = std::ranges::find(part.origins, whole.nodes[view].outputs[0]);
+    part.graph.tensors[found - part.origins.begin()].role = BH_INTERNAL;
+  }
 }
 
 /// The backend runs the nodes together with their context. The oracle runs the nodes alone, from
@@ -120,9 +105,13 @@ Graph in_fp64(Graph graph) {
 class Trial {
 public:
   Trial(const CompiledPlan& plan, const Nodes& nodes)
-      : nodes_(nodes), all_(context_of(plan, nodes)), flags_(plan.compile_flags()),
-        own_(extract(plan.graph(), nodes)) {
-    all_.insert(nodes.begin(), nodes.end());
+      : nodes_(nodes), all_(context_of(plan, nodes)), flags_(plan.compile_flags()) {
+    const Nodes views = views_of(plan, nodes);
+    Nodes own = nodes;
+    own.insert(views.begin(), views.end());
+    all_.insert(own.begin(), own.end());
+    own_ = extract(plan.graph(), own);
+    keep_inside(own_, plan.graph(), views);
     std::set<std::int32_t> boundary;
     for (std::size_t i = 0; i < own_.origins.size(); ++i) {
       if (own_.graph.tensors[i].role != BH_INTERNAL) {
@@ -130,11 +119,14 @@ public:
       }
     }
     whole_ = extract(plan.graph(), all_, boundary);
+    keep_inside(whole_, plan.graph(), views);
   }
 
   std::string signature() const { return signature_of(whole_.graph, flags_); }
+  std::int64_t macs() const { return count_macs(own_.graph); }
 
-  Finding run(const OpenBackend& backend, const OpenBackend& oracle, const std::string* engine) {
+  Finding run(const OpenBackend& backend, const OpenBackend& oracle, bh_dtype oracle_dtype,
+              const std::string* engine) {
     IsolatedRun tested(backend, whole_.graph, flags_);
     if (engine != nullptr) {
       require_same_group(tested.plan(), *engine);
@@ -143,7 +135,7 @@ public:
     TensorValues inputs = random_inputs(whole_.graph);
     tested.run(inputs, BH_OVERWRITE);
 
-    IsolatedRun exact(oracle, in_fp64(own_.graph), 0);
+    IsolatedRun exact(oracle, in_type(own_.graph, oracle_dtype), oracle_flags);
     TensorValues shared;
     for_each_tensor({BH_INPUT, BH_STATE}, [&](std::int32_t own, std::int32_t whole) {
       shared[own] = inputs.contains(whole) ? inputs[whole] : tested.read(whole);
@@ -190,7 +182,7 @@ private:
         })) {
       throw Error(
           fmt::format("cannot check {}: compiled alone, it gets \"{}\", not one group of \"{}\"",
-                      own_.graph.nodes[0].layer, alone.info().groups.back().engine, engine));
+                      own_.graph.nodes.back().layer, alone.info().groups.back().engine, engine));
     }
   }
 
@@ -200,6 +192,7 @@ private:
     const Node& node = own_.graph.nodes[own_.graph.producers()[index]];
     std::vector<std::string> ops;
     std::ranges::transform(own_.graph.nodes, std::back_inserter(ops), &Node::op);
+    ops.erase(std::unique(ops.begin(), ops.end()), ops.end());
     const std::string place = fmt::format("{} from {} ({}{}){}", tensor.name, node.layer,
                                           fmt::join(ops, " + "), via_, how);
     const double tolerance = is_real(tensor.dtype) ? tolerance_of(own_.graph, flags_) : 1e-12;
@@ -226,7 +219,9 @@ void GroupChecker::check_plan(const CompiledPlan& plan, Progress& progress) {
   const std::vector<Group>& groups = plan.info().groups;
   for (std::size_t i = 0; i < groups.size() && worst_.passed(); ++i) {
     progress.update("checking kernels", static_cast<double>(i), static_cast<double>(groups.size()));
-    check_nodes(plan, groups[i].nodes, &groups[i].engine);
+    if ((groups[i].flags & BH_GROUP_VIEW) == 0) {
+      check_nodes(plan, groups[i].nodes, &groups[i].engine);
+    }
   }
 }
 
@@ -234,7 +229,10 @@ void GroupChecker::check_nodes(const CompiledPlan& plan, const std::vector<std::
                                const std::string* engine) {
   Trial trial(plan, {nodes.begin(), nodes.end()});
   if (seen_.insert(trial.signature() + (engine != nullptr ? *engine : "")).second) {
-    worst_.consider(trial.run(backend_, oracle_, engine));
+    const bool heavy = faster_ != nullptr && trial.macs() > least_macs_;
+    delegated_ += heavy ? 1 : 0;
+    worst_.consider(
+        trial.run(backend_, heavy ? *faster_ : oracle_, heavy ? BH_F32 : BH_F64, engine));
   }
 }
 

@@ -10,8 +10,15 @@ namespace bh::host {
 /// Holds launch groups to the oracle, one at a time, at their real shapes, on random input.
 class GroupChecker {
 public:
+  /// `oracle` computes in fp64.
   GroupChecker(const OpenBackend& backend, const OpenBackend& oracle)
       : backend_(backend), oracle_(oracle) {}
+
+  /// Holds groups of more than `least_macs` multiply-adds to `faster`, in strict fp32, instead.
+  void delegate(const OpenBackend& faster, std::int64_t least_macs) {
+    faster_ = &faster;
+    least_macs_ = least_macs;
+  }
 
   /// Checks each group of `plan` that differs from all checked before. Stops at the first fault.
   void check_plan(const CompiledPlan& plan, Progress& progress);
@@ -23,10 +30,14 @@ public:
 
   const Finding& worst() const { return worst_; }
   std::size_t checked() const { return seen_.size(); }
+  std::size_t delegated() const { return delegated_; }
 
 private:
   const OpenBackend& backend_;
   const OpenBackend& oracle_;
+  const OpenBackend* faster_ = nullptr;
+  std::int64_t least_macs_ = 0;
+  std::size_t delegated_ = 0;
   std::set<std::string> seen_;
   Finding worst_;
 };

@@ -29,6 +29,11 @@ void IsolatedRun::run(const TensorValues& given, std::int32_t write_mode) {
       upload(device_, tensor, buffers_[i], Values(tensor.shape.elements(), poison));
     }
   }
+  enqueue(write_mode);
+  device_.synchronize();
+}
+
+void IsolatedRun::enqueue(std::int32_t write_mode) const {
   bh_run run{};
   run.write_mode = write_mode;
   run.buffers = buffers_.data();
@@ -36,7 +41,6 @@ void IsolatedRun::run(const TensorValues& given, std::int32_t write_mode) {
   run.state = static_cast<bh_step_state*>(state_.get());
   run.stream = device_.stream();
   plan_.run(run);
-  device_.synchronize();
 }
 
 Values IsolatedRun::read(std::int32_t tensor) const {

@@ -13,11 +13,27 @@ std::vector<Values> weights_for_step(const Network& network, std::uint64_t seed,
   return conditioned_values(network, random_bits(random_key(seed, "check"), step));
 }
 
-Oracle compute_oracle(const OpenBackend& reference, Workload workload, const Dataset& data,
+OracleStep read_results(Executor& executor, double loss_scale) {
+  const BatchPlan& plan = executor.full_plan();
+  const Workload& workload = executor.workload();
+  OracleStep results;
+  results.loss = executor.read_state().loss_sum /
+                 static_cast<double>(workload.accumulate_steps * workload.input.n);
+  if (plan.network.loss < 0) {
+    results.output = executor.read(plan, plan.network.output);
+  }
+  if (plan.network.input_gradient >= 0) {
+    results.input_gradient = executor.read(plan, plan.network.input_gradient);
+    std::ranges::for_each(results.input_gradient, [=](double& value) { value /= loss_scale; });
+  }
+  return results;
+}
+
+Oracle compute_oracle(const OpenBackend& backend, Workload workload, const Dataset& data,
                       Progress& progress, AmpPolicy types, double loss_scale) {
   workload.amp = types;
-  workload.compile_flags = 0;
-  Executor executor(reference, workload, data);
+  workload.compile_flags = oracle_flags;
+  Executor executor(backend, workload, data);
   const BatchPlan& plan = executor.full_plan();
   const std::vector<Variable>& variables = plan.network.variables;
   Oracle oracle(checked_steps);
@@ -31,12 +47,14 @@ Oracle compute_oracle(const OpenBackend& reference, Workload workload, const Dat
     for (std::int64_t batch = 0; batch < workload.accumulate_steps; ++batch) {
       executor.enqueue(plan, batch == 0 ? BH_OVERWRITE : BH_ADD);
     }
-    oracle[step].loss = executor.read_state().loss_sum /
-                        static_cast<double>(workload.accumulate_steps * workload.input.n);
+    oracle[step] = read_results(executor, loss_scale);
     for (std::size_t i = 0; i < variables.size(); ++i) {
-      oracle[step].values.push_back(variables[i].trainable()
-                                        ? executor.model().unscaled_gradient(i, loss_scale)
-                                        : executor.model().value(i));
+      Values& values = oracle[step].values.emplace_back();
+      if (variables[i].gradient >= 0) {
+        values = executor.model().unscaled_gradient(i, loss_scale);
+      } else if (!variables[i].trainable()) {
+        values = executor.model().value(i);
+      }
     }
   }
   return oracle;
@@ -50,7 +68,8 @@ void write_oracle(const Oracle& oracle, const std::filesystem::path& path) {
     file.write(reinterpret_cast<const char*>(narrow.data()), std::ssize(narrow) * 4);
   };
   for (const OracleStep& step : oracle) {
-    write({step.loss});
+    write(step.output.empty() ? Values{step.loss} : step.output);
+    write(step.input_gradient);
     std::ranges::for_each(step.values, write);
   }
   if (!file.flush()) {
@@ -60,7 +79,8 @@ void write_oracle(const Oracle& oracle, const std::filesystem::path& path) {
 
 Oracle read_oracle(const std::filesystem::path& path, const Network& network) {
   std::ifstream file(path, std::ios::binary);
-  const auto read = [&](std::int64_t count) {
+  const auto read = [&](std::int32_t tensor) {
+    const std::int64_t count = tensor >= 0 ? network.tensor(tensor).shape.elements() : 0;
     std::vector<float> narrow(count);
     if (!file.read(reinterpret_cast<char*>(narrow.data()), count * 4)) {
       throw Error("the oracle does not fit the model. Was the model file changed during the run?");
@@ -69,9 +89,11 @@ Oracle read_oracle(const std::filesystem::path& path, const Network& network) {
   };
   Oracle oracle(checked_steps);
   for (OracleStep& step : oracle) {
-    step.loss = read(1)[0];
+    step.loss = network.loss >= 0 ? read(network.loss)[0] : 0;
+    step.output = read(network.loss < 0 ? network.output : -1);
+    step.input_gradient = read(network.input_gradient);
     for (const Variable& variable : network.variables) {
-      step.values.push_back(read(network.tensor(variable.tensor).shape.elements()));
+      step.values.push_back(read(variable.trainable() ? variable.gradient : variable.tensor));
     }
   }
   return oracle;

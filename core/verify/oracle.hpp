@@ -1,4 +1,4 @@
-// The exact results of the steps that every cell of one workload is checked on.
+// The results that every cell of one workload is checked against.
 #pragma once
 
 #include "run/executor.hpp"
@@ -8,9 +8,14 @@ namespace bh::host {
 
 inline constexpr int checked_steps = 2;
 
+/// How a backend is asked for a plan that others are held to.
+inline constexpr std::uint32_t oracle_flags = BH_UNFUSED | BH_UNTIMED | BH_DETERMINISTIC;
+
 struct OracleStep {
   double loss = 0;
-  /// By variable: a parameter's gradient, or a running statistic after the step.
+  Values output;         ///< Where the task has no loss.
+  Values input_gradient; ///< Where it was asked for.
+  /// By variable: a parameter's gradient, if any, or a running statistic after the step.
   std::vector<Values> values;
 };
 
@@ -19,8 +24,11 @@ using Oracle = std::vector<OracleStep>;
 /// Each step starts from weights of its own, so that the oracle depends on no cell's update.
 std::vector<Values> weights_for_step(const Network& network, std::uint64_t seed, int step);
 
+/// Reads what a step left, apart from the variables. The loss's sum must have been zero before.
+OracleStep read_results(Executor& executor, double loss_scale);
+
 /// Runs `workload` in fp64, or with its tensors stored as `types` says, under `loss_scale`.
-Oracle compute_oracle(const OpenBackend& reference, Workload workload, const Dataset& data,
+Oracle compute_oracle(const OpenBackend& backend, Workload workload, const Dataset& data,
                       Progress& progress, AmpPolicy types = {0, BH_F64}, double loss_scale = 1);
 
 /// For passing an oracle between the processes of one run. Values are kept as fp32.

@@ -2,20 +2,29 @@
 
 #include <fmt/format.h>
 
-#include <utility>
+#include <limits>
 
 namespace bh::host {
 namespace {
+
+double largest_size(const Values& values) {
+  double largest = 0;
+#pragma omp parallel for reduction(max : largest) if (values.size() > 16384)
+  for (const double value : values) {
+    largest = std::max(largest, std::abs(value));
+  }
+  return largest;
+}
 
 /// A power of two that brings the largest gradient near 2^10: far from fp16's largest value, and
 /// with small gradients well clear of its smallest.
 double fitting_scale(const Network& network, const Oracle& oracle) {
   double largest = 0;
   for (const OracleStep& step : oracle) {
+    largest = std::max(largest, largest_size(step.input_gradient));
     for (std::size_t i = 0; i < step.values.size(); ++i) {
-      for (const double value : step.values[i]) {
-        largest = std::max(largest, network.variables[i].trainable() ? std::abs(value) : 0.0);
-      }
+      largest =
+          std::max(largest, network.variables[i].trainable() ? largest_size(step.values[i]) : 0.0);
     }
   }
   return std::exp2(std::clamp(std::floor(std::log2(1024 / largest)), -14.0, 15.0));
@@ -32,20 +41,17 @@ std::pair<double, double> resolution(bh_dtype dtype) {
 /// arithmetic and state can explain.
 double update_error(const Values& before, const Values& after, const Values& expected,
                     bh_dtype dtype) {
-  Values change(before.size());
-  std::ranges::transform(expected, before, change.begin(), std::minus());
-  const double typical = root_mean_square(change);
-  const auto [unit, least] = resolution(dtype);
+  const double typical = root_mean_square(expected, before);
+  const double unit = resolution(dtype).first;
+  const double least = resolution(dtype).second;
   const double slack = std::max(8 * unit, 1e-4);
   double worst = 0;
+#pragma omp parallel for reduction(max : worst) if (before.size() > 16384)
   for (std::size_t i = 0; i < before.size(); ++i) {
-    const double allowed =
-        2 * unit * std::abs(expected[i]) + least + slack * (std::abs(change[i]) + typical);
+    const double allowed = 2 * unit * std::abs(expected[i]) + least +
+                           slack * (std::abs(expected[i] - before[i]) + typical);
     const double error = std::abs(after[i] - expected[i]) / allowed;
-    if (std::isnan(error)) {
-      return error;
-    }
-    worst = std::max(worst, error);
+    worst = std::max(worst, std::isnan(error) ? std::numeric_limits<double>::infinity() : error);
   }
   return worst;
 }
@@ -87,7 +93,7 @@ private:
     } else {
       model_.load(weights); // The optimizer's state and the gradients stay.
     }
-    for (std::size_t i = 0; i < weights.size(); ++i) {
+    for (std::size_t i = 0; trainer_.updates() && i < weights.size(); ++i) {
       weights[i] = model_.value(i);
     }
     executor_.edit_state([&](bh_step_state& state) {
@@ -95,34 +101,48 @@ private:
       state.loss_sum = 0;
     });
     trainer_.step(trainer_.full_step());
-    const bh_step_state state = executor_.read_state();
 
-    const double loss =
-        state.loss_sum / static_cast<double>(workload.accumulate_steps * workload.input.n);
-    findings_.loss.consider(
-        {relative_error({loss}, {oracle_[step_].loss}, 1), tolerance_ / 10, place("the loss")});
-    expect_gradients();
+    check_results(read_results(executor_, scale_), oracle_[step_]);
+    const std::vector<Values>& expected = expected_values();
     for (std::size_t i = 0; i < weights.size(); ++i) {
-      if (network_.variables[i].trainable()) {
-        check_parameter(i, weights[i]);
-      } else {
+      if (network_.variables[i].gradient >= 0) {
+        const Values gradient = model_.unscaled_gradient(i, scale_);
+        consider_gradient(gradient_error(network_, i, gradient, expected), name(i));
+        if (trainer_.updates()) {
+          check_update(i, weights[i], gradient);
+        }
+      } else if (!network_.variables[i].trainable()) {
         findings_.statistics.consider(
             {relative_error(model_.value(i), oracle_[step_].values[i], 0.01), tolerance_,
              place(name(i))});
       }
     }
-    if (state.skipped != 0) {
+    if (executor_.read_state().skipped != 0) {
       findings_.update = {HUGE_VAL, 1, place("by the overflow flag, a gradient")};
     }
   }
 
-  void check_parameter(std::size_t i, const Values& before) {
-    const Variable& variable = network_.variables[i];
-    const Values gradient = model_.unscaled_gradient(i, scale_);
-    findings_.gradient.consider({gradient_error(network_, i, gradient, expected_),
-                                 std::max(tolerance_, allowance_),
-                                 place("the gradient of " + name(i))});
+  void check_results(const OracleStep& actual, const OracleStep& expected) {
+    if (network_.loss >= 0) {
+      findings_.loss.consider(
+          {relative_error({actual.loss}, {expected.loss}, 1), tolerance_ / 10, place("the loss")});
+    } else {
+      findings_.output.consider(
+          {relative_error(actual.output, expected.output), tolerance_ / 2, place("the output")});
+    }
+    if (network_.input_gradient >= 0) {
+      consider_gradient(relative_error(actual.input_gradient, expected.input_gradient),
+                        "the input");
+    }
+  }
 
+  void consider_gradient(double error, const std::string& owner) {
+    findings_.gradient.consider(
+        {error, std::max(tolerance_, allowance_), place("the gradient of " + owner)});
+  }
+
+  void check_update(std::size_t i, const Values& before, const Values& gradient) {
+    const Variable& variable = network_.variables[i];
     Values expected = before;
     trainer_.apply_rule(step_, expected, gradient, rule_states_[i]);
     const Values after = model_.value(i);
@@ -136,11 +156,18 @@ private:
     }
   }
 
-  void expect_gradients() {
-    const std::vector<Values> earlier = std::exchange(expected_, oracle_[step_].values);
-    for (std::size_t i = 0; trainer_.gradients_pile_up() && i < earlier.size(); ++i) {
-      std::ranges::transform(expected_[i], earlier[i], expected_[i].begin(), std::plus());
+  /// The oracle's for this step, with the earlier ones added where gradients pile up.
+  const std::vector<Values>& expected_values() {
+    const std::vector<Values>& fresh = oracle_[step_].values;
+    if (!trainer_.gradients_pile_up()) {
+      return fresh;
     }
+    piled_.resize(fresh.size());
+    for (std::size_t i = 0; i < fresh.size(); ++i) {
+      piled_[i].resize(fresh[i].size());
+      std::ranges::transform(piled_[i], fresh[i], piled_[i].begin(), std::plus());
+    }
+    return piled_;
   }
 
   const std::string& name(std::size_t i) const {
@@ -159,7 +186,7 @@ private:
   double scale_;
   double allowance_;
   double tolerance_ = 0;
-  std::vector<Values> expected_;
+  std::vector<Values> piled_;
   std::vector<Values> rule_states_;
   int step_ = 0;
   StepFindings findings_;
@@ -168,7 +195,7 @@ private:
 } // namespace
 
 const Finding* StepFindings::fault() const {
-  for (const Finding* finding : {&statistics, &loss, &gradient, &update}) {
+  for (const Finding* finding : {&statistics, &output, &loss, &gradient, &update}) {
     if (!finding->passed()) {
       return finding;
     }
@@ -180,18 +207,23 @@ StepFindings check_steps(Trainer& trainer, const Oracle& oracle, double allowanc
   return StepChecker(trainer, oracle, allowance).run();
 }
 
-double rounding_noise(const OpenBackend& reference, const Workload& workload, const Dataset& data,
+double rounding_noise(const OpenBackend& backend, const Workload& workload, const Dataset& data,
                       const Oracle& oracle, Progress& progress) {
-  const Network network = workload.network(workload.input.n, true);
+  const Network network = workload.network(workload.input.n);
   const AmpPolicy types = workload.amp.level > 0 ? workload.amp : AmpPolicy{1, BH_F16};
   const Oracle rounded =
-      compute_oracle(reference, workload, data, progress, types, fitting_scale(network, oracle));
+      compute_oracle(backend, workload, data, progress, types, fitting_scale(network, oracle));
   double noise = 0;
+  const auto consider = [&](double error) {
+    noise = std::isfinite(error) ? std::max(noise, error) : noise;
+  };
   for (int step = 0; step < checked_steps; ++step) {
+    if (network.input_gradient >= 0) {
+      consider(relative_error(rounded[step].input_gradient, oracle[step].input_gradient));
+    }
     for (std::size_t i = 0; i < network.variables.size(); ++i) {
-      const double error = gradient_error(network, i, rounded[step].values[i], oracle[step].values);
-      if (network.variables[i].trainable() && std::isfinite(error)) {
-        noise = std::max(noise, error);
+      if (network.variables[i].trainable()) {
+        consider(gradient_error(network, i, rounded[step].values[i], oracle[step].values));
       }
     }
   }

@@ -8,6 +8,7 @@ namespace bh::host {
 
 struct StepFindings {
   Finding loss;
+  Finding output;
   Finding gradient;
   Finding statistics;
   Finding update; ///< Its error is a multiple of what rounding explains.
@@ -16,15 +17,15 @@ struct StepFindings {
   const Finding* fault() const;
 };
 
-/// Runs the very step that is timed, twice in a row. Loss, gradients and running statistics are
-/// held to the oracle, and the new weights to the optimizer's rule. A gradient may be off by
-/// the tolerance of its precision, or by `allowance` if that is more.
+/// Runs the very step that is timed, twice in a row. Its loss or output, gradients and running
+/// statistics are held to the oracle, and the new weights to the optimizer's rule. A gradient may
+/// be off by the tolerance of its precision, or by `allowance` if that is more.
 StepFindings check_steps(Trainer& trainer, const Oracle& oracle, double allowance = 0);
 
-/// How far rounding alone moves this network's worst gradient: the error of `reference` when it
-/// stores tensors in the workload's types. O0 is measured in fp16, which flips ReLUs for certain,
-/// where fp32 flips one only now and then.
-double rounding_noise(const OpenBackend& reference, const Workload& workload, const Dataset& data,
+/// How far rounding alone moves this network's worst gradient: the error of `backend`, the
+/// oracle's, when it stores tensors in the workload's types. O0 is measured in fp16, which flips
+/// ReLUs for certain, where fp32 flips one only now and then.
+double rounding_noise(const OpenBackend& backend, const Workload& workload, const Dataset& data,
                       const Oracle& oracle, Progress& progress);
 
 /// Two right implementations differ in which ReLUs they flip, so one may be twice as far off as

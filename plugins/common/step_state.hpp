@@ -7,10 +7,12 @@
 namespace bh {
 
 BH_HOST_DEVICE inline void count_batch(const bh_batch_result& result, bh_step_state& state) {
-  const double loss = result.loss_dtype == BH_F64 ? *static_cast<const double*>(result.loss)
-                                                  : *static_cast<const float*>(result.loss);
-  state.loss_sum += loss * static_cast<double>(result.samples);
-  state.correct += *result.correct;
+  if (result.loss != nullptr) {
+    const double loss = result.loss_dtype == BH_F64 ? *static_cast<const double*>(result.loss)
+                                                    : *static_cast<const float*>(result.loss);
+    state.loss_sum += loss * static_cast<double>(result.samples);
+  }
+  state.correct += result.correct != nullptr ? *result.correct : 0;
   state.cursor += result.samples;
 }
 

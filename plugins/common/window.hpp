@@ -1,4 +1,4 @@
-// The geometry of convolution, linear and pooling nodes, forward and backward.
+// The geometry of convolution and linear nodes, forward and backward.
 #pragma once
 
 #include <bench_host/graph.hpp>
@@ -13,7 +13,9 @@ struct Window {
   Pair stride{1, 1};
   Pair pad{0, 0};
   Pair dilation{1, 1};
+  std::int64_t groups = 1;
 
+  Shape filter() const { return {y.c, x.c / groups, kernel.h, kernel.w}; }
   std::int64_t taps() const { return kernel.h * kernel.w; }
 
   /// The pixel of x under tap `tap` of y's pixel `pixel`, or -1 for padding.
@@ -44,11 +46,10 @@ inline Window window_of(const Graph& graph, const Node& node) {
   window.x = pass == Pass::forward ? first
              : pass == Pass::data  ? result
                                    : graph.input(node, 1).shape;
-  if (node.attributes.contains("kernel")) {
-    window.kernel = node.pair("kernel");
-  } else {
-    const Shape& filter = pass == Pass::weights ? result : graph.input(node, 1).shape;
-    window.kernel = {filter.h, filter.w};
+  const Shape& filter = pass == Pass::weights ? result : graph.input(node, 1).shape;
+  window.kernel = {filter.h, filter.w};
+  if (node.attributes.contains("groups")) {
+    window.groups = static_cast<std::int64_t>(node.number("groups"));
   }
   for (const auto& [name, field] : {std::pair{"stride", &window.stride},
                                     {"pad", &window.pad},

@@ -4,7 +4,7 @@
 #include "common/memory_ledger.hpp"
 #include "common/step_state.hpp"
 
-#include <bench_host/descriptors.hpp>
+#include <bench_host/device.hpp>
 #include <bench_host/numeric.hpp>
 #include <bench_host/plugin.hpp>
 
@@ -90,7 +90,12 @@ public:
   void take_memory_use(bh_memory_use* use) { *use = ledger_.take(); }
 
   void copy(void* to, const void* from, std::uint64_t bytes, bh_stream) {
-    std::memcpy(to, from, bytes);
+    constexpr std::uint64_t part = 1 << 20;
+#pragma omp parallel for if (bytes > part)
+    for (std::uint64_t at = 0; at < bytes; at += part) {
+      std::memcpy(offset_by(to, at), static_cast<const char*>(from) + at,
+                  std::min(part, bytes - at));
+    }
   }
 
   void fill(void* to, std::uint8_t byte, std::uint64_t bytes, bh_stream) {

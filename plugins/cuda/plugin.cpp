@@ -87,7 +87,11 @@ public:
   void destroy_event(bh_event event) { cudaEventDestroy(native(event)); }
 
   void record_event(bh_event event, bh_stream stream) {
-    check(cudaEventRecord(native(event), native(stream)), "cudaEventRecord");
+    cudaStreamCaptureStatus capture{};
+    check(cudaStreamIsCapturing(native(stream), &capture), "cudaStreamIsCapturing");
+    const unsigned flags =
+        capture == cudaStreamCaptureStatusActive ? cudaEventRecordExternal : cudaEventRecordDefault;
+    check(cudaEventRecordWithFlags(native(event), native(stream), flags), "cudaEventRecord");
   }
 
   void elapsed_ms(bh_event begin, bh_event end, double* ms) {

@@ -25,7 +25,20 @@ __global__ void gather_batch(const bh_batch_request request, unsigned blocks_per
   const std::int64_t x = pixel % request.dims[3];
   const std::int64_t* strides = request.layout.strides;
   T* out = static_cast<T*>(request.out_images) + n * strides[0] + y * strides[2] + x * strides[3];
-  for (std::int64_t c = 0; y < request.dims[2] && c < request.dims[1]; ++c) {
+  if (y >= request.dims[2]) {
+    return;
+  }
+  std::int64_t c = 0;
+  const bool packed = strides[1] == 1 && (strides[0] | strides[2] | strides[3]) % pack_size == 0;
+  for (; packed && c + pack_size <= request.dims[1]; c += pack_size) {
+    Pack<T> values;
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      values.at[i] = static_cast<T>(sample_value<float>(request, sample, c + i, y, x));
+    }
+    store_pack(out + c, 0, values);
+  }
+  for (; c < request.dims[1]; ++c) {
     out[c * strides[1]] = static_cast<T>(sample_value<float>(request, sample, c, y, x));
   }
 }

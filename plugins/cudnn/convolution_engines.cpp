@@ -55,17 +55,17 @@ std::shared_ptr<NotedGraph> describe(const Problem& problem) {
   };
   const Window& window = problem.window;
   if (problem.pass == Pass::forward) {
-    output(graph->conv_fprop(input(window.x, first_uid), input(problem.filter(), second_uid),
+    output(graph->conv_fprop(input(window.x, first_uid), input(window.filter(), second_uid),
                              geometry<fe::graph::Conv_fprop_attributes>(window)),
            window.y);
   } else if (problem.pass == Pass::data) {
-    output(graph->conv_dgrad(input(window.y, first_uid), input(problem.filter(), second_uid),
+    output(graph->conv_dgrad(input(window.y, first_uid), input(window.filter(), second_uid),
                              geometry<fe::graph::Conv_dgrad_attributes>(window)),
            window.x);
   } else {
     output(graph->conv_wgrad(input(window.y, first_uid), input(window.x, second_uid),
                              geometry<fe::graph::Conv_wgrad_attributes>(window)),
-           problem.filter());
+           window.filter());
   }
   return graph;
 }

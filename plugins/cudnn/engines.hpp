@@ -28,23 +28,23 @@ private:
 };
 
 struct Problem {
-  Window window; ///< With padded channel counts.
+  Window window; ///< With padded channel counts, unless it has groups.
   Pass pass = Pass::forward;
   bool linear = false;
   bh_dtype dtype = BH_F32;
+  bh_dtype result_dtype = BH_F32; ///< Differs only for the weights' pass of a linear layer.
   bool tf32 = false;
   bool deterministic = false;
   std::uint64_t workspace_cap = 0;
-
-  Shape filter() const { return {window.y.c, window.x.c, window.kernel.h, window.kernel.w}; }
 };
 
-/// The node's two inputs, in its order, and its output, which is overwritten.
+/// The node's two inputs, in its order, and its output.
 struct Operands {
   void* first = nullptr;
   void* second = nullptr;
   void* result = nullptr;
   void* workspace = nullptr;
+  bool add = false; ///< Add to the result. Only the engines of linear layers can.
 };
 
 struct Engine {

@@ -1,9 +1,14 @@
 #include "cudnn/fusion.hpp"
 
+#include "common/channel_parts.hpp"
+
 #include <set>
 
 namespace bh::cudnn {
 namespace {
+
+/// Kernels move 8 channels at a time.
+bool is_aligned(const Tensor& part) { return part.shape.c % 8 == 0; }
 
 class Fuser {
 public:
@@ -24,6 +29,10 @@ public:
         fuse_backward(i);
       } else if (op(i).ends_with("_backward_weights")) {
         keep({.core = i, .cast = follower(i, "cast")}, i);
+      } else if (op(i) == "batch_norm_backward" && !taken_[i]) {
+        keep_with_tail({.core = i}, i);
+      } else if (op(i) == "conv" || op(i) == "linear") {
+        keep({.core = i, .relu = follower(i, "relu")}, i);
       }
     }
     for (std::int32_t i = 0; i < count; ++i) {
@@ -73,10 +82,41 @@ private:
         const std::int32_t before = producers_[node.inputs[0]];
         const bool sums = before >= 0 && op(before) == "add" && !taken_[before] &&
                           follower(before, "relu_backward") == relu;
-        keep({.core = reader, .add = sums ? before : -1, .relu = relu}, relu);
+        keep_with_tail({.core = reader, .add = sums ? before : -1, .relu = relu}, relu);
         return;
       }
     }
+  }
+
+  /// Adds what follows batch_norm_backward in a densely connected network.
+  void keep_with_tail(Fusion fusion, std::int32_t position) {
+    if (const std::int32_t add = follower(fusion.core, "add"); add >= 0) {
+      const auto is_ready = [&](std::int32_t tensor) {
+        return producers_[tensor] == fusion.core || producers_[tensor] < position;
+      };
+      fusion.sum = std::ranges::all_of(graph_.nodes[add].inputs, is_ready) ? add : -1;
+    }
+    const std::int32_t result = graph_.nodes[std::max(fusion.core, fusion.sum)].outputs[0];
+    if (is_shared_out(result)) {
+      fusion.slices = consumers_[result];
+    }
+    keep(fusion, position);
+  }
+
+  /// Only slices read it, and they cover its channels once, in order.
+  bool is_shared_out(std::int32_t tensor) const {
+    std::int64_t covered = 0;
+    for (const std::int32_t reader : consumers_[tensor]) {
+      const Node& node = graph_.nodes[reader];
+      if (node.op != "slice" || node.number("offset") != static_cast<double>(covered) ||
+          !is_aligned(graph_.output(node, 0))) {
+        return false;
+      }
+      covered += graph_.output(node, 0).shape.c;
+    }
+    return graph_.tensors[tensor].role == BH_INTERNAL &&
+           covered == graph_.tensors[tensor].shape.c &&
+           consumers_[tensor].size() <= most_channel_parts;
   }
 
   void keep(const Fusion& fusion, std::int32_t position) {
@@ -97,12 +137,45 @@ private:
 } // namespace
 
 std::vector<std::int32_t> Fusion::nodes() const {
-  std::vector<std::int32_t> members{core, add, relu, cast};
+  std::vector<std::int32_t> members{core, add, relu, cast, sum};
+  members.insert(members.end(), slices.begin(), slices.end());
   std::erase(members, -1);
   std::ranges::sort(members);
   return members;
 }
 
 std::vector<Fusion> fuse(const Graph& graph) { return Fuser(graph).run(); }
+
+Views find_views(const Graph& graph) {
+  const auto consumers = graph.consumers();
+  Views views;
+  for (const Node& node : graph.nodes) {
+    if (node.op != "concat") {
+      continue;
+    }
+    const std::int32_t result = node.outputs[0];
+    const auto takes_parts = [&](std::int32_t index) {
+      const Node& reader = graph.nodes[index];
+      return reader.op == "concat" || reader.op == "batch_norm" ||
+             reader.op == "batch_norm_inference" ||
+             (reader.op == "batch_norm_backward" && reader.inputs[0] != result);
+    };
+    std::vector<std::int32_t> parts;
+    for (const std::int32_t input : node.inputs) {
+      std::ranges::copy(parts_of(views, input), std::back_inserter(parts));
+    }
+    if (graph.tensors[result].role == BH_INTERNAL && parts.size() <= most_channel_parts &&
+        std::ranges::all_of(consumers[result], takes_parts) &&
+        std::ranges::all_of(parts, [&](auto part) { return is_aligned(graph.tensors[part]); })) {
+      views[result] = std::move(parts);
+    }
+  }
+  return views;
+}
+
+std::vector<std::int32_t> parts_of(const Views& views, std::int32_t tensor) {
+  const auto found = views.find(tensor);
+  return found != views.end() ? found->second : std::vector{tensor};
+}
 
 } // namespace bh::cudnn

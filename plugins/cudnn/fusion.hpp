@@ -7,13 +7,18 @@ namespace bh::cudnn {
 /// Nodes that run as one launch: a core, and neighbours where their index is not -1.
 ///
 ///     batch_norm [add] [relu]
-///     [add] relu_backward batch_norm_backward, where the ReLU's forward node is fused as above
+///     [[add] relu_backward] batch_norm_backward [add] [slice...]
+///     conv relu, linear relu
 ///     *_backward_weights cast
+///
+/// A relu_backward is fused only where its forward node is, with a batch norm.
 struct Fusion {
   std::int32_t core = -1;
   std::int32_t add = -1;
   std::int32_t relu = -1;
   std::int32_t cast = -1;
+  std::int32_t sum = -1;                 ///< The add that follows batch_norm_backward.
+  std::vector<std::int32_t> slices = {}; ///< They share out that result, in order.
 
   /// In the graph's order.
   std::vector<std::int32_t> nodes() const;
@@ -21,5 +26,14 @@ struct Fusion {
 
 /// Puts each node in one fusion, and the fusions in an order in which they can run.
 std::vector<Fusion> fuse(const Graph& graph);
+
+/// Results of concat that are never made, each with the tensors that hold its channels. Batch norm
+/// reads those directly, and so does a further concat.
+using Views = std::map<std::int32_t, std::vector<std::int32_t>>;
+
+Views find_views(const Graph& graph);
+
+/// The tensors that hold `tensor`'s channels: itself, unless it is a view.
+std::vector<std::int32_t> parts_of(const Views& views, std::int32_t tensor);
 
 } // namespace bh::cudnn

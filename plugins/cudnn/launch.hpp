@@ -17,12 +17,22 @@ struct Call {
   void* scratch;
   bool add;                ///< Gradients are added to.
   std::uint32_t* overflow; ///< Null unless gradients are checked.
+  const bh_step_state* state;
 
   cudaStream_t stream() const { return lane.stream(); }
 
   /// Null for the tensor -1.
   template <class T = void> T* at(std::int32_t tensor) const {
     return tensor < 0 ? nullptr : static_cast<T*>(buffers[tensor]);
+  }
+
+  cuda::Parts parts(const std::vector<std::int32_t>& tensors) const {
+    cuda::Parts found;
+    found.reserve(tensors.size());
+    for (const std::int32_t tensor : tensors) {
+      found.push_back({at(tensor), graph.tensors[tensor].shape.c});
+    }
+    return found;
   }
 
   cuda::Destination destination(std::int32_t tensor) const {
@@ -42,7 +52,7 @@ struct Launch {
   std::vector<std::int32_t> tensors; ///< All that it reads or writes; -1 is ignored.
   std::string engine;
   std::uint64_t scratch_bytes = 0;
-  bool tensor_cores = false;
+  std::uint32_t group_flags = 0;
   bool off_critical_path = false; ///< Nothing in the plan reads its result.
 };
 
@@ -55,6 +65,7 @@ struct Lowering {
   std::uint64_t workspace_cap;
   int trials;
   std::vector<std::vector<std::int32_t>> consumers;
+  Views views;
   std::map<std::int32_t, std::int32_t> masks; ///< A ReLU's result, to the tensor of its bits.
 };
 

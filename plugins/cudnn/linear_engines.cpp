@@ -30,11 +30,11 @@ struct Product {
     const Window& window = problem.window;
     const Pass pass = problem.pass;
     first = matrix_of(pass == Pass::forward ? window.x : window.y, problem.dtype);
-    second = matrix_of(pass == Pass::weights ? window.x : problem.filter(), problem.dtype);
+    second = matrix_of(pass == Pass::weights ? window.x : window.filter(), problem.dtype);
     result = matrix_of(pass == Pass::forward ? window.y
                        : pass == Pass::data  ? window.x
-                                             : problem.filter(),
-                       problem.dtype);
+                                             : window.filter(),
+                       problem.result_dtype);
     cublasLtMatmulDesc_t raw = nullptr;
     check(cublasLtMatmulDescCreate(
               &raw, problem.tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F),
@@ -90,9 +90,9 @@ Engine build(const std::shared_ptr<Product>& product, const cublasLtMatmulHeuris
           (features & CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK) != 0,
           [product, choice](const Lane& lane, const Operands& operands) {
             const float one = 1;
-            const float zero = 0;
+            const float keep = operands.add ? 1 : 0;
             check(cublasLtMatmul(lane.blas(), product->operation.get(), &one, operands.second,
-                                 product->second.get(), operands.first, product->first.get(), &zero,
+                                 product->second.get(), operands.first, product->first.get(), &keep,
                                  operands.result, product->result.get(), operands.result,
                                  product->result.get(), &choice.algo, operands.workspace,
                                  choice.workspaceSize, lane.stream()),

@@ -34,16 +34,38 @@ template <auto Kernel> void binary(const Node& node, const Call& call) {
          call.at(node.outputs[0]), call.stream());
 }
 
-void concat(const Node& node, const Call& call) {
-  const cuda::Rows to = rows_of(call.graph.output(node, 0));
-  std::int64_t offset = 0;
-  for (const std::int32_t input : node.inputs) {
-    const cuda::Rows from = rows_of(call.graph.tensors[input]);
-    cuda::copy_channels(
-        {from, call.at(input), 0, to, call.at(node.outputs[0]), offset, from.channels},
-        call.stream());
-    offset += from.channels;
+void softmax(const Node& node, const Call& call) {
+  cuda::softmax(first_rows(node, call), call.at(node.inputs[0]), call.at(node.outputs[0]),
+                call.stream());
+}
+
+void dropout(const Node& node, const Call& call) {
+  cuda::dropout(first_rows(node, call), call.graph.input(node, 0).shape.n, DropoutRule(node),
+                call.state, call.at(node.inputs[0]), call.at(node.outputs[0]), call.stream());
+}
+
+Launch lower_concat(Lowering& lowering, const Fusion& fusion) {
+  const Node& node = lowering.graph.nodes[fusion.core];
+  const std::int32_t result = node.outputs[0];
+  if (lowering.views.contains(result)) {
+    return {[](const Call&) {}, {}, "view, no copy", 0, BH_GROUP_VIEW};
   }
+  std::vector<std::int32_t> tensors;
+  for (const std::int32_t input : node.inputs) {
+    std::ranges::copy(parts_of(lowering.views, input), std::back_inserter(tensors));
+  }
+  const auto run = [parts = tensors, result](const Call& call) {
+    const cuda::Rows to = rows_of(call.graph.tensors[result]);
+    std::int64_t offset = 0;
+    for (const std::int32_t part : parts) {
+      const cuda::Rows from = rows_of(call.graph.tensors[part]);
+      cuda::copy_channels({from, call.at(part), 0, to, call.at(result), offset, from.channels},
+                          call.stream());
+      offset += from.channels;
+    }
+  };
+  tensors.push_back(result);
+  return {run, tensors, "concat kernel"};
 }
 
 void slice(const Node& node, const Call& call) {
@@ -57,7 +79,7 @@ void slice(const Node& node, const Call& call) {
 void pooling(const Node& node, const Call& call) {
   const bool forward = node.phase == BH_FORWARD;
   const auto& with_winners = forward ? node.outputs : node.inputs;
-  const cuda::Pooling args{window_of(call.graph, node), call.graph.input(node, 0).dtype,
+  const cuda::Pooling args{pool_geometry(call.graph, node), call.graph.input(node, 0).dtype,
                            call.at(node.inputs[0]), call.at(node.outputs[0]),
                            call.at(with_winners.size() > 1 ? with_winners[1] : -1)};
   (forward ? cuda::pool : cuda::pool_backward)(args, call.stream());
@@ -83,6 +105,22 @@ Launch lower_loss(Lowering& lowering, const Fusion& fusion) {
   return single(cross_entropy)(lowering, fusion);
 }
 
+Launch lower_sum(Lowering& lowering, const Fusion& fusion) {
+  const Node& node = lowering.graph.nodes[fusion.core];
+  const cuda::Rows rows = rows_of(lowering.graph.input(node, 0));
+  const auto run = [=, reducer = lowering.reducer](const Call& call) {
+    cuda::sum(rows, call.at(node.inputs[0]), call.at<float>(node.outputs[0]),
+              call.with_scratch(reducer), call.stream());
+  };
+  return {run, tensors_of(node), "sum kernels", lowering.reducer.scratch_bytes(rows)};
+}
+
+void sum_backward(const Node& node, const Call& call) {
+  cuda::sum_backward(rows_of(call.graph.output(node, 0)), call.at<float>(node.inputs[0]),
+                     static_cast<float>(node.number("weight")), call.at(node.outputs[0]),
+                     call.stream());
+}
+
 Launch lower_bias_backward(Lowering& lowering, const Fusion& fusion) {
   const Node& node = lowering.graph.nodes[fusion.core];
   const cuda::Rows rows = rows_of(lowering.graph.input(node, 0));
@@ -99,7 +137,7 @@ struct Rule {
 };
 
 const std::map<std::string, Rule>& rules() {
-  static const Rule conv{lower_product, {"stride", "pad", "dilation"}};
+  static const Rule conv{lower_product, {"stride", "pad", "dilation", "groups"}};
   static const Rule pool{single(pooling), {"kernel", "stride", "pad"}};
   static const std::map<std::string, Rule> table{
       {"conv", conv},
@@ -116,12 +154,21 @@ const std::map<std::string, Rule>& rules() {
       {"relu", {single(relu)}},
       {"relu_backward", {single(binary<cuda::relu_backward>)}},
       {"add", {single(binary<cuda::add>)}},
-      {"concat", {single(concat)}},
+      {"dropout", {single(dropout), {"p", "seed"}}},
+      {"softmax", {single(softmax)}},
+      {"softmax_backward", {single(binary<cuda::softmax_backward>)}},
+      {"concat", {lower_concat}},
       {"slice", {single(slice), {"offset"}}},
       {"max_pool", pool},
       {"max_pool_backward", pool},
       {"avg_pool", pool},
       {"avg_pool_backward", pool},
+      {"adaptive_max_pool", {single(pooling)}},
+      {"adaptive_max_pool_backward", {single(pooling)}},
+      {"adaptive_avg_pool", {single(pooling)}},
+      {"adaptive_avg_pool_backward", {single(pooling)}},
+      {"sum", {lower_sum}},
+      {"sum_backward", {single(sum_backward), {"weight"}}},
       {"cross_entropy", {lower_loss}},
       {"cross_entropy_backward", {lower_loss, {"weight"}}}};
   return table;

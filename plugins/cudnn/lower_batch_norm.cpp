@@ -5,6 +5,15 @@
 namespace bh::cudnn {
 namespace {
 
+/// The input of `add` that is not `known`, or -1 if `add` is.
+std::int32_t other_term(const Graph& graph, std::int32_t add, std::int32_t known) {
+  if (add < 0) {
+    return -1;
+  }
+  const auto& terms = graph.nodes[add].inputs;
+  return terms[0] == known ? terms[1] : terms[0];
+}
+
 /// Adds a tensor for the bits of `relu`'s result, if a backward node will want them.
 std::int32_t add_mask(Lowering& lowering, const Node& relu) {
   const std::int32_t y = relu.outputs[0];
@@ -29,11 +38,8 @@ Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {
   const std::int32_t mean = training ? norm.outputs[1] : -1;
   const std::int32_t invstd = training ? norm.outputs[2] : -1;
   const std::int32_t mask = fusion.relu >= 0 ? add_mask(lowering, nodes[fusion.relu]) : -1;
-  std::int32_t residual = -1;
-  if (fusion.add >= 0) {
-    const auto& terms = nodes[fusion.add].inputs;
-    residual = terms[0] == norm.outputs[0] ? terms[1] : terms[0];
-  }
+  const std::int32_t residual = other_term(lowering.graph, fusion.add, norm.outputs[0]);
+  const std::vector<std::int32_t> x = parts_of(lowering.views, norm.inputs[0]);
 
   const cuda::BatchNormForward fixed{
       .rows = rows_of(lowering.graph.input(norm, 0)),
@@ -43,7 +49,7 @@ Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {
       .momentum = training ? static_cast<float>(norm.number("momentum")) : 0};
   const auto run = [=, in = norm.inputs, reducer = lowering.reducer](const Call& call) {
     cuda::BatchNormForward args = fixed;
-    args.x = call.at(in[0]);
+
     args.residual = call.at(residual);
     args.y = call.at(y);
     args.mask = call.at<std::uint8_t>(mask);
@@ -53,9 +59,10 @@ Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {
     args.running_variance = call.at(in[4]);
     args.mean = call.at<float>(mean);
     args.invstd = call.at<float>(invstd);
-    cuda::batch_norm(args, call.with_scratch(reducer), call.stream());
+    cuda::batch_norm(args, call.parts(x), call.with_scratch(reducer), call.stream());
   };
-  std::vector<std::int32_t> tensors = norm.inputs;
+  std::vector<std::int32_t> tensors = x;
+  tensors.insert(tensors.end(), norm.inputs.begin() + 1, norm.inputs.end());
   tensors.insert(tensors.end(), {residual, y, mask, mean, invstd});
   return {run, tensors, "batch_norm kernels", lowering.reducer.scratch_bytes(fixed.rows)};
 }
@@ -75,6 +82,14 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
     gated = wanted || fusion.add >= 0 ? norm.inputs[0] : -1;
   }
 
+  const std::vector<std::int32_t> x = parts_of(lowering.views, norm.inputs[1]);
+  const std::int32_t addend = other_term(graph, fusion.sum, norm.outputs[0]);
+  std::vector<std::int32_t> dx = fusion.slices;
+  if (dx.empty()) {
+    dx.push_back(std::max(fusion.core, fusion.sum));
+  }
+  std::ranges::transform(dx, dx.begin(), [&](auto node) { return graph.nodes[node].outputs[0]; });
+
   const cuda::Rows rows = rows_of(graph.input(norm, 0));
   const auto run = [=, in = norm.inputs, out = norm.outputs,
                     reducer = lowering.reducer](const Call& call) {
@@ -83,19 +98,22 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
                                .other_dy = call.at(other_dy),
                                .mask = call.at<std::uint8_t>(mask),
                                .gated = call.at(gated),
-                               .x = call.at(in[1]),
+
                                .parameter_dtype = call.graph.tensors[in[2]].dtype,
                                .gamma = call.at(in[2]),
                                .mean = call.at<float>(in[3]),
                                .invstd = call.at<float>(in[4]),
-                               .dx = call.at(out[0]),
+                               .addend = call.at(addend),
                                .dgamma = call.destination(out[1]),
                                .dbeta = call.destination(out[2])},
-                              call.with_scratch(reducer), call.stream());
+                              call.parts(x), call.parts(dx), call.with_scratch(reducer),
+                              call.stream());
   };
-  std::vector<std::int32_t> tensors = tensors_of(norm);
-  tensors[0] = gated;
-  tensors.insert(tensors.end(), {dy, other_dy, mask});
+  std::vector<std::int32_t> tensors{gated,          dy, other_dy, mask, addend, norm.outputs[1],
+                                    norm.outputs[2]};
+  tensors.insert(tensors.end(), norm.inputs.begin() + 2, norm.inputs.end());
+  tensors.insert(tensors.end(), x.begin(), x.end());
+  tensors.insert(tensors.end(), dx.begin(), dx.end());
   return {run, tensors, "batch_norm_backward kernels", lowering.reducer.scratch_bytes(rows)};
 }
 

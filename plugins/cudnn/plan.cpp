@@ -20,11 +20,10 @@ void wait(const Lane& lane, const cuda::Event& event) {
 
 StreamPlan::StreamPlan(Graph graph, const std::vector<Fusion>& fusions,
                        std::vector<Launch> launches, Lanes lanes, std::uint32_t flags)
-    : graph_(std::move(graph)), lanes_(lanes) {
+    : graph_(std::move(graph)), lanes_(lanes), buffers_(graph_.tensors.size()) {
   info_.flags = flags;
   for (std::size_t i = 0; i < launches.size(); ++i) {
-    info_.groups.push_back({fusions[i].nodes(), launches[i].engine,
-                            launches[i].tensor_cores ? std::uint32_t{BH_GROUP_TENSOR_CORES} : 0});
+    info_.groups.push_back({fusions[i].nodes(), launches[i].engine, launches[i].group_flags});
     steps_.push_back({std::move(launches[i]), nullptr, i});
   }
   assign_streams();
@@ -61,15 +60,19 @@ void StreamPlan::place_memory() {
   info_.workspace_bytes = placement_.bytes;
 }
 
+void StreamPlan::bind(const Launch& launch, const bh_run& run) {
+  for (const std::int32_t tensor : launch.tensors) {
+    if (tensor >= 0) {
+      buffers_[tensor] = graph_.tensors[tensor].role == BH_INTERNAL
+                             ? offset_by(run.workspace, placement_.offsets[tensor])
+                             : run.buffers[tensor];
+    }
+  }
+}
+
 void StreamPlan::run(const bh_run& run) {
   Lane& main = *lanes_.main;
   main.use(cuda::native(run.stream));
-  std::vector<void*> buffers(graph_.tensors.size());
-  for (std::size_t i = 0; i < buffers.size(); ++i) {
-    buffers[i] = graph_.tensors[i].role == BH_INTERNAL
-                     ? offset_by(run.workspace, placement_.offsets[i])
-                     : run.buffers[i];
-  }
   std::uint32_t* overflow =
       (info_.flags & BH_PLAN_SETS_OVERFLOW) != 0 ? &run.state->overflow : nullptr;
 
@@ -84,8 +87,10 @@ void StreamPlan::run(const bh_run& run) {
       record(fork_, main);
       wait(lane, fork_);
     }
-    void* scratch = offset_by(run.workspace, placement_.offsets[buffers.size() + i]);
-    step.launch.run({graph_, buffers, lane, scratch, run.write_mode == BH_ADD, overflow});
+    void* scratch = offset_by(run.workspace, placement_.offsets[buffers_.size() + i]);
+    bind(step.launch, run);
+    step.launch.run(
+        {graph_, buffers_, lane, scratch, run.write_mode == BH_ADD, overflow, run.state});
     for (const std::int32_t node : info_.groups[i].nodes) {
       signal_gradients(graph_, graph_.nodes[node], run, reinterpret_cast<bh_stream>(lane.stream()));
     }

@@ -30,10 +30,12 @@ private:
 
   void assign_streams();
   void place_memory();
+  void bind(const Launch& launch, const bh_run& run);
 
   Graph graph_;
   std::vector<Step> steps_;
   Lanes lanes_;
+  std::vector<void*> buffers_; // By tensor; those of a launch are set just before it runs.
   cuda::Event fork_ = cuda::make_event(cudaEventDisableTiming);
   Placement placement_; // Tensors, then each step's scratch.
   PlanInfo info_;

@@ -34,6 +34,14 @@ std::string platform_of(const cudaDeviceProp& gpu) {
   return platform;
 }
 
+std::vector<Fusion> one_by_one(const Graph& graph) {
+  std::vector<Fusion> fusions(graph.nodes.size());
+  for (std::int32_t i = 0; i < std::ssize(fusions); ++i) {
+    fusions[i].core = i;
+  }
+  return fusions;
+}
+
 class Cudnn : public Backend {
 public:
   Cudnn(const Device& device, Options given)
@@ -59,6 +67,7 @@ public:
     for (Tensor& tensor : graph.tensors) {
       accept(tensor);
     }
+    const bool fused = (flags & BH_UNFUSED) == 0;
     const int trials = static_cast<int>(options_.number("trials"));
     Lowering lowering{
         .graph = graph,
@@ -68,8 +77,9 @@ public:
         .workspace_cap = static_cast<std::uint64_t>(options_.number("workspace_mib")) << 20,
         .trials = (flags & BH_UNTIMED) != 0 ? std::min(trials, untimed_trials) : trials,
         .consumers = graph.consumers(),
+        .views = fused ? find_views(graph) : Views(),
         .masks = {}};
-    const std::vector<Fusion> fusions = fuse(graph);
+    const std::vector<Fusion> fusions = fused ? fuse(graph) : one_by_one(graph);
     std::vector<Launch> launches;
     launches.reserve(fusions.size());
     for (const Fusion& fusion : fusions) {
@@ -77,7 +87,7 @@ public:
     }
     const std::uint32_t plan_flags = (options_.flag("cuda_graph") ? BH_PLAN_REPLAYABLE : 0) |
                                      ((flags & BH_CHECK_OVERFLOW) != 0 ? BH_PLAN_SETS_OVERFLOW : 0);
-    const Lanes lanes{&main_, options_.flag("side_stream") ? &side_ : nullptr};
+    const Lanes lanes{&main_, fused && options_.flag("side_stream") ? &side_ : nullptr};
     return std::make_unique<StreamPlan>(std::move(graph), fusions, std::move(launches), lanes,
                                         plan_flags);
   }

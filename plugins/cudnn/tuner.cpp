@@ -12,8 +12,9 @@ std::string key_of(const Problem& problem, int trials) {
   const Window& window = problem.window;
   std::ostringstream key;
   key << (problem.linear ? "linear" : "conv") << " pass " << static_cast<int>(problem.pass) << ' '
-      << dtype_name(problem.dtype) << (problem.tf32 ? " tf32 " : " ") << to_string(window.x) << ' '
-      << to_string(problem.filter());
+      << dtype_name(problem.dtype) << '>' << dtype_name(problem.result_dtype)
+      << (problem.tf32 ? " tf32 " : " ") << to_string(window.x) << ' '
+      << to_string(window.filter());
   for (const Pair& pair : {window.stride, window.pad, window.dilation}) {
     key << ' ' << pair.h << ',' << pair.w;
   }
@@ -27,16 +28,16 @@ class Bench {
 public:
   Bench(const Device& device, const Lane& lane, const Problem& problem)
       : device_(device), lane_(lane) {
-    const auto make = [&](const Shape& shape) {
+    const auto make = [&](const Shape& shape, Pass result_of) {
+      const bh_dtype dtype = problem.pass == result_of ? problem.result_dtype : problem.dtype;
       const auto count = static_cast<std::uint64_t>(shape.elements());
-      void* data =
-          buffers_.emplace_back(device.allocate(count * bh_dtype_bytes(problem.dtype))).get();
-      cuda::fill_random({data, count, problem.dtype}, lane.stream());
+      void* data = buffers_.emplace_back(device.allocate(count * bh_dtype_bytes(dtype))).get();
+      cuda::fill_random({data, count, dtype}, lane.stream());
       return data;
     };
-    void* x = make(problem.window.x);
-    void* y = make(problem.window.y);
-    void* filter = make(problem.filter());
+    void* x = make(problem.window.x, Pass::data);
+    void* y = make(problem.window.y, Pass::forward);
+    void* filter = make(problem.window.filter(), Pass::weights);
     operands_ = problem.pass == Pass::forward ? Operands{x, filter, y}
                 : problem.pass == Pass::data  ? Operands{y, filter, x}
                                               : Operands{y, x, filter};

@@ -26,7 +26,7 @@ bool has_bf16_arithmetic() {
 /// is above 1 and the input channels do not fill their blocks.
 bool overruns_scratchpad(const Window& window, const std::string& implementation) {
   return implementation.find("1x1") != std::string::npos && window.stride.h * window.stride.w > 1 &&
-         window.x.c % 16 != 0;
+         window.filter().c % 16 != 0;
 }
 
 /// The best implementation that is safe. oneDNN 2 wraps a primitive's arguments in a descriptor,
@@ -60,8 +60,12 @@ public:
   Convolution(const Window& window, Pass pass, bool bias, memory::data_type type)
       : pass_(pass), x_({window.x.n, window.x.c, window.x.h, window.x.w}, type, Tag::nhwc),
         y_({window.y.n, window.y.c, window.y.h, window.y.w}, type, Tag::nhwc) {
-    const memory::dims filter{window.y.c, window.x.c, window.kernel.h, window.kernel.w};
-    filter_ = {filter, type, Tag::ohwi};
+    memory::dims filter{window.y.c / window.groups, window.filter().c, window.kernel.h,
+                        window.kernel.w};
+    if (window.groups > 1) {
+      filter.insert(filter.begin(), window.groups);
+    }
+    filter_ = {filter, type, window.groups > 1 ? Tag::gohwi : Tag::ohwi};
     if (bias) {
       bias_ = {{window.y.c}, type, Tag::x};
     }

@@ -30,16 +30,27 @@ std::vector<std::vector<PixelPair>> pairs_by_tap(const Window& window) {
   return pairs;
 }
 
-/// One tap of a filter, as a matrix of output channels by input channels.
-auto filter_tap(const Window& window, double* filter, std::int64_t tap) {
-  return [first = filter + tap * window.x.c, pitch = window.taps() * window.x.c](
-             auto k, auto c) -> double& { return first[k * pitch + c]; };
+/// One tap of one group's filters, as a matrix of output channels by input channels.
+auto filter_tap(const Window& window, double* filter, std::int64_t group, std::int64_t tap) {
+  const std::int64_t channels = window.filter().c;
+  const std::int64_t pitch = window.taps() * channels;
+  return [first = filter + group * (window.y.c / window.groups) * pitch + tap * channels,
+          pitch](auto k, auto c) -> double& { return first[k * pitch + c]; };
 }
 
-/// The paired pixels of x or of y, as a matrix of pairs by channels.
-auto paired(double* tensor, const std::vector<PixelPair>& pairs, std::int64_t PixelPair::* side) {
-  return [=, pair = pairs.data()](auto p, auto c) -> double& { return tensor[pair[p].*side + c]; };
+/// The paired pixels of x or of y, from the channel at `first`, as a matrix of pairs by channels.
+auto paired(double* first, const std::vector<PixelPair>& pairs, std::int64_t PixelPair::* side) {
+  return [=, pair = pairs.data()](auto p, auto c) -> double& { return first[pair[p].*side + c]; };
 }
+
+/// The channels of one group.
+struct Widths {
+  explicit Widths(const Window& window)
+      : in(window.x.c / window.groups), out(window.y.c / window.groups) {}
+
+  std::int64_t in;
+  std::int64_t out;
+};
 
 auto transposed(auto matrix) {
   return [=](auto i, auto j) { return matrix(j, i); };
@@ -49,36 +60,46 @@ void forward(const Window& window, const Arrays& a) {
   const double* bias = a.in.size() > 2 ? a.in[2].data : nullptr;
   cpu::for_each(window.y, [=, y = a.out[0]](auto i, auto k) { y[i] = bias ? bias[k] : 0.0; });
   const auto pairs = pairs_by_tap(window);
-  for (std::int64_t tap = 0; tap < window.taps(); ++tap) {
-    add_product({std::ssize(pairs[tap]), window.y.c, window.x.c},
-                paired(a.in[0].data, pairs[tap], &PixelPair::x),
-                transposed(filter_tap(window, a.in[1].data, tap)),
-                paired(a.out[0].data, pairs[tap], &PixelPair::y));
+  const Widths width(window);
+  for (std::int64_t group = 0; group < window.groups; ++group) {
+    for (std::int64_t tap = 0; tap < window.taps(); ++tap) {
+      add_product({std::ssize(pairs[tap]), width.out, width.in},
+                  paired(&a.in[0][group * width.in], pairs[tap], &PixelPair::x),
+                  transposed(filter_tap(window, a.in[1].data, group, tap)),
+                  paired(&a.out[0][group * width.out], pairs[tap], &PixelPair::y));
+    }
   }
 }
 
 void backward_data(const Window& window, const Arrays& a) {
   cpu::for_each(window.x, [dx = a.out[0]](auto i, auto) { dx[i] = 0; });
   const auto pairs = pairs_by_tap(window);
-  for (std::int64_t tap = 0; tap < window.taps(); ++tap) {
-    add_product({std::ssize(pairs[tap]), window.x.c, window.y.c},
-                paired(a.in[0].data, pairs[tap], &PixelPair::y),
-                filter_tap(window, a.in[1].data, tap),
-                paired(a.out[0].data, pairs[tap], &PixelPair::x));
+  const Widths width(window);
+  for (std::int64_t group = 0; group < window.groups; ++group) {
+    for (std::int64_t tap = 0; tap < window.taps(); ++tap) {
+      add_product({std::ssize(pairs[tap]), width.in, width.out},
+                  paired(&a.in[0][group * width.out], pairs[tap], &PixelPair::y),
+                  filter_tap(window, a.in[1].data, group, tap),
+                  paired(&a.out[0][group * width.in], pairs[tap], &PixelPair::x));
+    }
   }
 }
 
 void backward_weights(const Window& window, const Arrays& a) {
   cpu::for_each(a.out[0].shape, [dw = a.out[0]](auto i, auto) { dw[i] = 0; });
   const auto pairs = pairs_by_tap(window);
-#pragma omp parallel for collapse(3) schedule(dynamic)
-  for (std::int64_t tap = 0; tap < window.taps(); ++tap) {
-    for (std::int64_t k = 0; k < window.y.c; k += tile_size) {
-      for (std::int64_t c = 0; c < window.x.c; c += tile_size) {
-        add_tile_product({window.y.c, window.x.c, std::ssize(pairs[tap])}, k, c,
-                         transposed(paired(a.in[0].data, pairs[tap], &PixelPair::y)),
-                         paired(a.in[1].data, pairs[tap], &PixelPair::x),
-                         filter_tap(window, a.out[0].data, tap));
+  const Widths width(window);
+#pragma omp parallel for collapse(4) schedule(dynamic)
+  for (std::int64_t group = 0; group < window.groups; ++group) {
+    for (std::int64_t tap = 0; tap < window.taps(); ++tap) {
+      for (std::int64_t k = 0; k < width.out; k += tile_size) {
+        for (std::int64_t c = 0; c < width.in; c += tile_size) {
+          add_tile_product(
+              {width.out, width.in, std::ssize(pairs[tap])}, k, c,
+              transposed(paired(&a.in[0][group * width.out], pairs[tap], &PixelPair::y)),
+              paired(&a.in[1][group * width.in], pairs[tap], &PixelPair::x),
+              filter_tap(window, a.out[0].data, group, tap));
+        }
       }
     }
   }

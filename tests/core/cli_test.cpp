@@ -1,45 +1,7 @@
 // The program, as a user runs it.
-#include "input/shipped.hpp"
-#include "results/json.hpp"
-#include "support/support.hpp"
-
-#include <fmt/format.h>
-#include <sys/wait.h>
+#include "support/shell.hpp"
 
 namespace bh::host::test {
-namespace {
-
-namespace fs = std::filesystem;
-
-struct Outcome {
-  int code;
-  std::string out;
-  std::string err;
-};
-
-struct Shell : TempFolder {
-  Shell() {
-    write("nets/small.yaml", read_text(data_file("small_resnet.yaml")));
-    write("runs/small.yaml",
-          "model: ../nets/small.yaml\nbackend: reference\nbatch: 8\nmeasure: {steps: 3}\n");
-  }
-
-  /// `arguments` go through the shell. "$FAULTY" is the folder of the test plugins.
-  Outcome run(const std::string& arguments) const {
-    const std::string command =
-        fmt::format("cd '{0}' && FAULTY='{1}/../tests/plugins' && XDG_CACHE_HOME='{0}' "
-                    "'{1}/bench-host' {2} >out 2>err",
-                    path().string(), program_path().parent_path().string(), arguments);
-    const int status = std::system(command.c_str());
-    return {WEXITSTATUS(status), read_text(path() / "out"), read_text(path() / "err")};
-  }
-
-  Json cells() const { return Json::parse(read_text(path() / "r/results.json"))["cells"]; }
-};
-
-std::string text_of(const Json& json) { return json; }
-
-} // namespace
 
 BOOST_FIXTURE_TEST_SUITE(cli, Shell)
 
@@ -93,7 +55,7 @@ BOOST_AUTO_TEST_CASE(a_sensitive_network_is_judged_by_what_rounding_does_to_the_
     layers: [stage: {repeat: 4}, linear: {out: 32}, relu, linear: {out: classes}])");
   const Outcome outcome = run("runs/small.yaml --set precision=bf16 --out r");
   BOOST_TEST(outcome.code == 0, outcome.out);
-  BOOST_TEST(mentions(outcome.out, "even in the reference"));
+  BOOST_TEST(mentions(outcome.out, "even in the oracle"));
 }
 
 BOOST_AUTO_TEST_CASE(a_network_without_batch_norm_passes_at_the_usual_tolerance) {

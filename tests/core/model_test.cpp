@@ -1,5 +1,5 @@
 #include "graph/model.hpp"
-#include "input/shipped.hpp"
+#include "graph/model_file.hpp"
 #include "input/yaml.hpp"
 #include "support/support.hpp"
 
@@ -58,15 +58,26 @@ BOOST_AUTO_TEST_CASE(bad_expressions_say_what_is_wrong) {
   }
 }
 
-// The counts of the same network in PyTorch.
-BOOST_AUTO_TEST_CASE(resnet18_cifar_has_the_published_counts) {
-  const Model model(read_yaml_file(find_yaml("model", parse_yaml_argument("resnet18_cifar", ""))));
-  const Network network = model.build(model.default_input(), 10, false);
-  BOOST_TEST(count_parameters(network) == 11'173'962);
-  BOOST_TEST(count_macs(network.graph) == 555'422'720);
-  BOOST_TEST(std::ranges::count(network.graph.nodes, "conv", &Node::op) == 20);
-  BOOST_TEST(std::ranges::count(network.graph.tensors, "layer2.0.shortcut.conv.weight",
-                                &Tensor::name) == 1);
+BOOST_AUTO_TEST_CASE(a_model_extends_another_entry_by_entry_but_not_itself) {
+  const TempFolder folder;
+  folder.write("nets/base.yaml",
+               "{input: [3, 8, 8], classes: 2, params: {a: 1, b: 2}, "
+               "blocks: {tail: {layers: [relu]}}, layers: [conv: {out: a + b, kernel: 1}, tail]}");
+  const Model model(read_model_file(folder.write(
+      "mine.yaml",
+      "{extends: nets/base.yaml, params: {a: 5}, blocks: {tail: {layers: [softmax]}}}")));
+  const Network network = model.build(model.default_input(), 2, true);
+  BOOST_TEST(network.tensor(network.output).name == "tail.softmax");
+  BOOST_TEST(network.tensor(network.output).shape.c == 7);
+  BOOST_TEST(
+      mentions(error_of([&] { read_model_file(folder.write("self.yaml", "extends: self.yaml")); }),
+               "in a circle"));
+}
+
+BOOST_AUTO_TEST_CASE(an_adaptive_pool_with_even_windows_is_the_plain_pool) {
+  BOOST_TEST(build("layers: [adaptive_avg_pool: {size: [2, 4]}]").graph.nodes[0].op == "avg_pool");
+  BOOST_TEST(build("layers: [adaptive_max_pool: {size: 3}]").graph.nodes[0].op ==
+             "adaptive_max_pool");
 }
 
 BOOST_AUTO_TEST_CASE(a_densely_connected_network_has_the_published_counts) {
@@ -92,6 +103,11 @@ BOOST_AUTO_TEST_CASE(slips_are_reported_where_they_stand) {
            {"layers: [conv: {out: 0, kernel: 1}]", "outside 1 to"},
            {"layers: [conv: {out: 4, kernel: 1}, add: {from: [input, conv]}]",
             "cannot join input (2x3x8x8)"},
+           {"layers: [conv: {out: 4, kernel: 1, groups: 2}]", "2 groups do not divide 3 channels"},
+           {"layers: [dropout: {p: 1}]", "too large"},
+           {"layers: [relu: {if: false}]", "no layer is left"},
+           {"init: {linear: kaiming}\nlayers: [relu]", "Did you mean"},
+           {"choices: {depth: [1]}\nlayers: [relu]", "unknown key \"depth\""},
            {"layers: [relu, add]", "needs two inputs"},
            {"layers: [relu: {from: later}]", "no earlier layer"},
            {"layers: [relu, relu: {from: input}]", "nothing uses the result of relu"},

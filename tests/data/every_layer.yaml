@@ -29,11 +29,18 @@ layers:
   - residual: {name: halved, stride: 2}
   - max_pool: {kernel: 3, stride: 1, pad: 1}
   - dense: {repeat: 2}
+  - batch_norm: {name: joined}
+  - conv: {name: grouped, out: in, kernel: 1, groups: 3}
+  - conv: {name: depthwise, out: in, kernel: 3, pad: 1, groups: in, bias: true}
   - conv: {name: dilated, out: channels, kernel: 3, pad: 2, dilation: 2, bias: true}
   - relu: {name: bare}
   - avg_pool: {name: smooth, kernel: 3, stride: 1, pad: 1}
   - add: {from: [bare, smooth]}
   - avg_pool: {kernel: [2, 3], stride: [1, 2]}
   - max_pool: {kernel: 2, stride: [2, 1]}
+  - adaptive_avg_pool: {size: [5, 3]}
+  - adaptive_max_pool: {size: [3, 2]}
+  - dropout: {p: 0.25}
   - linear: {name: hidden, out: channels + 2, bias: false}
   - linear: {name: fc, out: classes}
+  - softmax

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from counter_random import dropout
 from torch import Tensor, nn
 
 Json = dict[str, Any]
@@ -60,6 +61,12 @@ def conv_cases(kernel: tuple[int, int], **geometry: Any) -> list[Json]:
     return product_cases("conv", y, [x, w, b], **geometry)
 
 
+def grouped_conv_cases() -> list[Json]:
+    geometry: Json = {"stride": [1, 2], "pad": [1, 1], "dilation": [1, 1], "groups": [2]}
+    x, w, b = draw(2, 4, 3, 4), draw(6, 2, 3, 3), draw(6)
+    return product_cases("conv", F.conv2d(x, w, b, (1, 2), 1, 1, 2), [x, w, b], **geometry)
+
+
 def linear_cases() -> list[Json]:
     x, w, b = draw(3, 2, 2, 3), draw(4, 2, 2, 3), draw(4)
     return product_cases("linear", F.linear(x.flatten(1), w.flatten(1), b), [x, w, b])
@@ -96,6 +103,37 @@ def pooling_cases() -> list[Json]:
         case("max_pool_backward", [dy, winners], [dx], **geometry),
         case("avg_pool", [x], [mean], **geometry),
         case("avg_pool_backward", [dmean], [dx_of_mean], **geometry),
+    ]
+
+
+def adaptive_pooling_cases() -> list[Json]:
+    """Five rows shrink to three, and three columns grow to four."""
+    x = draw(2, 2, 5, 3)
+    y, index = F.adaptive_max_pool2d(x, (3, 4), return_indices=True)
+    top, left = torch.tensor([[0], [1], [3]]), torch.tensor([0, 0, 1, 2])
+    winners = (index // 3 - top) * torch.tensor([1, 2, 2, 1]) + index % 3 - left
+    dy, dx = gradients(y, x)
+    mean = F.adaptive_avg_pool2d(x, (3, 4))
+    dmean, dx_of_mean = gradients(mean, x)
+    return [
+        case("adaptive_max_pool", [x], [y, winners]),
+        case("adaptive_max_pool_backward", [dy, winners], [dx]),
+        case("adaptive_avg_pool", [x], [mean]),
+        case("adaptive_avg_pool_backward", [dmean], [dx_of_mean]),
+    ]
+
+
+def head_cases() -> list[Json]:
+    x, rows, scale = draw(2, 3, 2, 2), draw(3, 8), torch.tensor(8.0)
+    y = F.softmax(x, 1)
+    dy, dx = gradients(y, x)
+    (dx_of_sum,) = torch.autograd.grad(x.sum() * 0.5 * scale, x)
+    return [
+        case("softmax", [x], [y]),
+        case("softmax_backward", [dy, y], [dx]),
+        case("sum", [x], [x.sum()]),
+        case("sum_backward", [scale], [dx_of_sum], weight=[0.5]),
+        case("dropout", [rows], [dropout(rows, 0.25, 5)], p=[0.25], seed=[5]),
     ]
 
 
@@ -185,6 +223,9 @@ def main() -> None:
         *pooling_cases(),
         *elementwise_cases(),
         *loss_cases(),
+        *grouped_conv_cases(),
+        *adaptive_pooling_cases(),
+        *head_cases(),
     ]
     values = {"torch": torch.__version__, "ops": ops, "training": training()}
     text = json.dumps(values, separators=(",", ":"))

@@ -57,21 +57,25 @@ Ops faulty_ops(const std::string& fault) {
 class Faulty : public OpBackend {
 public:
   Faulty(const Device&, const Options& options)
-      : OpBackend(faulty_ops(options.text("fault"))),
-        whole_only_(options.text("fault") == "whole") {}
+      : OpBackend(faulty_ops(options.text("fault"))), fault_(options.text("fault")) {}
 
-  /// The fault "whole" is in no group taken alone.
+  /// These faults are in no group taken alone.
   std::unique_ptr<Plan> compile(Graph graph, std::uint32_t flags) override {
-    for (Node& node : graph.nodes) {
-      if (whole_only_ && graph.nodes.size() > 10 && node.op == "cross_entropy_backward") {
+    for (Node& node :
+         std::span(graph.nodes).first(graph.nodes.size() > 10 ? graph.nodes.size() : 0)) {
+      if (fault_ == "whole" && node.op == "cross_entropy_backward") {
         node.attributes["weight"][0] *= 1.25;
+      } else if (fault_ == "wiring" && node.op == "add") {
+        node.inputs[1] = node.inputs[0];
+      } else if (fault_ == "input" && &node == &graph.nodes.back()) {
+        node.attributes["pad"] = {0, 0};
       }
     }
     return OpBackend::compile(std::move(graph), flags);
   }
 
 private:
-  bool whole_only_;
+  std::string fault_;
 };
 
 constexpr std::array declared_options{option(BH_OPTION_TEXT, "fault", "none", "What to get wrong")};

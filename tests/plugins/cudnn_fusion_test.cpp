@@ -10,7 +10,7 @@ namespace {
 
 Graph training_graph(const std::string& model) {
   return workload_of(small_cell("reference", {"amp=O1", "model=\"" + model + "\""}).settings)
-      .network(8, true)
+      .network(8)
       .graph;
 }
 
@@ -35,8 +35,31 @@ BOOST_AUTO_TEST_CASE(resnet_leaves_no_relu_or_add_on_its_own) {
   BOOST_TEST(patterns["relu"] + patterns["add"] + patterns["relu_backward"] == 0);
 }
 
+BOOST_AUTO_TEST_CASE(densenet_copies_nothing_in_either_direction) {
+  const Graph graph = training_graph("densenet121");
+  const cudnn::Views views = cudnn::find_views(graph);
+  BOOST_TEST(views.size() == 58U);
+  BOOST_TEST(std::ranges::count(graph.nodes, "concat", &Node::op) == 58);
+  BOOST_TEST(views.rbegin()->second.size() == 17U);
+  for (const cudnn::Fusion& fusion : cudnn::fuse(graph)) {
+    BOOST_TEST(graph.nodes[fusion.core].op != "slice");
+    BOOST_TEST(graph.nodes[fusion.core].op != "add");
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_concat_is_copied_where_its_parts_are_odd_or_too_many) {
+  const auto views = [](const std::string& option) {
+    const Cell cell = small_cell("reference", {"model=densenet121", "model." + option});
+    return cudnn::find_views(workload_of(cell.settings).network(2).graph).size();
+  };
+  BOOST_TEST(views("growth=12") == 0U);
+  BOOST_TEST(views("depths=[2, 2, 40, 1]") == 44U);
+}
+
 BOOST_AUTO_TEST_CASE(fusions_come_in_an_order_that_can_run) {
-  for (const std::string& model : {std::string("resnet18_cifar"), data_file("every_layer.yaml")}) {
+  for (const std::string& model :
+       {std::string("resnet18_cifar"), std::string("vgg16"), data_file("densenet_cifar.yaml"),
+        data_file("every_layer.yaml")}) {
     const Graph graph = training_graph(model);
     const auto producers = graph.producers();
     std::set<std::int32_t> done{-1};

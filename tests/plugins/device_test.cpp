@@ -69,8 +69,8 @@ std::vector<float> augmented(int top, int left, bool mirrored) {
   return pixels;
 }
 
-struct SgdVector {
-  std::string option;
+struct TestVector {
+  std::string optimizer;
   Values expected;
 };
 
@@ -135,13 +135,16 @@ BOOST_AUTO_TEST_CASE(memory_is_counted_and_too_much_is_out_of_memory) {
                         [](const Error& error) { return error.status() == BH_OUT_OF_MEMORY; });
 }
 
-// PyTorch in fp64: p = 1, lr 0.1, momentum 0.9, decay 0.01, gradients 0.5, -0.25 and 0.125.
-BOOST_AUTO_TEST_CASE(sgd_and_its_stated_rule_give_pytorchs_values) {
-  for (const SgdVector& vector : {SgdVector{"dampening=0", {0.949, 0.927151, 0.894059749}},
-                                  {"dampening=0.5", {0.949, 0.9151255, 0.877930887}},
-                                  {"nesterov=true", {0.9031, 0.90757411, 0.864439208}},
-                                  {"momentum=0", {0.949, 0.973051, 0.959577949}}}) {
-    Rig rig({"optimizer.weight_decay=0.01", "optimizer." + vector.option});
+// PyTorch in fp64: p = 1, lr 0.1, decay 0.01, gradients 0.5, -0.25 and 0.125.
+BOOST_AUTO_TEST_CASE(optimizers_and_their_stated_rules_give_pytorchs_values) {
+  for (const TestVector& vector :
+       {TestVector{"sgd, momentum: 0.9", {0.949, 0.927151, 0.894059749}},
+        {"sgd, momentum: 0.9, dampening: 0.5", {0.949, 0.9151255, 0.877930887}},
+        {"sgd, momentum: 0.9, nesterov: true", {0.9031, 0.90757411, 0.864439208}},
+        {"sgd", {0.949, 0.973051, 0.959577949}},
+        {"adam", {0.900000002, 0.871229348, 0.834843034}},
+        {"adamw", {0.899000002, 0.871467299, 0.836552918}}}) {
+    Rig rig({"optimizer={name: " + vector.optimizer + ", lr: 0.1, weight_decay: 0.01}"});
     const Device& device = rig.device.get();
     const Shape shape{4104};
     const auto tensor = [&](bh_dtype dtype) {
@@ -158,8 +161,8 @@ BOOST_AUTO_TEST_CASE(sgd_and_its_stated_rule_give_pytorchs_values) {
     const bh_trainables trainables{sizeof trainables, 1, &parameter, &parameter.gradient, 1};
     const PluginUse use = plugin_use(rig.cell, rig.cell.settings.optimizer);
     const auto& table = load_table<bh_optimizer_table>(use.file);
-    const Instance sgd = instantiate(table.create, table.destroy, &device.raw(),
-                                     RawOptions(use.options).get(), &trainables);
+    const Instance optimizer = instantiate(table.create, table.destroy, &device.raw(),
+                                           RawOptions(use.options).get(), &trainables);
     upload(device, tensor(BH_F32), weight.get(), Values(4104, 1));
     Values by_rule{1};
     Values rule_state;
@@ -170,7 +173,7 @@ BOOST_AUTO_TEST_CASE(sgd_and_its_stated_rule_give_pytorchs_values) {
         state.updates = step;
         state.loss_scale = 64;
       });
-      call(table.step, sgd.get(), rig.executor.device_state(), device.stream());
+      call(table.step, optimizer.get(), rig.executor.device_state(), device.stream());
       rig.trainer.apply_rule(step, by_rule, {value}, rule_state);
       const Values weights = download(device, tensor(BH_F32), weight.get());
       BOOST_TEST(worst_element_error(weights, Values(4104, vector.expected[step])) < 3e-7);

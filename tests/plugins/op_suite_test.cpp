@@ -36,6 +36,13 @@ bool refuses(const std::string& level) {
   return true;
 }
 
+StepFindings check_against_reference(Rig& rig) {
+  const OpenCell oracle(small_cell("reference"));
+  Progress silent;
+  return check_steps(rig.trainer, compute_oracle(oracle.backend, rig.executor.workload(),
+                                                 small_data(rig.cell), silent));
+}
+
 Graph one_node(Node node, std::vector<Tensor> tensors) {
   return {std::move(tensors), {std::move(node)}};
 }
@@ -53,9 +60,9 @@ BOOST_DATA_TEST_CASE(every_group_and_every_node_matches_the_reference,
   const OpenCell oracle(small_cell("reference"));
   const Workload workload = workload_of(tested.cell.settings);
   GroupChecker checker(tested.backend, oracle.backend);
-  for (const bool training : {true, false}) {
-    const CompiledPlan plan = tested.backend.compile(workload.network(5, training).graph,
-                                                     workload.compile_flags | BH_UNTIMED);
+  for (const Use use : {Use::step, Use::evaluation}) {
+    const CompiledPlan plan =
+        tested.backend.compile(workload.network(5, use).graph, workload.compile_flags | BH_UNTIMED);
     Progress silent;
     checker.check_plan(plan, silent);
     for (const Group& group : plan.info().groups) {
@@ -87,8 +94,7 @@ BOOST_AUTO_TEST_CASE(seeded_random_convolutions_match_the_reference) {
     const AmpPolicy amp = seed % 2 == 0 ? AmpPolicy{} : AmpPolicy{2, BH_BF16};
     const Workload workload{Model(parse_yaml(text, "random")), input, 2, amp};
     Progress silent;
-    checker.check_plan(tested.backend.compile(workload.network(input.n, true).graph, BH_UNTIMED),
-                       silent);
+    checker.check_plan(tested.backend.compile(workload.network(input.n).graph, BH_UNTIMED), silent);
     BOOST_REQUIRE_MESSAGE(checker.worst().passed(), text << ": " << checker.worst().text());
   }
 }
@@ -101,23 +107,100 @@ BOOST_DATA_TEST_CASE(whole_steps_match_the_oracle,
   Rig rig({"model.width=24", "input=[3, 16, 16]", "amp=" + std::string(level, 2),
            std::string("precision=") + (level + 3), std::string("grad_reset=") + reset,
            "accumulate_steps=2", "augment=true"});
-  const OpenCell oracle(small_cell("reference"));
-  Progress silent;
-  const StepFindings findings =
-      check_steps(rig.trainer, compute_oracle(oracle.backend, rig.executor.workload(),
-                                              small_data(rig.cell), silent));
+  const StepFindings findings = check_against_reference(rig);
   BOOST_TEST(findings.gradient.error > 0);
   BOOST_TEST(!findings.fault(), (findings.fault() ? findings.fault()->text() : ""));
 }
 
-BOOST_AUTO_TEST_CASE(a_network_of_every_layer_matches_the_oracle) {
-  Rig rig(every_layer("O0 fp32", 35, 9));
-  const OpenCell oracle(small_cell("reference"));
-  Progress silent;
-  const StepFindings findings =
-      check_steps(rig.trainer, compute_oracle(oracle.backend, rig.executor.workload(),
-                                              small_data(rig.cell), silent));
+BOOST_DATA_TEST_CASE(adam_keeps_its_rule_in_whole_steps,
+                     data::make({"O0", "O1", "O2", "O3"}) * data::make({"adam", "adamw"}), amp,
+                     name) {
+  Rig rig({"model.width=24", "input=[3, 16, 16]", std::string("amp=") + amp,
+           fmt::format("optimizer={{name: {}, weight_decay: 0.01}}", name)});
+  const StepFindings findings = check_against_reference(rig);
+  BOOST_TEST(findings.update.error > 0);
   BOOST_TEST(!findings.fault(), (findings.fault() ? findings.fault()->text() : ""));
+}
+
+BOOST_DATA_TEST_CASE(a_network_of_every_layer_matches_the_oracle, data::make({35, 72}), channels) {
+  Rig rig(every_layer("O0 fp32", channels, 9));
+  const StepFindings findings = check_against_reference(rig);
+  BOOST_TEST(!findings.fault(), (findings.fault() ? findings.fault()->text() : ""));
+}
+
+BOOST_DATA_TEST_CASE(every_task_passes_both_checks,
+                     data::make({"O0", "O1", "O2", "O3"}) * data::xrange(4), amp, task) {
+  Names sets =
+      std::vector<Names>{{"task=forward"},
+                         {"task=inference"},
+                         {"task=forward_backward", "input_grad=true", "grad_reset=zero"},
+                         {"task=forward_backward", "loss=sum", "accumulate_steps=2"}}[task];
+  sets.insert(sets.end(), {"model.width=24", "input=[3, 16, 16]", std::string("amp=") + amp});
+  Rig rig(sets);
+  const OpenCell oracle(small_cell("reference"));
+  GroupChecker checker(rig.backend, oracle.backend);
+  Progress silent;
+  checker.check_plan(rig.executor.full_plan().plan, silent);
+  BOOST_TEST(checker.worst().passed(), checker.worst().text());
+  const StepFindings findings = check_against_reference(rig);
+  BOOST_TEST((task < 2 ? findings.output : findings.gradient).error > 0);
+  BOOST_TEST(!findings.fault(), (findings.fault() ? findings.fault()->text() : ""));
+}
+
+BOOST_AUTO_TEST_CASE(the_unfused_fp32_plan_is_fit_to_be_an_oracle) {
+  Rig rig(every_layer("O0 fp32", 72, 9));
+  const OpenCell exact(small_cell("reference"));
+  const CompiledPlan plan =
+      rig.backend.compile(rig.executor.workload().network(9).graph, oracle_flags);
+  BOOST_TEST(plan.info().groups.size() == plan.graph().nodes.size());
+  GroupChecker checker(rig.backend, exact.backend);
+  Progress silent;
+  checker.check_plan(plan, silent);
+  BOOST_TEST(checker.worst().passed(), checker.worst().text());
+
+  Rig half({"model.width=24", "input=[3, 16, 16]", "amp=O1"});
+  GroupChecker delegating(half.backend, exact.backend);
+  delegating.delegate(rig.backend, 1'000'000);
+  delegating.check_plan(half.executor.full_plan().plan, silent);
+  BOOST_TEST(delegating.delegated() > 0U);
+  BOOST_TEST(delegating.worst().passed(), delegating.worst().text());
+  const StepFindings findings =
+      check_steps(half.trainer, compute_oracle(rig.backend, half.executor.workload(),
+                                               small_data(half.cell), silent, {0, BH_F32}));
+  BOOST_TEST(!findings.fault(), (findings.fault() ? findings.fault()->text() : ""));
+}
+
+// oneDNN 2.6's first choice for this shape writes past its scratch memory.
+BOOST_AUTO_TEST_CASE(a_strided_1x1_weight_gradient_stays_within_its_workspace) {
+  const OpenCell tested(small_cell(tested_backend()));
+  const Device& device = tested.device.get();
+  const CompiledPlan plan =
+      tested.backend.compile(one_node({"conv",
+                                       "conv_backward_weights",
+                                       {0, 1},
+                                       {2},
+                                       {{"stride", {2, 2}}, {"pad", {0, 0}}, {"dilation", {1, 1}}},
+                                       BH_BACKWARD},
+                                      {{"dy", {5, 35, 7, 6}, BH_F32, BH_ACTIVATION, BH_INPUT},
+                                       {"x", {5, 3, 14, 12}, BH_F32, BH_ACTIVATION, BH_INPUT},
+                                       {"dw", {35, 3}, BH_F32, BH_FILTER, BH_OUTPUT}}),
+                             BH_UNTIMED);
+  std::vector<Buffer> owned;
+  std::vector<void*> buffers;
+  for (const Tensor& tensor : plan.graph().tensors) {
+    buffers.push_back(owned.emplace_back(device.allocate_zeroed(tensor.bytes())).get());
+  }
+  std::vector<std::uint8_t> guard(1 << 20);
+  const Buffer workspace = device.allocate(plan.info().workspace_bytes + guard.size());
+  device.fill(workspace.get(), 0xA5, plan.info().workspace_bytes + guard.size());
+  bh_run run{};
+  run.buffers = buffers.data();
+  run.workspace = workspace.get();
+  run.stream = device.stream();
+  plan.run(run);
+  device.copy_now(guard.data(), offset_by(workspace.get(), plan.info().workspace_bytes),
+                  guard.size());
+  BOOST_TEST(std::ranges::count(guard, 0xA5) == std::ssize(guard));
 }
 
 BOOST_AUTO_TEST_CASE(batch_norm_keeps_its_precision_under_a_large_mean) {

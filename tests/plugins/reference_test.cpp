@@ -85,7 +85,7 @@ BOOST_AUTO_TEST_CASE(three_sgd_steps_of_a_residual_network_agree_with_pytorch) {
     BOOST_TEST(worst_element_error(executor.model().value(i), expected["after"][name]) < tolerance,
                name);
   }
-  const double test_loss = loss_of([&] { executor.enqueue(executor.plan(4, false)); });
+  const double test_loss = loss_of([&] { executor.enqueue(executor.plan(4, Use::evaluation)); });
   BOOST_TEST(std::abs(test_loss - expected["test_loss"].get<double>()) < tolerance);
 }
 

@@ -151,6 +151,46 @@ BOOST_AUTO_TEST_CASE(an_overflow_clears_gradients_that_pile_up) {
   BOOST_TEST(root_mean_square(rig.parameters(&ModelState::gradient)) == 0);
 }
 
+BOOST_AUTO_TEST_CASE(adam_in_pure_fp16_survives_zero_and_tiny_gradients) {
+  Rig rig({"amp=O3", "optimizer=adam"});
+  std::vector<Values> values = default_values(rig.executor.full_plan().network, 0);
+  std::ranges::fill(values[values.size() - 2], 0); // No gradient gets past the last layer at first.
+  rig.trainer.restart(values);
+  const Values before = rig.parameters();
+  rig.run_steps(3);
+  BOOST_TEST(root_mean_square(rig.parameters(), before) > 1e-4);
+  BOOST_TEST(root_mean_square(rig.parameters(), before) < 4e-3); // A step is about lr, 1e-3.
+}
+
+BOOST_DATA_TEST_CASE(only_training_changes_the_weights,
+                     data::make({"forward_backward", "forward", "inference"}), task) {
+  Rig rig({std::string("task=") + task, "amp=O1"});
+  const Values weights = rig.parameters();
+  const Values running_mean = rig.executor.model().value(3);
+  rig.run_steps(2);
+  BOOST_TEST(rig.parameters() == weights);
+  BOOST_TEST((rig.executor.model().value(3) == running_mean) == (task == std::string("inference")));
+  BOOST_TEST(rig.executor.read_state().cursor == 16U);
+}
+
+BOOST_AUTO_TEST_CASE(dropout_draws_a_new_mask_for_each_sample_and_step) {
+  const TempFolder folder;
+  const std::string model =
+      folder.write("m.yaml", "{input: [3, 40, 40], classes: 2, layers: [dropout: {p: 0.25}]}");
+  Rig rig({"task=forward", "model=\"" + model + "\""});
+  const BatchPlan& plan = rig.executor.full_plan();
+  std::set<std::vector<bool>> masks;
+  for (int step = 0; step < 3; ++step) {
+    rig.run_steps(1);
+    const Values y = rig.executor.read(plan, plan.network.output);
+    BOOST_TEST(std::abs(std::ranges::count(y, 0.0) - 9600) < 400); // Of 38,400.
+    for (auto sample = y.begin(); sample != y.end(); sample += 4800) {
+      masks.emplace(sample, sample + 4800);
+    }
+  }
+  BOOST_TEST(masks.size() == 24U);
+}
+
 BOOST_AUTO_TEST_CASE(o2_masters_start_from_the_rounded_weights_and_o1_weights_do_not) {
   Rig o1({"amp=O1"});
   Rig o2({"amp=O2"});

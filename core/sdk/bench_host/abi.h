@@ -149,7 +149,7 @@ typedef struct bh_batch_request {
 typedef struct bh_batch_result {
   uint32_t size;
   bh_dtype loss_dtype;
-  const void* loss; /* The batch's mean. */
+  const void* loss; /* The batch's loss. Like `correct`, NULL if the graph has none. */
   const int32_t* correct;
   int64_t samples;
 } bh_batch_result;
@@ -189,6 +189,7 @@ typedef struct bh_device_table {
   bh_status (*synchronize)(void* self, bh_stream stream, bh_error* error);
   bh_status (*create_event)(void* self, bh_event* event, bh_error* error);
   void (*destroy_event)(void* self, bh_event event);
+  /* Inside a capture, each replay records the event anew. */
   bh_status (*record_event)(void* self, bh_event event, bh_stream stream, bh_error* error);
   /* Waits for `end`. */
   bh_status (*elapsed_ms)(void* self, bh_event begin, bh_event end, double* ms, bh_error* error);
@@ -287,10 +288,11 @@ typedef struct bh_graph {
 #define BH_BACKEND_TABLE "backend/1"
 
 enum {
-  BH_ALLOW_TF32 = 1,    /* Without it, fp32 products keep all their bits. */
-  BH_DETERMINISTIC = 2, /* The same bits in every run and every process. */
-  BH_UNTIMED = 4,       /* This plan's speed is not measured: tune it lightly. */
-  BH_CHECK_OVERFLOW = 8 /* The loss scale is dynamic; see BH_PLAN_SETS_OVERFLOW. */
+  BH_ALLOW_TF32 = 1,     /* Without it, fp32 products keep all their bits. */
+  BH_DETERMINISTIC = 2,  /* The same bits in every run and every process. */
+  BH_UNTIMED = 4,        /* This plan's speed is not measured: tune it lightly. */
+  BH_CHECK_OVERFLOW = 8, /* The loss scale is dynamic; see BH_PLAN_SETS_OVERFLOW. */
+  BH_UNFUSED = 16        /* This plan serves as an oracle: one node at a time, on one stream. */
 };
 
 enum {
@@ -299,7 +301,10 @@ enum {
   BH_PLAN_SETS_OVERFLOW = 4 /* Sets state->overflow for gradients that it leaves not finite. */
 };
 
-enum { BH_GROUP_TENSOR_CORES = 1 };
+enum {
+  BH_GROUP_TENSOR_CORES = 1,
+  BH_GROUP_VIEW = 2 /* Launches nothing: its readers go to its inputs, and are checked with it. */
+};
 
 /* Nodes that are launched together. Every node is in exactly one group. The host checks a group
  * by compiling its nodes alone, so the same nodes must get the same engine again. */
@@ -409,6 +414,41 @@ typedef struct bh_grad_reset_table {
   bh_status (*reset)(void* self, const bh_device* device, const bh_trainables* trainables,
                      bh_stream stream, bh_error* error);
 } bh_grad_reset_table;
+
+/* ---- profiler/1 ---------------------------------------------------------------------------- */
+
+#define BH_PROFILER_TABLE "profiler/1"
+
+enum { BH_KERNEL = 0, BH_COPY = 1, BH_FILL = 2 };
+
+/* Something that the device did, whichever plugin asked for it. */
+typedef struct bh_activity {
+  uint32_t size;
+  int32_t kind;
+  const char* name; /* May be mangled. */
+  int64_t begin_ns; /* On CLOCK_MONOTONIC. */
+  int64_t end_ns;
+  uint64_t range; /* The range that was open when it was enqueued, or 0. */
+  uint64_t stream;
+} bh_activity;
+
+typedef struct bh_activity_sink {
+  void* user;
+  void (*put)(void* user, const bh_activity* activity);
+} bh_activity_sink;
+
+/* A process has one profiler at a time. */
+typedef struct bh_profiler_table {
+  bh_status (*create)(const bh_device* device, void** self, bh_error* error);
+  void (*destroy)(void* self);
+  /* Starts recording. Ranges can be used even if this fails, since other tools may show them. */
+  bh_status (*start)(void* self, bh_error* error);
+  /* Ranges do not nest. `range` is not 0. */
+  void (*begin_range)(void* self, uint64_t range, const char* name);
+  void (*end_range)(void* self);
+  /* Once the device is idle: hands over what it did since the last call, and counts the rest. */
+  bh_status (*collect)(void* self, const bh_activity_sink* sink, uint64_t* lost, bh_error* error);
+} bh_profiler_table;
 
 static inline uint64_t bh_dtype_bytes(int64_t dtype) {
   switch (dtype) {

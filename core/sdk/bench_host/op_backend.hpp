@@ -18,6 +18,7 @@ struct OpCall {
   std::vector<Operand> outputs;
   void* scratch = nullptr;
   bh_stream stream = nullptr;
+  const bh_step_state* state = nullptr; ///< Device memory.
 };
 
 struct Kernel {
@@ -74,7 +75,7 @@ public:
       const Node& node = graph_.nodes[i];
       void* scratch = offset_by(run.workspace, placement_.offsets[graph_.tensors.size() + i]);
       kernels_[i].run(
-          {&node, bind(node.inputs, run), bind(node.outputs, run), scratch, run.stream});
+          {&node, bind(node.inputs, run), bind(node.outputs, run), scratch, run.stream, run.state});
       signal_gradients(graph_, node, run, run.stream);
     }
   }

@@ -67,6 +67,7 @@ constexpr const char* table_name(const bh_device_table&) { return BH_DEVICE_TABL
 constexpr const char* table_name(const bh_backend_table&) { return BH_BACKEND_TABLE; }
 constexpr const char* table_name(const bh_optimizer_table&) { return BH_OPTIMIZER_TABLE; }
 constexpr const char* table_name(const bh_grad_reset_table&) { return BH_GRAD_RESET_TABLE; }
+constexpr const char* table_name(const bh_profiler_table&) { return BH_PROFILER_TABLE; }
 
 /// The descriptor that bh_plugin_entry returns, for a plugin with the one table `Table`.
 template <const auto& Table> const bh_plugin* describe_plugin(const PluginInfo& info) {

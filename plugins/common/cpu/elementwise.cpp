@@ -1,4 +1,5 @@
 #include "common/cpu/loops.hpp"
+#include "common/dropout.hpp"
 
 namespace bh::cpu {
 namespace {
@@ -24,6 +25,15 @@ template <class T> void relu_backward(const Node&, const Arrays<T>& a) {
 template <class T> void add(const Node&, const Arrays<T>& a) {
   for_each(a.out[0].shape, [left = a.in[0], right = a.in[1], y = a.out[0]](auto i, auto) {
     y[i] = left[i] + right[i];
+  });
+}
+
+template <class T> void dropout(const Node& node, const Arrays<T>& a) {
+  const DropoutRule rule(node);
+  const std::int64_t per_sample = a.in[0].shape.elements() / a.in[0].shape.n;
+  for_each(a.out[0].shape, [=, x = a.in[0], y = a.out[0], first = a.state->cursor](auto i, auto) {
+    y[i] = rule.keeps(first + i / per_sample, i % per_sample) ? x[i] * static_cast<T>(rule.gain())
+                                                              : T{0};
   });
 }
 
@@ -60,6 +70,7 @@ template <class T> Ops elementwise_ops() {
           {"relu", loop_op(relu<T>)},
           {"relu_backward", loop_op(relu_backward<T>)},
           {"add", loop_op(add<T>)},
+          {"dropout", loop_op(dropout<T>, {"p", "seed"})},
           {"bias_backward", loop_op(bias_backward<T>)},
           {"concat", loop_op(concat<T>)},
           {"slice", loop_op(slice<T>, {"offset"})}};

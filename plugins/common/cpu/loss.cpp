@@ -1,3 +1,4 @@
+// Softmax and the losses.
 #include "common/cpu/loops.hpp"
 
 namespace bh::cpu {
@@ -10,6 +11,39 @@ template <class T> double log_sum_exp(const T* logits, std::int64_t classes) {
     sum += std::exp(logits[c] - largest);
   }
   return largest + std::log(sum);
+}
+
+template <class T> void softmax(const Node&, const Arrays<T>& a) {
+  const Shape shape = a.in[0].shape;
+#pragma omp parallel for if (shape.elements() > 16384)
+  for (std::int64_t row = 0; row < shape.elements(); row += shape.c) {
+    const double total = log_sum_exp(&a.in[0][row], shape.c);
+    for (std::int64_t i = row; i < row + shape.c; ++i) {
+      a.out[0][i] = static_cast<T>(std::exp(a.in[0][i] - total));
+    }
+  }
+}
+
+template <class T> void softmax_backward(const Node&, const Arrays<T>& a) {
+  const Array<T> dy = a.in[0];
+  const Array<T> y = a.in[1];
+#pragma omp parallel for if (y.shape.elements() > 16384)
+  for (std::int64_t row = 0; row < y.shape.elements(); row += y.shape.c) {
+    const double dot = std::inner_product(&y[row], &y[row] + y.shape.c, &dy[row], 0.0);
+    for (std::int64_t i = row; i < row + y.shape.c; ++i) {
+      a.out[0][i] = static_cast<T>(y[i] * (dy[i] - dot));
+    }
+  }
+}
+
+template <class T> void sum(const Node&, const Arrays<T>& a) {
+  const auto sums = channel_sums(a.in[0].shape, [x = a.in[0]](auto i, auto) { return x[i]; });
+  a.out[0][0] = static_cast<T>(std::accumulate(sums.begin(), sums.end(), 0.0));
+}
+
+template <class T> void sum_backward(const Node& node, const Arrays<T>& a) {
+  const auto factor = static_cast<T>(a.in[0][0] * node.number("weight"));
+  for_each(a.out[0].shape, [=, dx = a.out[0]](auto i, auto) { dx[i] = factor; });
 }
 
 template <class T> void cross_entropy(const Node&, const Arrays<T>& a) {
@@ -43,7 +77,11 @@ template <class T> void cross_entropy_backward(const Node& node, const Arrays<T>
 } // namespace
 
 template <class T> Ops loss_ops() {
-  return {{"cross_entropy", loop_op(cross_entropy<T>)},
+  return {{"softmax", loop_op(softmax<T>)},
+          {"softmax_backward", loop_op(softmax_backward<T>)},
+          {"sum", loop_op(sum<T>)},
+          {"sum_backward", loop_op(sum_backward<T>, {"weight"})},
+          {"cross_entropy", loop_op(cross_entropy<T>)},
           {"cross_entropy_backward", loop_op(cross_entropy_backward<T>, {"weight"})}};
 }
 

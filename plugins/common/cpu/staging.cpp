@@ -43,7 +43,7 @@ template <class T> void stage_out(const Operand& operand, const T* dense) {
 }
 
 template <class T> void run_staged(const OpCall& call, const Loop<T>& loop) {
-  Arrays<T> arrays{.in = {}, .out = {}, .scratch = call.scratch};
+  Arrays<T> arrays{.in = {}, .out = {}, .scratch = call.scratch, .state = call.state};
   const auto place = [&](const Operand& operand) {
     void* data = operand.data;
     if (operand.add || !usable_in_place<T>(*operand.tensor)) {

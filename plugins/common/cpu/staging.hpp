@@ -17,6 +17,7 @@ template <class T> struct Arrays {
   std::vector<Array<T>> in;
   std::vector<Array<T>> out;
   void* scratch = nullptr;
+  const bh_step_state* state = nullptr;
 };
 
 template <class T> using Loop = std::function<void(const Arrays<T>&)>;

@@ -1,6 +1,7 @@
 // With g the gated gradient: dbeta = sum(g), dgamma = invstd * sum(g * (x - mean)), and
 // dx = a * g + b * (x - mean) + c, where a, b and c follow from those sums. Two sweeps.
 // Per element: two reads each of the gradient and of x, and one write; two if g is kept.
+// An addend is one more read.
 #include "common/cuda/row_passes.cuh"
 
 namespace bh::cuda {
@@ -16,7 +17,7 @@ __device__ float gate(float gradient, unsigned bits, int i) {
   return (bits >> i & 1U) != 0 ? gradient : 0.0F;
 }
 
-template <class T> struct GradientSums : Backward {
+template <class T, class Columns> struct GradientSums : Backward {
   static constexpr int unroll = 4 / sizeof(T);
 
   struct Loaded {
@@ -26,14 +27,24 @@ template <class T> struct GradientSums : Backward {
     unsigned bits;
   };
 
-  __device__ Floats constants(int column) const { return load_pack<float>(mean, column); }
+  struct Constants {
+    typename Columns::Strand x;
+    Floats centre;
+  };
 
-  __device__ Loaded load(std::int64_t pack) const {
-    return {load_pack<T>(dy, pack), other_dy != nullptr ? load_pack<T>(other_dy, pack) : Pack<T>{},
-            load_pack<T>(x, pack), mask != nullptr ? mask[pack] : 0xFFU};
+  Columns x;
+
+  __device__ Constants constants(int column) const {
+    return {x.strand(column), load_pack<float>(mean, column)};
   }
 
-  __device__ void add(const Floats& centre, const Loaded& in, std::int64_t pack, Sums& sums) const {
+  __device__ Loaded load(const Constants& k, const Spot& spot) const {
+    const std::int64_t pack = spot.pack;
+    return {load_pack<T>(dy, pack), other_dy != nullptr ? load_pack<T>(other_dy, pack) : Pack<T>{},
+            load_from<T>(k.x, spot), mask != nullptr ? mask[pack] : 0xFFU};
+  }
+
+  __device__ void add(const Constants& k, const Loaded& in, const Spot& spot, Sums& sums) const {
     Pack<T> kept;
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
@@ -41,10 +52,10 @@ template <class T> struct GradientSums : Backward {
           gate(static_cast<float>(in.dy.at[i]) + static_cast<float>(in.other_dy.at[i]), in.bits, i);
       kept.at[i] = static_cast<T>(g);
       sums.first.at[i] += g;
-      sums.second.at[i] += g * (static_cast<float>(in.x.at[i]) - centre.at[i]);
+      sums.second.at[i] += g * (static_cast<float>(in.x.at[i]) - k.centre.at[i]);
     }
     if (gated != nullptr) {
-      store_pack(gated, pack, kept);
+      store_pack(gated, spot.pack, kept);
     }
   }
 
@@ -60,10 +71,14 @@ template <class T> struct GradientSums : Backward {
   }
 };
 
-template <class T> struct InputGradient : Backward {
-  static constexpr int unroll = 8 / sizeof(T);
+/// Only the joined form takes an addend, which spares the common one its registers.
+template <class T, class Columns> struct InputGradient : Backward {
+  static constexpr bool may_add = std::is_same_v<Columns, JoinedColumns>;
+  static constexpr int unroll = (may_add ? 4 : 8) / sizeof(T);
 
   struct Constants {
+    typename Columns::Strand x;
+    typename Columns::Strand dx;
     Floats centre;
     Floats a;
     Floats b;
@@ -73,42 +88,62 @@ template <class T> struct InputGradient : Backward {
   struct Loaded {
     Pack<T> g;
     Pack<T> x;
+    Pack<T> addend;
     unsigned bits;
   };
 
+  Columns x;
+  Columns dx;
+
   __device__ Constants constants(int column) const {
-    return {load_pack<float>(mean, column), load_pack<float>(coefficients, column),
+    return {x.strand(column),
+            dx.strand(column),
+            load_pack<float>(mean, column),
+            load_pack<float>(coefficients, column),
             load_pack<float>(coefficients + pitch, column),
             load_pack<float>(coefficients + 2 * pitch, column)};
   }
 
-  __device__ Loaded load(std::int64_t pack) const {
-    return {load_pack<T>(gated != nullptr ? gated : dy, pack), load_pack<T>(x, pack),
+  __device__ Loaded load(const Constants& k, const Spot& spot) const {
+    const std::int64_t pack = spot.pack;
+    return {load_pack<T>(gated != nullptr ? gated : dy, pack), load_from<T>(k.x, spot),
+            may_add && addend != nullptr ? load_pack<T>(addend, pack) : Pack<T>{},
             gated == nullptr && mask != nullptr ? mask[pack] : 0xFFU};
   }
 
-  __device__ void store(const Constants& k, const Loaded& in, std::int64_t pack) const {
+  __device__ void store(const Constants& k, const Loaded& in, const Spot& spot) const {
     Pack<T> result;
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
       const float g = gate(static_cast<float>(in.g.at[i]), in.bits, i);
       const float centred = static_cast<float>(in.x.at[i]) - k.centre.at[i];
-      result.at[i] = static_cast<T>(k.a.at[i] * g + k.b.at[i] * centred + k.c.at[i]);
+      const float own = k.a.at[i] * g + k.b.at[i] * centred + k.c.at[i];
+      result.at[i] = static_cast<T>(may_add ? own + static_cast<float>(in.addend.at[i]) : own);
     }
-    store_pack(dx, pack, result);
+    store_pack(k.dx.data, k.dx.at(spot), result);
   }
 };
 
-} // namespace
-
-void batch_norm_backward(const BatchNormBackward& args, const Reducer& reducer,
-                         cudaStream_t stream) {
+template <class Columns>
+void launch(const BatchNormBackward& args, const Columns& x, const Columns& dx,
+            const Reducer& reducer, cudaStream_t stream) {
   const Backward shared{args, static_cast<float*>(reducer.scratch),
                         static_cast<int>(padded(args.rows.channels))};
   with_gpu_type(args.rows.dtype, [&](auto zero) {
-    launch_sum(GradientSums<decltype(zero)>{shared}, args.rows, reducer, stream);
-    launch_map(InputGradient<decltype(zero)>{shared}, args.rows, reducer, stream);
+    launch_sum(GradientSums<decltype(zero), Columns>{shared, x}, args.rows, reducer, stream);
+    launch_map(InputGradient<decltype(zero), Columns>{shared, x, dx}, args.rows, reducer, stream);
   });
+}
+
+} // namespace
+
+void batch_norm_backward(const BatchNormBackward& args, const Parts& x, const Parts& dx,
+                         const Reducer& reducer, cudaStream_t stream) {
+  if (x.size() == 1 && dx.size() == 1 && args.addend == nullptr) {
+    launch(args, WholeColumns(x), WholeColumns(dx), reducer, stream);
+  } else {
+    launch(args, JoinedColumns(x), JoinedColumns(dx), reducer, stream);
+  }
 }
 
 } // namespace bh::cuda

@@ -18,22 +18,38 @@ struct Forward : BatchNormForward {
 };
 
 /// Sums x and its square about the first row's values, so that a large mean costs no precision.
-template <class T> struct Statistics : Forward {
+template <class T, class Columns> struct Statistics : Forward {
   static constexpr int unroll = 8 / sizeof(T);
 
-  __device__ Floats constants(int column) const {
-    return convert_pack<float>(load_pack<T>(x, column));
+  struct Constants {
+    typename Columns::Strand x;
+    Floats origin;
+  };
+
+  Columns x;
+
+  __device__ Constants constants(int column) const {
+    const auto strand = x.strand(column);
+    return {strand, convert_pack<float>(load_from<T>(strand, {0, column}))};
   }
 
-  __device__ Pack<T> load(std::int64_t pack) const { return load_pack<T>(x, pack); }
+  __device__ Pack<T> load(const Constants& k, const Spot& spot) const {
+    return load_from<T>(k.x, spot);
+  }
 
-  __device__ void add(const Floats& origin, const Pack<T>& loaded, std::int64_t, Sums& sums) const {
+  __device__ void add(const Constants& k, const Pack<T>& loaded, const Spot&, Sums& sums) const {
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
-      const float offset = static_cast<float>(loaded.at[i]) - origin.at[i];
+      const float offset = static_cast<float>(loaded.at[i]) - k.origin.at[i];
       sums.first.at[i] += offset;
       sums.second.at[i] += offset * offset;
     }
+  }
+
+  __device__ float origin(int c) const {
+    const auto strand = x.strand(c / pack_size);
+    const std::int64_t pack = strand.at({0, c / pack_size});
+    return static_cast<float>(static_cast<const T*>(strand.data)[pack * pack_size + c % pack_size]);
   }
 
   __device__ void finish(int c, float sum, float squares) const {
@@ -41,7 +57,7 @@ template <class T> struct Statistics : Forward {
     const float offset = sum / count;
     const float spread = squares / count - offset * offset;
     const float variance = spread < 0 ? 0.0F : spread;
-    const float centre = static_cast<float>(static_cast<const T*>(x)[c]) + offset;
+    const float centre = origin(c) + offset;
     const float inverse_deviation = c < rows.channels ? 1 / sqrtf(variance + eps) : 0.0F;
     set_coefficients(c, centre, inverse_deviation);
     mean[c] = centre;
@@ -64,10 +80,11 @@ struct RunningStatistics : Forward {
   }
 };
 
-template <class T> struct Normalise : Forward {
+template <class T, class Columns> struct Normalise : Forward {
   static constexpr int unroll = 8 / sizeof(T);
 
   struct Constants {
+    typename Columns::Strand x;
     Floats centre;
     Floats scale;
     Floats shift;
@@ -78,16 +95,20 @@ template <class T> struct Normalise : Forward {
     Pack<T> residual;
   };
 
+  Columns x;
+
   __device__ Constants constants(int column) const {
-    return {load_pack<float>(coefficients, column), load_pack<float>(coefficients + pitch, column),
+    return {x.strand(column), load_pack<float>(coefficients, column),
+            load_pack<float>(coefficients + pitch, column),
             load_pack<float>(coefficients + 2 * pitch, column)};
   }
 
-  __device__ Loaded load(std::int64_t pack) const {
-    return {load_pack<T>(x, pack), residual != nullptr ? load_pack<T>(residual, pack) : Pack<T>{}};
+  __device__ Loaded load(const Constants& k, const Spot& spot) const {
+    return {load_from<T>(k.x, spot),
+            residual != nullptr ? load_pack<T>(residual, spot.pack) : Pack<T>{}};
   }
 
-  __device__ void store(const Constants& k, const Loaded& loaded, std::int64_t pack) const {
+  __device__ void store(const Constants& k, const Loaded& loaded, const Spot& spot) const {
     Pack<T> result;
     unsigned bits = 0;
 #pragma unroll
@@ -99,27 +120,38 @@ template <class T> struct Normalise : Forward {
       // From the rounded value, which is what an unfused backward pass would see.
       bits |= static_cast<float>(result.at[i]) <= 0 ? 0U : 1U << i;
     }
-    store_pack(y, pack, result);
+    store_pack(y, spot.pack, result);
     if (mask != nullptr) {
-      mask[pack] = static_cast<std::uint8_t>(bits);
+      mask[spot.pack] = static_cast<std::uint8_t>(bits);
     }
   }
 };
 
-} // namespace
-
-void batch_norm(const BatchNormForward& args, const Reducer& reducer, cudaStream_t stream) {
+template <class Columns>
+void launch(const BatchNormForward& args, const Columns& x, const Reducer& reducer,
+            cudaStream_t stream) {
   const Forward shared{args, static_cast<float*>(reducer.scratch),
                        static_cast<int>(padded(args.rows.channels))};
   with_gpu_type(args.rows.dtype, [&](auto zero) {
     using T = decltype(zero);
     if (args.mean != nullptr) {
-      launch_sum(Statistics<T>{shared}, args.rows, reducer, stream);
+      launch_sum(Statistics<T, Columns>{shared, x}, args.rows, reducer, stream);
     } else {
       launch_flat(shared.pitch, stream, RunningStatistics{shared});
     }
-    launch_map(Normalise<T>{shared}, args.rows, reducer, stream);
+    launch_map(Normalise<T, Columns>{shared, x}, args.rows, reducer, stream);
   });
+}
+
+} // namespace
+
+void batch_norm(const BatchNormForward& args, const Parts& x, const Reducer& reducer,
+                cudaStream_t stream) {
+  if (x.size() == 1) {
+    launch(args, WholeColumns(x), reducer, stream);
+  } else {
+    launch(args, JoinedColumns(x), reducer, stream);
+  }
 }
 
 } // namespace bh::cuda

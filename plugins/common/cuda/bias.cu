@@ -6,15 +6,18 @@ namespace {
 
 template <class T> struct AddBias {
   const void* bias;
+  bool relu;
   void* y;
   std::int64_t packs_per_row;
 
   __device__ void operator()(std::int64_t pack) const {
-    const Floats shift = convert_pack<float>(load_pack<T>(bias, pack % packs_per_row));
+    const Floats shift =
+        bias != nullptr ? convert_pack<float>(load_pack<T>(bias, pack % packs_per_row)) : Floats{};
     Floats value = convert_pack<float>(load_pack<T>(y, pack));
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
       value.at[i] += shift.at[i];
+      value.at[i] = relu && value.at[i] <= 0 ? 0.0F : value.at[i];
     }
     store_pack(y, pack, convert_pack<T>(value));
   }
@@ -27,9 +30,9 @@ template <class T> struct BiasGradient {
   Destination dbias;
 
   __device__ int constants(int) const { return 0; }
-  __device__ Pack<T> load(std::int64_t pack) const { return load_pack<T>(dy, pack); }
+  __device__ Pack<T> load(int, const Spot& spot) const { return load_pack<T>(dy, spot.pack); }
 
-  __device__ void add(int, const Pack<T>& loaded, std::int64_t, Sums& sums) const {
+  __device__ void add(int, const Pack<T>& loaded, const Spot&, Sums& sums) const {
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
       sums.first.at[i] += static_cast<float>(loaded.at[i]);
@@ -41,9 +44,10 @@ template <class T> struct BiasGradient {
 
 } // namespace
 
-void add_bias(const Rows& rows, const void* bias, void* y, cudaStream_t stream) {
+void add_bias(const Rows& rows, const void* bias, bool then_relu, void* y, cudaStream_t stream) {
   with_gpu_type(rows.dtype, [&](auto zero) {
-    launch_flat(rows.packs(), stream, AddBias<decltype(zero)>{bias, y, rows.packs_per_row()});
+    launch_flat(rows.packs(), stream,
+                AddBias<decltype(zero)>{bias, then_relu, y, rows.packs_per_row()});
   });
 }
 

@@ -32,9 +32,7 @@ __device__ Softmax warp_softmax(const float* row, int classes) {
   for (int c = static_cast<int>(threadIdx.x); c < classes; c += 32) {
     s.sum += expf(row[c] - s.largest);
   }
-  for (int distance = 16; distance > 0; distance /= 2) {
-    s.sum += __shfl_xor_sync(~0U, s.sum, distance);
-  }
+  s.sum = warp_sum(s.sum);
   return s;
 }
 

@@ -77,6 +77,14 @@ __device__ inline bool all_finite(const Floats& values) {
   return finite;
 }
 
+/// Over all 32 lanes, each of which gets the result.
+__device__ inline float warp_sum(float value) {
+  for (int distance = 16; distance > 0; distance /= 2) {
+    value += __shfl_xor_sync(~0U, value, distance);
+  }
+  return value;
+}
+
 inline void require_gpu_type(std::int64_t dtype) {
   if (dtype != BH_F32 && dtype != BH_F16 && dtype != BH_BF16) {
     throw Unsupported("GPU kernels take fp32, fp16 and bf16 only");

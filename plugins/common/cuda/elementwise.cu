@@ -70,33 +70,28 @@ void launch_binary(const Rows& rows, const void* a, const void* b, void* y, cuda
   });
 }
 
-/// Unit is one element, or a pack where every offset and count allows.
-template <class Unit> struct CopyChannels {
-  const Unit* from;
-  Unit* to;
-  std::int64_t from_pitch;
-  std::int64_t to_pitch;
-  std::int64_t copied;
-  std::int64_t written;
+struct Dropout {
+  Rows rows;
+  std::int64_t rows_per_sample;
+  DropoutRule rule;
+  const bh_step_state* state;
+  const void* x;
+  void* y;
 
-  __device__ void operator()(std::int64_t i) const {
-    const std::int64_t row = i / written;
-    const std::int64_t unit = i % written;
-    to[row * to_pitch + unit] = unit < copied ? from[row * from_pitch + unit] : Unit{};
+  __device__ void operator()(std::int64_t pack) const {
+    const std::int64_t row = pack / rows.packs_per_row();
+    const std::uint64_t sample = state->cursor + row / rows_per_sample;
+    const std::int64_t first =
+        row % rows_per_sample * rows.channels + pack % rows.packs_per_row() * pack_size;
+    const auto gain = static_cast<float>(rule.gain());
+    Floats value = load_floats(x, rows.dtype, pack);
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      value.at[i] = rule.keeps(sample, first + i) ? value.at[i] * gain : 0.0F;
+    }
+    store_floats(y, rows.dtype, pack, value);
   }
 };
-
-template <class Unit>
-void launch_copy(const ChannelCopy& args, std::int64_t unit, cudaStream_t stream) {
-  const std::int64_t to_pitch = padded(args.to_rows.channels);
-  const bool ends_row = args.to_offset + args.channels == args.to_rows.channels;
-  const std::int64_t written = (ends_row ? to_pitch - args.to_offset : args.channels) / unit;
-  launch_flat(args.to_rows.count * written, stream,
-              CopyChannels<Unit>{static_cast<const Unit*>(args.from) + args.from_offset / unit,
-                                 static_cast<Unit*>(args.to) + args.to_offset / unit,
-                                 padded(args.from_rows.channels) / unit, to_pitch / unit,
-                                 args.channels / unit, written});
-}
 
 } // namespace
 
@@ -123,14 +118,9 @@ void add(const Rows& rows, const void* a, const void* b, void* y, cudaStream_t s
   launch_binary<Sum>(rows, a, b, y, stream);
 }
 
-void copy_channels(const ChannelCopy& args, cudaStream_t stream) {
-  with_gpu_type(args.to_rows.dtype, [&](auto zero) {
-    if ((args.from_offset | args.to_offset | args.channels) % pack_size == 0) {
-      launch_copy<Pack<decltype(zero)>>(args, pack_size, stream);
-    } else {
-      launch_copy<decltype(zero)>(args, 1, stream);
-    }
-  });
+void dropout(const Rows& rows, std::int64_t samples, const DropoutRule& rule,
+             const bh_step_state* state, const void* x, void* y, cudaStream_t stream) {
+  launch_flat(rows.packs(), stream, Dropout{rows, rows.count / samples, rule, state, x, y});
 }
 
 } // namespace bh::cuda

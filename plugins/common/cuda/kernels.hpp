@@ -3,7 +3,8 @@
 #pragma once
 
 #include "common/cuda/runtime.hpp"
-#include "common/window.hpp"
+#include "common/dropout.hpp"
+#include "common/pool_geometry.hpp"
 
 namespace bh::cuda {
 
@@ -18,6 +19,15 @@ struct Rows {
   constexpr std::int64_t packs_per_row() const { return padded(channels) / 8; }
   constexpr std::int64_t packs() const { return count * packs_per_row(); }
 };
+
+/// A tensor that holds some of an activation's channels.
+struct Part {
+  void* data = nullptr;
+  std::int64_t channels = 0;
+};
+
+/// An activation's channels, in order. Where there are several parts, each is a multiple of 8.
+using Parts = std::vector<Part>;
 
 /// Where a result goes that may be a parameter's gradient.
 struct Destination {
@@ -41,7 +51,6 @@ struct Reducer {
 
 struct BatchNormForward {
   Rows rows;
-  const void* x = nullptr;
   const void* residual = nullptr; ///< If not null, added before the ReLU.
   void* y = nullptr;
   bool relu = false;
@@ -64,19 +73,19 @@ struct BatchNormBackward {
   const void* other_dy = nullptr;     ///< May be null; if not, `gated` must not be.
   const std::uint8_t* mask = nullptr; ///< May be null.
   void* gated = nullptr;              ///< If not null, gets that gradient.
-  const void* x = nullptr;
   bh_dtype parameter_dtype = BH_F32;
   const void* gamma = nullptr;
   const float* mean = nullptr;
   const float* invstd = nullptr;
-  void* dx = nullptr;
+  const void* addend = nullptr; ///< If not null, added to dx.
   Destination dgamma;
   Destination dbeta;
 };
 
-void batch_norm(const BatchNormForward& args, const Reducer& reducer, cudaStream_t stream);
-void batch_norm_backward(const BatchNormBackward& args, const Reducer& reducer,
-                         cudaStream_t stream);
+void batch_norm(const BatchNormForward& args, const Parts& x, const Reducer& reducer,
+                cudaStream_t stream);
+void batch_norm_backward(const BatchNormBackward& args, const Parts& x, const Parts& dx,
+                         const Reducer& reducer, cudaStream_t stream);
 void bias_backward(const Rows& rows, const void* dy, const Destination& dbias,
                    const Reducer& reducer, cudaStream_t stream);
 
@@ -86,7 +95,14 @@ void fill_random(const bh_span& values, cudaStream_t stream);
 void relu(const Rows& rows, const void* x, void* y, cudaStream_t stream);
 void relu_backward(const Rows& rows, const void* dy, const void* y, void* dx, cudaStream_t stream);
 void add(const Rows& rows, const void* a, const void* b, void* y, cudaStream_t stream);
-void add_bias(const Rows& rows, const void* bias, void* y, cudaStream_t stream);
+/// In place. `bias` may be null.
+void add_bias(const Rows& rows, const void* bias, bool then_relu, void* y, cudaStream_t stream);
+void dropout(const Rows& rows, std::int64_t samples, const DropoutRule& rule,
+             const bh_step_state* state, const void* x, void* y, cudaStream_t stream);
+
+/// Copies a tensor to a form without padding, or from that form, zeroing the padding.
+void remove_padding(const Tensor& tensor, const void* from, void* to, cudaStream_t stream);
+void restore_padding(const Tensor& tensor, const void* from, void* to, cudaStream_t stream);
 
 /// Copies `channels` channels of each row. The copy that ends a row also zeroes its padding.
 struct ChannelCopy {
@@ -103,7 +119,7 @@ void copy_channels(const ChannelCopy& args, cudaStream_t stream);
 
 /// Max pooling where `winners` is not null, else average pooling.
 struct Pooling {
-  Window window;
+  PoolGeometry geometry;
   bh_dtype dtype = BH_F32;
   const void* from = nullptr;
   void* to = nullptr;
@@ -112,6 +128,15 @@ struct Pooling {
 
 void pool(const Pooling& args, cudaStream_t stream);
 void pool_backward(const Pooling& args, cudaStream_t stream);
+
+void softmax(const Rows& rows, const void* x, void* y, cudaStream_t stream);
+void softmax_backward(const Rows& rows, const void* dy, const void* y, void* dx,
+                      cudaStream_t stream);
+
+void sum(const Rows& rows, const void* x, float* total, const Reducer& reducer,
+         cudaStream_t stream);
+void sum_backward(const Rows& rows, const float* scale, float weight, void* dx,
+                  cudaStream_t stream);
 
 struct Logits {
   Rows rows;

@@ -33,28 +33,27 @@ struct Place {
 
 template <class T> struct Pool : Pooling {
   __device__ void operator()(std::int64_t pack) const {
-    const Place place(window.y, pack);
-    const int height = static_cast<int>(window.kernel.h);
-    const int width = static_cast<int>(window.kernel.w);
-    const int top = static_cast<int>(place.y * window.stride.h - window.pad.h);
-    const int left = static_cast<int>(place.x * window.stride.w - window.pad.w);
-    const int bottom = min(top + height, static_cast<int>(window.x.h));
-    const int right = min(left + width, static_cast<int>(window.x.w));
-    const float share = 1.0F / static_cast<float>(height * width);
+    const Place place(geometry.y, pack);
+    const Range rows = geometry.down.window(place.y);
+    const Range columns = geometry.across.window(place.x);
+    const Range real_rows = rows.within(geometry.down.in);
+    const Range real_columns = columns.within(geometry.across.in);
+    const float share = 1.0F / static_cast<float>(rows.size() * columns.size());
     Floats result{};
     Taps taps{};
     bool first = true;
-    for (int y = max(top, 0); y < bottom; ++y) {
-      for (int x = max(left, 0); x < right; ++x) {
-        const Floats value = convert_pack<float>(load_pack<T>(from, place.in(window.x, y, x)));
+    for (int y = real_rows.begin; y < real_rows.end; ++y) {
+      for (int x = real_columns.begin; x < real_columns.end; ++x) {
+        const Floats value = convert_pack<float>(load_pack<T>(from, place.in(geometry.x, y, x)));
 #pragma unroll
         for (int i = 0; i < pack_size; ++i) {
           if (winners == nullptr) {
             result.at[i] += value.at[i] * share;
-          } else if (place.column * pack_size + i < window.x.c &&
+          } else if (place.column * pack_size + i < geometry.x.c &&
                      (first || value.at[i] > result.at[i] || isnan(value.at[i]))) {
             result.at[i] = value.at[i];
-            taps.at[i] = static_cast<std::uint8_t>((y - top) * width + x - left);
+            taps.at[i] =
+                static_cast<std::uint8_t>((y - rows.begin) * columns.size() + x - columns.begin);
           }
         }
         first = false;
@@ -69,23 +68,20 @@ template <class T> struct Pool : Pooling {
 
 template <class T> struct PoolBackward : Pooling {
   __device__ void operator()(std::int64_t pack) const {
-    const Place place(window.x, pack);
-    const int height = static_cast<int>(window.kernel.h);
-    const int width = static_cast<int>(window.kernel.w);
-    const int down = static_cast<int>(window.stride.h);
-    const int across = static_cast<int>(window.stride.w);
-    const int row = place.y + static_cast<int>(window.pad.h);
-    const int column = place.x + static_cast<int>(window.pad.w);
-    const float share = 1.0F / static_cast<float>(height * width);
+    const Place place(geometry.x, pack);
+    const Range down = geometry.down.holders(place.y);
+    const Range across = geometry.across.holders(place.x);
     Floats result{};
-    for (int y = min(row / down, static_cast<int>(window.y.h) - 1);
-         y >= 0 && row - y * down < height; --y) {
-      for (int x = min(column / across, static_cast<int>(window.y.w) - 1);
-           x >= 0 && column - x * across < width; --x) {
-        const std::int64_t source = place.in(window.y, y, x);
+    for (int y = down.begin; y < down.end; ++y) {
+      const Range rows = geometry.down.window(y);
+      for (int x = across.begin; x < across.end; ++x) {
+        const Range columns = geometry.across.window(x);
+        const std::int64_t source = place.in(geometry.y, y, x);
         const Floats dy = convert_pack<float>(load_pack<T>(from, source));
         const Taps taps = winners != nullptr ? load_pack<std::uint8_t>(winners, source) : Taps{};
-        const int tap = (row - y * down) * width + column - x * across;
+        const int tap = (place.y - rows.begin) * columns.size() + place.x - columns.begin;
+        const float share =
+            winners != nullptr ? 0.0F : 1.0F / static_cast<float>(rows.size() * columns.size());
 #pragma unroll
         for (int i = 0; i < pack_size; ++i) {
           result.at[i] += winners == nullptr  ? dy.at[i] * share
@@ -104,13 +100,13 @@ std::int64_t packs_of(const Shape& shape) { return Rows{shape.pixels(), shape.c}
 
 void pool(const Pooling& args, cudaStream_t stream) {
   with_gpu_type(args.dtype, [&](auto zero) {
-    launch_flat(packs_of(args.window.y), stream, Pool<decltype(zero)>{args});
+    launch_flat(packs_of(args.geometry.y), stream, Pool<decltype(zero)>{args});
   });
 }
 
 void pool_backward(const Pooling& args, cudaStream_t stream) {
   with_gpu_type(args.dtype, [&](auto zero) {
-    launch_flat(packs_of(args.window.x), stream, PoolBackward<decltype(zero)>{args});
+    launch_flat(packs_of(args.geometry.x), stream, PoolBackward<decltype(zero)>{args});
   });
 }
 

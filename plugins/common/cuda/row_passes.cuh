@@ -5,8 +5,7 @@
 // it uses any. Both sweeps are memory-bound.
 #pragma once
 
-#include "common/cuda/elements.cuh"
-#include "common/cuda/kernels.hpp"
+#include "common/cuda/columns.cuh"
 
 namespace bh::cuda {
 
@@ -35,36 +34,40 @@ struct Sweep {
 
   __device__ int column() const { return blockIdx.y * lanes + threadIdx.x % lanes; }
 
-  /// Calls use(op.load(pack), pack) for each pack that this thread owns.
-  template <class Op, class Use> __device__ void visit(const Op& op, Use use) const {
+  /// Calls use(op.load(constants, spot), spot) for each pack that this thread owns.
+  template <class Op, class Constants, class Use>
+  __device__ void visit(const Op& op, const Constants& constants, Use use) const {
     const std::int64_t rows_per_block = blockDim.x / lanes;
-    const std::int64_t step = gridDim.x * rows_per_block * packs_per_row;
+    const std::int64_t row_step = gridDim.x * rows_per_block;
+    const std::int64_t step = row_step * packs_per_row;
     const std::int64_t end = rows * packs_per_row;
-    std::int64_t pack =
-        (blockIdx.x * rows_per_block + threadIdx.x / lanes) * packs_per_row + column();
-    for (; pack + (Op::unroll - 1) * step < end; pack += Op::unroll * step) {
-      decltype(op.load(0)) loaded[Op::unroll];
+    const std::int64_t first_row = blockIdx.x * rows_per_block + threadIdx.x / lanes;
+    Spot spot{first_row, first_row * packs_per_row + column()};
+    const auto ahead = [&](int i) { return Spot{spot.row + i * row_step, spot.pack + i * step}; };
+    for (; ahead(Op::unroll - 1).pack < end; spot = ahead(Op::unroll)) {
+      decltype(op.load(constants, spot)) loaded[Op::unroll];
 #pragma unroll
       for (int i = 0; i < Op::unroll; ++i) {
-        loaded[i] = op.load(pack + i * step);
+        loaded[i] = op.load(constants, ahead(i));
       }
 #pragma unroll
       for (int i = 0; i < Op::unroll; ++i) {
-        use(loaded[i], pack + i * step);
+        use(loaded[i], ahead(i));
       }
     }
-    for (; pack < end; pack += step) {
-      use(op.load(pack), pack);
+    for (; spot.pack < end; spot = ahead(1)) {
+      use(op.load(constants, spot), spot);
     }
   }
 };
 
-/// Op has unroll, constants(column), load(pack) and store(constants, loaded, pack).
+/// Op has unroll, constants(column), load(constants, spot) and store(constants, loaded, spot).
 template <class Op>
 __global__ void __launch_bounds__(map_block) map_rows(const Op op, const Sweep sweep) {
   if (sweep.column() < sweep.packs_per_row) {
     const auto constants = op.constants(sweep.column());
-    sweep.visit(op, [&](const auto& loaded, auto pack) { op.store(constants, loaded, pack); });
+    sweep.visit(op, constants,
+                [&](const auto& loaded, const Spot& spot) { op.store(constants, loaded, spot); });
   }
 }
 
@@ -85,7 +88,7 @@ __device__ inline float sum_over_warps(const WarpSums& shared, unsigned column) 
   return total;
 }
 
-/// Op has unroll, constants(column), load(pack), add(constants, loaded, pack, sums) and
+/// Op has unroll, constants(column), load(constants, spot), add(constants, loaded, spot, sums) and
 /// finish(channel, first, second). Each block leaves its sums in `partials`, and the last block of
 /// a tile to do so adds them up in a fixed order.
 template <class Op>
@@ -99,7 +102,9 @@ __global__ void __launch_bounds__(sum_block, 2)
   Sums sums{};
   if (sweep.column() < sweep.packs_per_row) {
     const auto constants = op.constants(sweep.column());
-    sweep.visit(op, [&](const auto& loaded, auto pack) { op.add(constants, loaded, pack, sums); });
+    sweep.visit(op, constants, [&](const auto& loaded, const Spot& spot) {
+      op.add(constants, loaded, spot, sums);
+    });
   }
   for (int distance = sweep.lanes; distance < 32; distance *= 2) {
 #pragma unroll

@@ -1,0 +1,12 @@
+// A model file's `init`: how its weights and biases start.
+#pragma once
+
+#include "graph/network.hpp"
+#include "input/value.hpp"
+
+namespace bh::host {
+
+/// Sets the initialiser of each weight and bias: as `init` says, or else PyTorch's default.
+void choose_initialisers(Network& network, const Value& init);
+
+} // namespace bh::host

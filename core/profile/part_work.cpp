@@ -1,0 +1,65 @@
+#include "profile/part_work.hpp"
+
+#include "graph/subgraph.hpp"
+
+namespace bh::host {
+namespace {
+
+/// The node that a fused group is known by: not one of the small ops that were folded into it.
+const Node& core_of(const Graph& graph, const Group& group) {
+  static const std::set<std::string> small{"add", "cast", "relu", "relu_backward", "slice"};
+  const auto found = std::ranges::find_if(
+      group.nodes, [&](auto node) { return !small.contains(graph.nodes[node].op); });
+  return graph.nodes[found != group.nodes.end() ? *found : group.nodes[0]];
+}
+
+std::uint64_t boundary_bytes(const Graph& graph, const Group& group) {
+  const Subgraph part = extract(graph, {group.nodes.begin(), group.nodes.end()});
+  std::uint64_t bytes = 0;
+  for (const Tensor& tensor : part.graph.tensors) {
+    bytes +=
+        tensor.role != BH_INTERNAL ? tensor.shape.elements() * bh_dtype_bytes(tensor.dtype) : 0;
+  }
+  return bytes;
+}
+
+} // namespace
+
+PartWork name_part(const CompiledPlan& plan, const Part& part) {
+  if (!part.group) {
+    const std::string name = std::string("(") + name_of(part.phase) + ")";
+    return {name, name};
+  }
+  const Group& group = plan.info().groups[*part.group];
+  PartWork work{core_of(plan.graph(), group).layer, ""};
+  std::set<std::string> seen;
+  for (const std::int32_t node : group.nodes) {
+    if (const std::string& op = plan.graph().nodes[node].op; seen.insert(op).second) {
+      work.ops += (work.ops.empty() ? "" : "+") + op;
+    }
+  }
+  return work;
+}
+
+PartWork describe_part(const CompiledPlan& plan, const Part& part) {
+  PartWork work = name_part(plan, part);
+  if (!part.group) {
+    return work;
+  }
+  const Graph& graph = plan.graph();
+  const Group& group = plan.info().groups[*part.group];
+  const Node& core = core_of(graph, group);
+  work.shapes = to_string(graph.input(core, 0).shape);
+  if (graph.output(core, 0).shape != graph.input(core, 0).shape) {
+    work.shapes += " > " + to_string(graph.output(core, 0).shape);
+  }
+  work.engine = group.engine;
+  work.tensor_cores = (group.flags & BH_GROUP_TENSOR_CORES) != 0;
+  for (const std::int32_t node : group.nodes) {
+    work.flops += 2 * count_macs(graph, graph.nodes[node]);
+  }
+  work.bytes = (group.flags & BH_GROUP_VIEW) != 0 ? 0 : boundary_bytes(graph, group);
+  return work;
+}
+
+} // namespace bh::host

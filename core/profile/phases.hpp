@@ -1,0 +1,14 @@
+#pragma once
+
+#include "run/trainer.hpp"
+
+namespace bh::host {
+
+/// Milliseconds per step, by Phase.
+using PhaseTimes = std::array<double, phase_names.size()>;
+
+/// Runs further steps, with a device event between each phase and the next, and as a replayed graph
+/// if the timed ones were. `step_ms` decides how many it can afford.
+PhaseTimes time_phases(Trainer& trainer, double step_ms);
+
+} // namespace bh::host

@@ -1,0 +1,63 @@
+#include "profile/recording.hpp"
+
+namespace bh::host {
+namespace {
+
+std::vector<Activity> trace_whole_steps(Trainer& trainer, const OpenProfiler& profiler,
+                                        Recording& recording) {
+  // A graph shows its kernels only if it was made while the profiler ran.
+  trainer.forget_replays();
+  trainer.step(trainer.full_step());
+  std::uint64_t ignored = 0;
+  profiler.collect(ignored);
+  for (int step = 0; step < recording.steps; ++step) {
+    trainer.step(trainer.full_step());
+  }
+  return profiler.collect(recording.lost);
+}
+
+void attribute(const std::vector<Activity>& activities, Recording& recording) {
+  for (const Activity& activity : activities) {
+    if (activity.range == 0 || activity.range > recording.parts.size()) {
+      recording.strays.push_back(activity);
+      continue;
+    }
+    RecordedPart& part = recording.parts[activity.range - 1];
+    part.device_ms += activity.ms();
+    part.activities.push_back(activity);
+  }
+}
+
+} // namespace
+
+Recording record_steps(Trainer& trainer, const OpenProfiler* profiler, int steps) {
+  Recording recording{steps};
+  if (profiler != nullptr) {
+    try {
+      profiler->start();
+      recording.traced = true;
+    } catch (const Error& error) {
+      recording.why_not = error.what();
+    }
+  }
+  if (recording.traced) {
+    recording.as_timed = trace_whole_steps(trainer, *profiler, recording);
+  }
+
+  const CompiledPlan& plan = trainer.executor().full_plan().plan;
+  const auto name = [&](const Part& part) { return name_part(plan, part).title(); };
+  PartLog log(trainer.executor().backend().device(), {true, !recording.traced, profiler, name});
+  for (int step = 0; step < steps; ++step) {
+    trainer.enqueue_step(trainer.full_step(), &log);
+  }
+  log.end();
+  for (std::size_t i = 0; i < log.entries().size(); ++i) {
+    recording.parts.push_back({log.entries()[i], recording.traced ? 0 : log.device_ms(i)});
+  }
+  if (recording.traced) {
+    attribute(profiler->collect(recording.lost), recording);
+  }
+  return recording;
+}
+
+} // namespace bh::host

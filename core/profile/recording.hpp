@@ -1,0 +1,29 @@
+// The raw material of a profile. It comes from two kinds of step, since launch groups that overlap
+// or replay as one graph cannot be told apart.
+#pragma once
+
+#include "profile/part_log.hpp"
+#include "profile/part_work.hpp"
+
+namespace bh::host {
+
+struct RecordedPart {
+  PartLog::Entry entry;
+  double device_ms = 0;
+  std::vector<Activity> activities = {};
+};
+
+struct Recording {
+  int steps = 1;            ///< Of each kind.
+  bool traced = false;      ///< A profiler saw the device's activities.
+  std::string why_not = {}; ///< If there was one, and it did not.
+  std::uint64_t lost = 0;
+  std::vector<Activity> as_timed = {};  ///< From steps that run just as the timed ones did.
+  std::vector<RecordedPart> parts = {}; ///< From steps that run group by group.
+  std::vector<Activity> strays = {};    ///< What those steps did outside every part.
+};
+
+/// Without a `profiler`, or if it cannot start, device events time the parts.
+Recording record_steps(Trainer& trainer, const OpenProfiler* profiler, int steps);
+
+} // namespace bh::host

@@ -1,0 +1,19 @@
+// A recording in the forms that results keep. docs/profiling.md describes them.
+#pragma once
+
+#include "profile/ceilings.hpp"
+#include "profile/recording.hpp"
+#include "results/json_fwd.hpp"
+
+namespace bh::host {
+
+/// The tables by kernel, by op and by layer, all per step.
+Json profile_tables(const Recording& recording, const CompiledPlan& plan, const Ceilings& ceilings);
+
+/// One row for each name, longest first, and one for the time in which nothing ran.
+Json kernel_table(const std::vector<Activity>& activities, int steps);
+
+/// In the Trace Event format, which Perfetto and Chrome open.
+Json chrome_trace(const Recording& recording, const CompiledPlan& plan);
+
+} // namespace bh::host

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "results/json_fwd.hpp"
+
+#include <cstdint>
+#include <string>
+
+namespace bh::host {
+
+enum class Detail : std::uint8_t {
+  summary, ///< The longest rows, narrow enough for a terminal.
+  whole
+};
+
+/// The profile tables of a cell of results.json.
+std::string render_profile(const Json& cell, Detail detail);
+
+} // namespace bh::host

@@ -1,0 +1,26 @@
+// The plugins that check and profile a cell, as opposed to those that it measures.
+#pragma once
+
+#include "loader/library.hpp"
+#include "scenario/resolve.hpp"
+
+namespace bh::host {
+
+/// Files, each empty if that plugin cannot run here.
+struct Helpers {
+  std::string cpu;
+  std::string reference;
+  std::string profiler;
+  /// The vendor's backend for the cell's device. It gives the ceilings and the fp32 oracle.
+  std::string library;
+  std::string library_name;
+  Properties library_options;
+  bool fp32_oracle = false; ///< `library` computes the oracle's steps, not `reference`.
+
+  PluginUse library_use() const { return {library, library_options}; }
+};
+
+/// Throws Error if the cell is to be verified, and cannot be.
+Helpers find_helpers(const Catalog& catalog, const Cell& cell);
+
+} // namespace bh::host
