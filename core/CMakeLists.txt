@@ -4,13 +4,19 @@ target_include_directories(bh_sdk INTERFACE sdk)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(yaml-cpp REQUIRED)
 if(NOT TARGET yaml-cpp::yaml-cpp) # Before version 0.8.
   add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
 endif()
 
 add_library(bh_host STATIC
-  data/cifar10.cpp
+  data/cifar.cpp
+  data/data_file.cpp
+  data/fetch.cpp
+  data/idx.cpp
+  data/known_sets.cpp
+  data/pickle.cpp
   data/synthetic.cpp
   graph/amp.cpp
   graph/backward.cpp
@@ -43,6 +49,7 @@ add_library(bh_host STATIC
   report/table.cpp
   report/text.cpp
   results/cell_record.cpp
+  results/replace_file.cpp
   results/results.cpp
   results/speedups.cpp
   run/executor.cpp
@@ -72,8 +79,9 @@ target_include_directories(bh_host PUBLIC .)
 target_compile_definitions(bh_host PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(bh_host
   PUBLIC bh_sdk fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE Boost::headers OpenMP::OpenMP_CXX yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
+  PRIVATE Boost::headers OpenMP::OpenMP_CXX yaml-cpp::yaml-cpp ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
-add_executable(bench-host cli/arguments.cpp cli/describe.cpp cli/list.cpp cli/main.cpp cli/run.cpp)
+add_executable(bench-host
+  cli/arguments.cpp cli/data.cpp cli/describe.cpp cli/list.cpp cli/main.cpp cli/run.cpp)
 target_link_libraries(bench-host PRIVATE bh_host Boost::program_options)
 set_target_properties(bench-host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

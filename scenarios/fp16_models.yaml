@@ -17,11 +17,11 @@ cases:
 measure: {steps: 100}
 
 without_gpu:
-  batch: 2
+  batch: 4
   input: [3, 64, 64]
   matrix:
     # At this size VGG's features are 2x2, and stretching them to 7x7 would only add weights.
     model: [densenet121, {name: vgg16, pooled: 2}, resnet152]
     backend: [onednn]
-  exclude: [{precision: tf32}]
+  exclude: [{precision: tf32}, {amp: O1, precision: fp16}]
   measure: {steps: 5}

@@ -21,9 +21,11 @@ add_executable(host_tests
   core/cli_tasks_test.cpp
   core/cli_test.cpp
   core/data_test.cpp
+  core/fetch_test.cpp
   core/input_test.cpp
   core/model_test.cpp
   core/profile_test.cpp
+  core/real_data_test.cpp
   core/results_test.cpp
   core/scenario_test.cpp
   core/sdk_test.cpp
@@ -50,10 +52,12 @@ foreach(target bh_test_support host_tests backend_tests)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
-foreach(suite amp cli cli_tasks cudnn_planning datasets input model profile reference results
-    scenario sdk zoo)
+foreach(suite amp cli cli_tasks cudnn_planning datasets fetching input model profile real_data
+    reference results scenario sdk zoo)
   add_test(NAME ${suite} COMMAND host_tests --run_test=${suite})
 endforeach()
+# Boost.Test ends with this text where a precondition leaves it nothing to run.
+set_tests_properties(real_data PROPERTIES SKIP_REGULAR_EXPRESSION "is not installed|no test cases")
 foreach(backend reference onednn cudnn)
   foreach(suite device op_suite profiling training)
     add_test(NAME ${backend}.${suite} COMMAND backend_tests --run_test=${suite} -- ${backend})

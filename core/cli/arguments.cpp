@@ -27,6 +27,7 @@ po::options_description described_options() {
   add("strict", "exit with 1 if a cell is unsupported");
   add("in-process", "run a single cell without a worker, for debuggers");
   add("json", "describe: print JSON");
+  add("mirror", one("URL"), "data fetch: the folder to download from, instead of the usual site");
   add("plugin-dir", many("DIR"), "look for plugins here first; may be repeated");
   add("version", "print the version");
   add("help,h", "print this text");
@@ -90,6 +91,8 @@ Arguments parse_arguments(const Names& command) {
       arguments.filter = value.as<std::string>();
     } else if (name == "out") {
       arguments.out = value.as<std::string>();
+    } else if (name == "mirror") {
+      arguments.mirror = value.as<std::string>();
     } else if (name == "device") {
       arguments.device = value.as<std::string>();
     }
@@ -110,7 +113,9 @@ std::string help_text() {
          "Usage:\n"
          "  bench-host SCENARIO [options]           run a scenario file, or a shipped one by name\n"
          "  bench-host list plugins|models|scenarios\n"
-         "  bench-host describe MODEL [--json]      show a model's layers and counts\n\n"
+         "  bench-host describe MODEL [--json]      show a model's layers and counts\n"
+         "  bench-host data fetch NAME [--out DIR]  download cifar10, cifar100, mnist or "
+         "fashion_mnist\n\n"
       << described_options()
       << "\nExit codes: 0 done; 1 a cell was wrong, failed or ran out of memory, or none could "
          "run;\n"

@@ -12,6 +12,7 @@ struct Arguments {
   Names sets;
   std::string filter;
   std::string out;
+  std::string mirror;
   std::string device = "auto";
 
   bool has(const std::string& option) const;

@@ -6,6 +6,7 @@
 namespace bh::host {
 
 int run_command(const Arguments& arguments);
+int data_command(const Arguments& arguments);
 int list_command(const Arguments& arguments);
 int describe_command(const Arguments& arguments);
 

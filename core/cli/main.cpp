@@ -27,6 +27,7 @@ int dispatch(const Names& command) {
   const std::string& first = arguments.words[0];
   return first == "list"       ? list_command(arguments)
          : first == "describe" ? describe_command(arguments)
+         : first == "data"     ? data_command(arguments)
                                : run_command(arguments);
 }
 

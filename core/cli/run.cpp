@@ -1,5 +1,5 @@
 #include "cli/commands.hpp"
-#include "data/dataset.hpp"
+#include "data/known_sets.hpp"
 #include "input/shipped.hpp"
 #include "input/yaml.hpp"
 #include "report/table.hpp"
@@ -60,13 +60,16 @@ void apply_filter(std::vector<Cell>& cells, const std::string& filter) {
 Names notes_for(const Scenario& scenario, const Expansion& expansion) {
   Names notes = scenario.notes;
   notes.insert(notes.end(), expansion.notes.begin(), expansion.notes.end());
-  if (std::ranges::any_of(expansion.cells, [](const Cell& cell) {
-        return cell.settings.data.name == "cifar10" && cell.data_folder.empty();
-      })) {
-    notes.emplace_back(
-        "CIFAR-10 was not found, so SYNTHETIC data of the same shape stands in. Step "
-        "times hold; loss and accuracy are not CIFAR-10's.");
-    notes.emplace_back(cifar10_download_advice);
+  for (const KnownSet& set : known_sets()) {
+    if (std::ranges::any_of(expansion.cells, [&](const Cell& cell) {
+          return cell.settings.data.name == set.name && cell.data_path.empty();
+        })) {
+      notes.push_back(
+          fmt::format("{0} was not found, so SYNTHETIC data of the same shape stands in. Step "
+                      "times hold; loss and accuracy are not {0}'s.",
+                      set.title));
+      notes.push_back(set.advice());
+    }
   }
   return notes;
 }
@@ -87,7 +90,7 @@ fs::path scenario_file(const std::string& word) {
   }
   if (!looks_like_path(word)) {
     Names known = shipped_names("scenario");
-    known.insert(known.end(), {"list", "describe"});
+    known.insert(known.end(), {"list", "describe", "data"});
     if (std::ranges::count(known, word) == 0) {
       throw InputError(fmt::format("\"{}\" is neither a scenario nor a command.{}", word,
                                    suggestion(word, known)));

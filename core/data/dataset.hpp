@@ -2,9 +2,6 @@
 
 #include <bench_host/graph.hpp>
 
-#include <filesystem>
-#include <optional>
-
 namespace bh::host {
 
 struct Split {
@@ -22,19 +19,6 @@ struct Dataset {
   Split train;
   Split test;
 };
-
-inline constexpr Shape cifar10_image{1, 3, 32, 32};
-inline constexpr std::int64_t cifar10_classes = 10;
-inline constexpr std::int64_t cifar10_train_count = 50'000;
-inline constexpr const char* cifar10_download_advice =
-    "To get it: mkdir -p data && curl -L https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz "
-    "| tar -xz -C data";
-
-/// The folder with CIFAR-10's binary files: `root` itself, or its cifar-10-batches-bin.
-std::optional<std::filesystem::path> find_cifar10(const std::filesystem::path& root);
-
-/// Throws InputError, with the file and the record, for files that are missing or damaged.
-Dataset read_cifar10(const std::filesystem::path& folder);
 
 /// How many training images make_synthetic gives: CIFAR-10's count, or fewer if they are large.
 std::int64_t synthetic_train_count(const Shape& image);

@@ -43,8 +43,9 @@ Split draw_split(const Shape& image, std::int64_t classes, std::int64_t count, c
 } // namespace
 
 std::int64_t synthetic_train_count(const Shape& image) {
-  const std::int64_t budget = cifar10_train_count * cifar10_image.elements();
-  return std::clamp<std::int64_t>(budget / image.elements(), 5, cifar10_train_count);
+  constexpr std::int64_t most = 50'000;
+  constexpr std::int64_t budget = most * 3 * 32 * 32;
+  return std::clamp<std::int64_t>(budget / image.elements(), 5, most);
 }
 
 Dataset make_synthetic(const Shape& image, std::int64_t classes) {

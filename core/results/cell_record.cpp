@@ -8,9 +8,9 @@ namespace bh::host {
 
 Json describe_cell(const Cell& cell) {
   const Settings& settings = cell.settings;
-  Json data{{"name", cell.data_folder.empty() ? "synthetic" : settings.data.name}};
-  if (!cell.data_folder.empty()) {
-    data["folder"] = cell.data_folder;
+  Json data{{"name", cell.data_path.empty() ? "synthetic" : settings.data.name}};
+  if (!cell.data_path.empty()) {
+    data["path"] = cell.data_path;
   } else if (settings.data.name != "synthetic") {
     data["stands_in_for"] = settings.data.name;
   }

@@ -1,11 +1,10 @@
 #include "results/results.hpp"
 
 #include "results/json.hpp"
+#include "results/replace_file.hpp"
 
-#include <fcntl.h>
 #include <fmt/chrono.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
 #include <thread>
 
@@ -25,27 +24,6 @@ Json environment(const Names& command) {
           {"system", fmt::format("{} {} {}", system.sysname, system.release, system.machine)},
           {"cpu_threads", std::thread::hardware_concurrency()},
           {"compiler", __VERSION__}};
-}
-
-/// Readers see the old text or the new, and a failure leaves the old.
-void replace_file(const fs::path& path, std::string_view text) {
-  const std::string draft = path.string() + ".draft";
-  const int file = open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  bool good = file >= 0;
-  while (good && !text.empty()) {
-    const ssize_t written = write(file, text.data(), text.size());
-    good = written >= 0;
-    text.remove_prefix(good ? written : 0);
-  }
-  good = good && fsync(file) == 0 && rename(draft.c_str(), path.c_str()) == 0;
-  const int error = errno;
-  if (file >= 0) {
-    close(file);
-  }
-  if (!good) {
-    unlink(draft.c_str());
-    throw std::system_error(error, std::generic_category(), "cannot write " + path.string());
-  }
 }
 
 [[noreturn]] void refuse_folder(const fs::path& folder, const std::error_code& error) {

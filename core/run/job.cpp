@@ -94,7 +94,7 @@ private:
       record_epoch(record_, epoch);
       progress_.note(fmt::format("epoch {}/{}: loss {:.3f}, {}test accuracy {:.1f}%, {:.1f} s",
                                  record_["epochs"].size(), setup.epochs, epoch.train.loss,
-                                 job_.cell.data_folder.empty() ? "synthetic " : "",
+                                 job_.cell.data_path.empty() ? "synthetic " : "",
                                  100 * epoch.test.accuracy, epoch.train_seconds));
     });
   }

@@ -15,7 +15,7 @@ namespace {
 /// Cells that agree on these share their oracles.
 std::string oracle_key(const Cell& cell) {
   const Json settings = to_json(cell.settings);
-  std::string key = cell.data_folder;
+  std::string key = cell.settings.data.name + cell.data_path;
   for (const char* name : {"task", "loss", "input_grad", "model", "batch", "input", "classes",
                            "augment", "accumulate_steps", "seed"}) {
     key += settings.at(name).dump();

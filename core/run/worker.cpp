@@ -17,7 +17,7 @@ namespace {
 
 Json encode(const Job& job) {
   return {{"oracle_only", job.oracle_only},   {"settings", to_json(job.cell.settings)},
-          {"plugins", job.cell.plugins},      {"data_folder", job.cell.data_folder},
+          {"plugins", job.cell.plugins},      {"data_path", job.cell.data_path},
           {"device_index", job.device_index}, {"oracle_file", job.oracle_file},
           {"device", job.cell.device},        {"helpers", nlohmann::json(job.helpers)}};
 }
@@ -27,7 +27,7 @@ Job decode(const Json& json) {
           .cell = {.settings = read_settings(parse_yaml_argument(json["settings"].dump(), "job")),
                    .device = json["device"],
                    .plugins = json["plugins"],
-                   .data_folder = json["data_folder"]},
+                   .data_path = json["data_path"]},
           .device_index = json["device_index"],
           .oracle_file = json["oracle_file"],
           .helpers = nlohmann::json(json["helpers"])};

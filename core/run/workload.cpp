@@ -1,5 +1,7 @@
 #include "run/workload.hpp"
 
+#include "data/known_sets.hpp"
+
 #include <bench_host/random.hpp>
 
 namespace bh::host {
@@ -52,9 +54,9 @@ Workload workload_of(const Settings& settings) {
 }
 
 Dataset load_dataset(const Cell& cell) {
-  return cell.data_folder.empty()
+  return cell.data_path.empty()
              ? make_synthetic(cell.settings.input.value(), cell.settings.classes.value())
-             : read_cifar10(cell.data_folder);
+             : read_dataset(*known_set(cell.settings.data.name), cell.data_path);
 }
 
 } // namespace bh::host

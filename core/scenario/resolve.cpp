@@ -1,11 +1,9 @@
 #include "scenario/resolve.hpp"
 
-#include "data/dataset.hpp"
+#include "data/known_sets.hpp"
 #include "graph/model_file.hpp"
 #include "input/shipped.hpp"
 #include "results/json.hpp"
-
-#include <bench_host/folders.hpp>
 
 #include <fmt/format.h>
 
@@ -84,14 +82,6 @@ void require_fit(const Network& network, const Settings& settings) {
   }
 }
 
-std::optional<fs::path> locate_cifar10(const DataChoice& data) {
-  if (!data.path.empty()) {
-    return find_cifar10(data.path);
-  }
-  const auto local = find_cifar10("data");
-  return local || cache_folder("data").empty() ? local : find_cifar10(cache_folder("data"));
-}
-
 } // namespace
 
 Model load_model(const Choice& choice) {
@@ -144,31 +134,40 @@ void Resolver::resolve_plugin(Cell& cell, Choice& choice) {
   }
 }
 
+Resolver::DataFacts Resolver::facts_of(const KnownSet& set, const std::string& source) {
+  if (!data_facts_.contains({set.name, source})) {
+    const Dataset data = read_dataset(set, source);
+    data_facts_[{set.name, source}] = {data.image, data.classes, data.train.count()};
+  }
+  return data_facts_[{set.name, source}];
+}
+
 void Resolver::resolve_data(Cell& cell) {
   Settings& settings = cell.settings;
   const DataChoice& data = settings.data;
-  settings.augment = settings.augment.value_or(data.name == "cifar10");
-  if (data.name != "cifar10") {
+  const KnownSet* set = known_set(data.name);
+  settings.augment =
+      settings.augment.value_or(set != nullptr && set->format == KnownSet::Format::cifar);
+  if (set == nullptr) {
     return;
   }
-  if (settings.input.value_or(cifar10_image) != cifar10_image ||
-      settings.classes.value_or(cifar10_classes) != cifar10_classes) {
-    throw InputError(
-        "cifar10 has input [3, 32, 32] and 10 classes. For others, use synthetic data.");
+  DataFacts facts{set->image, set->classes};
+  if (const auto source = find_dataset(*set, data.path)) {
+    cell.data_path = *source;
+    facts = facts_of(*set, cell.data_path);
+  } else if (!data.path.empty() || !data.fallback || set->classes == 0) {
+    throw InputError(fmt::format(
+        "{} was not found in {}. {}", set->title,
+        data.path.empty() ? "./data or the cache folder" : data.path.string(), set->advice()));
   }
-  settings.input = cifar10_image;
-  settings.classes = cifar10_classes;
-  if (const auto folder = locate_cifar10(data)) {
-    cell.data_folder = *folder;
-    if (checked_.insert(cell.data_folder).second) {
-      read_cifar10(*folder);
-    }
-  } else if (!data.path.empty() || !data.fallback) {
+  if (settings.input.value_or(facts.image) != facts.image ||
+      settings.classes.value_or(facts.classes) != facts.classes) {
     throw InputError(
-        fmt::format("CIFAR-10's binary files are not in {}. {}",
-                    data.path.empty() ? "./data or the cache folder" : data.path.string(),
-                    cifar10_download_advice));
+        fmt::format("{} has input [{}, {}, {}] and {} classes. For others, use synthetic data.",
+                    data.name, facts.image.c, facts.image.h, facts.image.w, facts.classes));
   }
+  settings.input = facts.image;
+  settings.classes = facts.classes;
 }
 
 void Resolver::resolve_model(Cell& cell) {
@@ -190,7 +189,8 @@ void Resolver::resolve_model(Cell& cell) {
 
   // An epoch's last batch may be smaller, and batch norm refuses some sizes.
   const std::int64_t count =
-      cell.data_folder.empty() ? synthetic_train_count(shape) : cifar10_train_count;
+      cell.data_path.empty() ? synthetic_train_count(shape)
+                             : facts_of(*known_set(settings.data.name), cell.data_path).train_count;
   const std::int64_t last = settings.epochs > 0 ? count % settings.batch : 0;
   for (const std::int64_t batch : {settings.batch, last}) {
     shape.n = batch;

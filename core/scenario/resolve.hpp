@@ -9,14 +9,16 @@
 
 namespace bh::host {
 
+struct KnownSet;
+
 struct Cell {
   std::string id = {};
   Settings settings = {};
   std::string device = {}; ///< The device plugin's name.
   /// The plugins' files, by kind.
   std::map<std::string, std::string> plugins = {};
-  std::string obstacle = {};    ///< Why it cannot run here, or empty.
-  std::string data_folder = {}; ///< Empty for synthetic data.
+  std::string obstacle = {};  ///< Why it cannot run here, or empty.
+  std::string data_path = {}; ///< A folder or an archive; empty for synthetic data.
   bool preferred_baseline = false;
 };
 
@@ -34,13 +36,22 @@ public:
   Cell resolve(Settings settings);
 
 private:
+  struct DataFacts {
+    Shape image;
+    std::int64_t classes = 0;
+    std::int64_t train_count = 0;
+  };
+
+  /// Reads the set, the first time, so that damage shows before any cell runs.
+  DataFacts facts_of(const KnownSet& set, const std::string& source);
   const PluginEntry& plugin_of(const Choice& choice, const std::string& device = "");
   void resolve_plugin(Cell& cell, Choice& choice);
   void resolve_data(Cell& cell);
   void resolve_model(Cell& cell);
 
   Catalog& catalog_;
-  std::set<std::string> checked_; // Data folders, and models with their shapes.
+  std::map<std::pair<std::string, std::string>, DataFacts> data_facts_;
+  std::set<std::string> checked_; // Models, with their shapes and tasks.
 };
 
 } // namespace bh::host

@@ -1,5 +1,6 @@
 #include "scenario/settings.hpp"
 
+#include "data/known_sets.hpp"
 #include "graph/model.hpp"
 #include "results/json.hpp"
 
@@ -43,7 +44,9 @@ DataChoice read_data(const Value& value) {
   if (value.is_map()) {
     value.allow_keys({"name", "path", "fallback"});
   }
-  data.name = choice.name.as_choice({"cifar10", "synthetic"});
+  Names names{"synthetic"};
+  std::ranges::transform(known_sets(), std::back_inserter(names), &KnownSet::name);
+  data.name = choice.name.as_choice(names);
   data.path = choice.path;
   if (const Value* fallback = choice.option("fallback")) {
     data.fallback = fallback->as_choice({"synthetic", "none"}) == "synthetic";

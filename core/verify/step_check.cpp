@@ -56,13 +56,26 @@ double update_error(const Values& before, const Values& after, const Values& exp
   return worst;
 }
 
-/// A bias in front of a batch norm has a true gradient of zero, so a bias or a beta is judged on
-/// the scale of the weight or gamma that precedes it.
+/// The size that a gradient's error is measured against, at least. Some true gradients are zero,
+/// because a later batch norm undoes any shift or gain: those of a bias in front of it, and of a
+/// gamma and beta with only pooling in between. Their terms are as large as the preceding weight's.
+double least_size(const Network& network, std::size_t i, const std::vector<Values>& expected) {
+  const Purpose purpose = network.variables[i].purpose;
+  if (purpose == Purpose::bias || purpose == Purpose::beta) {
+    return std::max(root_mean_square(expected[i - 1]), least_size(network, i - 1, expected));
+  }
+  for (std::size_t before = i; purpose == Purpose::gamma && before-- > 0;) {
+    if (network.variables[before].purpose == Purpose::weight) {
+      const double size = root_mean_square(expected[before]);
+      return root_mean_square(expected[i]) < size / 20 ? size : 0;
+    }
+  }
+  return 0;
+}
+
 double gradient_error(const Network& network, std::size_t i, const Values& actual,
                       const std::vector<Values>& expected) {
-  const Purpose purpose = network.variables[i].purpose;
-  const bool shifts = purpose == Purpose::bias || purpose == Purpose::beta;
-  return relative_error(actual, expected[i], shifts ? root_mean_square(expected[i - 1]) : 0);
+  return relative_error(actual, expected[i], least_size(network, i, expected));
 }
 
 class StepChecker {

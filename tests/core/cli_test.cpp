@@ -70,6 +70,16 @@ BOOST_AUTO_TEST_CASE(a_network_without_batch_norm_passes_at_the_usual_tolerance)
   BOOST_TEST(!cells()[0]["verification"].contains("rounding_noise"));
 }
 
+BOOST_AUTO_TEST_CASE(a_gamma_that_a_later_batch_norm_undoes_needs_no_allowance) {
+  write("nets/small.yaml", R"(
+    input: [3, 16, 16]
+    classes: 10
+    layers: [conv: {out: 16, kernel: 3}, batch_norm, relu, max_pool: {kernel: 2}, batch_norm,
+             linear: {out: classes}])");
+  BOOST_TEST(run("runs/small.yaml --set amp=O1 --out r").code == 0);
+  BOOST_TEST(!cells()[0]["verification"].contains("rounding_noise"));
+}
+
 BOOST_AUTO_TEST_CASE(an_optimizer_that_does_not_keep_its_rule_is_wrong) {
   BOOST_TEST(run("runs/small.yaml --out r --set \"optimizer={path: '$FAULTY/idle.so'}\"").code ==
              1);
@@ -95,7 +105,7 @@ BOOST_AUTO_TEST_CASE(a_stand_in_is_never_shown_as_cifar) {
   const Outcome stand_in = run(command);
   BOOST_TEST(stand_in.code == 0, stand_in.err);
   BOOST_TEST(mentions(stand_in.out, "SYNTHETIC data"));
-  BOOST_TEST(mentions(stand_in.out, "cifar-10-binary.tar.gz"));
+  BOOST_TEST(mentions(stand_in.out, "bench-host data fetch cifar10"));
   BOOST_TEST(cells()[0]["data"].dump() == R"({"name":"synthetic","stands_in_for":"cifar10"})");
   BOOST_TEST(cells()[0]["test_accuracy"].get<double>() > 0.5);
 

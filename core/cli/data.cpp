@@ -1,0 +1,34 @@
+#include "cli/commands.hpp"
+#include "data/fetch.hpp"
+
+#include <bench_host/folders.hpp>
+
+#include <fmt/format.h>
+
+namespace bh::host {
+
+int data_command(const Arguments& arguments) {
+  arguments.expect(3, "data fetch NAME [--out DIR] [--mirror URL] [--force]",
+                   {"out", "mirror", "force"});
+  const auto word = [&](std::size_t i) {
+    return Value{.kind = Value::Kind::scalar, .text = arguments.words[i], .location = {"data"}};
+  };
+  word(1).as_choice({"fetch"});
+  Names names;
+  for (const KnownSet& set : known_sets()) {
+    if (!set.downloads.empty()) {
+      names.push_back(set.name);
+    }
+  }
+  KnownSet set = *known_set(word(2).as_choice(names));
+  if (arguments.has("mirror")) {
+    set.site = arguments.mirror.substr(0, arguments.mirror.find_last_not_of('/') + 1);
+  }
+  const std::filesystem::path root = !arguments.out.empty()         ? arguments.out
+                                     : cache_folder("data").empty() ? "data"
+                                                                    : cache_folder("data").string();
+  fmt::print("{}\n", fetch(set, root, arguments.has("force")).string());
+  return 0;
+}
+
+} // namespace bh::host
