@@ -75,6 +75,7 @@ else()
       cudnn/lower_products.cpp
       cudnn/plan.cpp
       cudnn/plugin.cpp
+      cudnn/recompute.cpp
       cudnn/tuner.cpp
     LINK bh_cuda_kernels ${CUDNN_LIBRARY} CUDA::cublasLt ${CUDA_nvrtc_LIBRARY})
   target_include_directories(plugin_cudnn SYSTEM PRIVATE

@@ -33,7 +33,8 @@ add_executable(host_tests
   plugins/cudnn_fusion_test.cpp
   plugins/reference_test.cpp
   support/host_main.cpp
-  ${plugins}/cudnn/fusion.cpp)
+  ${plugins}/cudnn/fusion.cpp
+  ${plugins}/cudnn/recompute.cpp)
 target_link_libraries(host_tests PRIVATE bh_test_support bh_cpu_loops)
 
 add_executable(backend_tests

@@ -47,10 +47,18 @@ Recording record_steps(Trainer& trainer, const OpenProfiler* profiler, int steps
   const CompiledPlan& plan = trainer.executor().full_plan().plan;
   const auto name = [&](const Part& part) { return name_part(plan, part).title(); };
   PartLog log(trainer.executor().backend().device(), {true, !recording.traced, profiler, name});
-  for (int step = 0; step < steps; ++step) {
-    trainer.enqueue_step(trainer.full_step(), &log);
+  const auto run_steps = [&](int count) {
+    log.clear();
+    for (int step = 0; step < count; ++step) {
+      trainer.enqueue_step(trainer.full_step(), &log);
+    }
+    log.end();
+  };
+  if (std::uint64_t ignored = 0; recording.traced) {
+    run_steps(1); // The first launches that a profiler follows are slow.
+    profiler->collect(ignored);
   }
-  log.end();
+  run_steps(steps);
   for (std::size_t i = 0; i < log.entries().size(); ++i) {
     recording.parts.push_back({log.entries()[i], recording.traced ? 0 : log.device_ms(i)});
   }

@@ -117,16 +117,17 @@ double attributed_share(const Recording& recording) {
 } // namespace
 
 Json kernel_table(const std::vector<Activity>& activities, int steps) {
-  std::map<std::string, std::vector<double>> by_name;
+  // By the full name too, since two kernels may shorten alike.
+  std::map<std::pair<std::string, std::string>, std::vector<double>> by_name;
   for (const Activity& activity : activities) {
-    by_name[display_name(activity)].push_back(activity.ms());
+    by_name[{display_name(activity), activity.name}].push_back(activity.ms());
   }
   std::vector<Json> rows;
   rows.push_back({{"name", "[idle]"}, {"time_ms", idle_ms(activities) / steps}});
   for (const auto& [name, times] : by_name) {
     const double total = std::accumulate(times.begin(), times.end(), 0.0);
     const auto calls = static_cast<double>(times.size());
-    rows.push_back({{"name", name},
+    rows.push_back({{"name", name.first},
                     {"time_ms", total / steps},
                     {"calls", calls / steps},
                     {"avg_ms", total / calls},

@@ -32,56 +32,55 @@ std::set<std::string> ends_of_branches(const Graph& graph) {
 
 /// Without batch norm, a positive mean in each filter keeps the ReLUs on and makes the terms of a
 /// gradient agree in sign. The last layer favours its first class, so that all samples agree too.
-void lean_positive(Values& filter, std::int64_t fan_in, bool last) {
+void lean_positive(Values& filter, std::int64_t first, std::int64_t fan_in, bool last) {
 #pragma omp parallel for if (filter.size() > 16384)
   for (std::int64_t i = 0; i < std::ssize(filter); ++i) {
-    const double gain = !last ? 1 : i < fan_in ? 4 : 0;
+    const double gain = !last ? 1 : first + i < fan_in ? 4 : 0;
     filter[i] = filter[i] / 2 + gain / static_cast<double>(fan_in);
   }
 }
 
 Values draw(const Network& network, const Variable& variable, const Initialiser& initialiser,
-            std::uint64_t seed) {
+            std::uint64_t seed, std::int64_t first, std::int64_t count) {
   const Tensor& tensor = network.tensor(variable.tensor);
   if (variable.purpose <= Purpose::bias) {
     return (initialiser.normal ? normal_values : random_values)(
-        random_key(seed, tensor.name.c_str()), tensor.shape.elements(), initialiser.scale);
+        random_key(seed, tensor.name.c_str()), count, initialiser.scale, first);
   }
   const bool one =
       variable.purpose == Purpose::gamma || variable.purpose == Purpose::running_variance;
-  Values constant(tensor.shape.elements(), one ? 1.0 : 0.0);
+  Values constant(count, one ? 1.0 : 0.0);
   return constant;
 }
 
 } // namespace
 
-std::vector<Values> default_values(const Network& network, std::uint64_t seed) {
-  std::vector<Values> all;
-  all.reserve(network.variables.size());
-  for (const Variable& variable : network.variables) {
-    all.push_back(draw(network, variable, variable.initialiser, seed));
-  }
-  return all;
+ValueSource default_values(const Network& network, std::uint64_t seed) {
+  return [&network, seed](std::size_t i, std::int64_t first, std::int64_t count) {
+    return draw(network, network.variables[i], network.variables[i].initialiser, seed, first,
+                count);
+  };
 }
 
-std::vector<Values> conditioned_values(const Network& network, std::uint64_t seed) {
-  const std::set<std::string> ends = ends_of_branches(network.graph);
-  std::vector<Values> all(network.variables.size());
+ValueSource conditioned_values(const Network& network, std::uint64_t seed) {
   const bool normalised =
       std::ranges::count(network.variables, Purpose::gamma, &Variable::purpose) > 0;
-  for (std::size_t i = 0; i < all.size(); ++i) {
+  return [&network, seed, normalised, ends = ends_of_branches(network.graph)](
+             std::size_t i, std::int64_t first, std::int64_t count) {
     const Variable& variable = network.variables[i];
-    all[i] = draw(network, variable, {false, 1 / std::sqrt(variable.fan_in)}, seed);
+    Values values =
+        draw(network, variable, {false, 1 / std::sqrt(variable.fan_in)}, seed, first, count);
     const bool ends_branch = ends.contains(variable.layer);
     if (variable.purpose == Purpose::beta) {
-      std::ranges::fill(all[i], ends_branch ? 0.0 : 3.0);
+      std::ranges::fill(values, ends_branch ? 0.0 : 3.0);
     } else if (variable.purpose == Purpose::gamma) {
-      std::ranges::fill(all[i], ends_branch ? 0.2 : 1.0);
+      std::ranges::fill(values, ends_branch ? 0.2 : 1.0);
     } else if (variable.purpose == Purpose::weight && !normalised) {
-      lean_positive(all[i], variable.fan_in, variable.layer == network.variables.back().layer);
+      lean_positive(values, first, variable.fan_in,
+                    variable.layer == network.variables.back().layer);
     }
-  }
-  return all;
+    return values;
+  };
 }
 
 } // namespace bh::host

@@ -1,5 +1,6 @@
 // Starting values for a network's variables, in the order of Network::variables. They depend on
-// the seed and each variable's name alone, so every backend gets the same ones.
+// the seed and each variable's name alone, so every backend gets the same ones. A source
+// borrows its network.
 #pragma once
 
 #include "graph/network.hpp"
@@ -8,10 +9,10 @@
 namespace bh::host {
 
 /// By the model's own initialisers.
-std::vector<Values> default_values(const Network& network, std::uint64_t seed);
+ValueSource default_values(const Network& network, std::uint64_t seed);
 
 /// Values at which a right gradient is close to the exact one. At the default values, rounding
 /// flips enough ReLUs that it is as far off as a wrong one.
-std::vector<Values> conditioned_values(const Network& network, std::uint64_t seed);
+ValueSource conditioned_values(const Network& network, std::uint64_t seed);
 
 } // namespace bh::host

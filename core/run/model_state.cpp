@@ -1,6 +1,19 @@
 #include "run/model_state.hpp"
 
 namespace bh::host {
+namespace {
+
+/// How many rows to load at a time: all, unless each lies in a stretch of memory of its own.
+std::int64_t rows_per_piece(const Tensor& tensor) {
+  constexpr std::int64_t piece_elements = 1 << 21;
+  const Shape& shape = tensor.shape;
+  const std::int64_t* strides = tensor.layout.strides;
+  const std::int64_t row_end =
+      (shape.c - 1) * strides[1] + (shape.h - 1) * strides[2] + (shape.w - 1) * strides[3];
+  return strides[0] > row_end ? std::max<std::int64_t>(piece_elements / strides[0], 1) : shape.n;
+}
+
+} // namespace
 
 bh_span ModelState::Slot::span() const {
   if (arena == nullptr) {
@@ -69,13 +82,32 @@ void ModelState::bind(const Network& network, std::vector<void*>& buffers) const
   }
 }
 
-void ModelState::load(const std::vector<Values>& values) const {
+void ModelState::write_rows(const Slot& slot, std::int64_t first, std::int64_t count,
+                            const Values& values) const {
+  Tensor piece = slot.tensor;
+  const std::int64_t start = first * piece.layout.strides[0];
+  piece.layout.extent =
+      first + count < piece.shape.n ? count * piece.layout.strides[0] : piece.layout.extent - start;
+  piece.shape.n = count;
+  upload(device_, piece, offset_by(slot.span().data, start * bh_dtype_bytes(piece.dtype)), values);
+}
+
+void ModelState::load(const ValueSource& source) const {
   for (std::size_t i = 0; i < entries_.size(); ++i) {
     const Entry& entry = entries_[i];
-    upload(device_, entry.value.tensor, entry.value.span().data, values.at(i));
-    if (entry.master.arena != nullptr) {
-      upload(device_, entry.master.tensor, entry.master.span().data,
-             entry.master_starts_rounded ? copy(i) : values[i]);
+    const Tensor& tensor = entry.value.tensor;
+    const std::int64_t row_elements = tensor.shape.elements() / tensor.shape.n;
+    const std::int64_t step = rows_per_piece(tensor);
+    for (std::int64_t first = 0; first < tensor.shape.n; first += step) {
+      const std::int64_t count = std::min(step, tensor.shape.n - first);
+      Values values = source(i, first * row_elements, count * row_elements);
+      write_rows(entry.value, first, count, values);
+      if (entry.master_starts_rounded) {
+        std::ranges::transform(values, values.begin(), std::bind_front(round_to, tensor.dtype));
+      }
+      if (entry.master.arena != nullptr) {
+        write_rows(entry.master, first, count, values);
+      }
     }
   }
 }

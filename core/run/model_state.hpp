@@ -19,7 +19,7 @@ public:
   /// Sets the entries of `buffers` that hold `network`'s variables and gradients.
   void bind(const Network& network, std::vector<void*>& buffers) const;
 
-  void load(const std::vector<Values>& values) const;
+  void load(const ValueSource& source) const;
   void clear_gradients() const;
 
   Values value(std::size_t variable) const; ///< The master, where there is one.
@@ -50,6 +50,9 @@ private:
 
   static Slot reserve(std::map<bh_dtype, Arena>& arenas, const Tensor& tensor);
   Values read(const Slot& slot) const;
+  /// `count` rows, which are the first dimension, from the one at `first`.
+  void write_rows(const Slot& slot, std::int64_t first, std::int64_t count,
+                  const Values& values) const;
 
   const Device& device_;
   std::map<bh_dtype, Arena> value_arenas_;

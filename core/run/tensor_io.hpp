@@ -12,8 +12,14 @@ using Values = std::vector<double>;
 void upload(const Device& device, const Tensor& tensor, void* memory, const Values& values);
 Values download(const Device& device, const Tensor& tensor, const void* memory);
 
-/// Uniform in [-bound, bound).
-Values random_values(std::uint64_t key, std::int64_t count, double bound);
-Values normal_values(std::uint64_t key, std::int64_t count, double deviation);
+/// Uniform in [-bound, bound): `count` values of the stream `key`, from the one at `first`.
+Values random_values(std::uint64_t key, std::int64_t count, double bound, std::int64_t first = 0);
+Values normal_values(std::uint64_t key, std::int64_t count, double deviation,
+                     std::int64_t first = 0);
+
+/// Gives `count` of a variable's values, from the one at `first`. In pieces, they stay in cache,
+/// and a large model does not have to be paged in as doubles.
+using ValueSource =
+    std::function<Values(std::size_t variable, std::int64_t first, std::int64_t count)>;
 
 } // namespace bh::host

@@ -84,7 +84,7 @@ void Trainer::restart() {
   restart(draw(executor_.full_plan().network, executor_.workload().seed));
 }
 
-void Trainer::restart(const std::vector<Values>& values) {
+void Trainer::restart(const ValueSource& values) {
   executor_.model().load(values);
   executor_.model().clear_gradients();
   if (updates()) {

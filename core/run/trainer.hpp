@@ -37,7 +37,7 @@ public:
 
   /// Starts over from the model's initial weights, or from `values`.
   void restart();
-  void restart(const std::vector<Values>& values);
+  void restart(const ValueSource& values);
 
   /// Enqueues what the task has of: reset, each batch's forward and backward, overflow check,
   /// optimizer and scaler. It never waits for the device.

@@ -9,7 +9,7 @@
 
 namespace bh::host {
 
-std::vector<Values> weights_for_step(const Network& network, std::uint64_t seed, int step) {
+ValueSource weights_for_step(const Network& network, std::uint64_t seed, int step) {
   return conditioned_values(network, random_bits(random_key(seed, "check"), step));
 }
 

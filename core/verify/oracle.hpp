@@ -22,7 +22,7 @@ struct OracleStep {
 using Oracle = std::vector<OracleStep>;
 
 /// Each step starts from weights of its own, so that the oracle depends on no cell's update.
-std::vector<Values> weights_for_step(const Network& network, std::uint64_t seed, int step);
+ValueSource weights_for_step(const Network& network, std::uint64_t seed, int step);
 
 /// Reads what a step left, apart from the variables. The loss's sum must have been zero before.
 OracleStep read_results(Executor& executor, double loss_scale);

@@ -100,12 +100,13 @@ public:
 private:
   void check_step() {
     const Workload& workload = executor_.workload();
-    std::vector<Values> weights = weights_for_step(network_, workload.seed, step_);
+    const ValueSource source = weights_for_step(network_, workload.seed, step_);
     if (step_ == 0) {
-      trainer_.restart(weights);
+      trainer_.restart(source);
     } else {
-      model_.load(weights); // The optimizer's state and the gradients stay.
+      model_.load(source); // The optimizer's state and the gradients stay.
     }
+    std::vector<Values> weights(network_.variables.size());
     for (std::size_t i = 0; trainer_.updates() && i < weights.size(); ++i) {
       weights[i] = model_.value(i);
     }

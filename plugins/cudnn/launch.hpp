@@ -53,7 +53,8 @@ struct Launch {
   std::string engine;
   std::uint64_t scratch_bytes = 0;
   std::uint32_t group_flags = 0;
-  bool off_critical_path = false; ///< Nothing in the plan reads its result.
+  bool may_overlap =
+      false; ///< It may run on the side stream: nothing in the plan reads its result.
 };
 
 /// What making launches needs.
@@ -82,6 +83,9 @@ inline std::vector<std::int32_t> tensors_of(const Node& node) {
 
 /// Fusions must come in order. Throws Unsupported for what the backend cannot run.
 Launch lower(Lowering& lowering, const Fusion& fusion);
+
+/// A weight gradient that first makes its input anew, from that of the batch norm `norm`.
+Launch lower_recomputing(Lowering& lowering, const Fusion& fusion, std::int32_t norm);
 
 Launch lower_product(Lowering& lowering, const Fusion& fusion);
 Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion);

@@ -67,6 +67,32 @@ Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {
   return {run, tensors, "batch_norm kernels", lowering.reducer.scratch_bytes(fixed.rows)};
 }
 
+Launch lower_recomputing(Lowering& lowering, const Fusion& fusion, std::int32_t norm) {
+  Graph& graph = lowering.graph;
+  const std::int32_t y = graph.add(graph.input(graph.nodes[fusion.core], 1));
+  graph.nodes[fusion.core].inputs[1] = y;
+  Launch launch = lower(lowering, fusion);
+
+  const Node& node = graph.nodes[norm];
+  const std::vector<std::int32_t> x = parts_of(lowering.views, node.inputs[0]);
+  launch.tensors.insert(launch.tensors.end(), x.begin(), x.end());
+  launch.tensors.insert(launch.tensors.end(),
+                        {node.inputs[1], node.inputs[2], node.outputs[1], node.outputs[2]});
+  launch.run = [=, gradient = launch.run, reducer = lowering.reducer](const Call& call) {
+    cuda::batch_norm_again({.rows = rows_of(call.graph.tensors[y]),
+                            .y = call.at(y),
+                            .relu = true,
+                            .parameter_dtype = call.graph.input(node, 1).dtype,
+                            .gamma = call.at(node.inputs[1]),
+                            .beta = call.at(node.inputs[2]),
+                            .mean = call.at<float>(node.outputs[1]),
+                            .invstd = call.at<float>(node.outputs[2])},
+                           call.parts(x), reducer, call.stream());
+    gradient(call);
+  };
+  return launch;
+}
+
 Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
   const Graph& graph = lowering.graph;
   const Node& norm = graph.nodes[fusion.core];

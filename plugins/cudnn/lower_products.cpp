@@ -8,6 +8,10 @@
 namespace bh::cudnn {
 namespace {
 
+/// A weight gradient over more than this fills the GPU alone. Beside other kernels it would only
+/// slow them down, and pin its inputs in memory for longer.
+constexpr std::uint64_t most_overlapped_bytes = 96 << 20;
+
 bool is_linear(const Node& node) { return node.op.starts_with("linear"); }
 
 std::uint64_t aligned(std::uint64_t bytes) {
@@ -98,7 +102,9 @@ Launch lower_weights_pass(Lowering& lowering, const Fusion& fusion) {
           engine.name,
           raw_bytes + engine.workspace_bytes,
           group_flags(engine),
-          lowering.consumers[target].empty()};
+          lowering.consumers[target].empty() &&
+              lowering.graph.input(node, 0).bytes() + lowering.graph.input(node, 1).bytes() <=
+                  most_overlapped_bytes};
 }
 
 } // namespace

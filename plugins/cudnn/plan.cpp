@@ -33,7 +33,7 @@ StreamPlan::StreamPlan(Graph graph, const std::vector<Fusion>& fusions,
 void StreamPlan::assign_streams() {
   std::vector<std::size_t> aside;
   for (std::size_t i = 0; lanes_.side != nullptr && i < steps_.size(); ++i) {
-    if (steps_[i].launch.off_critical_path) {
+    if (steps_[i].launch.may_overlap) {
       aside.push_back(i);
     }
   }

@@ -11,7 +11,7 @@ struct Lanes {
   Lane* side = nullptr; ///< Null to run everything on one stream.
 };
 
-/// Runs launches in order, those off the critical path on a second stream, out of one workspace.
+/// Runs launches in order, those that may overlap on a second stream, out of one workspace.
 class StreamPlan final : public Plan {
 public:
   /// There is one launch for each fusion. `flags` are the plan's BH_PLAN_ flags.

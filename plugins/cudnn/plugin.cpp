@@ -1,5 +1,6 @@
 // cuDNN's graph API for convolutions, cuBLASLt for linear layers, and fused kernels between them.
 #include "cudnn/plan.hpp"
+#include "cudnn/recompute.hpp"
 
 namespace bh::cudnn {
 namespace {
@@ -8,6 +9,8 @@ constexpr std::array declared_options{
     option(BH_OPTION_BOOL, "cuda_graph", "true", "Replay the whole step as one CUDA graph"),
     option(BH_OPTION_BOOL, "side_stream", "true", "Compute weight gradients on a second stream"),
     option(BH_OPTION_INT, "workspace_mib", "1024", "Most workspace for one engine", 0, 1 << 20),
+    option(BH_OPTION_INT, "recompute_mib", "1024",
+           "Kept activations above which some are recomputed instead", 0, 1 << 30),
     option(BH_OPTION_INT, "trials", "32", "Engines timed for each pass of a layer", 1, 1000),
     option(BH_OPTION_BOOL, "cache", "true", "Keep tuning results on disk")};
 
@@ -74,16 +77,20 @@ public:
         .tuner = tuner_,
         .reducer = {gpu_.multiProcessorCount, static_cast<unsigned*>(counters_.get())},
         .flags = flags,
-        .workspace_cap = static_cast<std::uint64_t>(options_.number("workspace_mib")) << 20,
+        .workspace_cap = bytes("workspace_mib"),
         .trials = (flags & BH_UNTIMED) != 0 ? std::min(trials, untimed_trials) : trials,
         .consumers = graph.consumers(),
         .views = fused ? find_views(graph) : Views(),
         .masks = {}};
     const std::vector<Fusion> fusions = fused ? fuse(graph) : one_by_one(graph);
+    const auto recomputed = find_recomputed(graph, fusions, lowering.views, bytes("recompute_mib"));
     std::vector<Launch> launches;
     launches.reserve(fusions.size());
     for (const Fusion& fusion : fusions) {
-      launches.push_back(lower(lowering, fusion));
+      const auto norm = recomputed.find(fusion.core);
+      launches.push_back(norm != recomputed.end()
+                             ? lower_recomputing(lowering, fusion, norm->second)
+                             : lower(lowering, fusion));
     }
     const std::uint32_t plan_flags = (options_.flag("cuda_graph") ? BH_PLAN_REPLAYABLE : 0) |
                                      ((flags & BH_CHECK_OVERFLOW) != 0 ? BH_PLAN_SETS_OVERFLOW : 0);
@@ -93,6 +100,10 @@ public:
   }
 
 private:
+  std::uint64_t bytes(const std::string& mib_option) const {
+    return static_cast<std::uint64_t>(options_.number(mib_option)) << 20;
+  }
+
   void accept(Tensor& tensor) const {
     const bh_layout wanted = choose_layout(tensor);
     if (tensor.role != BH_INTERNAL && !same_layout(tensor.layout, wanted)) {

@@ -21,6 +21,15 @@ BOOST_AUTO_TEST_CASE(kernel_names_lose_their_namespaces_and_parameters) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_name_too_long_to_demangle_shows_its_leading_types) {
+  std::string name =
+      "_ZN7library6KernelINS_4conv11ConvolutionINS_4gemm5ShapeILi128ELi64EEENS1_8EpilogueI";
+  for (int i = 0; i < 300; ++i) {
+    name += "Li16E";
+  }
+  BOOST_TEST(short_kernel_name(name + "EEEEEEvv") == "Kernel<Convolution, Shape, Epilogue, ...>");
+}
+
 BOOST_AUTO_TEST_CASE(the_kernel_table_is_per_step_and_overlap_is_not_idle) {
   const auto at = [](const char* name, std::int32_t kind, std::int64_t begin, std::int64_t end) {
     return Activity{kind, name, begin * 1'000'000, end * 1'000'000};

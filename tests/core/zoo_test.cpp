@@ -134,12 +134,13 @@ BOOST_DATA_TEST_CASE(initial_values_have_torchvisions_spread, torchvision_models
   const Json expected = torchvision_values(name)["initial_rms"];
   Network network = shipped(name).build({2, 3, 64, 64}, 10, true);
   std::erase_if(network.variables, [](const Variable& variable) { return !variable.trainable(); });
-  const std::vector<Values> values = default_values(network, 0);
-  for (std::size_t i = 0; i < values.size(); ++i) {
+  for (std::size_t i = 0; i < network.variables.size(); ++i) {
+    const Values values = default_values(network, 0)(
+        i, 0, network.tensor(network.variables[i].tensor).shape.elements());
     const double rms = expected.at(i);
     // Four standard errors of the difference between two samples, and the stored value's rounding.
-    const double allowed = rms * (4 / std::sqrt(values[i].size()) + 1e-3);
-    BOOST_TEST(std::abs(root_mean_square(values[i]) - rms) <= allowed,
+    const double allowed = rms * (4 / std::sqrt(values.size()) + 1e-3);
+    BOOST_TEST(std::abs(root_mean_square(values) - rms) <= allowed,
                network.tensor(network.variables[i].tensor).name);
   }
 }

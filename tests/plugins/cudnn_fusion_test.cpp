@@ -1,6 +1,6 @@
 // The parts of the cudnn backend that need no GPU.
 #include "common/tuning_cache.hpp"
-#include "cudnn/fusion.hpp"
+#include "cudnn/recompute.hpp"
 #include "support/rig.hpp"
 
 #include <set>
@@ -54,6 +54,18 @@ BOOST_AUTO_TEST_CASE(a_concat_is_copied_where_its_parts_are_odd_or_too_many) {
   };
   BOOST_TEST(views("growth=12") == 0U);
   BOOST_TEST(views("depths=[2, 2, 40, 1]") == 44U);
+}
+
+BOOST_AUTO_TEST_CASE(only_results_that_one_weight_gradient_reads_are_recomputed) {
+  Graph graph = training_graph("resnet50");
+  for (Tensor& tensor : graph.tensors) {
+    tensor.layout = channels_last(tensor.shape);
+  }
+  const auto count = [&](std::uint64_t mib) {
+    return cudnn::find_recomputed(graph, cudnn::fuse(graph), {}, mib << 20).size();
+  };
+  BOOST_TEST(count(256) == 32U); // Two in each block; at batch 8 it keeps about 320 MiB.
+  BOOST_TEST(count(400) == 0U);
 }
 
 BOOST_AUTO_TEST_CASE(fusions_come_in_an_order_that_can_run) {

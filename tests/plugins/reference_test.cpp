@@ -70,7 +70,9 @@ BOOST_AUTO_TEST_CASE(three_sgd_steps_of_a_residual_network_agree_with_pytorch) {
     before.push_back(expected["before"].at(network.tensor(variable.tensor).name));
   }
   BOOST_TEST(before.size() == expected["before"].size());
-  trainer.restart(before);
+  trainer.restart([&](std::size_t i, std::int64_t first, std::int64_t count) {
+    return Values(before[i].begin() + first, before[i].begin() + first + count);
+  });
 
   const auto loss_of = [&](const auto& enqueue) {
     executor.edit_state([](bh_step_state& state) { state.loss_sum = 0; });

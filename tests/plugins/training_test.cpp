@@ -34,6 +34,16 @@ void set_scale(const Rig& rig, float scale) {
   rig.executor.edit_state([=](bh_step_state& state) { state.loss_scale = scale; });
 }
 
+/// From the usual values, but with `value` throughout one variable.
+void restart_with(Rig& rig, const std::string& name, double value) {
+  const Network& network = rig.executor.full_plan().network;
+  rig.trainer.restart([&](std::size_t i, std::int64_t first, std::int64_t count) {
+    return network.tensor(network.variables[i].tensor).name == name
+               ? Values(count, value)
+               : default_values(network, 0)(i, first, count);
+  });
+}
+
 auto has_graphs() {
   return boost::unit_test::precondition([](auto) {
     boost::test_tools::assertion_result result(tested_backend() == "cudnn");
@@ -87,6 +97,36 @@ BOOST_AUTO_TEST_CASE(graph_replay_equals_plain_launches_under_a_changing_rate, *
   }
 }
 
+BOOST_AUTO_TEST_CASE(recomputing_saves_memory_and_changes_no_bit, *has_graphs()) {
+  for (const char* amp : {"O0", "O1", "O3"}) {
+    BOOST_TEST(weights_after_training(amp, "backend.recompute_mib=0") ==
+               weights_after_training(amp, "backend.recompute_mib=1024"));
+  }
+  const auto dense = [](const std::string& limit) {
+    Rig rig({"deterministic=true", "amp=O3", "input=[3, 64, 64]", "batch=2",
+             "backend.recompute_mib=" + limit,
+             "model={name: densenet121, growth: 8, depths: [12, 1, 1, 1]}"});
+    rig.run_steps(1);
+    return std::pair(rig.executor.full_plan().plan.info().workspace_bytes, rig.parameters());
+  };
+  const auto recomputed = dense("0");
+  const auto kept = dense("1024");
+  BOOST_TEST(recomputed.first < kept.first);
+  BOOST_TEST(recomputed.second == kept.second);
+}
+
+BOOST_AUTO_TEST_CASE(a_large_variable_loads_in_pieces_as_it_would_whole) {
+  const TempFolder folder;
+  const std::string model = folder.write(
+      "m.yaml",
+      "{input: [3, 33, 33], classes: 1501, init: {linear: 0.1}, layers: [linear: {out: classes}]}");
+  Rig rig({"model=\"" + model + "\"", "amp=O2"});
+  Values expected = default_values(rig.executor.full_plan().network, 0)(0, 0, 1501L * 3 * 33 * 33);
+  std::ranges::transform(expected, expected.begin(), std::bind_front(round_to, BH_F16));
+  BOOST_TEST((rig.executor.model().value(0) == expected));
+  BOOST_TEST((rig.executor.model().copy(0) == expected));
+}
+
 BOOST_DATA_TEST_CASE(overflow_skips_the_step_and_halves_the_scale, data::make({"O1", "O2"}), amp) {
   Rig rig({std::string("amp=") + amp, "deterministic=true"});
   Rig undisturbed({std::string("amp=") + amp, "deterministic=true"});
@@ -134,9 +174,7 @@ BOOST_AUTO_TEST_CASE(a_static_scale_never_skips) {
 
 BOOST_AUTO_TEST_CASE(a_run_that_only_overflows_stops_at_the_floor_and_fails) {
   Rig rig({"amp=O1"});
-  std::vector<Values> values = default_values(rig.executor.full_plan().network, 0);
-  std::ranges::fill(values[0], 60'000);
-  rig.trainer.restart(values);
+  restart_with(rig, "stem.weight", 60'000);
   rig.run_steps(40);
   BOOST_TEST(rig.executor.read_state().loss_scale == 0x1p-14F);
   BOOST_TEST(rig.executor.read_state().skipped == 40U);
@@ -153,9 +191,7 @@ BOOST_AUTO_TEST_CASE(an_overflow_clears_gradients_that_pile_up) {
 
 BOOST_AUTO_TEST_CASE(adam_in_pure_fp16_survives_zero_and_tiny_gradients) {
   Rig rig({"amp=O3", "optimizer=adam"});
-  std::vector<Values> values = default_values(rig.executor.full_plan().network, 0);
-  std::ranges::fill(values[values.size() - 2], 0); // No gradient gets past the last layer at first.
-  rig.trainer.restart(values);
+  restart_with(rig, "fc.weight", 0); // No gradient gets past the last layer at first.
   const Values before = rig.parameters();
   rig.run_steps(3);
   BOOST_TEST(root_mean_square(rig.parameters(), before) > 1e-4);

@@ -127,6 +127,27 @@ template <class T, class Columns> struct Normalise : Forward {
   }
 };
 
+template <class T, class Columns> struct NormaliseAgain : Normalise<T, Columns> {
+  __device__ typename Normalise<T, Columns>::Constants constants(int column) const {
+    Floats scale = load_floats(this->gamma, this->parameter_dtype, column);
+    const Floats inverse_deviation = load_pack<float>(this->invstd, column);
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      scale.at[i] *= inverse_deviation.at[i];
+    }
+    return {this->x.strand(column), load_pack<float>(this->mean, column), scale,
+            load_floats(this->beta, this->parameter_dtype, column)};
+  }
+};
+
+template <class Body> void with_columns(const Parts& parts, Body body) {
+  if (parts.size() == 1) {
+    body(WholeColumns(parts));
+  } else {
+    body(JoinedColumns(parts));
+  }
+}
+
 template <class Columns>
 void launch(const BatchNormForward& args, const Columns& x, const Reducer& reducer,
             cudaStream_t stream) {
@@ -147,11 +168,17 @@ void launch(const BatchNormForward& args, const Columns& x, const Reducer& reduc
 
 void batch_norm(const BatchNormForward& args, const Parts& x, const Reducer& reducer,
                 cudaStream_t stream) {
-  if (x.size() == 1) {
-    launch(args, WholeColumns(x), reducer, stream);
-  } else {
-    launch(args, JoinedColumns(x), reducer, stream);
-  }
+  with_columns(x, [&](const auto& columns) { launch(args, columns, reducer, stream); });
+}
+
+void batch_norm_again(const BatchNormForward& args, const Parts& x, const Reducer& reducer,
+                      cudaStream_t stream) {
+  with_columns(x, [&](auto columns) {
+    with_gpu_type(args.rows.dtype, [&](auto zero) {
+      launch_map(NormaliseAgain<decltype(zero), decltype(columns)>{{{args, nullptr, 0}, columns}},
+                 args.rows, reducer, stream);
+    });
+  });
 }
 
 } // namespace bh::cuda

@@ -84,6 +84,9 @@ struct BatchNormBackward {
 
 void batch_norm(const BatchNormForward& args, const Parts& x, const Reducer& reducer,
                 cudaStream_t stream);
+/// The same y again, from the statistics that batch_norm saved. It uses no scratch memory.
+void batch_norm_again(const BatchNormForward& args, const Parts& x, const Reducer& reducer,
+                      cudaStream_t stream);
 void batch_norm_backward(const BatchNormBackward& args, const Parts& x, const Parts& dx,
                          const Reducer& reducer, cudaStream_t stream);
 void bias_backward(const Rows& rows, const void* dy, const Destination& dbias,
