@@ -1,5 +1,6 @@
 #include "profile/ceilings.hpp"
 
+#include "graph/network.hpp"
 #include "verify/isolated_run.hpp"
 
 namespace bh::host {
@@ -29,29 +30,39 @@ double copy_rate(const OpenDevice& device) {
          });
 }
 
-double product_seconds(const OpenBackend& backend, std::int64_t size, bh_dtype dtype,
-                       std::uint32_t flags) {
-  const Shape square{size, size};
-  const Graph graph{{{"x", square, dtype, BH_ACTIVATION, BH_INPUT},
-                     {"w", square, dtype, BH_FILTER, BH_INPUT},
-                     {"y", square, dtype, BH_ACTIVATION, BH_OUTPUT}},
-                    {{"ceiling", "linear", {0, 1}, {2}}}};
+struct Trial {
+  double seconds;
+  double flops_per_second;
+};
+
+/// `node` keeps the shape of `x`.
+Trial time_product(const OpenBackend& backend, const Node& node, const Shape& x,
+                   const Shape& filter, bh_dtype dtype, std::uint32_t flags) {
+  const Graph graph{{{"x", x, dtype, BH_ACTIVATION, BH_INPUT},
+                     {"filter", filter, dtype, BH_FILTER, BH_INPUT},
+                     {"y", x, dtype, BH_ACTIVATION, BH_OUTPUT}},
+                    {node}};
   IsolatedRun run(backend, graph, flags);
-  run.run(
-      {{0, random_values(0, square.elements(), 1)}, {1, random_values(1, square.elements(), 1)}},
-      BH_OVERWRITE);
-  return least_seconds(backend.device(), [&] { run.enqueue(BH_OVERWRITE); });
+  run.run({{0, random_values(0, x.elements(), 1)}, {1, random_values(1, filter.elements(), 1)}},
+          BH_OVERWRITE);
+  const double seconds = least_seconds(backend.device(), [&] { run.enqueue(BH_OVERWRITE); });
+  return {seconds, 2 * static_cast<double>(count_macs(graph)) / seconds};
 }
 
 } // namespace
 
 Ceilings measure_ceilings(const OpenBackend& backend, bh_dtype dtype, std::uint32_t compile_flags) {
-  Ceilings ceilings{0, copy_rate(backend.device())};
-  double seconds = 0;
-  for (std::int64_t size = 1024; size <= 4096 && seconds < 0.002; size *= 2) {
-    seconds = product_seconds(backend, size, dtype, compile_flags & BH_ALLOW_TF32);
-    ceilings.flops_per_second =
-        std::max(ceilings.flops_per_second, 2 * std::pow(size, 3) / seconds);
+  const std::uint32_t flags = compile_flags & BH_ALLOW_TF32;
+  // A CPU library is at its best in a convolution, and a GPU's in a far larger matrix product.
+  const Node conv{
+      "ceiling", "conv", {0, 1}, {2}, {{"stride", {1, 1}}, {"pad", {1, 1}}, {"dilation", {1, 1}}}};
+  Trial trial =
+      time_product(backend, conv, {16, 128, 28, 28}, {128, 128, 3, 3}, dtype, flags | BH_UNTIMED);
+  Ceilings ceilings{trial.flops_per_second, copy_rate(backend.device())};
+  for (std::int64_t size = 1024; size <= 4096 && trial.seconds < 0.002; size *= 2) {
+    trial = time_product(backend, {"ceiling", "linear", {0, 1}, {2}}, {size, size}, {size, size},
+                         dtype, flags);
+    ceilings.flops_per_second = std::max(ceilings.flops_per_second, trial.flops_per_second);
   }
   return ceilings;
 }

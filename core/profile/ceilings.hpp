@@ -6,7 +6,7 @@ namespace bh::host {
 
 /// What the device reaches when nothing holds it back.
 struct Ceilings {
-  double flops_per_second = 0; ///< In a large square matrix product.
+  double flops_per_second = 0; ///< In a convolution or a large matrix product.
   double bytes_per_second = 0; ///< Read and written in a large copy.
 };
 

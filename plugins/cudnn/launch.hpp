@@ -81,6 +81,9 @@ inline std::vector<std::int32_t> tensors_of(const Node& node) {
   return tensors;
 }
 
+/// Adds a tensor for the bits of `relu`'s result, if a backward node will want them; else -1.
+std::int32_t add_mask(Lowering& lowering, const Node& relu);
+
 /// Fusions must come in order. Throws Unsupported for what the backend cannot run.
 Launch lower(Lowering& lowering, const Fusion& fusion);
 

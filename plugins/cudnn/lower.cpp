@@ -34,6 +34,20 @@ template <auto Kernel> void binary(const Node& node, const Call& call) {
          call.at(node.outputs[0]), call.stream());
 }
 
+/// A mask spares it the ReLU's result, which then need not be kept.
+Launch lower_relu_backward(Lowering& lowering, const Fusion& fusion) {
+  Launch launch = single(binary<cuda::relu_backward>)(lowering, fusion);
+  const Node& node = lowering.graph.nodes[fusion.core];
+  if (const auto found = lowering.masks.find(node.inputs[1]); found != lowering.masks.end()) {
+    launch.tensors[1] = found->second;
+    launch.run = [node, mask = found->second](const Call& call) {
+      cuda::apply_mask(first_rows(node, call), call.at(node.inputs[0]), call.at<std::uint8_t>(mask),
+                       call.at(node.outputs[0]), call.stream());
+    };
+  }
+  return launch;
+}
+
 void softmax(const Node& node, const Call& call) {
   cuda::softmax(first_rows(node, call), call.at(node.inputs[0]), call.at(node.outputs[0]),
                 call.stream());
@@ -152,7 +166,7 @@ const std::map<std::string, Rule>& rules() {
       {"batch_norm_backward", {lower_batch_norm_backward}},
       {"cast", {single(cast)}},
       {"relu", {single(relu)}},
-      {"relu_backward", {single(binary<cuda::relu_backward>)}},
+      {"relu_backward", {lower_relu_backward}},
       {"add", {single(binary<cuda::add>)}},
       {"dropout", {single(dropout), {"p", "seed"}}},
       {"softmax", {single(softmax)}},
@@ -195,6 +209,19 @@ void require_supported(const Graph& graph, const Node& node) {
 }
 
 } // namespace
+
+std::int32_t add_mask(Lowering& lowering, const Node& relu) {
+  const std::int32_t y = relu.outputs[0];
+  const auto reads_mask = [&](std::int32_t node) {
+    return lowering.graph.nodes[node].op == "relu_backward";
+  };
+  if (std::ranges::none_of(lowering.consumers[y], reads_mask)) {
+    return -1;
+  }
+  const Shape bytes{rows_of(lowering.graph.tensors[y]).packs()};
+  return lowering.masks[y] = lowering.graph.add(
+             {relu.layer + ".mask", bytes, BH_U8, BH_PLAIN, BH_INTERNAL, channels_last(bytes)});
+}
 
 Launch lower(Lowering& lowering, const Fusion& fusion) {
   for (const std::int32_t node : fusion.nodes()) {

@@ -14,20 +14,6 @@ std::int32_t other_term(const Graph& graph, std::int32_t add, std::int32_t known
   return terms[0] == known ? terms[1] : terms[0];
 }
 
-/// Adds a tensor for the bits of `relu`'s result, if a backward node will want them.
-std::int32_t add_mask(Lowering& lowering, const Node& relu) {
-  const std::int32_t y = relu.outputs[0];
-  const auto reads_mask = [&](std::int32_t node) {
-    return lowering.graph.nodes[node].op == "relu_backward";
-  };
-  if (std::ranges::none_of(lowering.consumers[y], reads_mask)) {
-    return -1;
-  }
-  const Shape bytes{rows_of(lowering.graph.tensors[y]).packs()};
-  return lowering.masks[y] = lowering.graph.add(
-             {relu.layer + ".mask", bytes, BH_U8, BH_PLAIN, BH_INTERNAL, channels_last(bytes)});
-}
-
 } // namespace
 
 Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {

@@ -117,15 +117,17 @@ Launch lower_product(Lowering& lowering, const Fusion& fusion) {
   const Engine engine = choose_engine(lowering, node, lowering.graph.input(node, 0).dtype);
   const std::int32_t out = lowering.graph.nodes[std::max(fusion.core, fusion.relu)].outputs[0];
   const std::int32_t bias = node.inputs.size() > 2 ? node.inputs[2] : -1;
+  const std::int32_t mask =
+      fusion.relu >= 0 ? add_mask(lowering, lowering.graph.nodes[fusion.relu]) : -1;
   const auto run = [=, in = node.inputs, relu = fusion.relu >= 0](const Call& call) {
     engine.launch(call.lane, {call.at(in[0]), call.at(in[1]), call.at(out), call.scratch});
     if (bias >= 0 || relu) {
       cuda::add_bias(rows_of(call.graph.tensors[out]), call.at(bias), relu, call.at(out),
-                     call.stream());
+                     call.at<std::uint8_t>(mask), call.stream());
     }
   };
   return {run,
-          {node.inputs[0], node.inputs[1], bias, out},
+          {node.inputs[0], node.inputs[1], bias, out, mask},
           engine.name,
           engine.workspace_bytes,
           group_flags(engine)};

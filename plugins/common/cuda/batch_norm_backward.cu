@@ -13,10 +13,6 @@ struct Backward : BatchNormBackward {
   int pitch;
 };
 
-__device__ float gate(float gradient, unsigned bits, int i) {
-  return (bits >> i & 1U) != 0 ? gradient : 0.0F;
-}
-
 template <class T, class Columns> struct GradientSums : Backward {
   static constexpr int unroll = 4 / sizeof(T);
 

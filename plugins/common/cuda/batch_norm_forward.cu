@@ -110,19 +110,17 @@ template <class T, class Columns> struct Normalise : Forward {
 
   __device__ void store(const Constants& k, const Loaded& loaded, const Spot& spot) const {
     Pack<T> result;
-    unsigned bits = 0;
+
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
       const float centred = static_cast<float>(loaded.x.at[i]) - k.centre.at[i];
       const float value =
           centred * k.scale.at[i] + k.shift.at[i] + static_cast<float>(loaded.residual.at[i]);
       result.at[i] = static_cast<T>(relu && value <= 0 ? 0.0F : value);
-      // From the rounded value, which is what an unfused backward pass would see.
-      bits |= static_cast<float>(result.at[i]) <= 0 ? 0U : 1U << i;
     }
     store_pack(y, spot.pack, result);
     if (mask != nullptr) {
-      mask[spot.pack] = static_cast<std::uint8_t>(bits);
+      mask[spot.pack] = relu_mask(result);
     }
   }
 };

@@ -8,6 +8,7 @@ template <class T> struct AddBias {
   const void* bias;
   bool relu;
   void* y;
+  std::uint8_t* mask;
   std::int64_t packs_per_row;
 
   __device__ void operator()(std::int64_t pack) const {
@@ -19,7 +20,11 @@ template <class T> struct AddBias {
       value.at[i] += shift.at[i];
       value.at[i] = relu && value.at[i] <= 0 ? 0.0F : value.at[i];
     }
-    store_pack(y, pack, convert_pack<T>(value));
+    const Pack<T> result = convert_pack<T>(value);
+    store_pack(y, pack, result);
+    if (mask != nullptr) {
+      mask[pack] = relu_mask(result);
+    }
   }
 };
 
@@ -44,10 +49,11 @@ template <class T> struct BiasGradient {
 
 } // namespace
 
-void add_bias(const Rows& rows, const void* bias, bool then_relu, void* y, cudaStream_t stream) {
+void add_bias(const Rows& rows, const void* bias, bool then_relu, void* y, std::uint8_t* mask,
+              cudaStream_t stream) {
   with_gpu_type(rows.dtype, [&](auto zero) {
     launch_flat(rows.packs(), stream,
-                AddBias<decltype(zero)>{bias, then_relu, y, rows.packs_per_row()});
+                AddBias<decltype(zero)>{bias, then_relu, y, mask, rows.packs_per_row()});
   });
 }
 

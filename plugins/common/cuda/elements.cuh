@@ -77,6 +77,21 @@ __device__ inline bool all_finite(const Floats& values) {
   return finite;
 }
 
+/// A bit for each element that a ReLU passed. It takes the rounded result, which is what an unfused
+/// backward pass would see.
+template <class T> __device__ std::uint8_t relu_mask(const Pack<T>& result) {
+  unsigned bits = 0;
+#pragma unroll
+  for (int i = 0; i < pack_size; ++i) {
+    bits |= static_cast<float>(result.at[i]) <= 0 ? 0U : 1U << i;
+  }
+  return static_cast<std::uint8_t>(bits);
+}
+
+__device__ inline float gate(float gradient, unsigned mask, int i) {
+  return (mask >> i & 1U) != 0 ? gradient : 0.0F;
+}
+
 /// Over all 32 lanes, each of which gets the result.
 __device__ inline float warp_sum(float value) {
   for (int distance = 16; distance > 0; distance /= 2) {

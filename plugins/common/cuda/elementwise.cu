@@ -70,6 +70,22 @@ void launch_binary(const Rows& rows, const void* a, const void* b, void* y, cuda
   });
 }
 
+template <class T> struct ApplyMask {
+  const void* dy;
+  const std::uint8_t* mask;
+  void* dx;
+
+  __device__ void operator()(std::int64_t pack) const {
+    Floats value = convert_pack<float>(load_pack<T>(dy, pack));
+    const unsigned bits = mask[pack];
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      value.at[i] = gate(value.at[i], bits, i);
+    }
+    store_pack(dx, pack, convert_pack<T>(value));
+  }
+};
+
 struct Dropout {
   Rows rows;
   std::int64_t rows_per_sample;
@@ -112,6 +128,13 @@ void relu(const Rows& rows, const void* x, void* y, cudaStream_t stream) {
 
 void relu_backward(const Rows& rows, const void* dy, const void* y, void* dx, cudaStream_t stream) {
   launch_binary<Gate>(rows, dy, y, dx, stream);
+}
+
+void apply_mask(const Rows& rows, const void* dy, const std::uint8_t* mask, void* dx,
+                cudaStream_t stream) {
+  with_gpu_type(rows.dtype, [&](auto zero) {
+    launch_flat(rows.packs(), stream, ApplyMask<decltype(zero)>{dy, mask, dx});
+  });
 }
 
 void add(const Rows& rows, const void* a, const void* b, void* y, cudaStream_t stream) {

@@ -98,8 +98,11 @@ void fill_random(const bh_span& values, cudaStream_t stream);
 void relu(const Rows& rows, const void* x, void* y, cudaStream_t stream);
 void relu_backward(const Rows& rows, const void* dy, const void* y, void* dx, cudaStream_t stream);
 void add(const Rows& rows, const void* a, const void* b, void* y, cudaStream_t stream);
-/// In place. `bias` may be null.
-void add_bias(const Rows& rows, const void* bias, bool then_relu, void* y, cudaStream_t stream);
+void apply_mask(const Rows& rows, const void* dy, const std::uint8_t* mask, void* dx,
+                cudaStream_t stream);
+/// In place. `bias` may be null; so may `mask`, which gets a bit for each element above zero.
+void add_bias(const Rows& rows, const void* bias, bool then_relu, void* y, std::uint8_t* mask,
+              cudaStream_t stream);
 void dropout(const Rows& rows, std::int64_t samples, const DropoutRule& rule,
              const bh_step_state* state, const void* x, void* y, cudaStream_t stream);
 
