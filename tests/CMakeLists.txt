@@ -72,4 +72,11 @@ if(TARGET plugin_onednn)
     COMMAND bench-host amp_cifar --device cpu --strict --set measure.steps=2 --out amp_cifar --force)
   set_tests_properties(amp_cifar_without_gpu PROPERTIES
     PASS_REGULAR_EXPRESSION "Verified against the fp64 reference: 3 of 3 cells")
+  # The others take too long in full, so each runs its smallest model.
+  foreach(case "filter_width;channels=8" "fp16_models;densenet.*O3" "resnet_profile;bottleneck:depth=18")
+    list(GET case 0 scenario)
+    list(GET case 1 filter)
+    add_test(NAME ${scenario}_without_gpu
+      COMMAND bench-host ${scenario} --device cpu --strict --filter ${filter} --out ${scenario} --force)
+  endforeach()
 endif()

@@ -13,7 +13,10 @@ Json shape_json(const Shape& shape) { return {shape.c, shape.h, shape.w}; }
 
 Json describe(const Choice& choice) {
   const Model model = load_model(choice);
-  const Network network = model.build(model.default_input(), model.default_classes(), false);
+  // As in training, so that dropout shows. Batch norm then needs more than one value per channel.
+  Shape input = model.default_input();
+  input.n = 2;
+  const Network network = model.build(input, model.default_classes(), true);
   std::map<std::string, std::int64_t> parameters;
   for (const Variable& variable : network.variables) {
     parameters[variable.layer] +=
@@ -22,17 +25,17 @@ Json describe(const Choice& choice) {
   Json layers = Json::array();
   for (const Node& node : network.graph.nodes) {
     layers.push_back({{"name", node.layer},
-                      {"op", node.op == "batch_norm_inference" ? "batch_norm" : node.op},
+                      {"op", node.op},
                       {"output", shape_json(network.graph.output(node, 0).shape)},
                       {"parameters", parameters[node.layer]},
-                      {"macs", count_macs(network.graph, node)}});
+                      {"macs", count_macs(network.graph, node) / input.n}});
   }
   return {{"name", choice.name.text},
           {"description", model.description()},
           {"input", shape_json(model.default_input())},
           {"classes", model.default_classes()},
           {"parameters", count_parameters(network)},
-          {"macs", count_macs(network.graph)},
+          {"macs", count_macs(network.graph) / input.n},
           {"layers", layers}};
 }
 

@@ -168,6 +168,7 @@ BOOST_AUTO_TEST_CASE(the_small_commands_answer) {
   BOOST_TEST(mentions(run("--help").out, "--set KEY=VALUE"));
   BOOST_TEST(mentions(run("list models").out, "resnet18_cifar"));
   BOOST_TEST(mentions(run("list scenarios").out, "amp_cifar"));
+  BOOST_TEST(mentions(run("describe vgg16").out, "classifier.1.dropout"));
   BOOST_TEST(mentions(run("describe resnet18_cifar").out, "11,173,962"));
   BOOST_TEST(Json::parse(run("describe resnet18_cifar --json").out)["macs"].get<int>() ==
              555'422'720);

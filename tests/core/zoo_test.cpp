@@ -1,5 +1,5 @@
-// The shipped models against their originals. tests/data/make_torchvision_values.py makes the
-// values.
+// The shipped models and scenarios. tests/data/make_torchvision_values.py makes the values.
+#include "input/shipped.hpp"
 #include "input/yaml.hpp"
 #include "results/json.hpp"
 #include "run/initial_values.hpp"
@@ -93,6 +93,17 @@ BOOST_AUTO_TEST_CASE(every_model_has_its_originals_counts) {
       BOOST_TEST(count_macs(network.graph) == expected.macs);
     }
   }
+}
+
+BOOST_AUTO_TEST_CASE(every_scenario_has_its_cells_with_and_without_a_gpu) {
+  std::string counts;
+  for (const std::string& name : shipped_names("scenario")) {
+    const std::string text = read_text(find_yaml("scenario", parse_yaml_argument(name, "test")));
+    counts += name + " " + std::to_string(expand_text(text).cells.size()) + "/" +
+              std::to_string(expand_text(text, {}, "none").cells.size()) + " ";
+  }
+  BOOST_TEST(counts == "amp_cifar 4/3 filter_width 4/4 fp16_models 15/9 grad_reset 6/3 optimizers "
+                       "3/3 resnet_profile 28/14 ");
 }
 
 BOOST_AUTO_TEST_CASE(a_depth_that_does_not_exist_is_refused) {
