@@ -17,13 +17,13 @@ const Names& common_arguments() {
   return names;
 }
 
-const Value& section(const Value& map, const std::string& key) {
+const Value& section(const Value& map, const char* key) {
   static const Value absent;
   const Value* found = map.find(key);
   return found != nullptr ? *found : absent;
 }
 
-const Value& required(const Value& map, const std::string& key) {
+const Value& required(const Value& map, const char* key) {
   const Value* found = map.find(key);
   if (found == nullptr) {
     map.fail(fmt::format("\"{}\" is missing.", key));

@@ -3,6 +3,7 @@
 
 #include <bench_host/abi.h>
 
+#include <cstdint>
 #include <cstdio>
 #include <new>
 #include <stdexcept>
