@@ -177,7 +177,9 @@ BOOST_FIXTURE_TEST_CASE(damaged_idx_files_are_named, IdxFolder) {
            {idx_file({1 << 30, 1 << 10, 1 << 30}, ""), "larger than 2 GiB"},
            {idx_file({0, 2, 3}, ""), "empty"},
            {idx_file({3}, std::string(40, 'x')), "in 3 dimensions"},
-           {"\x1f\x8b junk that is not gzip", "is damaged"}}) {
+           // A gzip header, one stored block of 19 bytes, and a wrong checksum.
+           {"\x1f\x8b\x08\0\0\0\0\0\0\3\1\x13\0\xec\xff"s + idx_file({3, 1, 1}, "123") + "checksum",
+            "is damaged"}}) {
     write("set/train-images-idx3-ubyte", bytes);
     BOOST_TEST(mentions(refusal(), message));
   }
