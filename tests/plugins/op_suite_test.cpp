@@ -43,6 +43,30 @@ StepFindings check_against_reference(Rig& rig) {
                                                  small_data(rig.cell), silent));
 }
 
+/// Layers that branch and join at random, in whatever patterns a backend may try to fuse.
+std::string random_network(std::uint64_t seed) {
+  std::uint64_t counter = 0;
+  const auto below = [&](std::uint64_t count) { return random_bits(seed, counter++) % count; };
+  std::string layers = "conv: {name: n0, out: 8, kernel: 3}";
+  std::vector<std::uint64_t> channels{8};
+  for (std::size_t i = 1; i < 12; ++i) {
+    const std::size_t other = below(i);
+    const std::uint64_t kind = below(8);
+    const std::uint64_t width = channels.back();
+    const bool joins = kind >= 5;
+    const bool adds = joins && kind != 5 && channels[other] == width;
+    channels.push_back(kind == 4 ? 8 : joins && !adds ? width + channels[other] : width);
+    layers += joins ? fmt::format(", {}: {{name: n{}, from: [n{}, n{}]}}", adds ? "add" : "concat",
+                                  i, other, i - 1)
+                    : fmt::format(", {}name: n{}}}",
+                                  kind == 4  ? "conv: {out: 8, kernel: 1, "
+                                  : kind < 2 ? "batch_norm: {"
+                                             : "relu: {",
+                                  i);
+  }
+  return "{input: [3, 6, 6], classes: 3, layers: [" + layers + ", batch_norm, linear: {out: 3}]}";
+}
+
 Graph one_node(Node node, std::vector<Tensor> tensors) {
   return {std::move(tensors), {std::move(node)}};
 }
@@ -96,6 +120,22 @@ BOOST_AUTO_TEST_CASE(seeded_random_convolutions_match_the_reference) {
     Progress silent;
     checker.check_plan(tested.backend.compile(workload.network(input.n).graph, BH_UNTIMED), silent);
     BOOST_REQUIRE_MESSAGE(checker.worst().passed(), text << ": " << checker.worst().text());
+  }
+}
+
+BOOST_AUTO_TEST_CASE(seeded_random_networks_pass_both_checks) {
+  const TempFolder folder;
+  const OpenCell oracle(small_cell("reference"));
+  for (std::uint64_t seed = 0; seed < 25; ++seed) {
+    const std::string text = random_network(seed);
+    Rig rig({"model=\"" + folder.write("m.yaml", text).string() + "\""});
+    GroupChecker checker(rig.backend, oracle.backend);
+    Progress silent;
+    checker.check_plan(rig.executor.full_plan().plan, silent);
+    BOOST_TEST(checker.worst().passed(), text << ": " << checker.worst().text());
+    const StepFindings findings = check_against_reference(rig);
+    BOOST_TEST(!findings.fault(),
+               text << ": " << (findings.fault() ? findings.fault()->text() : ""));
   }
 }
 
