@@ -35,7 +35,6 @@ Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {
       .momentum = training ? static_cast<float>(norm.number("momentum")) : 0};
   const auto run = [=, in = norm.inputs, reducer = lowering.reducer](const Call& call) {
     cuda::BatchNormForward args = fixed;
-
     args.residual = call.at(residual);
     args.y = call.at(y);
     args.mask = call.at<std::uint8_t>(mask);
@@ -110,7 +109,6 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
                                .other_dy = call.at(other_dy),
                                .mask = call.at<std::uint8_t>(mask),
                                .gated = call.at(gated),
-
                                .parameter_dtype = call.graph.tensors[in[2]].dtype,
                                .gamma = call.at(in[2]),
                                .mean = call.at<float>(in[3]),

@@ -5,10 +5,12 @@
 namespace bh::cuda {
 namespace {
 
-/// Unit is one element, or a pack where every offset and count allows.
+/// Copies `copied` units of each of `rows` rows, and zeroes the rest of what it writes. Unit is one
+/// element, or a pack where every offset and count allows.
 template <class Unit> struct CopyChannels {
   const Unit* from;
   Unit* to;
+  std::int64_t rows;
   std::int64_t from_pitch;
   std::int64_t to_pitch;
   std::int64_t copied;
@@ -17,7 +19,8 @@ template <class Unit> struct CopyChannels {
   __device__ void operator()(std::int64_t i) const {
     const std::int64_t row = i / written;
     const std::int64_t unit = i % written;
-    to[row * to_pitch + unit] = unit < copied ? from[row * from_pitch + unit] : Unit{};
+    to[row * to_pitch + unit] =
+        row < rows && unit < copied ? from[row * from_pitch + unit] : Unit{};
   }
 };
 
@@ -29,35 +32,20 @@ void launch_copy(const ChannelCopy& args, std::int64_t unit, cudaStream_t stream
   launch_flat(args.to_rows.count * written, stream,
               CopyChannels<Unit>{static_cast<const Unit*>(args.from) + args.from_offset / unit,
                                  static_cast<Unit*>(args.to) + args.to_offset / unit,
-                                 padded(args.from_rows.channels) / unit, to_pitch / unit,
-                                 args.channels / unit, written});
+                                 args.to_rows.count, padded(args.from_rows.channels) / unit,
+                                 to_pitch / unit, args.channels / unit, written});
 }
-
-/// Rows of `channels` elements at `pitch`; past `rows` of them, and past `channels`, is padding.
-template <class T> struct Repitch {
-  const T* from;
-  T* to;
-  std::int64_t rows;
-  std::int64_t channels;
-  std::int64_t from_pitch;
-  std::int64_t to_pitch;
-
-  __device__ void operator()(std::int64_t i) const {
-    const std::int64_t row = i / to_pitch;
-    const std::int64_t c = i % to_pitch;
-    to[i] = row < rows && c < channels ? from[row * from_pitch + c] : T{};
-  }
-};
 
 void repitch(const Tensor& tensor, const void* from, void* to, bool to_padded,
              cudaStream_t stream) {
   const std::int64_t channels = tensor.shape.c;
+  const std::int64_t from_pitch = to_padded ? channels : padded(channels);
+  const std::int64_t to_pitch = to_padded ? padded(channels) : channels;
   with_gpu_type(tensor.dtype, [&](auto zero) {
     using T = decltype(zero);
     launch_flat(to_padded ? tensor.layout.extent : tensor.shape.elements(), stream,
-                Repitch<T>{static_cast<const T*>(from), static_cast<T*>(to), tensor.shape.pixels(),
-                           channels, to_padded ? channels : padded(channels),
-                           to_padded ? padded(channels) : channels});
+                CopyChannels<T>{static_cast<const T*>(from), static_cast<T*>(to),
+                                tensor.shape.pixels(), from_pitch, to_pitch, channels, to_pitch});
   });
 }
 
