@@ -47,6 +47,9 @@ Engine without_padding(Engine engine, const std::array<Tensor, 3>& tensors) {
 Engine choose_engine(Lowering& lowering, const Node& node, bh_dtype result_dtype) {
   const Graph& graph = lowering.graph;
   const bh_dtype dtype = graph.input(node, 0).dtype;
+  // cuDNN's good fp32 engines transpose their operands, and the rest can be 40 times slower.
+  const std::uint64_t own_bytes =
+      graph.input(node, 0).bytes() + graph.input(node, 1).bytes() + graph.output(node, 0).bytes();
   Problem problem{.window = window_of(graph, node),
                   .pass = pass_of(node),
                   .linear = is_linear(node),
@@ -54,7 +57,7 @@ Engine choose_engine(Lowering& lowering, const Node& node, bh_dtype result_dtype
                   .result_dtype = result_dtype,
                   .tf32 = dtype == BH_F32 && (lowering.flags & BH_ALLOW_TF32) != 0,
                   .deterministic = (lowering.flags & BH_DETERMINISTIC) != 0,
-                  .workspace_cap = lowering.workspace_cap};
+                  .workspace_cap = std::max(lowering.workspace_cap, 2 * own_bytes)};
   const bool grouped = problem.window.groups > 1;
   if (!grouped) {
     problem.window.x.c = cuda::padded(problem.window.x.c);

@@ -8,7 +8,8 @@ namespace {
 constexpr std::array declared_options{
     option(BH_OPTION_BOOL, "cuda_graph", "true", "Replay the whole step as one CUDA graph"),
     option(BH_OPTION_BOOL, "side_stream", "true", "Compute weight gradients on a second stream"),
-    option(BH_OPTION_INT, "workspace_mib", "1024", "Most workspace for one engine", 0, 1 << 20),
+    option(BH_OPTION_INT, "workspace_mib", "1024",
+           "Most workspace for one engine; a layer may always use twice its own size", 0, 1 << 20),
     option(BH_OPTION_INT, "recompute_mib", "1024",
            "Kept activations above which some are recomputed instead", 0, 1 << 30),
     option(BH_OPTION_INT, "trials", "32", "Engines timed for each pass of a layer", 1, 1000),
