@@ -65,19 +65,23 @@ ValueSource default_values(const Network& network, std::uint64_t seed) {
 ValueSource conditioned_values(const Network& network, std::uint64_t seed) {
   const bool normalised =
       std::ranges::count(network.variables, Purpose::gamma, &Variable::purpose) > 0;
-  return [&network, seed, normalised, ends = ends_of_branches(network.graph)](
+  // The terms of a loss that is a sum must agree in sign, or it could be near zero by chance.
+  const bool summed = std::ranges::count(network.graph.nodes, "sum", &Node::op) > 0;
+  return [&network, seed, normalised, summed, ends = ends_of_branches(network.graph)](
              std::size_t i, std::int64_t first, std::int64_t count) {
     const Variable& variable = network.variables[i];
     Values values =
         draw(network, variable, {false, 1 / std::sqrt(variable.fan_in)}, seed, first, count);
-    const bool ends_branch = ends.contains(variable.layer);
+    const bool last = variable.layer == network.variables.back().layer;
+const bool ends_branch = ends.contains(variable.layer);
     if (variable.purpose == Purpose::beta) {
       std::ranges::fill(values, ends_branch ? 0.0 : 3.0);
     } else if (variable.purpose == Purpose::gamma) {
       std::ranges::fill(values, ends_branch ? 0.2 : 1.0);
-    } else if (variable.purpose == Purpose::weight && !normalised) {
-      lean_positive(values, first, variable.fan_in,
-                    variable.layer == network.variables.back().layer);
+    } else if (variable.purpose == Purpose::bias && summed) {
+      std::ranges::for_each(values, [](double& value) { value = std::abs(value); });
+    } else if (variable.purpose == Purpose::weight && (!normalised || (summed && last))) {
+      lean_positive(values, first, variable.fan_in, last && !summed);
     }
     return values;
   };
