@@ -38,6 +38,7 @@ add_library(bh_host STATIC
   loader/open_profiler.cpp
   profile/ceilings.cpp
   profile/chrome_trace.cpp
+  profile/conv_layers.cpp
   profile/kernel_names.cpp
   profile/part_log.cpp
   profile/part_work.cpp
@@ -45,6 +46,7 @@ add_library(bh_host STATIC
   profile/recording.cpp
   profile/tables.cpp
   report/console.cpp
+  report/conv_layers_text.cpp
   report/profile_text.cpp
   report/table.cpp
   report/text.cpp

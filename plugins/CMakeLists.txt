@@ -50,10 +50,10 @@ else()
   bh_add_plugin(cupti SOURCES cupti/plugin.cpp LINK CUDA::cupti ${CMAKE_DL_LIBS})
 endif()
 
-if(BH_NO_CUDNN)
-  bh_omit_plugin(cudnn backend cudnn cuda "${BH_NO_CUDNN}")
+if(BH_NO_CUDA)
+  bh_omit_plugin(custom backend custom cuda "${BH_NO_CUDA}")
 else()
-  add_library(bh_cuda_kernels STATIC
+  add_library(bh_gpu_planning STATIC
     common/cuda/batch_norm_backward.cu
     common/cuda/batch_norm_forward.cu
     common/cuda/bias.cu
@@ -62,22 +62,50 @@ else()
     common/cuda/elementwise.cu
     common/cuda/pooling.cu
     common/cuda/softmax.cu
-    common/cuda/sum.cu)
-  target_link_libraries(bh_cuda_kernels PUBLIC bh_sdk CUDA::cudart_static)
+    common/cuda/sum.cu
+    common/planning/bench.cpp
+    common/planning/fusion.cpp
+    common/planning/gpu_backend.cpp
+    common/planning/lower.cpp
+    common/planning/lower_batch_norm.cpp
+    common/planning/plan.cpp
+    common/planning/products.cpp
+    common/planning/recompute.cpp
+    common/planning/tuner.cpp)
+  target_link_libraries(bh_gpu_planning PUBLIC bh_sdk CUDA::cudart_static)
+
+  # wgmma exists on sm_90a alone, whatever cards the rest is built for.
+  add_library(bh_wgmma OBJECT custom/wgmma.cu)
+  set_target_properties(bh_wgmma PROPERTIES CUDA_ARCHITECTURES 90a-real)
+  target_link_libraries(bh_wgmma PRIVATE bh_sdk)
+  bh_add_plugin(custom
+    SOURCES
+      custom/absorb.cpp
+      custom/fma.cu
+      custom/geometry.cpp
+      custom/grouped.cu
+      custom/lower_products.cpp
+      custom/mma.cu
+      custom/narrow.cu
+      custom/narrow_weights.cu
+      custom/partials.cu
+      custom/plugin.cpp
+      custom/tensor_maps.cpp
+      custom/tiling.cpp
+    LINK bh_wgmma bh_gpu_planning ${CMAKE_DL_LIBS})
+endif()
+
+if(BH_NO_CUDNN)
+  bh_omit_plugin(cudnn backend cudnn cuda "${BH_NO_CUDNN}")
+else()
   bh_add_plugin(cudnn
     SOURCES
       cudnn/convolution_engines.cpp
-      cudnn/fusion.cpp
-      cudnn/lane.cpp
+      cudnn/handles.cpp
       cudnn/linear_engines.cpp
-      cudnn/lower.cpp
-      cudnn/lower_batch_norm.cpp
       cudnn/lower_products.cpp
-      cudnn/plan.cpp
       cudnn/plugin.cpp
-      cudnn/recompute.cpp
-      cudnn/tuner.cpp
-    LINK bh_cuda_kernels ${CUDNN_LIBRARY} CUDA::cublasLt ${CUDA_nvrtc_LIBRARY})
+    LINK bh_gpu_planning ${CUDNN_LIBRARY} CUDA::cublasLt ${CUDA_nvrtc_LIBRARY})
   target_include_directories(plugin_cudnn SYSTEM PRIVATE
     ${CUDNN_INCLUDE_DIR} ${CUDNN_FRONTEND_INCLUDE_DIR})
   target_compile_definitions(plugin_cudnn PRIVATE CUDNN_FRONTEND_SKIP_JSON_LIB)

@@ -13,7 +13,7 @@ grad_reset: set_to_none
 epochs: 1
 
 matrix:
-  backend: [cudnn]
+  backend: [cudnn, custom]
 cases:
   - {amp: O0}
   - {amp: O0, precision: tf32}

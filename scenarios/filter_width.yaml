@@ -8,7 +8,7 @@ loss: sum
 loss_scale: 0.00390625
 
 matrix:
-  backend: [cudnn]
+  backend: [cudnn, custom]
 cases:
   - {model: &wide {name: conv_stack, channels: 512}, batch: 64, input: [512, 64, 64]}
   - {model: *wide, batch: 64, input: [512, 64, 64], precision: fp16}

@@ -7,7 +7,7 @@ optimizer: {name: sgd, lr: 0.001, momentum: 0.9, weight_decay: 1.0e-5}
 
 matrix:
   model: [densenet121, vgg16, resnet152]
-  backend: [cudnn]
+  backend: [cudnn, custom]
 cases:
   - {amp: O0, precision: fp32}
   - {amp: O0, precision: tf32}

@@ -8,7 +8,7 @@ optimizer: {name: sgd, lr: 0.1, momentum: 0.9, weight_decay: 1.0e-4}
 precision: fp32
 
 matrix:
-  backend: [cudnn, {name: cudnn, cuda_graph: false}]
+  backend: [cudnn, {name: cudnn, cuda_graph: false}, custom, {name: custom, cuda_graph: false}]
   grad_reset: [zero, zero_flat, set_to_none]
 measure: {steps: 100}
 

@@ -9,7 +9,7 @@ amp: O1
 epochs: 1
 
 matrix:
-  backend: [cudnn]
+  backend: [cudnn, custom]
   optimizer:
     - {name: sgd, label: sgd, lr: 0.1, momentum: 0.9, weight_decay: 5.0e-4}
     - {name: adam, label: adam, lr: 0.001}

@@ -8,7 +8,7 @@ precision: fp32
 profile: true
 
 matrix:
-  backend: [onednn, cudnn]
+  backend: [onednn, cudnn, custom]
 cases:
   - {model: {name: resnet_plain, depth: 18}}
   - {model: {name: resnet_plain, depth: 34}}

@@ -30,14 +30,16 @@ add_executable(host_tests
   core/scenario_test.cpp
   core/sdk_test.cpp
   core/zoo_test.cpp
-  plugins/cudnn_fusion_test.cpp
+  plugins/planning_test.cpp
   plugins/reference_test.cpp
   support/host_main.cpp
-  ${plugins}/cudnn/fusion.cpp
-  ${plugins}/cudnn/recompute.cpp)
+  ${plugins}/common/planning/fusion.cpp
+  ${plugins}/common/planning/recompute.cpp
+  ${plugins}/custom/absorb.cpp)
 target_link_libraries(host_tests PRIVATE bh_test_support bh_cpu_loops)
 
 add_executable(backend_tests
+  plugins/custom_test.cpp
   plugins/device_test.cpp
   plugins/op_suite_test.cpp
   plugins/profile_test.cpp
@@ -53,18 +55,25 @@ foreach(target bh_test_support host_tests backend_tests)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
-foreach(suite amp cli cli_tasks cudnn_planning datasets fetching input model profile real_data
+foreach(suite amp cli cli_tasks gpu_planning datasets fetching input model profile real_data
     reference results scenario sdk zoo)
   add_test(NAME ${suite} COMMAND host_tests --run_test=${suite})
 endforeach()
 # Boost.Test ends with this text where a precondition leaves it nothing to run.
 set_tests_properties(real_data PROPERTIES SKIP_REGULAR_EXPRESSION "is not installed|no test cases")
-foreach(backend reference onednn cudnn)
+function(add_backend_test name suite backend)
+  add_test(NAME ${name}.${suite} COMMAND backend_tests --run_test=${suite} -- ${backend})
+  set_tests_properties(${name}.${suite} PROPERTIES
+    SKIP_RETURN_CODE 77 ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
+endfunction()
+foreach(backend reference onednn cudnn custom)
   foreach(suite device op_suite profiling training)
-    add_test(NAME ${backend}.${suite} COMMAND backend_tests --run_test=${suite} -- ${backend})
-    set_tests_properties(${backend}.${suite} PROPERTIES
-      SKIP_RETURN_CODE 77 ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
+    add_backend_test(${backend} ${suite} ${backend})
   endforeach()
+endforeach()
+add_backend_test(custom custom_kernels custom)
+foreach(family mma fma)
+  add_backend_test(custom_${family} op_suite "{name: custom, kernels: ${family}}")
 endforeach()
 
 if(TARGET plugin_onednn)

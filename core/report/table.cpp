@@ -1,5 +1,6 @@
 #include "report/table.hpp"
 
+#include "report/conv_layers_text.hpp"
 #include "report/profile_text.hpp"
 #include "report/text.hpp"
 #include "results/json.hpp"
@@ -237,7 +238,7 @@ private:
 } // namespace
 
 std::string render_table(const Json& results) {
-  std::string profiles;
+  std::string profiles = render_conv_layers(results["cells"]);
   for (const Json& cell : results["cells"]) {
     profiles += cell.contains("profile") ? render_profile(cell, Detail::summary) + '\n' : "";
   }

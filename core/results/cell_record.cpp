@@ -104,6 +104,26 @@ void record_phases(Json& record, const PhaseTimes& times) {
   }
 }
 
+void record_conv_layers(Json& record, const std::vector<ConvLayer>& layers,
+                        const Ceilings& ceilings) {
+  Json rows = Json::array();
+  for (const ConvLayer& layer : layers) {
+    rows.push_back({{"layer", layer.layer},
+                    {"shape", layer.shape},
+                    {"pass", layer.pass},
+                    {"count", layer.count},
+                    {"engine", layer.engine},
+                    {"flops", layer.flops},
+                    {"bytes", layer.bytes},
+                    {"ms", layer.ms},
+                    {"floor_ms", layer.floor_ms(ceilings)}});
+  }
+  record["conv_layers"] = {{"ceilings",
+                            {{"flops_per_second", ceilings.flops_per_second},
+                             {"bytes_per_second", ceilings.bytes_per_second}}},
+                           {"rows", rows}};
+}
+
 void record_epoch(Json& record, const Epoch& epoch) {
   record["epochs"].push_back({{"learning_rate", epoch.learning_rate},
                               {"steps", epoch.steps},

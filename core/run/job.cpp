@@ -50,24 +50,47 @@ public:
     if (settings_.epochs > 0) {
       run_training(trainer);
     }
+    if (settings_.conv_layers) {
+      run_conv_layers(executor);
+    }
     if (settings_.profile) {
       run_profile(trainer, timing.median() < 300 ? 3 : 1);
     }
   }
 
 private:
+  /// The library backend's, so that all backends on a device are held to the same ones.
+  const Ceilings& ceilings(const Workload& workload) {
+    const auto measure = [&](const OpenBackend& backend) {
+      return measure_ceilings(backend, workload.amp.dtype,
+                              job_.cell.device != "cpu" ? workload.compile_flags : 0);
+    };
+    if (!ceilings_) {
+      ceilings_ = job_.helpers.library.empty() ? measure(backend_)
+                                               : measure({device_, job_.helpers.library_use()});
+    }
+    return *ceilings_;
+  }
+
+  void run_conv_layers(Executor& executor) {
+    const CompiledPlan& plan = executor.full_plan().plan;
+    std::vector<ConvLayer> layers = distinct_convolutions(plan.graph());
+    for (std::size_t i = 0; i < layers.size(); ++i) {
+      progress_.update("timing the convolutions", static_cast<double>(i),
+                       static_cast<double>(layers.size()));
+      time_alone(backend_, plan, layers[i]);
+      if (verifier_) {
+        verifier_->check_alone(plan, layers[i].node, layers[i].engine);
+      }
+    }
+    record_conv_layers(record_, layers, ceilings(executor.workload()));
+  }
+
   /// Comes last, because a profiler may slow down all that follows it.
   void run_profile(Trainer& trainer, int steps) {
     progress_.update("profiling", 0, 0);
     const Helpers& helpers = job_.helpers;
-    const Workload& workload = trainer.executor().workload();
-    const auto ceilings_of = [&](const OpenBackend& backend) {
-      return measure_ceilings(backend, workload.amp.dtype,
-                              job_.cell.device != "cpu" ? workload.compile_flags : 0);
-    };
-    const Ceilings ceilings = helpers.library.empty()
-                                  ? ceilings_of(backend_)
-                                  : ceilings_of({device_, helpers.library_use()});
+    const Ceilings& limits = ceilings(trainer.executor().workload());
     std::optional<OpenProfiler> profiler;
     if (!helpers.profiler.empty()) {
       profiler.emplace(device_, helpers.profiler);
@@ -77,7 +100,7 @@ private:
       recording.why_not = "no profiler plugin can run here (bench-host list plugins says why)";
     }
     const CompiledPlan& plan = trainer.executor().full_plan().plan;
-    record_["profile"] = profile_tables(recording, plan, ceilings);
+    record_["profile"] = profile_tables(recording, plan, limits);
     record_["profile"]["trace"] = to_line(chrome_trace(recording, plan));
   }
 
@@ -107,6 +130,7 @@ private:
   OpenDevice device_;
   OpenBackend backend_;
   std::optional<Verifier> verifier_;
+  std::optional<Ceilings> ceilings_;
 };
 
 } // namespace

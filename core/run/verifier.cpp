@@ -36,6 +36,15 @@ Verifier::Verifier(const Job& job, const OpenBackend& tested, Progress& progress
 
 void Verifier::check_groups(const BatchPlan& plan) {
   groups_.check_plan(plan.plan, progress_);
+  record_groups();
+}
+
+void Verifier::check_alone(const CompiledPlan& plan, std::int32_t node, const std::string& engine) {
+  groups_.check_nodes(plan, {node}, &engine);
+  record_groups();
+}
+
+void Verifier::record_groups() {
   record_["verification"].update({{"groups_checked", groups_.checked()},
                                   {"groups_checked_in_fp32", groups_.delegated()},
                                   {"group", to_json(groups_.worst())}});

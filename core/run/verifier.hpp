@@ -21,9 +21,12 @@ public:
   Verifier(const Job& job, const OpenBackend& tested, Progress& progress, Json& record);
 
   void check_groups(const BatchPlan& plan);
+  void check_alone(const CompiledPlan& plan, std::int32_t node, const std::string& engine);
   void check_whole_steps(Trainer& trainer);
 
 private:
+  void record_groups();
+
   const Job& job_;
   Progress& progress_;
   Json& record_;

@@ -156,6 +156,7 @@ const std::vector<Field>& fields() {
       field("verify", &Settings::verify, &Value::as_bool),
       field("oracle", &Settings::oracle, one_of({"auto", "fp64", "fp32"})),
       field("profile", &Settings::profile, &Value::as_bool),
+      field("conv_layers", &Settings::conv_layers, &Value::as_bool),
       {"measure", [](Settings& s, const Value& value) { s.measure = read_measure(value); },
        [](const Settings& s) {
          Json json{{"max_time", s.measure.max_time}, {"warmup", s.measure.warmup}};

@@ -57,6 +57,7 @@ struct Settings {
   bool verify = true;
   std::string oracle = "auto";
   bool profile = false;
+  bool conv_layers = false;
   Measure measure;
 
   int amp_level() const { return amp.at(1) - '0'; }

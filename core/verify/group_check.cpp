@@ -27,7 +27,8 @@ std::string signature_of(const Graph& graph, std::uint32_t flags) {
 
 /// Zero-mean, so that no border or mask hides behind a large common term. The exceptions are
 /// inputs that must be in a range, batch norm's, whose mean is part of the test, and that of a
-/// sum, which could otherwise come out near zero.
+/// sum, which could otherwise come out near zero. Gamma outweighs beta, so that a ReLU after them
+/// is neither all on nor all off.
 Values random_input(const Graph& graph, const Node& reader, std::size_t position) {
   const Tensor& tensor = graph.input(reader, position);
   const Shape& shape = tensor.shape;
@@ -40,6 +41,8 @@ Values random_input(const Graph& graph, const Node& reader, std::size_t position
   const auto classes = static_cast<double>(graph.input(reader, 0).shape.c);
   const Values offsets = random_values(~key, shape.c, normalises && position == 0 ? 1 : 0);
   const bool positive = (normalises && position == 4) || reader.op == "sum";
+  const bool gamma = normalises && position == 1;
+  const double gain = normalises && position == 2 ? 0.5 : 1;
   const bool label = tensor.dtype == BH_I32;
   const bool scale = tensor.kind == BH_PLAIN && !label;
   with_type(tensor.dtype, [&](auto zero) {
@@ -48,7 +51,8 @@ Values random_input(const Graph& graph, const Node& reader, std::size_t position
       const double value = label      ? std::floor((values[i] + 1) / 2 * classes)
                            : scale    ? 128
                            : positive ? 1 + values[i] / 2
-                                      : values[i] + offsets[i % shape.c];
+                           : gamma    ? values[i] + std::copysign(0.5, values[i])
+                                      : gain * values[i] + offsets[i % shape.c];
       values[i] = convert<double>(convert<decltype(zero)>(value));
     }
   });
@@ -83,6 +87,14 @@ double tolerance_of(const Graph& graph, std::uint32_t flags) {
     tolerance = std::max(tolerance, 2 * std::sqrt(graph.input(first, 0).shape.pixels()) * 0x1p-24);
   }
   return tolerance;
+}
+
+/// A weight gradient of a few elements can be near zero by chance, and its error does not shrink
+/// with it. It is judged on at least half the size that such a sum of random products has.
+double least_size(const Graph& graph, const Node& node) {
+  const bool few =
+      node.op.ends_with("_backward_weights") && graph.output(node, 0).shape.elements() < 8;
+  return few ? std::sqrt(graph.input(node, 0).shape.pixels()) / 6 : 0;
 }
 
 Graph in_type(Graph graph, bh_dtype dtype) {
@@ -196,8 +208,9 @@ private:
     const std::string place = fmt::format("{} from {} ({}{}){}", tensor.name, node.layer,
                                           fmt::join(ops, " + "), via_, how);
     const double tolerance = is_real(tensor.dtype) ? tolerance_of(own_.graph, flags_) : 1e-12;
-    worst_.consider({relative_error(actual, expected), tolerance, place});
-    if (worst_.passed()) {
+    const double least = least_size(own_.graph, node);
+    worst_.consider({relative_error(actual, expected, least), tolerance, place});
+    if (worst_.passed() && least == 0) {
       const Finding element{worst_element_error(actual, expected), element_allowance * tolerance,
                             "an element of " + place};
       worst_ = element.passed() ? worst_ : element;

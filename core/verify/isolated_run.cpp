@@ -33,6 +33,24 @@ void IsolatedRun::run(const TensorValues& given, std::int32_t write_mode) {
   device_.synchronize();
 }
 
+void IsolatedRun::fill_with_noise() {
+  constexpr std::int64_t period = 1 << 16;
+  device_.fill(state_.get(), 0, sizeof(bh_step_state));
+  for (std::size_t i = 0; i < buffers_.size(); ++i) {
+    const Tensor& tensor = plan_.graph().tensors[i];
+    if (tensor.role != BH_INPUT) {
+      continue;
+    }
+    const Shape shape{std::min<std::int64_t>(period, tensor.layout.extent)};
+    const Tensor start{"", shape, tensor.dtype, BH_PLAIN, BH_INPUT, channels_last(shape)};
+    upload(device_, start, buffers_[i], random_values(i, shape.n, 1));
+    for (std::uint64_t done = start.bytes(); done < tensor.bytes(); done *= 2) {
+      device_.call(&bh_device_table::copy, offset_by(buffers_[i], done), buffers_[i],
+                   std::min(done, tensor.bytes() - done), device_.stream());
+    }
+  }
+}
+
 void IsolatedRun::enqueue(std::int32_t write_mode) const {
   bh_run run{};
   run.write_mode = write_mode;

@@ -18,6 +18,8 @@ public:
   /// Runs once, from `given`. The workspace and the other outputs start as NaN, so that a value
   /// that is read or returned without being written shows.
   void run(const TensorValues& given, std::int32_t write_mode);
+  /// For timing: fills the inputs, padding included, with a repeating run of random values.
+  void fill_with_noise();
   /// Enqueues another run on the same buffers.
   void enqueue(std::int32_t write_mode) const;
   Values read(std::int32_t tensor) const;

@@ -79,19 +79,19 @@ bool is_allowed(const Problem& problem, const NotedGraph& graph, std::int64_t in
          !(problem.deterministic && graph.has(index, Note::NONDETERMINISTIC));
 }
 
-Engine build(const std::shared_ptr<NotedGraph>& graph, std::int64_t index,
-             const std::string& name) {
+Engine build(const std::shared_ptr<NotedGraph>& graph, std::int64_t index, const std::string& name,
+             Handles& handles) {
   if (graph->build_plan_at_index(index).is_bad()) {
     return {};
   }
   return {name, static_cast<std::uint64_t>(graph->get_workspace_size_plan_at_index(index)),
           graph->has(index, fe::NumericalNote_t::TENSOR_CORE),
-          [graph, index, name](const Lane& lane, const Operands& operands) {
+          [graph, index, name, &handles](const Lane& lane, const Operands& operands) {
             std::unordered_map<std::int64_t, void*> pointers{{first_uid, operands.first},
                                                              {second_uid, operands.second},
-                                                             {result_uid, operands.result}};
-            auto status =
-                graph->execute_plan_at_index(lane.cudnn(), pointers, operands.workspace, index);
+                                                             {result_uid, operands.result.data}};
+            auto status = graph->execute_plan_at_index(handles.cudnn(lane), pointers,
+                                                       operands.workspace, index);
             if (status.is_bad()) {
               throw Error(name + ": " + status.get_message());
             }
@@ -100,7 +100,8 @@ Engine build(const std::shared_ptr<NotedGraph>& graph, std::int64_t index,
 
 } // namespace
 
-std::vector<Candidate> convolution_candidates(const Problem& problem, const Lane& lane) {
+std::vector<Candidate> convolution_candidates(const Problem& problem, Handles& handles,
+                                              const Lane& main) {
   const auto graph = describe(problem);
   const auto require = [](fe::error_t status) {
     if (status.is_bad()) {
@@ -108,7 +109,7 @@ std::vector<Candidate> convolution_candidates(const Problem& problem, const Lane
     }
   };
   require(graph->validate());
-  require(graph->build_operation_graph(lane.cudnn()));
+  require(graph->build_operation_graph(handles.cudnn(main)));
   require(graph->create_execution_plans({fe::HeurMode_t::A, fe::HeurMode_t::FALLBACK}));
   graph->deselect_workspace_greater_than(static_cast<std::int64_t>(problem.workspace_cap));
 
@@ -121,9 +122,10 @@ std::vector<Candidate> convolution_candidates(const Problem& problem, const Lane
     name.insert(0, "cuDNN ");
     if (is_allowed(problem, *graph, index) && seen.insert(name).second) {
       const bool compiles = graph->has(index, fe::BehaviorNote_t::RUNTIME_COMPILATION);
-      (compiles ? last_resorts : candidates).push_back({name, compiles, [graph, index, name] {
-                                                          return build(graph, index, name);
-                                                        }});
+      (compiles ? last_resorts : candidates)
+          .push_back({name, compiles, [graph, index, name, &handles] {
+                        return build(graph, index, name, handles);
+                      }});
     }
   }
   candidates.insert(candidates.end(), last_resorts.begin(), last_resorts.end());

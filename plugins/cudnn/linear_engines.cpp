@@ -54,8 +54,8 @@ struct Product {
   Matrix result;
 };
 
-std::vector<cublasLtMatmulHeuristicResult_t> suggestions(const Problem& problem,
-                                                         const Product& product, const Lane& lane) {
+std::vector<cublasLtMatmulHeuristicResult_t>
+suggestions(const Problem& problem, const Product& product, const Handles& handles) {
   cublasLtMatmulPreference_t raw = nullptr;
   check(cublasLtMatmulPreferenceCreate(&raw), "cublasLtMatmulPreferenceCreate");
   const cuda::Handle<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> preference(raw);
@@ -70,44 +70,45 @@ std::vector<cublasLtMatmulHeuristicResult_t> suggestions(const Problem& problem,
 
   std::vector<cublasLtMatmulHeuristicResult_t> found(8);
   int count = 0;
-  check(cublasLtMatmulAlgoGetHeuristic(lane.blas(), product.operation.get(), product.second.get(),
-                                       product.first.get(), product.result.get(),
-                                       product.result.get(), raw, static_cast<int>(found.size()),
-                                       found.data(), &count),
+  check(cublasLtMatmulAlgoGetHeuristic(handles.blas({}), product.operation.get(),
+                                       product.second.get(), product.first.get(),
+                                       product.result.get(), product.result.get(), raw,
+                                       static_cast<int>(found.size()), found.data(), &count),
         "asking cuBLASLt for engines");
   found.resize(count);
   return found;
 }
 
 Engine build(const std::shared_ptr<Product>& product, const cublasLtMatmulHeuristicResult_t& choice,
-             const std::string& name) {
+             const std::string& name, const Handles& handles) {
   std::uint64_t features = 0;
   std::size_t written = 0;
   check(cublasLtMatmulAlgoCapGetAttribute(&choice.algo, CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS,
                                           &features, sizeof features, &written),
         "describing an engine");
-  return {name, choice.workspaceSize,
-          (features & CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK) != 0,
-          [product, choice](const Lane& lane, const Operands& operands) {
-            const float one = 1;
-            const float keep = operands.add ? 1 : 0;
-            check(cublasLtMatmul(lane.blas(), product->operation.get(), &one, operands.second,
-                                 product->second.get(), operands.first, product->first.get(), &keep,
-                                 operands.result, product->result.get(), operands.result,
-                                 product->result.get(), &choice.algo, operands.workspace,
-                                 choice.workspaceSize, lane.stream()),
-                  "cublasLtMatmul");
-          }};
+  return {
+      name, choice.workspaceSize, (features & CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK) != 0,
+      [product, choice, &handles](const Lane& lane, const Operands& operands) {
+        const float one = 1;
+        const float keep = operands.result.add ? 1 : 0;
+        check(cublasLtMatmul(handles.blas(lane), product->operation.get(), &one, operands.second,
+                             product->second.get(), operands.first, product->first.get(), &keep,
+                             operands.result.data, product->result.get(), operands.result.data,
+                             product->result.get(), &choice.algo, operands.workspace,
+                             choice.workspaceSize, lane.stream),
+              "cublasLtMatmul");
+      }};
 }
 
 } // namespace
 
-std::vector<Candidate> linear_candidates(const Problem& problem, const Lane& lane) {
+std::vector<Candidate> linear_candidates(const Problem& problem, const Handles& handles) {
   const auto product = std::make_shared<Product>(problem);
   std::vector<Candidate> candidates;
-  for (const auto& choice : suggestions(problem, *product, lane)) {
+  for (const auto& choice : suggestions(problem, *product, handles)) {
     const std::string name = "cuBLASLt suggestion " + std::to_string(candidates.size());
-    candidates.push_back({name, false, [=] { return build(product, choice, name); }});
+    candidates.push_back(
+        {name, false, [=, &handles] { return build(product, choice, name, handles); }});
   }
   return candidates;
 }

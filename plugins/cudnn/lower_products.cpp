@@ -1,5 +1,5 @@
 // Convolutions and linear layers, through the libraries.
-#include "cudnn/launch.hpp"
+#include "cudnn/engines.hpp"
 
 #include <bench_host/workspace.hpp>
 
@@ -7,12 +7,6 @@
 
 namespace bh::cudnn {
 namespace {
-
-/// A weight gradient over more than this fills the GPU alone. Beside other kernels it would only
-/// slow them down, and pin its inputs in memory for longer.
-constexpr std::uint64_t most_overlapped_bytes = 96 << 20;
-
-bool is_linear(const Node& node) { return node.op.starts_with("linear"); }
 
 std::uint64_t aligned(std::uint64_t bytes) {
   return round_up(static_cast<std::int64_t>(bytes), buffer_alignment);
@@ -28,17 +22,17 @@ Engine without_padding(Engine engine, const std::array<Tensor, 3>& tensors) {
     }
   }
   engine.launch = [=, inner = engine.launch](const Lane& lane, const Operands& given) {
-    const std::array padded{given.first, given.second, given.result};
+    const std::array padded{given.first, given.second, given.result.data};
     std::array used = padded;
     for (std::size_t i = 0; i < used.size(); ++i) {
       used[i] = offsets[i] ? offset_by(given.workspace, *offsets[i]) : padded[i];
       if (offsets[i] && i < 2) {
-        cuda::remove_padding(tensors[i], padded[i], used[i], lane.stream());
+        cuda::remove_padding(tensors[i], padded[i], used[i], lane.stream);
       }
     }
-    inner(lane, {used[0], used[1], used[2], given.workspace});
+    inner(lane, {used[0], used[1], {used[2]}, given.workspace});
     if (offsets[2]) {
-      cuda::restore_padding(tensors[2], used[2], padded[2], lane.stream());
+      cuda::restore_padding(tensors[2], used[2], padded[2], lane.stream);
     }
   };
   return engine;
@@ -46,35 +40,13 @@ Engine without_padding(Engine engine, const std::array<Tensor, 3>& tensors) {
 
 Engine choose_engine(Lowering& lowering, const Node& node, bh_dtype result_dtype) {
   const Graph& graph = lowering.graph;
-  const bh_dtype dtype = graph.input(node, 0).dtype;
-  // cuDNN's good fp32 engines transpose their operands, and the rest can be 40 times slower.
-  const std::uint64_t own_bytes =
-      graph.input(node, 0).bytes() + graph.input(node, 1).bytes() + graph.output(node, 0).bytes();
-  Problem problem{.window = window_of(graph, node),
-                  .pass = pass_of(node),
-                  .linear = is_linear(node),
-                  .dtype = dtype,
-                  .result_dtype = result_dtype,
-                  .tf32 = dtype == BH_F32 && (lowering.flags & BH_ALLOW_TF32) != 0,
-                  .deterministic = (lowering.flags & BH_DETERMINISTIC) != 0,
-                  .workspace_cap = std::max(lowering.workspace_cap, 2 * own_bytes)};
-  const bool grouped = problem.window.groups > 1;
-  if (!grouped) {
-    problem.window.x.c = cuda::padded(problem.window.x.c);
-    problem.window.y.c = cuda::padded(problem.window.y.c);
-  }
-  try {
-    const Engine& engine = lowering.tuner.choose(problem, lowering.trials);
-    return grouped ? without_padding(engine, {graph.input(node, 0), graph.input(node, 1),
-                                              graph.output(node, 0)})
-                   : engine;
-  } catch (const Error& error) {
-    throw Error("cannot run " + node.layer + " (" + node.op + "): " + error.what(), error.status());
-  }
-}
-
-std::uint32_t group_flags(const Engine& engine) {
-  return engine.tensor_cores ? BH_GROUP_TENSOR_CORES : 0;
+  Problem problem = problem_of(lowering, node);
+  problem.result_dtype = result_dtype;
+  const Engine& engine = tune(lowering, node, problem);
+  return problem.window.groups > 1
+             ? without_padding(engine,
+                               {graph.input(node, 0), graph.input(node, 1), graph.output(node, 0)})
+             : engine;
 }
 
 /// cuDNN's engines can only overwrite, and only in their own type. Any other gradient goes through
@@ -92,8 +64,10 @@ Launch lower_weights_pass(Lowering& lowering, const Fusion& fusion) {
   const auto run = [=, in = node.inputs](const Call& call) {
     cuda::Destination to = call.destination(target);
     void* result = direct || (to.dtype == dtype && !to.add) ? to.data : call.scratch;
-    engine.launch(call.lane, {call.at(in[0]), call.at(in[1]), result,
-                              offset_by(call.scratch, raw_bytes), direct && to.add});
+    engine.launch(call.lane, {call.at(in[0]),
+                              call.at(in[1]),
+                              {result, dtype, direct && to.add},
+                              offset_by(call.scratch, raw_bytes)});
     to.add = to.add && !direct;
     if (result != to.data || to.overflow != nullptr) {
       cuda::convert({result, static_cast<std::uint64_t>(raw.layout.extent), dtype}, to,
@@ -105,9 +79,7 @@ Launch lower_weights_pass(Lowering& lowering, const Fusion& fusion) {
           engine.name,
           raw_bytes + engine.workspace_bytes,
           group_flags(engine),
-          lowering.consumers[target].empty() &&
-              lowering.graph.input(node, 0).bytes() + lowering.graph.input(node, 1).bytes() <=
-                  most_overlapped_bytes};
+          may_overlap(lowering, node, target)};
 }
 
 } // namespace
@@ -123,7 +95,7 @@ Launch lower_product(Lowering& lowering, const Fusion& fusion) {
   const std::int32_t mask =
       fusion.relu >= 0 ? add_mask(lowering, lowering.graph.nodes[fusion.relu]) : -1;
   const auto run = [=, in = node.inputs, relu = fusion.relu >= 0](const Call& call) {
-    engine.launch(call.lane, {call.at(in[0]), call.at(in[1]), call.at(out), call.scratch});
+    engine.launch(call.lane, {call.at(in[0]), call.at(in[1]), {call.at(out)}, call.scratch});
     if (bias >= 0 || relu) {
       cuda::add_bias(rows_of(call.graph.tensors[out]), call.at(bias), relu, call.at(out),
                      call.at<std::uint8_t>(mask), call.stream());

@@ -22,6 +22,27 @@ BOOST_AUTO_TEST_CASE(each_task_reports_what_it_has) {
   BOOST_TEST(all[2]["peak_memory_bytes"].get<int>() < all[1]["peak_memory_bytes"].get<int>());
 }
 
+BOOST_AUTO_TEST_CASE(conv_layers_counts_each_convolution_once_and_lines_cells_up) {
+  const Outcome outcome =
+      run("runs/small.yaml --out r --set model=resnet18_cifar --set batch=2 --set amp=O0 "
+          "--set verify=false --set conv_layers=true --set backend=reference --set "
+          "'matrix.seed=[0,1]'");
+  BOOST_TEST(outcome.code == 0, outcome.err);
+  BOOST_TEST(mentions(outcome.out, "[2] us"));
+  const Json rows = cells()[0]["conv_layers"]["rows"];
+  BOOST_TEST(rows.size() == 3 * 11 - 1U); // The stem has no data gradient.
+  double forward_flops = 0;
+  for (const Json& row : rows) {
+    forward_flops +=
+        row["pass"] == "forward" ? row["count"].get<double>() * row["flops"].get<double>() : 0;
+    BOOST_TEST(row["ms"].get<double>() > 0);
+    BOOST_TEST(row["floor_ms"].get<double>() > 0);
+  }
+  BOOST_TEST(forward_flops == 2 * 2 * (555'422'720 - 5120.0)); // All but the classifier's.
+  BOOST_TEST(text_of(rows[2]["shape"]) == "64>64 32x32 k3 p1");
+  BOOST_TEST(rows[2]["count"].get<int>() == 4);
+}
+
 BOOST_AUTO_TEST_CASE(settings_that_the_task_cannot_use_are_refused) {
   for (const auto& [sets, message] : std::map<std::string, std::string>{
            {"--set task=forward --set epochs=1", "epochs need the task train"},

@@ -95,7 +95,7 @@ BOOST_DATA_TEST_CASE(every_group_and_every_node_matches_the_reference,
       }
     }
   }
-  BOOST_TEST(checker.checked() > 50U);
+  BOOST_TEST(checker.checked() > 40U);
   BOOST_TEST(checker.worst().passed(), checker.worst().text());
 }
 

@@ -1,7 +1,10 @@
-// backend_tests [Boost.Test options] -- BACKEND. Exits with 77 where that backend cannot run.
+// backend_tests [Boost.Test options] -- BACKEND, which is a name or {name: NAME, options...}.
+// Exits with 77 where that backend cannot run.
+
 #include "support/rig.hpp"
 
 #include <iostream>
+#include <regex>
 
 namespace bh::host::test {
 namespace {
@@ -20,7 +23,9 @@ const std::string& tested_backend() { return backend_name(); }
 int main(int argc, char** argv) {
   using namespace bh::host::test;
   backend_name() = argv[argc - 1];
-  const auto* plugin = built_plugins().find("backend", backend_name());
+  std::smatch match;
+  const bool has_options = std::regex_search(backend_name(), match, std::regex(R"(name: *(\w+))"));
+  const auto* plugin = built_plugins().find("backend", has_options ? match[1] : backend_name());
   if (plugin == nullptr) {
     std::cerr << "usage: backend_tests [options] -- BACKEND\n";
     return 2;

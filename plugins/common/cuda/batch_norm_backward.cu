@@ -9,8 +9,20 @@ namespace {
 
 /// What both sweeps share. `coefficients` holds a, b and c.
 struct Backward : BatchNormBackward {
-  float* coefficients;
-  int pitch;
+  Coefficients coefficients;
+
+  __device__ void derive(int c, float sum, float dot, bool publish) const {
+    const auto count = static_cast<float>(rows.count);
+    const float inverse = invstd[c];
+    const float a = load_float(gamma, parameter_dtype, c) * inverse;
+    coefficients.at(0, c) = a;
+    coefficients.at(1, c) = -a * inverse * inverse * dot / count;
+    coefficients.at(2, c) = -a * sum / count;
+    if (publish) {
+      deliver(dgamma, c, dot * inverse);
+      deliver(dbeta, c, sum);
+    }
+  }
 };
 
 template <class T, class Columns> struct GradientSums : Backward {
@@ -40,31 +52,22 @@ template <class T, class Columns> struct GradientSums : Backward {
             load_from<T>(k.x, spot), mask != nullptr ? mask[pack] : 0xFFU};
   }
 
-  __device__ void add(const Constants& k, const Loaded& in, const Spot& spot, Sums& sums) const {
+  __device__ void add(const Constants& k, const Loaded& in, const Spot& spot, Sums& totals) const {
     Pack<T> kept;
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
       const float g =
           gate(static_cast<float>(in.dy.at[i]) + static_cast<float>(in.other_dy.at[i]), in.bits, i);
       kept.at[i] = static_cast<T>(g);
-      sums.first.at[i] += g;
-      sums.second.at[i] += g * (static_cast<float>(in.x.at[i]) - k.centre.at[i]);
+      totals.first.at[i] += g;
+      totals.second.at[i] += g * (static_cast<float>(in.x.at[i]) - k.centre.at[i]);
     }
     if (gated != nullptr) {
       store_pack(gated, spot.pack, kept);
     }
   }
 
-  __device__ void finish(int c, float sum, float dot) const {
-    const auto count = static_cast<float>(rows.count);
-    const float inverse = invstd[c];
-    const float a = load_float(gamma, parameter_dtype, c) * inverse;
-    coefficients[c] = a;
-    coefficients[pitch + c] = -a * inverse * inverse * dot / count;
-    coefficients[2 * pitch + c] = -a * sum / count;
-    deliver(dgamma, c, dot * inverse);
-    deliver(dbeta, c, sum);
-  }
+  __device__ void finish(int c, float sum, float dot) const { derive(c, sum, dot, true); }
 };
 
 /// Only the joined form takes an addend, which spares the common one its registers.
@@ -95,9 +98,9 @@ template <class T, class Columns> struct InputGradient : Backward {
     return {x.strand(column),
             dx.strand(column),
             load_pack<float>(mean, column),
-            load_pack<float>(coefficients, column),
-            load_pack<float>(coefficients + pitch, column),
-            load_pack<float>(coefficients + 2 * pitch, column)};
+            coefficients.pack(0, column),
+            coefficients.pack(1, column),
+            coefficients.pack(2, column)};
   }
 
   __device__ Loaded load(const Constants& k, const Spot& spot) const {
@@ -123,11 +126,16 @@ template <class T, class Columns> struct InputGradient : Backward {
 template <class Columns>
 void launch(const BatchNormBackward& args, const Columns& x, const Columns& dx,
             const Reducer& reducer, cudaStream_t stream) {
-  const Backward shared{args, static_cast<float*>(reducer.scratch),
-                        static_cast<int>(padded(args.rows.channels))};
+  const Backward shared{
+      args, {static_cast<float*>(reducer.scratch), static_cast<int>(padded(args.rows.channels))}};
   with_gpu_type(args.rows.dtype, [&](auto zero) {
-    launch_sum(GradientSums<decltype(zero), Columns>{shared, x}, args.rows, reducer, stream);
-    launch_map(InputGradient<decltype(zero), Columns>{shared, x, dx}, args.rows, reducer, stream);
+    const InputGradient<decltype(zero), Columns> map{shared, x, dx};
+    if (args.sums != nullptr) {
+      launch_summed_map(map, args.rows, reducer, stream);
+    } else {
+      launch_sum(GradientSums<decltype(zero), Columns>{shared, x}, args.rows, reducer, stream);
+      launch_map(map, args.rows, reducer, stream);
+    }
   });
 }
 

@@ -7,13 +7,37 @@ namespace {
 
 /// What both sweeps share. `coefficients` holds the mean, the scale and beta.
 struct Forward : BatchNormForward {
-  float* coefficients;
-  int pitch;
+  Coefficients coefficients;
 
   __device__ void set_coefficients(int c, float centre, float inverse_deviation) const {
-    coefficients[c] = centre;
-    coefficients[pitch + c] = inverse_deviation * load_float(gamma, parameter_dtype, c);
-    coefficients[2 * pitch + c] = load_float(beta, parameter_dtype, c);
+    coefficients.at(0, c) = centre;
+    coefficients.at(1, c) = inverse_deviation * load_float(gamma, parameter_dtype, c);
+    coefficients.at(2, c) = load_float(beta, parameter_dtype, c);
+  }
+
+  __device__ void set_statistics(int c, float centre, float spread, bool publish) const {
+    const float variance = spread < 0 ? 0.0F : spread;
+    const float inverse_deviation = c < rows.channels ? 1 / sqrtf(variance + eps) : 0.0F;
+    set_coefficients(c, centre, inverse_deviation);
+    if (publish) {
+      const auto count = static_cast<float>(rows.count);
+      mean[c] = centre;
+      invstd[c] = inverse_deviation;
+      blend(running_mean, c, centre);
+      blend(running_variance, c, variance * count / (count - 1));
+    }
+  }
+
+  __device__ void derive(int c, double sum, double squares, bool publish) const {
+    const double share = 1 / static_cast<double>(rows.count);
+    const double centre = sum * share;
+    set_statistics(c, static_cast<float>(centre),
+                   static_cast<float>(squares * share - centre * centre), publish);
+  }
+
+  __device__ void blend(void* running, int c, float value) const {
+    const float old = load_float(running, parameter_dtype, c);
+    store_float(running, parameter_dtype, c, (1 - momentum) * old + momentum * value);
   }
 };
 
@@ -37,12 +61,12 @@ template <class T, class Columns> struct Statistics : Forward {
     return load_from<T>(k.x, spot);
   }
 
-  __device__ void add(const Constants& k, const Pack<T>& loaded, const Spot&, Sums& sums) const {
+  __device__ void add(const Constants& k, const Pack<T>& loaded, const Spot&, Sums& totals) const {
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
       const float offset = static_cast<float>(loaded.at[i]) - k.origin.at[i];
-      sums.first.at[i] += offset;
-      sums.second.at[i] += offset * offset;
+      totals.first.at[i] += offset;
+      totals.second.at[i] += offset * offset;
     }
   }
 
@@ -55,20 +79,7 @@ template <class T, class Columns> struct Statistics : Forward {
   __device__ void finish(int c, float sum, float squares) const {
     const auto count = static_cast<float>(rows.count);
     const float offset = sum / count;
-    const float spread = squares / count - offset * offset;
-    const float variance = spread < 0 ? 0.0F : spread;
-    const float centre = origin(c) + offset;
-    const float inverse_deviation = c < rows.channels ? 1 / sqrtf(variance + eps) : 0.0F;
-    set_coefficients(c, centre, inverse_deviation);
-    mean[c] = centre;
-    invstd[c] = inverse_deviation;
-    blend(running_mean, c, centre);
-    blend(running_variance, c, variance * count / (count - 1));
-  }
-
-  __device__ void blend(void* running, int c, float value) const {
-    const float old = load_float(running, parameter_dtype, c);
-    store_float(running, parameter_dtype, c, (1 - momentum) * old + momentum * value);
+    set_statistics(c, origin(c) + offset, squares / count - offset * offset, true);
   }
 };
 
@@ -98,9 +109,8 @@ template <class T, class Columns> struct Normalise : Forward {
   Columns x;
 
   __device__ Constants constants(int column) const {
-    return {x.strand(column), load_pack<float>(coefficients, column),
-            load_pack<float>(coefficients + pitch, column),
-            load_pack<float>(coefficients + 2 * pitch, column)};
+    return {x.strand(column), coefficients.pack(0, column), coefficients.pack(1, column),
+            coefficients.pack(2, column)};
   }
 
   __device__ Loaded load(const Constants& k, const Spot& spot) const {
@@ -149,14 +159,18 @@ template <class Body> void with_columns(const Parts& parts, Body body) {
 template <class Columns>
 void launch(const BatchNormForward& args, const Columns& x, const Reducer& reducer,
             cudaStream_t stream) {
-  const Forward shared{args, static_cast<float*>(reducer.scratch),
-                       static_cast<int>(padded(args.rows.channels))};
+  const Forward shared{
+      args, {static_cast<float*>(reducer.scratch), static_cast<int>(padded(args.rows.channels))}};
   with_gpu_type(args.rows.dtype, [&](auto zero) {
     using T = decltype(zero);
+    if (args.sums != nullptr) {
+      launch_summed_map(Normalise<T, Columns>{shared, x}, args.rows, reducer, stream);
+      return;
+    }
     if (args.mean != nullptr) {
       launch_sum(Statistics<T, Columns>{shared, x}, args.rows, reducer, stream);
     } else {
-      launch_flat(shared.pitch, stream, RunningStatistics{shared});
+      launch_flat(shared.coefficients.pitch, stream, RunningStatistics{shared});
     }
     launch_map(Normalise<T, Columns>{shared, x}, args.rows, reducer, stream);
   });
@@ -173,7 +187,7 @@ void batch_norm_again(const BatchNormForward& args, const Parts& x, const Reduce
                       cudaStream_t stream) {
   with_columns(x, [&](auto columns) {
     with_gpu_type(args.rows.dtype, [&](auto zero) {
-      launch_map(NormaliseAgain<decltype(zero), decltype(columns)>{{{args, nullptr, 0}, columns}},
+      launch_map(NormaliseAgain<decltype(zero), decltype(columns)>{{{args, {}}, columns}},
                  args.rows, reducer, stream);
     });
   });

@@ -49,6 +49,14 @@ struct Reducer {
   std::uint64_t scratch_bytes(const Rows& rows) const;
 };
 
+/// Two sums for each channel, which a convolution leaves for the batch norm beside it. Its blocks
+/// add to them atomically, spread over several copies: [copy][sum][padded channel].
+inline constexpr int channel_sum_copies = 4;
+
+constexpr std::uint64_t channel_sums_bytes(std::int64_t channels) {
+  return padded(channels) * channel_sum_copies * 2 * sizeof(double);
+}
+
 struct BatchNormForward {
   Rows rows;
   const void* residual = nullptr; ///< If not null, added before the ReLU.
@@ -64,6 +72,7 @@ struct BatchNormForward {
   float* invstd = nullptr;
   float eps = 0;
   float momentum = 0;
+  const double* sums = nullptr; ///< If not null, those of x and of its square.
 };
 
 /// The gradient that reaches the batch norm is (dy + other_dy) where `mask` is set.
@@ -80,6 +89,7 @@ struct BatchNormBackward {
   const void* addend = nullptr; ///< If not null, added to dx.
   Destination dgamma;
   Destination dbeta;
+  const double* sums = nullptr; ///< If not null, those of dy and of dy * (x - mean).
 };
 
 void batch_norm(const BatchNormForward& args, const Parts& x, const Reducer& reducer,

@@ -71,6 +71,45 @@ __global__ void __launch_bounds__(map_block) map_rows(const Op op, const Sweep s
   }
 }
 
+/// Three values for each channel from `first` on, which a map's `constants` reads.
+struct Coefficients {
+  float* data;
+  int pitch;
+  int first = 0;
+
+  __device__ float& at(int array, int channel) const {
+    return data[array * pitch + channel - first];
+  }
+  __device__ Floats pack(int array, int column) const {
+    return load_pack<float>(&at(array, column * pack_size), 0);
+  }
+};
+
+/// For sums that are ready. Each block derives its own coefficients, which saves a launch: Op also
+/// has derive(channel, first, second, publish), where one block for each channel publishes.
+template <class Op>
+__global__ void __launch_bounds__(map_block) map_summed_rows(Op op, const Sweep sweep) {
+  alignas(16) __shared__ float shared[3 * tile_channels];
+  const int width = sweep.lanes * pack_size;
+  const int pitch = sweep.packs_per_row * pack_size;
+  op.coefficients = Coefficients{shared, tile_channels, static_cast<int>(blockIdx.y) * width};
+  const int channel = op.coefficients.first + static_cast<int>(threadIdx.x);
+  if (static_cast<int>(threadIdx.x) < width && channel < pitch) {
+    double sums[2]{};
+#pragma unroll
+    for (int i = 0; i < 2 * channel_sum_copies; ++i) {
+      sums[i % 2] += op.sums[i * pitch + channel];
+    }
+    op.derive(channel, sums[0], sums[1], blockIdx.x == 0);
+  }
+  __syncthreads();
+  if (sweep.column() < sweep.packs_per_row) {
+    const auto constants = op.constants(sweep.column());
+    sweep.visit(op, constants,
+                [&](const auto& loaded, const Spot& spot) { op.store(constants, loaded, spot); });
+  }
+}
+
 struct Sums {
   Floats first;
   Floats second;
@@ -171,6 +210,18 @@ void launch_map(const Op& op, const Rows& rows, const Reducer& reducer, cudaStre
   const Sweep sweep(rows, map_block, Op::unroll, 16 * reducer.multiprocessors);
   map_rows<<<sweep.grid, map_block, 0, stream>>>(op, sweep);
   check_launch("map_rows");
+}
+
+template <class Op>
+void launch_summed_map(const Op& op, const Rows& rows, const Reducer& reducer,
+                       cudaStream_t stream) {
+  // Few enough blocks to be resident at once, since each starts by waiting for the sums.
+  int resident = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, map_summed_rows<Op>, map_block, 0),
+        "asking for a kernel's occupancy");
+  const Sweep sweep(rows, map_block, Op::unroll, resident * reducer.multiprocessors);
+  map_summed_rows<<<sweep.grid, map_block, 0, stream>>>(op, sweep);
+  check_launch("map_summed_rows");
 }
 
 /// Writes one element of a gradient.

@@ -1,11 +1,9 @@
 // Batch norm with its add and ReLU. The kernels are the project's own: cuDNN's take neither half
 // parameters, which O3 needs, nor every channel count, and cannot fold in the gradient's add.
-#include "cudnn/launch.hpp"
+#include "common/planning/launch.hpp"
 
-namespace bh::cudnn {
-namespace {
+namespace bh::planning {
 
-/// The input of `add` that is not `known`, or -1 if `add` is.
 std::int32_t other_term(const Graph& graph, std::int32_t add, std::int32_t known) {
   if (add < 0) {
     return -1;
@@ -13,8 +11,6 @@ std::int32_t other_term(const Graph& graph, std::int32_t add, std::int32_t known
   const auto& terms = graph.nodes[add].inputs;
   return terms[0] == known ? terms[1] : terms[0];
 }
-
-} // namespace
 
 Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {
   const std::vector<Node>& nodes = lowering.graph.nodes;
@@ -33,8 +29,10 @@ Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {
       .parameter_dtype = lowering.graph.input(norm, 1).dtype,
       .eps = static_cast<float>(norm.number("eps")),
       .momentum = training ? static_cast<float>(norm.number("momentum")) : 0};
+  const bool summed = fusion.product >= 0;
   const auto run = [=, in = norm.inputs, reducer = lowering.reducer](const Call& call) {
     cuda::BatchNormForward args = fixed;
+    args.sums = summed ? static_cast<double*>(call.zeroed) : nullptr;
     args.residual = call.at(residual);
     args.y = call.at(y);
     args.mask = call.at<std::uint8_t>(mask);
@@ -81,12 +79,14 @@ Launch lower_recomputing(Lowering& lowering, const Fusion& fusion, std::int32_t 
 Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
   const Graph& graph = lowering.graph;
   const Node& norm = graph.nodes[fusion.core];
-  const Node& head = graph.nodes[fusion.nodes().front()];
-  const std::int32_t dy = head.inputs[0];
-  const std::int32_t other_dy = fusion.add >= 0 ? head.inputs[1] : -1;
+  const bool summed = fusion.product >= 0;
+  std::int32_t dy = norm.inputs[0];
+  std::int32_t other_dy = -1;
   std::int32_t mask = -1;
   std::int32_t gated = -1;
-  if (fusion.relu >= 0) {
+  if (fusion.relu >= 0 && !summed) {
+    dy = graph.nodes[fusion.add >= 0 ? fusion.add : fusion.relu].inputs[0];
+    other_dy = other_term(graph, fusion.add, dy);
     mask = lowering.masks.at(graph.nodes[fusion.relu].inputs[1]);
     const bool wanted =
         graph.input(norm, 0).role != BH_INTERNAL || lowering.consumers[norm.inputs[0]].size() > 1;
@@ -115,7 +115,8 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
                                .invstd = call.at<float>(in[4]),
                                .addend = call.at(addend),
                                .dgamma = call.destination(out[1]),
-                               .dbeta = call.destination(out[2])},
+                               .dbeta = call.destination(out[2]),
+                               .sums = summed ? static_cast<double*>(call.zeroed) : nullptr},
                               call.parts(x), call.parts(dx), call.with_scratch(reducer),
                               call.stream());
   };
@@ -127,4 +128,4 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
   return {run, tensors, "batch_norm_backward kernels", lowering.reducer.scratch_bytes(rows)};
 }
 
-} // namespace bh::cudnn
+} // namespace bh::planning

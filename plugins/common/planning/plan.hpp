@@ -1,22 +1,18 @@
 #pragma once
 
-#include "cudnn/launch.hpp"
+#include "common/planning/launch.hpp"
 
 #include <bench_host/workspace.hpp>
 
-namespace bh::cudnn {
-
-struct Lanes {
-  Lane* main = nullptr;
-  Lane* side = nullptr; ///< Null to run everything on one stream.
-};
+namespace bh::planning {
 
 /// Runs launches in order, those that may overlap on a second stream, out of one workspace.
 class StreamPlan final : public Plan {
 public:
-  /// There is one launch for each fusion. `flags` are the plan's BH_PLAN_ flags.
+  /// There is one launch for each fusion. `flags` are the plan's BH_PLAN_ flags. With a null
+  /// `side`, everything runs on one stream.
   StreamPlan(Graph graph, const std::vector<Fusion>& fusions, std::vector<Launch> launches,
-             Lanes lanes, std::uint32_t flags);
+             cudaStream_t side, std::uint32_t flags);
 
   const PlanInfo& info() const override { return info_; }
   void run(const bh_run& run) override;
@@ -30,15 +26,17 @@ private:
 
   void assign_streams();
   void place_memory();
+  void zero_for(const bh_run& run) const;
   void bind(const Launch& launch, const bh_run& run);
 
   Graph graph_;
   std::vector<Step> steps_;
-  Lanes lanes_;
+  Lane side_;
   std::vector<void*> buffers_; // By tensor; those of a launch are set just before it runs.
   cuda::Event fork_ = cuda::make_event(cudaEventDisableTiming);
-  Placement placement_; // Tensors, then each step's scratch.
+  Placement placement_;               // Tensors, then each step's scratch.
+  std::vector<std::uint64_t> zeroed_; // Where each step's zeroed memory starts, then the end.
   PlanInfo info_;
 };
 
-} // namespace bh::cudnn
+} // namespace bh::planning

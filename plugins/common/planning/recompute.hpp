@@ -2,9 +2,9 @@
 // the next layer's weight gradient, and follows from the batch norm's input, which is kept anyway.
 #pragma once
 
-#include "cudnn/fusion.hpp"
+#include "common/planning/fusion.hpp"
 
-namespace bh::cudnn {
+namespace bh::planning {
 
 /// Weight-gradient nodes, each with the batch norm whose result it makes anew. There are none
 /// unless the tensors kept for the backward pass exceed `most_kept_bytes`.
@@ -13,4 +13,4 @@ std::map<std::int32_t, std::int32_t> find_recomputed(const Graph& graph,
                                                      const Views& views,
                                                      std::uint64_t most_kept_bytes);
 
-} // namespace bh::cudnn
+} // namespace bh::planning

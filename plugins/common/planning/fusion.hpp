@@ -2,7 +2,7 @@
 
 #include <bench_host/graph.hpp>
 
-namespace bh::cudnn {
+namespace bh::planning {
 
 /// Nodes that run as one launch: a core, and neighbours where their index is not -1.
 ///
@@ -11,7 +11,8 @@ namespace bh::cudnn {
 ///     conv relu, linear relu
 ///     *_backward_weights cast
 ///
-/// A relu_backward is fused only where its forward node is, with a batch norm.
+/// A relu_backward is fused only where its forward node is, with a batch norm. A backend whose
+/// engines have tails goes on to `absorb_into_products`.
 struct Fusion {
   std::int32_t core = -1;
   std::int32_t add = -1;
@@ -19,6 +20,9 @@ struct Fusion {
   std::int32_t cast = -1;
   std::int32_t sum = -1;                 ///< The add that follows batch_norm_backward.
   std::vector<std::int32_t> slices = {}; ///< They share out that result, in order.
+  std::int32_t product = -1;             ///< The convolution that feeds the rest.
+  std::int32_t bias = -1;                ///< The bias_backward beside a weights' pass.
+  std::int32_t bias_cast = -1;
 
   /// In the graph's order.
   std::vector<std::int32_t> nodes() const;
@@ -36,4 +40,4 @@ Views find_views(const Graph& graph);
 /// The tensors that hold `tensor`'s channels: itself, unless it is a view.
 std::vector<std::int32_t> parts_of(const Views& views, std::int32_t tensor);
 
-} // namespace bh::cudnn
+} // namespace bh::planning

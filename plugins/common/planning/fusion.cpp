@@ -1,10 +1,10 @@
-#include "cudnn/fusion.hpp"
+#include "common/planning/fusion.hpp"
 
 #include "common/channel_parts.hpp"
 
 #include <set>
 
-namespace bh::cudnn {
+namespace bh::planning {
 namespace {
 
 /// Kernels move 8 channels at a time.
@@ -137,7 +137,7 @@ private:
 } // namespace
 
 std::vector<std::int32_t> Fusion::nodes() const {
-  std::vector<std::int32_t> members{core, add, relu, cast, sum};
+  std::vector<std::int32_t> members{core, add, relu, cast, sum, product, bias, bias_cast};
   members.insert(members.end(), slices.begin(), slices.end());
   std::erase(members, -1);
   std::ranges::sort(members);
@@ -178,4 +178,4 @@ std::vector<std::int32_t> parts_of(const Views& views, std::int32_t tensor) {
   return found != views.end() ? found->second : std::vector{tensor};
 }
 
-} // namespace bh::cudnn
+} // namespace bh::planning

@@ -1,7 +1,7 @@
 // Which launch serves which op, and the launches that are a single small kernel.
-#include "cudnn/launch.hpp"
+#include "common/planning/launch.hpp"
 
-namespace bh::cudnn {
+namespace bh::planning {
 namespace {
 
 using Lower = std::function<Launch(Lowering&, const Fusion&)>;
@@ -145,6 +145,10 @@ Launch lower_bias_backward(Lowering& lowering, const Fusion& fusion) {
   return {run, tensors_of(node), "bias_backward kernel", lowering.reducer.scratch_bytes(rows)};
 }
 
+Launch lower_product(Lowering& lowering, const Fusion& fusion) {
+  return lowering.lower_product(lowering, fusion);
+}
+
 struct Rule {
   Lower lower;
   std::vector<std::string> attributes = {};
@@ -227,7 +231,8 @@ Launch lower(Lowering& lowering, const Fusion& fusion) {
   for (const std::int32_t node : fusion.nodes()) {
     require_supported(lowering.graph, lowering.graph.nodes[node]);
   }
-  return rules().at(lowering.graph.nodes[fusion.core].op).lower(lowering, fusion);
+  const std::int32_t leader = fusion.product >= 0 ? fusion.product : fusion.core;
+  return rules().at(lowering.graph.nodes[leader].op).lower(lowering, fusion);
 }
 
-} // namespace bh::cudnn
+} // namespace bh::planning

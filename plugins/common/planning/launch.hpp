@@ -2,12 +2,12 @@
 #pragma once
 
 #include "common/cuda/kernels.hpp"
-#include "cudnn/fusion.hpp"
-#include "cudnn/tuner.hpp"
+#include "common/planning/fusion.hpp"
+#include "common/planning/tuner.hpp"
 
 #include <bench_host/backend.hpp>
 
-namespace bh::cudnn {
+namespace bh::planning {
 
 /// What a launch is given when it runs.
 struct Call {
@@ -15,11 +15,12 @@ struct Call {
   const std::vector<void*>& buffers;
   const Lane& lane;
   void* scratch;
+  void* zeroed;
   bool add;                ///< Gradients are added to.
   std::uint32_t* overflow; ///< Null unless gradients are checked.
   const bh_step_state* state;
 
-  cudaStream_t stream() const { return lane.stream(); }
+  cudaStream_t stream() const { return lane.stream; }
 
   /// Null for the tensor -1.
   template <class T = void> T* at(std::int32_t tensor) const {
@@ -53,8 +54,8 @@ struct Launch {
   std::string engine;
   std::uint64_t scratch_bytes = 0;
   std::uint32_t group_flags = 0;
-  bool may_overlap =
-      false; ///< It may run on the side stream: nothing in the plan reads its result.
+  bool may_overlap = false;       ///< It may run on the side stream: nothing reads its result.
+  std::uint64_t zeroed_bytes = 0; ///< Memory of its own that is zero when it starts.
 };
 
 /// What making launches needs.
@@ -65,6 +66,7 @@ struct Lowering {
   std::uint32_t flags;
   std::uint64_t workspace_cap;
   int trials;
+  Launch (*lower_product)(Lowering&, const Fusion&); ///< For every fusion that holds a product.
   std::vector<std::vector<std::int32_t>> consumers;
   Views views;
   std::map<std::int32_t, std::int32_t> masks; ///< A ReLU's result, to the tensor of its bits.
@@ -90,8 +92,22 @@ Launch lower(Lowering& lowering, const Fusion& fusion);
 /// A weight gradient that first makes its input anew, from that of the batch norm `norm`.
 Launch lower_recomputing(Lowering& lowering, const Fusion& fusion, std::int32_t norm);
 
-Launch lower_product(Lowering& lowering, const Fusion& fusion);
+/// Where the fusion has a product, these two give only what follows it, and take the channels' sums
+/// from `Call::zeroed`.
 Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion);
 Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion);
 
-} // namespace bh::cudnn
+/// The input of `add` that is not `known`, or -1 if `add` is.
+std::int32_t other_term(const Graph& graph, std::int32_t add, std::int32_t known);
+
+inline bool is_linear(const Node& node) { return node.op.starts_with("linear"); }
+inline std::uint32_t group_flags(const Engine& engine) {
+  return engine.tensor_cores ? BH_GROUP_TENSOR_CORES : 0;
+}
+
+Problem problem_of(const Lowering& lowering, const Node& node);
+const Engine& tune(Lowering& lowering, const Node& node, const Problem& problem);
+/// Whether the weights' pass `node`, which ends in `gradient`, is one for the side stream.
+bool may_overlap(const Lowering& lowering, const Node& node, std::int32_t gradient);
+
+} // namespace bh::planning

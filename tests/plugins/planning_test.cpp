@@ -1,6 +1,7 @@
-// The parts of the cudnn backend that need no GPU.
+// The parts of the GPU backends that need no GPU.
+#include "common/planning/recompute.hpp"
 #include "common/tuning_cache.hpp"
-#include "cudnn/recompute.hpp"
+#include "custom/absorb.hpp"
 #include "support/rig.hpp"
 
 #include <set>
@@ -14,20 +15,30 @@ Graph training_graph(const std::string& model) {
       .graph;
 }
 
-} // namespace
-
-BOOST_AUTO_TEST_SUITE(cudnn_planning)
-
-BOOST_AUTO_TEST_CASE(resnet_leaves_no_relu_or_add_on_its_own) {
-  const Graph graph = training_graph("resnet18_cifar");
+std::map<std::string, int> count_patterns(const Graph& graph,
+                                          const std::vector<planning::Fusion>& fusions) {
   std::map<std::string, int> patterns;
-  for (const cudnn::Fusion& fusion : cudnn::fuse(graph)) {
+  for (const planning::Fusion& fusion : fusions) {
     std::string pattern;
     for (const std::int32_t node : fusion.nodes()) {
       pattern += (pattern.empty() ? "" : " ") + graph.nodes[node].op;
     }
     ++patterns[pattern];
   }
+  return patterns;
+}
+
+std::vector<planning::Fusion> absorbed(const Graph& graph, bool deterministic = false) {
+  return custom::absorb_into_products(graph, planning::fuse(graph), deterministic);
+}
+
+} // namespace
+
+BOOST_AUTO_TEST_SUITE(gpu_planning)
+
+BOOST_AUTO_TEST_CASE(resnet_leaves_no_relu_or_add_on_its_own) {
+  const Graph graph = training_graph("resnet18_cifar");
+  auto patterns = count_patterns(graph, planning::fuse(graph));
   BOOST_TEST(patterns["batch_norm add relu"] == 8);
   BOOST_TEST(patterns["batch_norm relu"] == 9);
   BOOST_TEST(patterns["add relu_backward batch_norm_backward"] == 8);
@@ -35,13 +46,31 @@ BOOST_AUTO_TEST_CASE(resnet_leaves_no_relu_or_add_on_its_own) {
   BOOST_TEST(patterns["relu"] + patterns["add"] + patterns["relu_backward"] == 0);
 }
 
+BOOST_AUTO_TEST_CASE(custom_takes_batch_norm_sums_from_convolutions_unless_deterministic) {
+  const Graph graph = training_graph("resnet18_cifar");
+  auto patterns = count_patterns(graph, absorbed(graph));
+  BOOST_TEST(patterns["conv"] == 0);
+  BOOST_TEST(patterns["conv batch_norm relu"] == 9);
+  BOOST_TEST(patterns["conv_backward_data relu_backward batch_norm_backward"] == 8);
+  BOOST_TEST(patterns["conv_backward_data add relu_backward batch_norm_backward"] == 8);
+  BOOST_TEST(count_patterns(graph, absorbed(graph, true))["conv"] == 20);
+}
+
+BOOST_AUTO_TEST_CASE(custom_folds_masks_and_bias_gradients_into_products) {
+  const Graph graph = training_graph("vgg16");
+  auto patterns = count_patterns(graph, absorbed(graph, true));
+  BOOST_TEST(patterns["conv_backward_weights cast bias_backward cast"] == 13);
+  BOOST_TEST(patterns["conv_backward_data relu_backward"] == 8); // The other five follow a pool.
+  BOOST_TEST(patterns["bias_backward"] == 0);
+}
+
 BOOST_AUTO_TEST_CASE(densenet_copies_nothing_in_either_direction) {
   const Graph graph = training_graph("densenet121");
-  const cudnn::Views views = cudnn::find_views(graph);
+  const planning::Views views = planning::find_views(graph);
   BOOST_TEST(views.size() == 58U);
   BOOST_TEST(std::ranges::count(graph.nodes, "concat", &Node::op) == 58);
   BOOST_TEST(views.rbegin()->second.size() == 17U);
-  for (const cudnn::Fusion& fusion : cudnn::fuse(graph)) {
+  for (const planning::Fusion& fusion : planning::fuse(graph)) {
     BOOST_TEST(graph.nodes[fusion.core].op != "slice");
     BOOST_TEST(graph.nodes[fusion.core].op != "add");
   }
@@ -50,7 +79,7 @@ BOOST_AUTO_TEST_CASE(densenet_copies_nothing_in_either_direction) {
 BOOST_AUTO_TEST_CASE(a_concat_is_copied_where_its_parts_are_odd_or_too_many) {
   const auto views = [](const std::string& option) {
     const Cell cell = small_cell("reference", {"model=densenet121", "model." + option});
-    return cudnn::find_views(workload_of(cell.settings).network(2).graph).size();
+    return planning::find_views(workload_of(cell.settings).network(2).graph).size();
   };
   BOOST_TEST(views("growth=12") == 0U);
   BOOST_TEST(views("depths=[2, 2, 40, 1]") == 44U);
@@ -62,7 +91,7 @@ BOOST_AUTO_TEST_CASE(only_results_that_one_weight_gradient_reads_are_recomputed)
     tensor.layout = channels_last(tensor.shape);
   }
   const auto count = [&](std::uint64_t mib) {
-    return cudnn::find_recomputed(graph, cudnn::fuse(graph), {}, mib << 20).size();
+    return planning::find_recomputed(graph, planning::fuse(graph), {}, mib << 20).size();
   };
   BOOST_TEST(count(256) == 32U); // Two in each block; at batch 8 it keeps about 320 MiB.
   BOOST_TEST(count(400) == 0U);
@@ -74,16 +103,18 @@ BOOST_AUTO_TEST_CASE(fusions_come_in_an_order_that_can_run) {
         data_file("every_layer.yaml")}) {
     const Graph graph = training_graph(model);
     const auto producers = graph.producers();
-    std::set<std::int32_t> done{-1};
-    for (const cudnn::Fusion& fusion : cudnn::fuse(graph)) {
-      for (const std::int32_t node : fusion.nodes()) {
-        BOOST_TEST(done.insert(node).second);
-        for (const std::int32_t input : graph.nodes[node].inputs) {
-          BOOST_TEST(done.contains(producers[input]));
+    for (const auto& fusions : {planning::fuse(graph), absorbed(graph)}) {
+      std::set<std::int32_t> done{-1};
+      for (const planning::Fusion& fusion : fusions) {
+        for (const std::int32_t node : fusion.nodes()) {
+          BOOST_TEST(done.insert(node).second);
+          for (const std::int32_t input : graph.nodes[node].inputs) {
+            BOOST_TEST(done.contains(producers[input]));
+          }
         }
       }
+      BOOST_TEST(done.size() == graph.nodes.size() + 1);
     }
-    BOOST_TEST(done.size() == graph.nodes.size() + 1);
   }
 }
 

@@ -1,8 +1,8 @@
-#include "cudnn/recompute.hpp"
+#include "common/planning/recompute.hpp"
 
 #include <set>
 
-namespace bh::cudnn {
+namespace bh::planning {
 
 std::map<std::int32_t, std::int32_t> find_recomputed(const Graph& graph,
                                                      const std::vector<Fusion>& fusions,
@@ -43,4 +43,4 @@ std::map<std::int32_t, std::int32_t> find_recomputed(const Graph& graph,
   return recomputed;
 }
 
-} // namespace bh::cudnn
+} // namespace bh::planning

@@ -1,19 +1,19 @@
 #pragma once
 
+#include "common/planning/engine.hpp"
 #include "common/tuning_cache.hpp"
-#include "cudnn/engines.hpp"
 
 #include <bench_host/device.hpp>
 
-namespace bh::cudnn {
+namespace bh::planning {
 
 /// Chooses an engine for each problem by timing, and always the same one for the same problem.
 class Tuner {
 public:
   /// `platform` names all that a choice depends on besides the problem: the GPU and libraries.
-  Tuner(const Device& device, const Lane& lane, TuningCache cache, std::string platform);
+  Tuner(const Device& device, EngineSource source, TuningCache cache, std::string platform);
 
-  /// Times up to `trials` engines. A deterministic problem takes the library's first choice,
+  /// Times up to `trials` engines. A deterministic problem takes the source's first choice,
   /// because timings differ from run to run.
   const Engine& choose(const Problem& problem, int trials);
 
@@ -21,10 +21,10 @@ private:
   Engine fastest(const Problem& problem, const std::vector<Candidate>& candidates, int trials);
 
   Device device_;
-  const Lane& lane_;
+  EngineSource source_;
   TuningCache cache_;
   std::string platform_;
   std::map<std::string, Engine> chosen_;
 };
 
-} // namespace bh::cudnn
+} // namespace bh::planning

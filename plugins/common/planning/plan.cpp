@@ -1,26 +1,26 @@
-#include "cudnn/plan.hpp"
+#include "common/planning/plan.hpp"
 
 #include <deque>
 
-namespace bh::cudnn {
+namespace bh::planning {
 namespace {
 
 /// How many launches the side stream may fall behind. Each one pins its inputs in memory.
 constexpr std::size_t side_lag = 3;
 
 void record(const cuda::Event& event, const Lane& lane) {
-  cuda::check(cudaEventRecord(event.get(), lane.stream()), "cudaEventRecord");
+  cuda::check(cudaEventRecord(event.get(), lane.stream), "cudaEventRecord");
 }
 
 void wait(const Lane& lane, const cuda::Event& event) {
-  cuda::check(cudaStreamWaitEvent(lane.stream(), event.get()), "cudaStreamWaitEvent");
+  cuda::check(cudaStreamWaitEvent(lane.stream, event.get()), "cudaStreamWaitEvent");
 }
 
 } // namespace
 
 StreamPlan::StreamPlan(Graph graph, const std::vector<Fusion>& fusions,
-                       std::vector<Launch> launches, Lanes lanes, std::uint32_t flags)
-    : graph_(std::move(graph)), lanes_(lanes), buffers_(graph_.tensors.size()) {
+                       std::vector<Launch> launches, cudaStream_t side, std::uint32_t flags)
+    : graph_(std::move(graph)), side_{side, true}, buffers_(graph_.tensors.size()) {
   info_.flags = flags;
   for (std::size_t i = 0; i < launches.size(); ++i) {
     info_.groups.push_back({fusions[i].nodes(), launches[i].engine, launches[i].group_flags});
@@ -32,7 +32,7 @@ StreamPlan::StreamPlan(Graph graph, const std::vector<Fusion>& fusions,
 
 void StreamPlan::assign_streams() {
   std::vector<std::size_t> aside;
-  for (std::size_t i = 0; lanes_.side != nullptr && i < steps_.size(); ++i) {
+  for (std::size_t i = 0; side_.stream != nullptr && i < steps_.size(); ++i) {
     if (steps_[i].launch.may_overlap) {
       aside.push_back(i);
     }
@@ -57,7 +57,22 @@ void StreamPlan::place_memory() {
     buffers.push_back({steps_[i].launch.scratch_bytes, i, steps_[i].retired});
   }
   placement_ = place_buffers(buffers);
-  info_.workspace_bytes = placement_.bytes;
+  zeroed_ = {placement_.bytes};
+  for (const Step& step : steps_) {
+    zeroed_.push_back(zeroed_.back() + round_up(static_cast<std::int64_t>(step.launch.zeroed_bytes),
+                                                buffer_alignment));
+  }
+  info_.workspace_bytes = zeroed_.back();
+}
+
+/// One fill for all of the run's launches.
+void StreamPlan::zero_for(const bh_run& run) const {
+  const std::uint64_t first = zeroed_[run.first_group];
+  if (const std::uint64_t bytes = zeroed_[run.first_group + run.group_count] - first; bytes > 0) {
+    cuda::check(
+        cudaMemsetAsync(offset_by(run.workspace, first), 0, bytes, cuda::native(run.stream)),
+        "cudaMemsetAsync");
+  }
 }
 
 void StreamPlan::bind(const Launch& launch, const bh_run& run) {
@@ -71,8 +86,8 @@ void StreamPlan::bind(const Launch& launch, const bh_run& run) {
 }
 
 void StreamPlan::run(const bh_run& run) {
-  Lane& main = *lanes_.main;
-  main.use(cuda::native(run.stream));
+  const Lane main{cuda::native(run.stream)};
+  zero_for(run);
   std::uint32_t* overflow =
       (info_.flags & BH_PLAN_SETS_OVERFLOW) != 0 ? &run.state->overflow : nullptr;
 
@@ -82,17 +97,17 @@ void StreamPlan::run(const bh_run& run) {
       wait(main, running.front()->done);
     }
     const Step& step = steps_[i];
-    const Lane& lane = step.done ? *lanes_.side : main;
+    const Lane& lane = step.done ? side_ : main;
     if (step.done) {
       record(fork_, main);
       wait(lane, fork_);
     }
     void* scratch = offset_by(run.workspace, placement_.offsets[buffers_.size() + i]);
     bind(step.launch, run);
-    step.launch.run(
-        {graph_, buffers_, lane, scratch, run.write_mode == BH_ADD, overflow, run.state});
+    step.launch.run({graph_, buffers_, lane, scratch, offset_by(run.workspace, zeroed_[i]),
+                     run.write_mode == BH_ADD, overflow, run.state});
     for (const std::int32_t node : info_.groups[i].nodes) {
-      signal_gradients(graph_, graph_.nodes[node], run, reinterpret_cast<bh_stream>(lane.stream()));
+      signal_gradients(graph_, graph_.nodes[node], run, reinterpret_cast<bh_stream>(lane.stream));
     }
     if (step.done) {
       record(step.done, lane);
@@ -104,4 +119,4 @@ void StreamPlan::run(const bh_run& run) {
   }
 }
 
-} // namespace bh::cudnn
+} // namespace bh::planning

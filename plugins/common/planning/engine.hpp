@@ -1,0 +1,78 @@
+// One pass of one convolution or linear layer, and the engines that can run it.
+#pragma once
+
+#include "common/cuda/kernels.hpp"
+#include "common/window.hpp"
+
+#include <functional>
+
+namespace bh::planning {
+
+struct Lane {
+  cudaStream_t stream = nullptr;
+  bool side = false; ///< It runs beside the main stream.
+};
+
+/// What an engine does to its result before it stores it.
+enum class TailKind : std::uint8_t {
+  plain,         ///< At most a bias and a ReLU.
+  statistics,    ///< It also sums each channel and its square.
+  gate,          ///< It applies a ReLU's mask.
+  gate_sums,     ///< It also makes batch norm's two backward sums.
+  add_gate_sums, ///< The same, after adding another gradient.
+  bias_gradient  ///< The weights' pass also sums dy.
+};
+
+struct Problem {
+  Window window; ///< With padded channel counts, unless it has groups.
+  Pass pass = Pass::forward;
+  bool linear = false;
+  bh_dtype dtype = BH_F32;
+  bh_dtype result_dtype = BH_F32; ///< Differs only for the weights' pass.
+  bool tf32 = false;
+  bool deterministic = false;
+  std::uint64_t workspace_cap = 0;
+  TailKind tail = TailKind::plain;
+};
+
+/// The operands of a TailKind. What it does not use is null.
+struct Tail {
+  const void* bias = nullptr;
+  bool relu = false;
+  std::uint8_t* new_mask = nullptr;
+  const void* addend = nullptr;
+  const std::uint8_t* gate = nullptr;
+  cuda::Parts x = {}; ///< Batch norm's input.
+  const float* mean = nullptr;
+  double* sums = nullptr; ///< Zero at first: see cuda::channel_sums_bytes.
+  cuda::Destination dbias = {};
+};
+
+/// The node's two inputs, in its order, and its output.
+struct Operands {
+  void* first = nullptr;
+  void* second = nullptr;
+  cuda::Destination result;
+  void* workspace = nullptr;
+  Tail tail = {};
+};
+
+struct Engine {
+  std::string name;
+  std::uint64_t workspace_bytes = 0;
+  bool tensor_cores = false;
+  std::function<void(const Lane&, const Operands&)> launch; ///< Empty if it cannot be built.
+};
+
+/// An engine that is not built yet, since building loads or compiles its kernels.
+struct Candidate {
+  std::string name;
+  bool compiled_at_run_time = false;
+  std::function<Engine()> build;
+};
+
+/// Gives the engines that keep to the problem's precision and determinism, best guess first, and
+/// those compiled at run time last.
+using EngineSource = std::function<std::vector<Candidate>(const Problem&)>;
+
+} // namespace bh::planning

@@ -1,0 +1,56 @@
+// All of a GPU backend but its convolutions and linear layers.
+#pragma once
+
+#include "common/planning/launch.hpp"
+
+#include <optional>
+
+namespace bh::planning {
+
+/// The options that GpuBackend reads, followed by `own`.
+constexpr auto with_gpu_options(const auto&... own) {
+  return std::array{
+      option(BH_OPTION_BOOL, "cuda_graph", "true", "Replay the whole step as one CUDA graph"),
+      option(BH_OPTION_BOOL, "side_stream", "true", "Compute weight gradients on a second stream"),
+      option(BH_OPTION_INT, "workspace_mib", "1024",
+             "Most workspace for one engine; a layer may always use twice its own size", 0,
+             1 << 20),
+      option(BH_OPTION_INT, "recompute_mib", "1024",
+             "Kept activations above which some are recomputed instead", 0, 1 << 30),
+      option(BH_OPTION_INT, "trials", "32", "Engines timed for each pass of a layer", 1, 1000),
+      option(BH_OPTION_BOOL, "cache", "true", "Keep tuning results on disk"),
+      own...};
+}
+
+class GpuBackend : public Backend {
+public:
+  bh_layout choose_layout(const Tensor& tensor) const override;
+  std::unique_ptr<Plan> compile(Graph graph, std::uint32_t flags) override;
+
+protected:
+  using LowerProduct = decltype(Lowering::lower_product);
+
+  GpuBackend(const Device& device, Options options, LowerProduct lower_product);
+
+  virtual std::vector<Candidate> candidates(const Problem& problem) = 0;
+  virtual std::vector<Fusion> find_fusions(const Graph& graph, std::uint32_t flags) const;
+
+  const cudaDeviceProp& gpu() const { return gpu_; }
+  const Options& options() const { return options_; }
+  Lane main_lane() const { return {cuda::native(device_.stream())}; }
+
+private:
+  Tuner& tuner();
+  std::uint64_t bytes(const std::string& mib_option) const;
+  void accept(Tensor& tensor) const;
+
+  Device device_;
+  Options options_;
+  LowerProduct lower_product_;
+  cudaDeviceProp gpu_;
+  cuda::Stream side_stream_ = cuda::make_stream(cuda::Priority::low);
+  Buffer counters_;
+  std::optional<Tuner> tuner_; // Made on first use, since its key comes from `describe`.
+};
+
+} // namespace bh::planning

@@ -1,0 +1,94 @@
+#include "common/planning/tuner.hpp"
+
+#include "common/planning/bench.hpp"
+
+#include <limits>
+#include <sstream>
+
+namespace bh::planning {
+namespace {
+
+std::string key_of(const Problem& problem, int trials) {
+  const Window& window = problem.window;
+  std::ostringstream key;
+  key << (problem.linear ? "linear" : "conv") << " pass " << static_cast<int>(problem.pass) << ' '
+      << dtype_name(problem.dtype) << '>' << dtype_name(problem.result_dtype)
+      << (problem.tf32 ? " tf32 " : " ") << to_string(window.x) << ' '
+      << to_string(window.filter());
+  for (const Pair& pair : {window.stride, window.pad, window.dilation}) {
+    key << ' ' << pair.h << ',' << pair.w;
+  }
+  key << " cap " << problem.workspace_cap << " trials " << trials
+      << (problem.deterministic ? " deterministic" : "");
+  if (problem.tail != TailKind::plain) {
+    key << " tail " << static_cast<int>(problem.tail);
+  }
+  if (window.groups > 1) {
+    key << " groups " << window.groups;
+  }
+  return key.str();
+}
+
+} // namespace
+
+Tuner::Tuner(const Device& device, EngineSource source, TuningCache cache, std::string platform)
+    : device_(device), source_(std::move(source)), cache_(std::move(cache)),
+      platform_(std::move(platform)) {}
+
+const Engine& Tuner::choose(const Problem& problem, int trials) {
+  trials = problem.deterministic ? 1 : trials;
+  const std::string key = platform_ + " " + key_of(problem, trials);
+  if (const auto known = chosen_.find(key); known != chosen_.end()) {
+    return known->second;
+  }
+  const auto candidates = source_(problem);
+
+  Engine engine;
+  const auto cached = std::ranges::find(candidates, cache_.find(key), &Candidate::name);
+  if (cached != candidates.end() && !problem.deterministic) {
+    engine = cached->build();
+  }
+  if (!engine.launch) {
+    engine = fastest(problem, candidates, trials);
+    cache_.store(key, engine.name);
+  }
+  return chosen_[key] = std::move(engine);
+}
+
+Engine Tuner::fastest(const Problem& problem, const std::vector<Candidate>& candidates,
+                      int trials) {
+  Bench bench(device_, problem);
+  Engine best;
+  float best_ms = std::numeric_limits<float>::infinity();
+  Error last_error("no engine takes this shape and type within the workspace cap", BH_UNSUPPORTED);
+  for (const Candidate& candidate : candidates) {
+    // Compiling an engine takes about a second, so those are a last resort.
+    if (best.launch && (trials == 0 || candidate.compiled_at_run_time)) {
+      break;
+    }
+    Engine engine = candidate.build();
+    if (!engine.launch) {
+      continue;
+    }
+    try {
+      const float ms = bench.time(engine, best_ms);
+      trials = std::max(trials - 1, 0);
+      // More memory must buy more than noise.
+      if (ms < best_ms * (engine.workspace_bytes > best.workspace_bytes ? 0.98F : 1.0F)) {
+        best = std::move(engine);
+        best_ms = ms;
+      }
+    } catch (const Error& error) {
+      last_error = Error(engine.name + ": " + error.what(), error.status());
+      if (cudaStreamSynchronize(cuda::native(device_.stream())) != cudaSuccess) {
+        throw Error(last_error); // The fault has spoilt the context for every engine.
+      }
+    }
+  }
+  if (!best.launch) {
+    throw Error(last_error);
+  }
+  return best;
+}
+
+} // namespace bh::planning

@@ -1,0 +1,134 @@
+// A convolution seen as a gather. Each result pixel sums, over some taps, a source pixel's channels
+// times the filter. Forward, the source is x. For the data gradient it is dy, and a stride of s
+// splits each axis of dx into s phases, each a gather of stride 1 over its own taps, so that no
+// product with an inserted zero is made. The weights' pass uses the forward geometry.
+#pragma once
+
+#include "common/window.hpp"
+
+#include <cuda_runtime_api.h>
+
+namespace bh::custom {
+
+constexpr int divide_up(std::int64_t count, std::int64_t size) {
+  return static_cast<int>((count + size - 1) / size);
+}
+
+/// Divides numbers from 0 up to 2^31 by a multiplication and a shift.
+class Divisor {
+public:
+  constexpr explicit Divisor(int value = 1) : value_(value) {
+    while ((std::int64_t{1} << (shift_ - 31)) < value) {
+      ++shift_;
+    }
+    factor_ = static_cast<std::uint32_t>(((std::uint64_t{1} << shift_) + value - 1) / value);
+  }
+
+  struct Result {
+    int quotient;
+    int rest;
+  };
+
+  constexpr int value() const { return value_; }
+  constexpr Result divide(int number) const {
+    const auto quotient =
+        static_cast<int>(std::uint64_t{static_cast<std::uint32_t>(number)} * factor_ >> shift_);
+    return {quotient, number - quotient * value_};
+  }
+
+private:
+  int value_;
+  int shift_ = 31;
+  std::uint32_t factor_ = 0;
+};
+
+/// The taps of one phase. The i-th is the filter's first + i * tap_step, and reads the source at
+/// place * stride + offset + i * offset_step.
+struct Taps {
+  int first;
+  int count;
+  int offset;
+};
+
+struct Axis {
+  int source; ///< The extent of the tensor that is gathered.
+  int result;
+  Divisor places; ///< Results in each phase. The last may lie beyond `result`.
+  int stride;
+  int phases;
+  int kernel;
+  int pad;
+  int tap_step;
+  int offset_step; ///< Negative for the data gradient.
+  int lowest;      ///< The least offset of any tap.
+  int highest;
+
+  constexpr Taps taps(int phase) const {
+    if (offset_step > 0) {
+      return {0, kernel, -pad};
+    }
+    if (phases == 1) {
+      return {0, kernel, pad};
+    }
+    const int dilation = -offset_step * phases / tap_step;
+    for (int tap = 0; tap < tap_step && tap < kernel; ++tap) {
+      if (const int distance = phase + pad - tap * dilation; distance % phases == 0) {
+        return {tap, (kernel - tap + tap_step - 1) / tap_step, distance / phases};
+      }
+    }
+    return {0, 0, 0};
+  }
+
+  constexpr bool holds(int place) const {
+    return static_cast<unsigned>(place) < static_cast<unsigned>(source);
+  }
+};
+
+/// A result pixel within its phase.
+struct Place {
+  int n;
+  int h;
+  int w;
+};
+
+struct Geometry {
+  Axis h;
+  Axis w;
+  int samples;
+  int source_channels; ///< Padded, like the next.
+  int result_channels;
+  int rows; ///< Places in each phase.
+
+  constexpr int phases() const { return h.phases * w.phases; }
+  constexpr int taps() const { return h.kernel * w.kernel; }
+
+  constexpr Place place(int row) const {
+    const auto [lines, column] = w.places.divide(row);
+    const auto [sample, line] = h.places.divide(lines);
+    return {sample, line, column};
+  }
+
+  /// The result's pixel for a row of a phase, or -1 if there is none.
+  constexpr int pixel(int row, int phase_h, int phase_w) const {
+    if (row >= rows || phases() == 1) {
+      return row < rows ? row : -1;
+    }
+    const Place at = place(row);
+    const int line = at.h * h.phases + phase_h;
+    const int column = at.w * w.phases + phase_w;
+    return line < h.result && column < w.result ? (at.n * h.result + line) * w.result + column : -1;
+  }
+
+  /// Where a source pixel's channels start, in elements.
+  constexpr std::int64_t source_index(int n, int line, int column) const {
+    return std::int64_t{(n * h.source + line) * w.source + column} * source_channels;
+  }
+};
+
+/// Throws Unsupported where a count of pixels, or of one filter's elements, passes 2^30.
+Geometry geometry_of(const Window& window, Pass pass);
+
+/// A linear layer as a 1x1 convolution over one pixel that holds all of a sample.
+Window flattened(Window window);
+
+} // namespace bh::custom

@@ -1,0 +1,143 @@
+// Hopper's own instructions: barriers that count bytes, TMA loads, and wgmma.
+#pragma once
+
+#include "custom/warp_ops.cuh"
+
+#include <cuda.h>
+
+namespace bh::custom {
+
+class Barrier {
+public:
+  __device__ void init(int arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address()), "r"(arrivals)
+                 : "memory");
+  }
+
+  __device__ void arrive() {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
+  }
+
+  /// The phase then ends once that many bytes have landed.
+  __device__ void arrive_expecting(int bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
+                 "r"(bytes)
+                 : "memory");
+  }
+
+  /// Until the phase of that parity has ended. A new barrier lets parity 1 pass.
+  __device__ void wait(unsigned parity) const {
+    unsigned done = 0;
+    while (done == 0) {
+      asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; "
+                   "selp.u32 %0, 1, 0, p; }"
+                   : "=r"(done)
+                   : "r"(address()), "r"(parity)
+                   : "memory");
+    }
+  }
+
+  __device__ unsigned address() const { return shared_address(&state_); }
+
+private:
+  std::uint64_t state_;
+};
+
+/// Shows this thread's writes to shared memory to TMA and wgmma, given a barrier after it.
+__device__ inline void publish_shared() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+__device__ inline void prefetch_map(const CUtensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+/// The box that starts at `at`, innermost coordinate first. What lies outside comes as zeros.
+__device__ inline void load_box(void* to, const CUtensorMap& map, const int3& at,
+                                const Barrier& barrier) {
+  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
+               "[%0], [%1, {%3, %4, %5}], [%2];" ::"r"(shared_address(to)),
+               "l"(&map), "r"(barrier.address()), "r"(at.x), "r"(at.y), "r"(at.z)
+               : "memory");
+}
+
+/// Pixels from `at` (channel, w, h, n) on, in the order of a window's places, each moved by `tap`.
+__device__ inline void load_pixels(void* to, const CUtensorMap& map, const int4& at,
+                                   const int2& tap, const Barrier& barrier) {
+  asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes "
+               "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(shared_address(to)),
+               "l"(&map), "r"(barrier.address()), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w),
+               "h"(static_cast<std::uint16_t>(tap.x)), "h"(static_cast<std::uint16_t>(tap.y))
+               : "memory");
+}
+
+/// Orders the accumulators' other uses against wgmma, which the compiler cannot see through.
+template <int Count> __device__ void pin(float (&sums)[Count]) {
+#pragma unroll
+  for (float& sum : sums) {
+    asm volatile("" : "+f"(sum)::"memory");
+  }
+}
+
+__device__ inline void begin_multiplies() {
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+__device__ inline void finish_multiplies() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+}
+
+// wgmma names every accumulator. They are operands 2 and up, after the two descriptors.
+#define BH_SUMS_4(i) "+f"(sums[i]), "+f"(sums[(i) + 1]), "+f"(sums[(i) + 2]), "+f"(sums[(i) + 3])
+#define BH_SUMS_16(i) BH_SUMS_4(i), BH_SUMS_4((i) + 4), BH_SUMS_4((i) + 8), BH_SUMS_4((i) + 12)
+#define BH_SUMS_32(i) BH_SUMS_16(i), BH_SUMS_16((i) + 16)
+#define BH_NAMES_32                                                                                \
+  "%2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, "                       \
+  "%18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33"
+#define BH_NAMES_64                                                                                \
+  BH_NAMES_32 ", "                                                                                 \
+              "%34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, "   \
+              "%50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65"
+#define BH_NAMES_96                                                                                \
+  BH_NAMES_64 ", "                                                                                 \
+              "%66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, "   \
+              "%82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97"
+#define BH_NAMES_128                                                                               \
+  BH_NAMES_96 ", "                                                                                 \
+              "%98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, " \
+              "%112, %113, "                                                                       \
+              "%114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, "     \
+              "%127, %128, %129"
+#define BH_WGMMA_AS(type, shape, names, flags, ...)                                                \
+  asm volatile("wgmma.mma_async.sync.aligned.m64" shape "k16.f32." type "." type " {" names        \
+               "}, %0, %1, 1, 1, 1, " flags ";"                                                    \
+               : "+l"(a), "+l"(b), __VA_ARGS__                                                     \
+               : "n"(int{AcrossA}), "n"(int{AcrossB}))
+#define BH_WGMMA(...)                                                                              \
+  if constexpr (std::is_same_v<T, __half>) {                                                       \
+    BH_WGMMA_AS("f16", __VA_ARGS__);                                                               \
+  } else {                                                                                         \
+    BH_WGMMA_AS("bf16", __VA_ARGS__);                                                              \
+  }
+
+/// Starts sums (64 x 2 * Count) += a times b, over 16 terms. An operand is `Across` if its lines in
+/// shared memory run across the sum instead of along it.
+template <class T, bool AcrossA, bool AcrossB, int Count>
+__device__ void group_multiply(float (&sums)[Count], std::uint64_t a, std::uint64_t b) {
+  if constexpr (Count == 4) {
+    BH_WGMMA("n8", "%2, %3, %4, %5", "%6, %7", BH_SUMS_4(0))
+  } else if constexpr (Count == 32) {
+    BH_WGMMA("n64", BH_NAMES_32, "%34, %35", BH_SUMS_32(0))
+  } else if constexpr (Count == 64) {
+    BH_WGMMA("n128", BH_NAMES_64, "%66, %67", BH_SUMS_32(0), BH_SUMS_32(32))
+  } else if constexpr (Count == 96) {
+    BH_WGMMA("n192", BH_NAMES_96, "%98, %99", BH_SUMS_32(0), BH_SUMS_32(32), BH_SUMS_32(64))
+  } else {
+    static_assert(Count == 128);
+    BH_WGMMA("n256", BH_NAMES_128, "%130, %131", BH_SUMS_32(0), BH_SUMS_32(32), BH_SUMS_32(64),
+             BH_SUMS_32(96))
+  }
+}
+
+} // namespace bh::custom

@@ -1,0 +1,123 @@
+#include "custom/lower_products.hpp"
+
+#include "custom/engines.hpp"
+
+namespace bh::custom {
+namespace {
+
+/// A Tail's tensors, each -1 if it has none.
+struct TailTensors {
+  std::int32_t result = -1;
+  std::int32_t bias = -1;
+  bool relu = false;
+  std::int32_t new_mask = -1;
+  std::int32_t addend = -1;
+  std::int32_t gate = -1;
+  std::vector<std::int32_t> x = {};
+  std::int32_t mean = -1;
+  std::int32_t dbias = -1;
+};
+
+Launch launch_of(Lowering& lowering, const Node& node, TailKind kind, const TailTensors& tail) {
+  Problem problem = problem_of(lowering, node);
+  problem.window = problem.linear ? flattened(problem.window) : problem.window;
+  problem.result_dtype = lowering.graph.tensors[tail.result].dtype;
+  problem.tail = kind;
+  const Engine engine = tune(lowering, node, problem);
+  const bool summed = kind == TailKind::statistics || tail.mean >= 0;
+  const auto run = [=, in = node.inputs](const Call& call) {
+    engine.launch(call.lane, {call.at(in[0]),
+                              call.at(in[1]),
+                              call.destination(tail.result),
+                              call.scratch,
+                              {.bias = call.at(tail.bias),
+                               .relu = tail.relu,
+                               .new_mask = call.at<std::uint8_t>(tail.new_mask),
+                               .addend = call.at(tail.addend),
+                               .gate = call.at<std::uint8_t>(tail.gate),
+                               .x = call.parts(tail.x),
+                               .mean = call.at<float>(tail.mean),
+                               .sums = summed ? static_cast<double*>(call.zeroed) : nullptr,
+                               .dbias = tail.dbias >= 0 ? call.destination(tail.dbias)
+                                                        : cuda::Destination()}});
+  };
+  Launch launch{run, tail.x, engine.name, engine.workspace_bytes, group_flags(engine)};
+  launch.tensors.insert(launch.tensors.end(),
+                        {node.inputs[0], node.inputs[1], tail.result, tail.bias, tail.new_mask,
+                         tail.addend, tail.gate, tail.mean, tail.dbias});
+  launch.zeroed_bytes =
+      summed ? cuda::channel_sums_bytes(lowering.graph.output(node, 0).shape.c) : 0;
+  return launch;
+}
+
+/// `second` is batch norm's map, which needs no scratch memory.
+Launch in_turn(Launch first, const Launch& second) {
+  first.tensors.insert(first.tensors.end(), second.tensors.begin(), second.tensors.end());
+  first.run = [product = first.run, map = second.run](const Call& call) {
+    product(call);
+    map(call);
+  };
+  return first;
+}
+
+std::int32_t result_of(const Graph& graph, std::int32_t node, std::int32_t follower = -1) {
+  return node >= 0 ? graph.nodes[std::max(node, follower)].outputs[0] : -1;
+}
+
+std::int32_t bias_of(const Node& node) { return node.inputs.size() > 2 ? node.inputs[2] : -1; }
+
+Launch lower_weights_pass(Lowering& lowering, const Fusion& fusion) {
+  const Graph& graph = lowering.graph;
+  const Node& node = graph.nodes[fusion.core];
+  const TailTensors tail{.result = result_of(graph, fusion.core, fusion.cast),
+                         .dbias = result_of(graph, fusion.bias, fusion.bias_cast)};
+  Launch launch =
+      launch_of(lowering, node, tail.dbias >= 0 ? TailKind::bias_gradient : TailKind::plain, tail);
+  launch.may_overlap = may_overlap(lowering, node, tail.result) &&
+                       (tail.dbias < 0 || lowering.consumers[tail.dbias].empty());
+  return launch;
+}
+
+Launch lower_gated(Lowering& lowering, const Fusion& fusion) {
+  const Graph& graph = lowering.graph;
+  const Node& node = graph.nodes[fusion.product];
+  const Node& relu = graph.nodes[fusion.relu >= 0 ? fusion.relu : fusion.core];
+  TailTensors tail{.result = relu.outputs[0],
+                   .addend = other_term(graph, fusion.add, node.outputs[0]),
+                   .gate = lowering.masks.at(relu.inputs[1])};
+  if (fusion.relu < 0) {
+    return launch_of(lowering, node, TailKind::gate, tail);
+  }
+  const Node& norm = graph.nodes[fusion.core];
+  tail.x = parts_of(lowering.views, norm.inputs[1]);
+  tail.mean = norm.inputs[3];
+  const TailKind kind = fusion.add >= 0 ? TailKind::add_gate_sums : TailKind::gate_sums;
+  return in_turn(launch_of(lowering, node, kind, tail),
+                 lower_batch_norm_backward(lowering, fusion));
+}
+
+} // namespace
+
+Launch lower_product(Lowering& lowering, const Fusion& fusion) {
+  const Graph& graph = lowering.graph;
+  const Node& node = graph.nodes[fusion.product >= 0 ? fusion.product : fusion.core];
+  if (pass_of(node) == Pass::weights) {
+    return lower_weights_pass(lowering, fusion);
+  }
+  if (fusion.product < 0) {
+    return launch_of(
+        lowering, node, TailKind::plain,
+        {.result = result_of(graph, fusion.core, fusion.relu),
+         .bias = bias_of(node),
+         .relu = fusion.relu >= 0,
+         .new_mask = fusion.relu >= 0 ? add_mask(lowering, graph.nodes[fusion.relu]) : -1});
+  }
+  if (pass_of(node) == Pass::data) {
+    return lower_gated(lowering, fusion);
+  }
+  Launch product = launch_of(lowering, node, TailKind::statistics,
+                             {.result = node.outputs[0], .bias = bias_of(node)});
+  return in_turn(std::move(product), lower_batch_norm(lowering, fusion));
+}
+
+} // namespace bh::custom

@@ -1,0 +1,145 @@
+// What only the custom backend has: every tile of every family, and the tails that they fuse.
+#include "input/yaml.hpp"
+#include "support/rig.hpp"
+#include "verify/group_check.hpp"
+
+#include <bench_host/random.hpp>
+
+#include <boost/test/data/test_case.hpp>
+#include <fmt/format.h>
+
+namespace bh::host::test {
+namespace {
+
+namespace data = boost::unit_test::data;
+
+auto is_custom() {
+  return boost::unit_test::precondition([](boost::unit_test::test_unit_id) {
+    return boost::test_tools::assertion_result(mentions(tested_backend(), "custom"));
+  });
+}
+
+/// Several tiles and more steps than stages in each direction, none of them whole.
+constexpr const char* ragged_network = R"(
+input: [3, 21, 19]
+classes: 5
+layers:
+  - conv: {out: 7, kernel: 3, pad: 1, bias: true}
+  - relu
+  - conv: {out: 8, kernel: 3, pad: 1}
+  - batch_norm
+  - relu
+  - conv: {out: 72, kernel: 5, pad: 2, stride: 2, bias: true}
+  - batch_norm
+  - relu: {name: fork}
+  - conv: {out: 72, kernel: 3, pad: 1, bias: true}
+  - batch_norm: {name: branch}
+  - add: {from: [fork, branch]}
+  - relu
+  - conv: {out: 264, kernel: 3, pad: 1, stride: 2}
+  - batch_norm
+  - relu
+  - conv: {out: 136, kernel: 1, bias: true}
+  - relu
+  - linear: {out: classes}
+)";
+
+/// The plan's engines, after its groups have passed their check.
+std::set<std::string> check_network(GroupChecker& checker, const OpenCell& tested,
+                                    const Workload& workload, std::uint32_t flags) {
+  const CompiledPlan plan = tested.backend.compile(workload.network(workload.input.n).graph, flags);
+  Progress silent;
+  checker.check_plan(plan, silent);
+  std::set<std::string> engines;
+  for (const Group& group : plan.info().groups) {
+    engines.insert(group.engine);
+  }
+  return engines;
+}
+
+} // namespace
+
+BOOST_AUTO_TEST_SUITE(custom_kernels, *is_custom())
+
+BOOST_DATA_TEST_CASE(every_candidate_matches_the_reference,
+                     data::make({"auto fp16", "auto bf16", "auto tf32", "auto fp32", "mma fp16",
+                                 "mma bf16", "fma fp16"}),
+                     setting) {
+  const std::string text = setting;
+  const std::string kernels = text.substr(0, text.find(' '));
+  const std::string precision = text.substr(text.find(' ') + 1);
+  const AmpPolicy amp = precision == "fp16"   ? AmpPolicy{1, BH_F16}
+                        : precision == "bf16" ? AmpPolicy{3, BH_BF16}
+                                              : AmpPolicy{};
+  const Workload workload{Model(parse_yaml(ragged_network, "ragged")), {5, 3, 21, 19}, 5, amp};
+  const OpenCell oracle(small_cell("reference"));
+  std::set<std::string> engines;
+  // The option wraps around, so the candidates have all been seen once the first ones return.
+  for (int candidate = 1, idle = 0; idle < 2; ++candidate) {
+    const OpenCell tested(small_cell(
+        fmt::format("{{name: custom, kernels: {}, candidate: {}}}", kernels, candidate)));
+    GroupChecker checker(tested.backend, oracle.backend);
+    const std::size_t known = engines.size();
+    engines.merge(
+        check_network(checker, tested, workload, precision == "tf32" ? BH_ALLOW_TF32 : 0));
+    BOOST_REQUIRE_MESSAGE(checker.worst().passed(), checker.worst().text());
+    idle = engines.size() == known ? idle + 1 : 0;
+  }
+  const auto uses = [&](const std::string& part) {
+    return std::ranges::any_of(engines,
+                               [&](const std::string& engine) { return mentions(engine, part); });
+  };
+  BOOST_TEST(uses("split"));
+  BOOST_TEST(uses("fma") == (kernels == "fma" || precision == "fp32"));
+  BOOST_TEST(uses("narrow") == (kernels == "auto" && is_half(amp.dtype)));
+}
+
+BOOST_AUTO_TEST_CASE(seeded_random_windows_match_the_reference) {
+  const OpenCell oracle(small_cell("reference"));
+  for (std::uint64_t seed = 0; seed < 80; ++seed) {
+    std::uint64_t counter = 0;
+    const auto up_to = [&](std::uint64_t most) {
+      return static_cast<std::int64_t>(1 + random_bits(seed, counter++) % most);
+    };
+    const std::array sizes{up_to(up_to(150)), up_to(up_to(150)), up_to(4), up_to(4),
+                           up_to(3),          up_to(3),          up_to(3), up_to(3),
+                           up_to(4) - 1,      up_to(4) - 1};
+    const std::string text = fmt::format("{{input: [1, 1, 1], classes: 2, layers: [conv: {{out: "
+                                         "{}, kernel: 1}}, relu, conv: {{out: {}, bias: true, "
+                                         "kernel: [{}, {}], stride: [{}, {}], dilation: [{}, {}], "
+                                         "pad: [{}, {}]}}, linear: {{out: 2}}]}}",
+                                         sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5],
+                                         sizes[6], sizes[7], sizes[8], sizes[9]);
+    const Shape input{up_to(4), up_to(8), 9 + up_to(12), 9 + up_to(12)};
+    const AmpPolicy amp = seed % 4 == 0 ? AmpPolicy{} : AmpPolicy{2, BH_F16};
+    const OpenCell tested(
+        small_cell(tested_backend(), {fmt::format("backend.candidate={}", up_to(20))}));
+    GroupChecker checker(tested.backend, oracle.backend);
+    check_network(checker, tested, {Model(parse_yaml(text, "random")), input, 2, amp}, 0);
+    BOOST_REQUIRE_MESSAGE(checker.worst().passed(), text << ": " << checker.worst().text());
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_stride_beyond_tma_takes_a_general_kernel) {
+  const OpenCell tested(small_cell("custom"));
+  const OpenCell oracle(small_cell("reference"));
+  GroupChecker checker(tested.backend, oracle.backend);
+  const Model model(parse_yaml("{input: [1, 1, 1], classes: 2, layers: [conv: {out: 24, kernel: 2, "
+                               "stride: 9}, linear: {out: 2}]}",
+                               "strided"));
+  const auto engines = check_network(checker, tested, {model, {3, 16, 30, 30}, 2, {2, BH_F16}}, 0);
+  BOOST_TEST(checker.worst().passed(), checker.worst().text());
+  BOOST_TEST(std::ranges::any_of(engines, [](auto& engine) {
+    return engine.starts_with("mma") || engine.starts_with("fma");
+  }));
+}
+
+BOOST_AUTO_TEST_CASE(an_unknown_family_is_refused) {
+  BOOST_CHECK_EXCEPTION(
+      OpenCell(small_cell("{name: custom, kernels: wmma}")), Error,
+      [](const Error& error) { return mentions(error.what(), "not auto, wgmma, mma or fma"); });
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+} // namespace bh::host::test
