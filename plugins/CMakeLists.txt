@@ -75,7 +75,10 @@ else()
   target_link_libraries(bh_gpu_planning PUBLIC bh_sdk CUDA::cudart_static)
 
   # wgmma exists on sm_90a alone, whatever cards the rest is built for.
-  add_library(bh_wgmma OBJECT custom/wgmma.cu)
+  add_library(bh_wgmma OBJECT
+    custom/wgmma_gather.cu
+    custom/wgmma_tf32_weights.cu
+    custom/wgmma_weights.cu)
   set_target_properties(bh_wgmma PROPERTIES CUDA_ARCHITECTURES 90a-real)
   target_link_libraries(bh_wgmma PRIVATE bh_sdk)
   bh_add_plugin(custom
@@ -92,6 +95,7 @@ else()
       custom/plugin.cpp
       custom/tensor_maps.cpp
       custom/tiling.cpp
+      custom/transpose.cu
     LINK bh_wgmma bh_gpu_planning ${CMAKE_DL_LIBS})
 endif()
 

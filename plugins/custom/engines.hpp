@@ -5,6 +5,8 @@
 #include "common/planning/engine.hpp"
 #include "custom/geometry.hpp"
 
+#include <array>
+
 namespace bh::custom {
 
 using namespace planning;
@@ -29,8 +31,10 @@ struct Offer {
 
 using Offers = std::vector<Offer>;
 
-/// Half types on Hopper.
+/// Half types and tf32 on Hopper. It calls the next two for the tasks that they can run.
 Offers wgmma_offers(const Task& task);
+Offers wgmma_weights_offers(const Task& task);
+Offers wgmma_tf32_weights_offers(const Task& task);
 /// Half types and tf32, from sm_80 on.
 Offers mma_offers(const Task& task);
 Offers fma_offers(const Task& task);
@@ -38,6 +42,9 @@ Offers fma_offers(const Task& task);
 Offers narrow_offers(const Task& task);
 Offers narrow_weights_offers(const Task& task);
 Offers grouped_offers(const Task& task);
+
+/// From fp32 [a][b][c] to [c][b][a], with a padded with zeros to a multiple of 8.
+void transpose(const void* from, const std::array<int, 3>& extents, void* to, const Lane& lane);
 
 /// A matrix product cut into tiles. Each block takes `steps` steps along the sum.
 struct Tiling {

@@ -71,6 +71,12 @@ __device__ inline void load_pixels(void* to, const CUtensorMap& map, const int4&
                : "memory");
 }
 
+__device__ inline unsigned load_shared(unsigned address) {
+  unsigned bits = 0;
+  asm volatile("ld.shared.b32 %0, [%1];" : "=r"(bits) : "r"(address) : "memory");
+  return bits;
+}
+
 /// Orders the accumulators' other uses against wgmma, which the compiler cannot see through.
 template <int Count> __device__ void pin(float (&sums)[Count]) {
 #pragma unroll
@@ -109,35 +115,57 @@ __device__ inline void finish_multiplies() {
               "%112, %113, "                                                                       \
               "%114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, "     \
               "%127, %128, %129"
-#define BH_WGMMA_AS(type, shape, names, flags, ...)                                                \
-  asm volatile("wgmma.mma_async.sync.aligned.m64" shape "k16.f32." type "." type " {" names        \
-               "}, %0, %1, 1, 1, 1, " flags ";"                                                    \
+// Calls form(shape, the accumulators' names, the names of four more operands, the accumulators).
+#define BH_BY_COUNT(form)                                                                          \
+  if constexpr (Count == 4) {                                                                      \
+    form("n8", "%2, %3, %4, %5", "%6, %7", "%8, %9", BH_SUMS_4(0));                                \
+  } else if constexpr (Count == 32) {                                                              \
+    form("n64", BH_NAMES_32, "%34, %35", "%36, %37", BH_SUMS_32(0));                               \
+  } else if constexpr (Count == 64) {                                                              \
+    form("n128", BH_NAMES_64, "%66, %67", "%68, %69", BH_SUMS_32(0), BH_SUMS_32(32));              \
+  } else if constexpr (Count == 96) {                                                              \
+    form("n192", BH_NAMES_96, "%98, %99", "%100, %101", BH_SUMS_32(0), BH_SUMS_32(32),             \
+         BH_SUMS_32(64));                                                                          \
+  } else {                                                                                         \
+    static_assert(Count == 128);                                                                   \
+    form("n256", BH_NAMES_128, "%130, %131", "%132, %133", BH_SUMS_32(0), BH_SUMS_32(32),          \
+         BH_SUMS_32(64), BH_SUMS_32(96));                                                          \
+  }
+#define BH_WGMMA(shape, types, names, rest)                                                        \
+  "wgmma.mma_async.sync.aligned.m64" shape types " {" names "}, " rest ";"
+#define BH_WGMMA_HALF(type, shape, names, flags, unused, ...)                                      \
+  asm volatile(BH_WGMMA(shape, "k16.f32." type "." type, names, "%0, %1, 1, 1, 1, " flags)         \
                : "+l"(a), "+l"(b), __VA_ARGS__                                                     \
                : "n"(int{AcrossA}), "n"(int{AcrossB}))
-#define BH_WGMMA(...)                                                                              \
-  if constexpr (std::is_same_v<T, __half>) {                                                       \
-    BH_WGMMA_AS("f16", __VA_ARGS__);                                                               \
-  } else {                                                                                         \
-    BH_WGMMA_AS("bf16", __VA_ARGS__);                                                              \
-  }
+#define BH_WGMMA_FP16(...) BH_WGMMA_HALF("f16", __VA_ARGS__)
+#define BH_WGMMA_BF16(...) BH_WGMMA_HALF("bf16", __VA_ARGS__)
+#define BH_WGMMA_TF32(shape, names, unused, unused_too, ...)                                       \
+  asm volatile(BH_WGMMA(shape, "k8.f32.tf32.tf32", names, "%0, %1, 1, 1, 1")                       \
+               : "+l"(a), "+l"(b), __VA_ARGS__)
+#define BH_WGMMA_TF32_FRAGMENT(shape, names, low, high, ...)                                       \
+  asm volatile(BH_WGMMA(shape, "k8.f32.tf32.tf32", names, "{" low ", " high "}, %1, 1, 1, 1")      \
+               : "+l"(unused), "+l"(b), __VA_ARGS__                                                \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))
 
-/// Starts sums (64 x 2 * Count) += a times b, over 16 terms. An operand is `Across` if its lines in
-/// shared memory run across the sum instead of along it.
+/// Starts sums (64 x 2 * Count) += a times b, over 32 bytes of terms. An operand is `Across` if its
+/// lines in shared memory run across the sum instead of along it. float stands for tf32.
 template <class T, bool AcrossA, bool AcrossB, int Count>
 __device__ void group_multiply(float (&sums)[Count], std::uint64_t a, std::uint64_t b) {
-  if constexpr (Count == 4) {
-    BH_WGMMA("n8", "%2, %3, %4, %5", "%6, %7", BH_SUMS_4(0))
-  } else if constexpr (Count == 32) {
-    BH_WGMMA("n64", BH_NAMES_32, "%34, %35", BH_SUMS_32(0))
-  } else if constexpr (Count == 64) {
-    BH_WGMMA("n128", BH_NAMES_64, "%66, %67", BH_SUMS_32(0), BH_SUMS_32(32))
-  } else if constexpr (Count == 96) {
-    BH_WGMMA("n192", BH_NAMES_96, "%98, %99", BH_SUMS_32(0), BH_SUMS_32(32), BH_SUMS_32(64))
+  if constexpr (std::is_same_v<T, __half>) {
+    BH_BY_COUNT(BH_WGMMA_FP16)
+  } else if constexpr (std::is_same_v<T, __nv_bfloat16>) {
+    BH_BY_COUNT(BH_WGMMA_BF16)
   } else {
-    static_assert(Count == 128);
-    BH_WGMMA("n256", BH_NAMES_128, "%130, %131", BH_SUMS_32(0), BH_SUMS_32(32), BH_SUMS_32(64),
-             BH_SUMS_32(96))
+    static_assert(!AcrossA && !AcrossB);
+    BH_BY_COUNT(BH_WGMMA_TF32)
   }
+}
+
+/// The same in tf32, with each warp's 16 rows of a in registers, as mma.sync takes them.
+template <int Count>
+__device__ void group_multiply(float (&sums)[Count], const unsigned (&a)[4], std::uint64_t b) {
+  std::uint64_t unused = 0;
+  BH_BY_COUNT(BH_WGMMA_TF32_FRAGMENT)
 }
 
 } // namespace bh::custom

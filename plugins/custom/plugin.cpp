@@ -68,7 +68,11 @@ private:
       return found;
     }
     std::ranges::for_each(direct_, add);
-    for (auto family = general_.begin(); family != general_.end() && !add(*family); ++family) {
+    for (const Family family : general_) {
+      // wgmma's transposed copies can cost tf32 more than they gain.
+      if (add(family) && !(family == wgmma_offers && problem.tf32)) {
+        break;
+      }
     }
     const auto chosen = static_cast<std::size_t>(options().number("candidate"));
     return chosen > 0 ? std::vector{found.at((chosen - 1) % found.size())} : found;

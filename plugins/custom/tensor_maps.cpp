@@ -5,7 +5,9 @@
 namespace bh::custom {
 namespace {
 
-constexpr cuuint64_t element_bytes = 2;
+CUtensorMapDataType type_of(const Elements& tensor) {
+  return tensor.dtype == BH_F32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
+}
 
 /// Looked up at run time, so that the plugin loads where there is no driver.
 template <class Function> Function* driver_function(const char* name) {
@@ -30,16 +32,18 @@ int overhang(const Axis& axis) {
 
 } // namespace
 
-CUtensorMap box_map(const void* data, const std::array<int, 3>& extents, int lines) {
+CUtensorMap box_map(const Elements& tensor, const std::array<int, 3>& extents, int lines) {
   static const auto encode =
       driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled");
+  const auto element_bytes = static_cast<cuuint32_t>(bh_dtype_bytes(tensor.dtype));
   std::array<cuuint64_t, 3> sizes{};
   std::ranges::copy(extents, sizes.begin());
   const std::array strides{sizes[0] * element_bytes, sizes[0] * sizes[1] * element_bytes};
-  const std::array<cuuint32_t, 3> box{line_elements, 1, static_cast<cuuint32_t>(lines)};
+  const std::array<cuuint32_t, 3> box{line_bytes / element_bytes, 1,
+                                      static_cast<cuuint32_t>(lines)};
   const std::array<cuuint32_t, 3> steps{1, 1, 1};
   CUtensorMap map{};
-  check(encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 3, const_cast<void*>(data), sizes.data(),
+  check(encode(&map, type_of(tensor), 3, const_cast<void*>(tensor.data), sizes.data(),
                strides.data(), box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
                CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
@@ -54,11 +58,12 @@ bool fits_pixel_map(const Geometry& geometry) {
   return fits(geometry.h) && fits(geometry.w);
 }
 
-CUtensorMap pixel_map(const void* data, const Geometry& geometry, int pixels) {
+CUtensorMap pixel_map(const Elements& tensor, const Geometry& geometry, int pixels) {
   static const auto encode =
       driver_function<decltype(cuTensorMapEncodeIm2col)>("cuTensorMapEncodeIm2col");
   const Axis& h = geometry.h;
   const Axis& w = geometry.w;
+  const auto element_bytes = static_cast<cuuint32_t>(bh_dtype_bytes(tensor.dtype));
   std::array<cuuint64_t, 4> sizes{};
   std::ranges::copy(std::array{geometry.source_channels, w.source, h.source, geometry.samples},
                     sizes.begin());
@@ -69,9 +74,9 @@ CUtensorMap pixel_map(const void* data, const Geometry& geometry, int pixels) {
   const std::array<cuuint32_t, 4> steps{1, static_cast<cuuint32_t>(w.stride),
                                         static_cast<cuuint32_t>(h.stride), 1};
   CUtensorMap map{};
-  check(encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 4, const_cast<void*>(data), sizes.data(),
-               strides.data(), lower.data(), upper.data(), line_elements, pixels, steps.data(),
-               CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+  check(encode(&map, type_of(tensor), 4, const_cast<void*>(tensor.data), sizes.data(),
+               strides.data(), lower.data(), upper.data(), line_bytes / element_bytes, pixels,
+               steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
                CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
   return map;
 }

@@ -62,8 +62,8 @@ std::set<std::string> check_network(GroupChecker& checker, const OpenCell& teste
 BOOST_AUTO_TEST_SUITE(custom_kernels, *is_custom())
 
 BOOST_DATA_TEST_CASE(every_candidate_matches_the_reference,
-                     data::make({"auto fp16", "auto bf16", "auto tf32", "auto fp32", "mma fp16",
-                                 "mma bf16", "fma fp16"}),
+                     data::make({"auto fp16", "auto bf16", "auto tf32", "auto fp32", "mma tf32",
+                                 "mma fp16", "mma bf16", "fma fp16"}),
                      setting) {
   const std::string text = setting;
   const std::string kernels = text.substr(0, text.find(' '));

@@ -2,7 +2,9 @@
 
 #include "common/planning/bench.hpp"
 
+#include <cmath>
 #include <limits>
+#include <optional>
 #include <sstream>
 
 namespace bh::planning {
@@ -28,6 +30,35 @@ std::string key_of(const Problem& problem, int trials) {
   }
   return key.str();
 }
+
+/// On a large problem a library's worst engines take half a minute for one launch. They are found
+/// out on a sixteenth of the batch.
+class Screen {
+public:
+  Screen(const Device& device, const EngineSource& source, Problem problem) {
+    constexpr double least_macs = 2e11;
+    constexpr std::int64_t parts = 16;
+    Window& window = problem.window;
+    if (window.x.n >= parts &&
+        static_cast<double>(window.y.pixels()) * static_cast<double>(window.filter().elements()) >=
+            least_macs) {
+      window.x.n = window.y.n = window.x.n / parts;
+      candidates_ = source(problem);
+      bench_.emplace(device, problem);
+    }
+  }
+
+  bool is_hopeless(const std::string& name, float best_ms) {
+    const auto found = std::ranges::find(candidates_, name, &Candidate::name);
+    const Engine engine =
+        found != candidates_.end() && std::isfinite(best_ms) ? found->build() : Engine();
+    return engine.launch && bench_->time(engine, 0) > best_ms / 2;
+  }
+
+private:
+  std::vector<Candidate> candidates_;
+  std::optional<Bench> bench_;
+};
 
 } // namespace
 
@@ -58,6 +89,7 @@ const Engine& Tuner::choose(const Problem& problem, int trials) {
 Engine Tuner::fastest(const Problem& problem, const std::vector<Candidate>& candidates,
                       int trials) {
   Bench bench(device_, problem);
+  Screen screen(device_, source_, problem);
   Engine best;
   float best_ms = std::numeric_limits<float>::infinity();
   Error last_error("no engine takes this shape and type within the workspace cap", BH_UNSUPPORTED);
@@ -71,7 +103,9 @@ Engine Tuner::fastest(const Problem& problem, const std::vector<Candidate>& cand
       continue;
     }
     try {
-      const float ms = bench.time(engine, best_ms);
+      const float ms = screen.is_hopeless(engine.name, best_ms)
+                           ? std::numeric_limits<float>::infinity()
+                           : bench.time(engine, best_ms);
       trials = std::max(trials - 1, 0);
       // More memory must buy more than noise.
       if (ms < best_ms * (engine.workspace_bytes > best.workspace_bytes ? 0.98F : 1.0F)) {
