@@ -57,7 +57,7 @@ private:
     std::vector<Candidate> found;
     const auto add = [&](Family family) {
       Offers offers = family(task);
-      std::ranges::stable_sort(offers, {}, &Offer::clocks);
+      std::ranges::sort(offers, {}, &Offer::clocks);
       for (const Offer& offer : offers) {
         found.push_back({offer.engine.name, false, [engine = offer.engine] { return engine; }});
       }

@@ -37,7 +37,7 @@ std::vector<Tiling> splittings(const Task& task, const Tiling& whole, double clo
        ++splits) {
     all.push_back(split(task, whole, splits, clocks_per_step));
   }
-  std::ranges::stable_sort(all, {}, &Tiling::clocks);
+  std::ranges::sort(all, {}, &Tiling::clocks);
   std::vector<Tiling> chosen{all[0]};
   for (const bool more : {true, false}) {
     const auto found = std::ranges::find_if(all, [&](const Tiling& other) {

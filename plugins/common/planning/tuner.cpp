@@ -78,6 +78,8 @@ const Engine& Tuner::choose(const Problem& problem, int trials) {
   const auto cached = std::ranges::find(candidates, cache_.find(key), &Candidate::name);
   if (cached != candidates.end() && !problem.deterministic) {
     engine = cached->build();
+  } else if (candidates.size() == 1) {
+    engine = candidates[0].build();
   }
   if (!engine.launch) {
     engine = fastest(problem, candidates, trials);
