@@ -10,6 +10,9 @@ namespace {
 /// Even under an fp32 oracle, launch groups up to this size are held to fp64.
 constexpr std::int64_t most_fp64_group_macs = 10'000'000'000;
 
+/// One flipped ReLU can triple the worst gradient's error, and a single draw may well miss it.
+constexpr int most_noise_draws = 4;
+
 } // namespace
 
 void make_oracle(const Job& job, Progress& progress) {
@@ -57,14 +60,17 @@ void Verifier::check_whole_steps(Trainer& trainer) {
   progress_.update("checking whole steps", 0, 0);
   const Oracle oracle = read_oracle(job_.oracle_file, trainer.executor().full_plan().network);
   StepFindings findings = check_steps(trainer, oracle);
-  if (findings.fault() == &findings.gradient && std::isfinite(findings.gradient.error)) {
-    // The network may be one whose gradients no implementation gets closer than that.
-    const double noise =
-        rounding_noise(library_ ? *library_ : reference_, trainer.executor().workload(),
-                       load_dataset(job_.cell), oracle, progress_);
+  // The network may be one whose gradients no implementation gets closer than that.
+  double noise = 0;
+  for (int draw = 0; draw < most_noise_draws && findings.fault() == &findings.gradient &&
+                     std::isfinite(findings.gradient.error);
+       ++draw) {
+    noise = std::max(noise, rounding_noise(library_ ? *library_ : reference_,
+                                           trainer.executor().workload(), load_dataset(job_.cell),
+                                           oracle, progress_, draw));
     record_["verification"]["rounding_noise"] = noise;
     const double allowance = allowance_for(noise, job_.cell.settings.precision == "fp32");
-    if (allowance > findings.gradient.tolerance) {
+    if (allowance >= findings.gradient.error) {
       findings = check_steps(trainer, oracle, allowance);
     }
   }

@@ -8,6 +8,21 @@
 #include <fstream>
 
 namespace bh::host {
+namespace {
+
+ValueSource nudged(const ValueSource& source, bh_dtype dtype, int draw) {
+  const double bound = (dtype == BH_BF16 ? 0x1p-8 : 0x1p-11) / 4;
+  return [=](std::size_t variable, std::int64_t first, std::int64_t count) {
+    Values values = source(variable, first, count);
+    const Values nudges =
+        random_values(random_bits(random_key(draw, "nudge"), variable), count, bound, first);
+    std::ranges::transform(values, nudges, values.begin(),
+                           [](double value, double by) { return value * (1 + by); });
+    return values;
+  };
+}
+
+} // namespace
 
 ValueSource weights_for_step(const Network& network, std::uint64_t seed, int step) {
   return conditioned_values(network, random_bits(random_key(seed, "check"), step));
@@ -30,7 +45,7 @@ OracleStep read_results(Executor& executor, double loss_scale) {
 }
 
 Oracle compute_oracle(const OpenBackend& backend, Workload workload, const Dataset& data,
-                      Progress& progress, AmpPolicy types, double loss_scale) {
+                      Progress& progress, AmpPolicy types, double loss_scale, int draw) {
   workload.amp = types;
   workload.compile_flags = oracle_flags;
   Executor executor(backend, workload, data);
@@ -39,7 +54,8 @@ Oracle compute_oracle(const OpenBackend& backend, Workload workload, const Datas
   Oracle oracle(checked_steps);
   for (int step = 0; step < checked_steps; ++step) {
     progress.update("computing the oracle", step, checked_steps);
-    executor.model().load(weights_for_step(plan.network, workload.seed, step));
+    const ValueSource weights = weights_for_step(plan.network, workload.seed, step);
+    executor.model().load(draw > 0 ? nudged(weights, types.dtype, draw) : weights);
     executor.edit_state([&](bh_step_state& state) {
       state.loss_scale = static_cast<float>(loss_scale);
       state.loss_sum = 0;

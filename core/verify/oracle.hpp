@@ -27,9 +27,12 @@ ValueSource weights_for_step(const Network& network, std::uint64_t seed, int ste
 /// Reads what a step left, apart from the variables. The loss's sum must have been zero before.
 OracleStep read_results(Executor& executor, double loss_scale);
 
-/// Runs `workload` in fp64, or with its tensors stored as `types` says, under `loss_scale`.
+/// Runs `workload` in fp64, or with its tensors stored as `types` says, under `loss_scale`. A
+/// `draw` above 0 moves the weights by up to a quarter of a rounding, so that close calls fall
+/// anew.
 Oracle compute_oracle(const OpenBackend& backend, Workload workload, const Dataset& data,
-                      Progress& progress, AmpPolicy types = {0, BH_F64}, double loss_scale = 1);
+                      Progress& progress, AmpPolicy types = {0, BH_F64}, double loss_scale = 1,
+                      int draw = 0);
 
 /// For passing an oracle between the processes of one run. Values are kept as fp32.
 void write_oracle(const Oracle& oracle, const std::filesystem::path& path);

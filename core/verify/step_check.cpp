@@ -222,11 +222,11 @@ StepFindings check_steps(Trainer& trainer, const Oracle& oracle, double allowanc
 }
 
 double rounding_noise(const OpenBackend& backend, const Workload& workload, const Dataset& data,
-                      const Oracle& oracle, Progress& progress) {
+                      const Oracle& oracle, Progress& progress, int draw) {
   const Network network = workload.network(workload.input.n);
   const AmpPolicy types = workload.amp.level > 0 ? workload.amp : AmpPolicy{1, BH_F16};
-  const Oracle rounded =
-      compute_oracle(backend, workload, data, progress, types, fitting_scale(network, oracle));
+  const Oracle rounded = compute_oracle(backend, workload, data, progress, types,
+                                        fitting_scale(network, oracle), draw);
   double noise = 0;
   const auto consider = [&](double error) {
     noise = std::isfinite(error) ? std::max(noise, error) : noise;

@@ -24,9 +24,9 @@ StepFindings check_steps(Trainer& trainer, const Oracle& oracle, double allowanc
 
 /// How far rounding alone moves this network's worst gradient: the error of `backend`, the
 /// oracle's, when it stores tensors in the workload's types. O0 is measured in fp16, which flips
-/// ReLUs for certain, where fp32 flips one only now and then.
+/// ReLUs for certain, where fp32 flips one only now and then. Each `draw` flips others.
 double rounding_noise(const OpenBackend& backend, const Workload& workload, const Dataset& data,
-                      const Oracle& oracle, Progress& progress);
+                      const Oracle& oracle, Progress& progress, int draw);
 
 /// Two right implementations differ in which ReLUs they flip, so one may be twice as far off as
 /// the other. A stray flip in fp32 does less than all of fp16's. Past 0.75 nothing is proved.
