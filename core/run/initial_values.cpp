@@ -73,7 +73,7 @@ ValueSource conditioned_values(const Network& network, std::uint64_t seed) {
     Values values =
         draw(network, variable, {false, 1 / std::sqrt(variable.fan_in)}, seed, first, count);
     const bool last = variable.layer == network.variables.back().layer;
-const bool ends_branch = ends.contains(variable.layer);
+    const bool ends_branch = ends.contains(variable.layer);
     if (variable.purpose == Purpose::beta) {
       std::ranges::fill(values, ends_branch ? 0.0 : 3.0);
     } else if (variable.purpose == Purpose::gamma) {
