@@ -2,7 +2,6 @@
 #pragma once
 
 #include "profile/ceilings.hpp"
-#include "run/progress.hpp"
 
 namespace bh::host {
 

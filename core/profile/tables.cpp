@@ -116,6 +116,11 @@ double attributed_share(const Recording& recording) {
 
 } // namespace
 
+Json to_json(const Ceilings& ceilings) {
+  return {{"flops_per_second", ceilings.flops_per_second},
+          {"bytes_per_second", ceilings.bytes_per_second}};
+}
+
 Json kernel_table(const std::vector<Activity>& activities, int steps) {
   // By the full name too, since two kernels may shorten alike.
   std::map<std::pair<std::string, std::string>, std::vector<double>> by_name;
@@ -139,10 +144,7 @@ Json kernel_table(const std::vector<Activity>& activities, int steps) {
 
 Json profile_tables(const Recording& recording, const CompiledPlan& plan,
                     const Ceilings& ceilings) {
-  Json profile{{"steps", recording.steps},
-               {"ceilings",
-                {{"flops_per_second", ceilings.flops_per_second},
-                 {"bytes_per_second", ceilings.bytes_per_second}}}};
+  Json profile{{"steps", recording.steps}, {"ceilings", to_json(ceilings)}};
   if (recording.traced) {
     profile["kernels"] = kernel_table(recording.as_timed, recording.steps);
     profile["attributed_share"] = attributed_share(recording);

@@ -7,6 +7,8 @@
 
 namespace bh::host {
 
+Json to_json(const Ceilings& ceilings);
+
 /// The tables by kernel, by op and by layer, all per step.
 Json profile_tables(const Recording& recording, const CompiledPlan& plan, const Ceilings& ceilings);
 

@@ -1,5 +1,6 @@
 #include "results/cell_record.hpp"
 
+#include "profile/tables.hpp"
 #include "results/json.hpp"
 
 #include <numeric>
@@ -118,10 +119,7 @@ void record_conv_layers(Json& record, const std::vector<ConvLayer>& layers,
                     {"ms", layer.ms},
                     {"floor_ms", layer.floor_ms(ceilings)}});
   }
-  record["conv_layers"] = {{"ceilings",
-                            {{"flops_per_second", ceilings.flops_per_second},
-                             {"bytes_per_second", ceilings.bytes_per_second}}},
-                           {"rows", rows}};
+  record["conv_layers"] = {{"ceilings", to_json(ceilings)}, {"rows", rows}};
 }
 
 void record_epoch(Json& record, const Epoch& epoch) {

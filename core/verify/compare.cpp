@@ -12,6 +12,12 @@ constexpr double tiny = 1e-300;
 
 } // namespace
 
+std::pair<double, double> resolution(bh_dtype dtype) {
+  return dtype == BH_F16    ? std::pair{0x1p-11, 0x1p-24}
+         : dtype == BH_BF16 ? std::pair{0x1p-8, 0x1p-126}
+                            : std::pair{0x1p-24, 0x1p-126};
+}
+
 Tolerances tolerances_for(bh_dtype dtype, bool tf32) {
   if (dtype == BH_BF16) {
     return {1.6e-2, 0.2};

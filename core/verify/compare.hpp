@@ -13,6 +13,9 @@ struct Tolerances {
 /// For arithmetic whose narrowest type is `dtype`.
 Tolerances tolerances_for(bh_dtype dtype, bool tf32);
 
+/// Half the distance between neighbouring values, relative to them, and the least value.
+std::pair<double, double> resolution(bh_dtype dtype);
+
 /// The worst comparison so far, judged by its share of its tolerance.
 struct Finding {
   double error = 0;

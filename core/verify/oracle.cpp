@@ -1,6 +1,7 @@
 #include "verify/oracle.hpp"
 
 #include "run/initial_values.hpp"
+#include "verify/compare.hpp"
 
 #include <bench_host/random.hpp>
 
@@ -11,7 +12,7 @@ namespace bh::host {
 namespace {
 
 ValueSource nudged(const ValueSource& source, bh_dtype dtype, int draw) {
-  const double bound = (dtype == BH_BF16 ? 0x1p-8 : 0x1p-11) / 4;
+  const double bound = resolution(dtype).first / 4;
   return [=](std::size_t variable, std::int64_t first, std::int64_t count) {
     Values values = source(variable, first, count);
     const Values nudges =

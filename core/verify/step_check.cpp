@@ -30,13 +30,6 @@ double fitting_scale(const Network& network, const Oracle& oracle) {
   return std::exp2(std::clamp(std::floor(std::log2(1024 / largest)), -14.0, 15.0));
 }
 
-/// Half the distance between neighbouring values, relative to them, and the least value.
-std::pair<double, double> resolution(bh_dtype dtype) {
-  return dtype == BH_F16    ? std::pair{0x1p-11, 0x1p-24}
-         : dtype == BH_BF16 ? std::pair{0x1p-8, 0x1p-126}
-                            : std::pair{0x1p-24, 0x1p-126};
-}
-
 /// The largest error of one weight, as a multiple of what rounding the weight and the optimizer's
 /// arithmetic and state can explain.
 double update_error(const Values& before, const Values& after, const Values& expected,

@@ -95,7 +95,8 @@ BOOST_DATA_TEST_CASE(every_group_and_every_node_matches_the_reference,
       }
     }
   }
-  BOOST_TEST(checker.checked() > 40U);
+  // custom fuses more, and so has fewer distinct groups.
+  BOOST_TEST(checker.checked() > (mentions(tested_backend(), "custom") ? 40U : 50U));
   BOOST_TEST(checker.worst().passed(), checker.worst().text());
 }
 
@@ -185,20 +186,6 @@ BOOST_DATA_TEST_CASE(every_task_passes_both_checks,
   const StepFindings findings = check_against_reference(rig);
   BOOST_TEST((task < 2 ? findings.output : findings.gradient).error > 0);
   BOOST_TEST(!findings.fault(), (findings.fault() ? findings.fault()->text() : ""));
-}
-
-BOOST_AUTO_TEST_CASE(each_draw_of_the_rounding_noise_is_another_of_the_same_size) {
-  const OpenCell exact(small_cell("reference", {"amp=O1"}));
-  const Workload workload = workload_of(exact.cell.settings);
-  const Dataset images = small_data(exact.cell);
-  Progress silent;
-  const Oracle oracle = compute_oracle(exact.backend, workload, images, silent);
-  const auto noise = [&](int draw) {
-    return rounding_noise(exact.backend, workload, images, oracle, silent, draw);
-  };
-  const std::set<double> draws{noise(0), noise(1), noise(2), noise(2)};
-  BOOST_TEST(draws.size() == 3U);
-  BOOST_TEST(*draws.rbegin() < 4 * *draws.begin());
 }
 
 BOOST_AUTO_TEST_CASE(the_unfused_fp32_plan_is_fit_to_be_an_oracle) {

@@ -3,6 +3,7 @@
 #include "support/rig.hpp"
 #include "verify/compare.hpp"
 #include "verify/isolated_run.hpp"
+#include "verify/step_check.hpp"
 
 #include "common/cpu/products.hpp"
 
@@ -89,6 +90,20 @@ BOOST_AUTO_TEST_CASE(three_sgd_steps_of_a_residual_network_agree_with_pytorch) {
   }
   const double test_loss = loss_of([&] { executor.enqueue(executor.plan(4, Use::evaluation)); });
   BOOST_TEST(std::abs(test_loss - expected["test_loss"].get<double>()) < tolerance);
+}
+
+BOOST_AUTO_TEST_CASE(each_draw_of_the_rounding_noise_is_another_of_the_same_size) {
+  const OpenCell exact(small_cell("reference", {"amp=O1"}));
+  const Workload workload = workload_of(exact.cell.settings);
+  const Dataset images = small_data(exact.cell);
+  Progress silent;
+  const Oracle oracle = compute_oracle(exact.backend, workload, images, silent);
+  const auto noise = [&](int draw) {
+    return rounding_noise(exact.backend, workload, images, oracle, silent, draw);
+  };
+  const std::set<double> draws{noise(0), noise(1), noise(2), noise(2)};
+  BOOST_TEST(draws.size() == 3U);
+  BOOST_TEST(*draws.rbegin() < 4 * *draws.begin());
 }
 
 BOOST_AUTO_TEST_SUITE_END()

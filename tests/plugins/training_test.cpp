@@ -47,7 +47,7 @@ void restart_with(Rig& rig, const std::string& name, double value) {
 auto has_graphs() {
   return boost::unit_test::precondition([](auto) {
     boost::test_tools::assertion_result result(small_cell(tested_backend()).device == "cuda");
-    result.message() << "only cudnn has these options";
+    result.message() << "only the GPU backends have these options";
     return result;
   });
 }
