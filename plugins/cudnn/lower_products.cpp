@@ -8,10 +8,6 @@
 namespace bh::cudnn {
 namespace {
 
-std::uint64_t aligned(std::uint64_t bytes) {
-  return round_up(static_cast<std::int64_t>(bytes), buffer_alignment);
-}
-
 /// Padding would shift the borders between groups, so a padded operand goes through a copy.
 Engine without_padding(Engine engine, const std::array<Tensor, 3>& tensors) {
   std::array<std::optional<std::uint64_t>, 3> offsets;

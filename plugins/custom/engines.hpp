@@ -58,6 +58,7 @@ struct Tiling {
 
   int tiles() const { return row_tiles * column_tiles; }
   std::string name() const;
+  std::uint64_t workspace_bytes(const Task& task) const;
 };
 
 /// `whole` with its cost. For the weights' pass: the split that should be best, and one to each

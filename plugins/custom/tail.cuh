@@ -160,14 +160,7 @@ private:
 
   /// Over the warp, then the block, and then in fp64 over the grid.
   __device__ void add_sums() {
-#pragma unroll
-    for (int distance = lanes; distance < 32; distance *= 2) {
-#pragma unroll
-      for (int i = 0; i < pack_size; ++i) {
-        sums_.first.at[i] += __shfl_xor_sync(~0U, sums_.first.at[i], distance);
-        sums_.second.at[i] += __shfl_xor_sync(~0U, sums_.second.at[i], distance);
-      }
-    }
+    sums_.reduce_in_warp(lanes);
     float* by_warp = stage_.data + stage_bytes / sizeof(float);
     if (threadIdx.x % 32 < lanes) {
       float* own = by_warp + threadIdx.x / 32 * 2 * Columns;

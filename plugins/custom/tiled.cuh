@@ -76,10 +76,9 @@ void offer_tiled(const Task& task, Offers& offers) {
                0);
       }
     };
-    offers.push_back(
-        {{Math::name + (" " + tiling.name()),
-          tiling.splits > 1 ? partial_bytes(task, tiling.splits) : 0, Math::tensor_cores, run},
-         tiling.clocks});
+    offers.push_back({{Math::name + (" " + tiling.name()), tiling.workspace_bytes(task),
+                       Math::tensor_cores, run},
+                      tiling.clocks});
   }
 }
 

@@ -30,6 +30,10 @@ std::string Tiling::name() const {
          (splits > 1 ? " split " + std::to_string(splits) : "");
 }
 
+std::uint64_t Tiling::workspace_bytes(const Task& task) const {
+  return splits > 1 ? partial_bytes(task, splits) : 0;
+}
+
 std::vector<Tiling> splittings(const Task& task, const Tiling& whole, double clocks_per_step) {
   std::vector<Tiling> all{split(task, whole, 1, clocks_per_step)};
   const int most = task.pass == Pass::weights ? std::min(whole.steps, 4 * task.multiprocessors) : 1;

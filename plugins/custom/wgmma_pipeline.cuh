@@ -145,9 +145,7 @@ struct WgmmaLaunch {
             std::max(stages * Shape::stage_bytes, tail_bytes) + swizzle_bytes};
   }
 
-  std::uint64_t partials() const {
-    return tiling.splits > 1 ? partial_bytes(task, tiling.splits) : 0;
-  }
+  std::uint64_t partials() const { return tiling.workspace_bytes(task); }
 };
 
 using WgmmaRun = void (*)(const WgmmaLaunch&, const Lane&, const Operands&);

@@ -106,10 +106,6 @@ struct Workspace {
         counters(scratch + aligned(cuda::Reducer{task.multiprocessors}.scratch_bytes(dy))),
         partials(counters + cuda::Reducer::counter_bytes) {}
 
-  static std::uint64_t aligned(std::uint64_t bytes) {
-    return round_up(static_cast<std::int64_t>(bytes), buffer_alignment);
-  }
-
   cuda::Rows dy; ///< Its transposed copy comes first.
   std::uint64_t scratch;
   std::uint64_t counters;

@@ -44,17 +44,23 @@ layers:
   - linear: {out: classes}
 )";
 
-/// The plan's engines, after its groups have passed their check.
-std::set<std::string> check_network(GroupChecker& checker, const OpenCell& tested,
-                                    const Workload& workload, std::uint32_t flags) {
+/// The engines that each group, known by its nodes, has been checked with.
+using Checked = std::set<std::pair<std::vector<std::int32_t>, std::string>>;
+
+/// Checks the plan's groups that are not in `checked` yet, and adds them.
+void check_network(GroupChecker& checker, const OpenCell& tested, const Workload& workload,
+                   std::uint32_t flags, Checked& checked) {
   const CompiledPlan plan = tested.backend.compile(workload.network(workload.input.n).graph, flags);
-  Progress silent;
-  checker.check_plan(plan, silent);
-  std::set<std::string> engines;
   for (const Group& group : plan.info().groups) {
-    engines.insert(group.engine);
+    if ((group.flags & BH_GROUP_VIEW) == 0 && checked.emplace(group.nodes, group.engine).second) {
+      checker.check_nodes(plan, group.nodes, &group.engine);
+    }
   }
-  return engines;
+}
+
+bool uses(const Checked& checked, const std::string& engine) {
+  return std::ranges::any_of(checked,
+                             [&](const auto& group) { return mentions(group.second, engine); });
 }
 
 } // namespace
@@ -73,25 +79,20 @@ BOOST_DATA_TEST_CASE(every_candidate_matches_the_reference,
                                               : AmpPolicy{};
   const Workload workload{Model(parse_yaml(ragged_network, "ragged")), {5, 3, 21, 19}, 5, amp};
   const OpenCell oracle(small_cell("reference"));
-  std::set<std::string> engines;
-  // The option wraps around, so the candidates have all been seen once the first ones return.
-  for (int candidate = 1, idle = 0; idle < 2; ++candidate) {
+  Checked checked;
+  // The option wraps around, so the candidates have all been seen once none is new.
+  for (std::size_t candidate = 1, known = 1; known != checked.size(); ++candidate) {
     const OpenCell tested(small_cell(
         fmt::format("{{name: custom, kernels: {}, candidate: {}}}", kernels, candidate)));
     GroupChecker checker(tested.backend, oracle.backend);
-    const std::size_t known = engines.size();
-    engines.merge(
-        check_network(checker, tested, workload, precision == "tf32" ? BH_ALLOW_TF32 : 0));
+    known = checked.size();
+    check_network(checker, tested, workload, precision == "tf32" ? BH_ALLOW_TF32 : 0, checked);
     BOOST_REQUIRE_MESSAGE(checker.worst().passed(), checker.worst().text());
-    idle = engines.size() == known ? idle + 1 : 0;
+    BOOST_TEST_MESSAGE("candidate " << candidate << ": " << checked.size() << " groups so far");
   }
-  const auto uses = [&](const std::string& part) {
-    return std::ranges::any_of(engines,
-                               [&](const std::string& engine) { return mentions(engine, part); });
-  };
-  BOOST_TEST(uses("split"));
-  BOOST_TEST(uses("fma") == (kernels == "fma" || precision == "fp32"));
-  BOOST_TEST(uses("narrow") == (kernels == "auto" && is_half(amp.dtype)));
+  BOOST_TEST(uses(checked, "split"));
+  BOOST_TEST(uses(checked, "fma") == (kernels == "fma" || precision == "fp32"));
+  BOOST_TEST(uses(checked, "narrow") == (kernels == "auto" && is_half(amp.dtype)));
 }
 
 BOOST_AUTO_TEST_CASE(seeded_random_windows_match_the_reference) {
@@ -115,7 +116,8 @@ BOOST_AUTO_TEST_CASE(seeded_random_windows_match_the_reference) {
     const OpenCell tested(
         small_cell(tested_backend(), {fmt::format("backend.candidate={}", up_to(20))}));
     GroupChecker checker(tested.backend, oracle.backend);
-    check_network(checker, tested, {Model(parse_yaml(text, "random")), input, 2, amp}, 0);
+    Checked checked;
+    check_network(checker, tested, {Model(parse_yaml(text, "random")), input, 2, amp}, 0, checked);
     BOOST_REQUIRE_MESSAGE(checker.worst().passed(), text << ": " << checker.worst().text());
   }
 }
@@ -127,11 +129,10 @@ BOOST_AUTO_TEST_CASE(a_stride_beyond_tma_takes_a_general_kernel) {
   const Model model(parse_yaml("{input: [1, 1, 1], classes: 2, layers: [conv: {out: 24, kernel: 2, "
                                "stride: 9}, linear: {out: 2}]}",
                                "strided"));
-  const auto engines = check_network(checker, tested, {model, {3, 16, 30, 30}, 2, {2, BH_F16}}, 0);
+  Checked checked;
+  check_network(checker, tested, {model, {3, 16, 30, 30}, 2, {2, BH_F16}}, 0, checked);
   BOOST_TEST(checker.worst().passed(), checker.worst().text());
-  BOOST_TEST(std::ranges::any_of(engines, [](auto& engine) {
-    return engine.starts_with("mma") || engine.starts_with("fma");
-  }));
+  BOOST_TEST((uses(checked, "mma") || uses(checked, "fma")));
 }
 
 BOOST_AUTO_TEST_CASE(an_unknown_family_is_refused) {

@@ -12,6 +12,10 @@ namespace bh {
 
 inline constexpr std::int64_t buffer_alignment = 256;
 
+inline std::uint64_t aligned(std::uint64_t bytes) {
+  return round_up(static_cast<std::int64_t>(bytes), buffer_alignment);
+}
+
 /// A buffer and the launches, both inclusive, between which it holds something.
 struct Lifetime {
   std::uint64_t bytes = 0;
@@ -40,9 +44,7 @@ inline Placement place_buffers(const std::vector<Lifetime>& buffers) {
 
   Placement placement{std::vector<std::uint64_t>(buffers.size(), 0), 0};
   const auto offset_of = [&](std::size_t i) { return placement.offsets[i]; };
-  const auto size_of = [&](std::size_t i) -> std::uint64_t {
-    return round_up(static_cast<std::int64_t>(buffers[i].bytes), buffer_alignment);
-  };
+  const auto size_of = [&](std::size_t i) -> std::uint64_t { return aligned(buffers[i].bytes); };
   std::vector<std::size_t> placed; // By offset.
   for (const std::size_t next : order) {
     if (buffers[next].bytes == 0 || buffers[next].first > buffers[next].last) {

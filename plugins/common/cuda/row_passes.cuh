@@ -62,13 +62,17 @@ struct Sweep {
 };
 
 /// Op has unroll, constants(column), load(constants, spot) and store(constants, loaded, spot).
-template <class Op>
-__global__ void __launch_bounds__(map_block) map_rows(const Op op, const Sweep sweep) {
+template <class Op> __device__ void map_own_packs(const Op& op, const Sweep& sweep) {
   if (sweep.column() < sweep.packs_per_row) {
     const auto constants = op.constants(sweep.column());
     sweep.visit(op, constants,
                 [&](const auto& loaded, const Spot& spot) { op.store(constants, loaded, spot); });
   }
+}
+
+template <class Op>
+__global__ void __launch_bounds__(map_block) map_rows(const Op op, const Sweep sweep) {
+  map_own_packs(op, sweep);
 }
 
 /// Three values for each channel from `first` on, which a map's `constants` reads.
@@ -103,16 +107,23 @@ __global__ void __launch_bounds__(map_block) map_summed_rows(Op op, const Sweep 
     op.derive(channel, sums[0], sums[1], blockIdx.x == 0);
   }
   __syncthreads();
-  if (sweep.column() < sweep.packs_per_row) {
-    const auto constants = op.constants(sweep.column());
-    sweep.visit(op, constants,
-                [&](const auto& loaded, const Spot& spot) { op.store(constants, loaded, spot); });
-  }
+  map_own_packs(op, sweep);
 }
 
 struct Sums {
   Floats first;
   Floats second;
+
+  /// Adds up the threads of a warp that are a multiple of `lanes` apart.
+  __device__ void reduce_in_warp(int lanes) {
+    for (int distance = lanes; distance < 32; distance *= 2) {
+#pragma unroll
+      for (int i = 0; i < pack_size; ++i) {
+        first.at[i] += __shfl_xor_sync(~0U, first.at[i], distance);
+        second.at[i] += __shfl_xor_sync(~0U, second.at[i], distance);
+      }
+    }
+  }
 };
 
 using WarpSums = float[sum_block / 32][sums_per_tile];
@@ -145,13 +156,7 @@ __global__ void __launch_bounds__(sum_block, 2)
       op.add(constants, loaded, spot, sums);
     });
   }
-  for (int distance = sweep.lanes; distance < 32; distance *= 2) {
-#pragma unroll
-    for (int i = 0; i < pack_size; ++i) {
-      sums.first.at[i] += __shfl_xor_sync(~0U, sums.first.at[i], distance);
-      sums.second.at[i] += __shfl_xor_sync(~0U, sums.second.at[i], distance);
-    }
-  }
+  sums.reduce_in_warp(sweep.lanes);
   if (lane < tile_channels / pack_size) {
     store_pack(shared[warp], lane, sums.first);
     store_pack(shared[warp] + tile_channels, lane, sums.second);
@@ -216,9 +221,12 @@ template <class Op>
 void launch_summed_map(const Op& op, const Rows& rows, const Reducer& reducer,
                        cudaStream_t stream) {
   // Few enough blocks to be resident at once, since each starts by waiting for the sums.
-  int resident = 0;
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, map_summed_rows<Op>, map_block, 0),
-        "asking for a kernel's occupancy");
+  static const int resident = [] {
+    int blocks = 0;
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, map_summed_rows<Op>, map_block, 0),
+          "asking for a kernel's occupancy");
+    return blocks;
+  }();
   const Sweep sweep(rows, map_block, Op::unroll, resident * reducer.multiprocessors);
   map_summed_rows<<<sweep.grid, map_block, 0, stream>>>(op, sweep);
   check_launch("map_summed_rows");

@@ -31,6 +31,15 @@ std::string key_of(const Problem& problem, int trials) {
   return key.str();
 }
 
+/// A stored choice holds only among the candidates that it was made from.
+std::string fingerprint(const std::vector<Candidate>& candidates) {
+  std::uint64_t sum = 0;
+  for (const Candidate& candidate : candidates) {
+    sum += random_key(0, candidate.name.c_str());
+  }
+  return " among " + std::to_string(sum);
+}
+
 /// On a large problem a library's worst engines take half a minute for one launch. They are found
 /// out on a sixteenth of the batch.
 class Screen {
@@ -74,8 +83,10 @@ const Engine& Tuner::choose(const Problem& problem, int trials) {
   }
   const auto candidates = source_(problem);
 
+  const std::string stored_key = key + fingerprint(candidates);
+
   Engine engine;
-  const auto cached = std::ranges::find(candidates, cache_.find(key), &Candidate::name);
+  const auto cached = std::ranges::find(candidates, cache_.find(stored_key), &Candidate::name);
   if (cached != candidates.end() && !problem.deterministic) {
     engine = cached->build();
   } else if (candidates.size() == 1) {
@@ -83,7 +94,7 @@ const Engine& Tuner::choose(const Problem& problem, int trials) {
   }
   if (!engine.launch) {
     engine = fastest(problem, candidates, trials);
-    cache_.store(key, engine.name);
+    cache_.store(stored_key, engine.name);
   }
   return chosen_[key] = std::move(engine);
 }
