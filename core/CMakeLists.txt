@@ -43,26 +43,52 @@ add_library(bh_host STATIC
   profile/part_log.cpp
   profile/part_work.cpp
   profile/phases.cpp
+  profile/power.cpp
   profile/recording.cpp
   profile/tables.cpp
+  report/answer.cpp
+  report/breakdown.cpp
   report/console.cpp
   report/conv_layers_text.cpp
+  report/csv.cpp
+  report/files.cpp
+  report/findings.cpp
+  report/gbench.cpp
+  report/html/cell_charts.cpp
+  report/html/cell_plots.cpp
+  report/html/markup.cpp
+  report/html/page.cpp
+  report/html/plot.cpp
+  report/html/row_chart.cpp
+  report/kernel_sheets.cpp
+  report/markdown.cpp
+  report/overview.cpp
   report/profile_text.cpp
-  report/table.cpp
+  report/provenance.cpp
+  report/regressions.cpp
+  report/sheets.cpp
+  report/terminal.cpp
   report/text.cpp
   results/cell_record.cpp
+  results/comparisons.cpp
   results/replace_file.cpp
   results/results.cpp
-  results/speedups.cpp
+  results/schema.cpp
+  results/stored.cpp
+  results/training_record.cpp
+  results/warnings.cpp
+  run/cell_run.cpp
   run/executor.cpp
   run/helpers.cpp
   run/initial_values.cpp
   run/job.cpp
+  run/lineup.cpp
   run/model_state.cpp
   run/sweep.cpp
   run/tensor_io.cpp
   run/timing.cpp
   run/trainer.cpp
+  run/trainer_stepper.cpp
   run/training.cpp
   run/verifier.cpp
   run/worker.cpp
@@ -71,6 +97,9 @@ add_library(bh_host STATIC
   scenario/resolve.cpp
   scenario/scenario.cpp
   scenario/settings.cpp
+  stats/samples.cpp
+  stats/speedup.cpp
+  stats/summary.cpp
   verify/compare.cpp
   verify/group_check.cpp
   verify/group_context.cpp
@@ -84,6 +113,7 @@ target_link_libraries(bh_host
   PRIVATE Boost::headers OpenMP::OpenMP_CXX yaml-cpp::yaml-cpp ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 add_executable(bench-host
-  cli/arguments.cpp cli/data.cpp cli/describe.cpp cli/list.cpp cli/main.cpp cli/run.cpp)
+  cli/arguments.cpp cli/data.cpp cli/describe.cpp cli/list.cpp cli/main.cpp cli/report.cpp
+  cli/run.cpp)
 target_link_libraries(bench-host PRIVATE bh_host Boost::program_options)
 set_target_properties(bench-host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -44,6 +44,8 @@ else()
   bh_add_plugin(cuda SOURCES cuda/plugin.cpp cuda/step_kernels.cu LINK CUDA::cudart_static)
 endif()
 
+bh_add_plugin(nvml SOURCES nvml/plugin.cpp LINK ${CMAKE_DL_LIBS})
+
 if(BH_NO_CUPTI)
   bh_omit_plugin(cupti profiler cupti cuda "${BH_NO_CUPTI}")
 else()

@@ -7,6 +7,10 @@ file(CREATE_LINK ${data} ${CMAKE_CURRENT_BINARY_DIR}/data SYMBOLIC)
 set(folder ${CMAKE_CURRENT_BINARY_DIR}/plugins)
 bh_add_plugin(faulty FOLDER ${folder} SOURCES faulty/plugin.cpp LINK bh_reference)
 bh_add_plugin(mock_profiler FOLDER ${folder} SOURCES faulty/mock_profiler.cpp)
+bh_add_plugin(mock_monitor FOLDER ${folder} SOURCES faulty/mock_monitor.cpp)
+if(NOT BH_NO_CUDA)
+  bh_add_plugin(delay FOLDER ${folder} SOURCES faulty/delay.cu LINK CUDA::cudart_static)
+endif()
 bh_add_plugin(idle FOLDER ${folder} SOURCES faulty/idle_optimizer.c)
 bh_add_plugin(too_new FOLDER ${folder} SOURCES faulty/idle_optimizer.c)
 target_compile_definitions(plugin_too_new PRIVATE BH_CLAIMED_VERSION=99)
@@ -18,6 +22,7 @@ target_link_libraries(bh_test_support PUBLIC bh_host Boost::headers)
 
 add_executable(host_tests
   core/amp_test.cpp
+  core/cli_reports_test.cpp
   core/cli_tasks_test.cpp
   core/cli_test.cpp
   core/data_test.cpp
@@ -26,9 +31,12 @@ add_executable(host_tests
   core/model_test.cpp
   core/profile_test.cpp
   core/real_data_test.cpp
+  core/report_test.cpp
   core/results_test.cpp
+  core/rounds_test.cpp
   core/scenario_test.cpp
   core/sdk_test.cpp
+  core/stats_test.cpp
   core/zoo_test.cpp
   plugins/planning_test.cpp
   plugins/reference_test.cpp
@@ -55,12 +63,16 @@ foreach(target bh_test_support host_tests backend_tests)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
-foreach(suite amp cli cli_tasks gpu_planning datasets fetching input model profile real_data
-    reference results scenario sdk zoo)
+foreach(suite amp cli cli_reports cli_tasks gpu_planning datasets fetching input model profile
+    real_data reference reports results rounds scenario sdk stats zoo)
   add_test(NAME ${suite} COMMAND host_tests --run_test=${suite})
 endforeach()
 # Boost.Test ends with this text where a precondition leaves it nothing to run.
 set_tests_properties(real_data PROPERTIES SKIP_REGULAR_EXPRESSION "is not installed|no test cases")
+# The system's Python, since that is the one that sees apt's modules.
+add_test(NAME readers
+  COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/tools/readers_test.py $<TARGET_FILE:bench-host>)
+set_tests_properties(readers PROPERTIES SKIP_REGULAR_EXPRESSION "OK \\(skipped")
 function(add_backend_test name suite backend)
   add_test(NAME ${name}.${suite} COMMAND backend_tests --run_test=${suite} -- ${backend})
   set_tests_properties(${name}.${suite} PROPERTIES
@@ -81,6 +93,9 @@ if(TARGET plugin_onednn)
     COMMAND bench-host amp_cifar --device cpu --strict --set measure.steps=2 --out amp_cifar --force)
   set_tests_properties(amp_cifar_without_gpu PROPERTIES
     PASS_REGULAR_EXPRESSION "Verified against the fp64 reference: 3 of 3 cells")
+  add_test(NAME cpu_backends COMMAND bench-host cpu_backends --strict --out cpu_backends --force)
+  set_tests_properties(cpu_backends PROPERTIES
+    PASS_REGULAR_EXPRESSION "Against reference, onednn is faster in 2 settings")
   # The others take too long in full, so each runs its smallest model.
   foreach(case "filter_width;channels=8" "fp16_models;densenet.*O3" "resnet_profile;bottleneck:depth=18")
     list(GET case 0 scenario)

@@ -3,6 +3,7 @@
 #include <boost/program_options.hpp>
 #include <fmt/format.h>
 
+#include <regex>
 #include <sstream>
 
 namespace bh::host {
@@ -17,7 +18,7 @@ po::options_description described_options() {
   auto add = options.add_options();
   add("set", many("KEY=VALUE"),
       "change a setting; may be repeated (--set amp=O1, --set 'matrix.batch=[64,128]')");
-  add("filter", one("REGEX"), "run only the cells whose id matches");
+  add("filter", one("REGEX"), "take only the cells whose id matches");
   add("out", one("DIR"), "folder for the results (default: results/NAME/TIMESTAMP)");
   add("force", "replace the results in that folder");
   add("dry-run", "check the scenario and list its cells");
@@ -26,6 +27,8 @@ po::options_description described_options() {
       "which GPU to use, if any; gpu and N never fall back to the CPU");
   add("strict", "exit with 1 if a cell is unsupported");
   add("in-process", "run a single cell without a worker, for debuggers");
+  add("export", one("gbench"), "report: also write Google Benchmark's JSON");
+  add("threshold", one("PCT"), "compare: the slowdown that counts as a regression (default: 5)");
   add("json", "describe: print JSON");
   add("mirror", one("URL"), "data fetch: the folder to download from, instead of the usual site");
   add("plugin-dir", many("DIR"), "look for plugins here first; may be repeated");
@@ -65,6 +68,34 @@ bool Arguments::has(const std::string& option) const {
   return std::ranges::count(given, option) != 0;
 }
 
+std::string Arguments::text_of(const std::string& option, const std::string& fallback) const {
+  return texts.contains(option) ? texts.at(option) : fallback;
+}
+
+Value Arguments::value_of(const std::string& option, const std::string& fallback) const {
+  return {
+      .kind = Value::Kind::scalar, .text = text_of(option, fallback), .location = {"--" + option}};
+}
+
+std::vector<std::size_t> Arguments::filtered(const Names& ids) const {
+  const Location where{"--filter " + text_of("filter")};
+  std::vector<std::size_t> places;
+  try {
+    const std::regex pattern(text_of("filter"));
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      if (std::regex_search(ids[i], pattern)) {
+        places.push_back(i);
+      }
+    }
+  } catch (const std::regex_error& error) {
+    where.fail(fmt::format("this is not a regular expression: {}", error.what()));
+  }
+  if (places.empty()) {
+    where.fail("no cell matches." + (ids.empty() ? "" : " Ids look like " + ids[0]));
+  }
+  return places;
+}
+
 void Arguments::expect(std::size_t count, const std::string& usage, const Names& options) const {
   if (words.size() != count) {
     throw InputError(fmt::format(
@@ -87,14 +118,8 @@ Arguments parse_arguments(const Names& command) {
       arguments.sets = value.as<Names>();
     } else if (name == "plugin-dir") {
       arguments.plugin_dirs.assign(value.as<Names>().begin(), value.as<Names>().end());
-    } else if (name == "filter") {
-      arguments.filter = value.as<std::string>();
-    } else if (name == "out") {
-      arguments.out = value.as<std::string>();
-    } else if (name == "mirror") {
-      arguments.mirror = value.as<std::string>();
-    } else if (name == "device") {
-      arguments.device = value.as<std::string>();
+    } else if (const auto* text = boost::any_cast<std::string>(&value.value())) {
+      arguments.texts[name] = *text;
     }
   }
   for (const auto& folder : arguments.plugin_dirs) {
@@ -112,14 +137,16 @@ std::string help_text() {
          "result.\n\n"
          "Usage:\n"
          "  bench-host SCENARIO [options]           run a scenario file, or a shipped one by name\n"
+         "  bench-host report RESULTS... [options]  make the reports again, or join several runs\n"
+         "  bench-host compare OLD NEW [options]    look for regressions\n"
          "  bench-host list plugins|models|scenarios\n"
          "  bench-host describe MODEL [--json]      show a model's layers and counts\n"
          "  bench-host data fetch NAME [--out DIR]  download cifar10, cifar100, mnist or "
          "fashion_mnist\n\n"
       << described_options()
-      << "\nExit codes: 0 done; 1 a cell was wrong, failed or ran out of memory, or none could "
-         "run;\n"
-         "2 bad usage or input, with nothing run.\n";
+      << "\nExit codes: 0 done; 1 a cell was wrong, failed or ran out of memory, none could run, "
+         "or\n"
+         "compare found a regression; 2 bad usage or input, with nothing run.\n";
   return text.str();
 }
 

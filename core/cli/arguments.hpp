@@ -2,6 +2,8 @@
 
 #include "input/value.hpp"
 
+#include <map>
+
 namespace bh::host {
 
 struct Arguments {
@@ -10,11 +12,13 @@ struct Arguments {
   Names given;   ///< The options that were used, without dashes.
   std::vector<std::filesystem::path> plugin_dirs;
   Names sets;
-  std::string filter;
-  std::string out;
-  std::string mirror;
-  std::string device = "auto";
+  std::map<std::string, std::string> texts; ///< Of the options that take one value.
 
+  std::string text_of(const std::string& option, const std::string& fallback = "") const;
+  /// The same, for strict reading, with messages that name the option.
+  Value value_of(const std::string& option, const std::string& fallback = "") const;
+  /// The places of the ids that --filter matches. Throws if there are none.
+  std::vector<std::size_t> filtered(const Names& ids) const;
   bool has(const std::string& option) const;
   /// Throws unless the command has `count` words and no options but these and --plugin-dir.
   void expect(std::size_t count, const std::string& usage, const Names& options) const;

@@ -22,10 +22,11 @@ int data_command(const Arguments& arguments) {
   }
   KnownSet set = *known_set(word(2).as_choice(names));
   if (arguments.has("mirror")) {
-    set.site = arguments.mirror.substr(0, arguments.mirror.find_last_not_of('/') + 1);
+    set.site = arguments.text_of("mirror").substr(
+        0, arguments.text_of("mirror").find_last_not_of('/') + 1);
   }
-  const std::filesystem::path root = !arguments.out.empty()         ? arguments.out
-                                     : cache_folder("data").empty() ? "data"
+  const std::filesystem::path root = !arguments.text_of("out").empty() ? arguments.text_of("out")
+                                     : cache_folder("data").empty()    ? "data"
                                                                     : cache_folder("data").string();
   fmt::print("{}\n", fetch(set, root, arguments.has("force")).string());
   return 0;

@@ -24,11 +24,8 @@ int dispatch(const Names& command) {
     std::cerr << help_text();
     return 2;
   }
-  const std::string& first = arguments.words[0];
-  return first == "list"       ? list_command(arguments)
-         : first == "describe" ? describe_command(arguments)
-         : first == "data"     ? data_command(arguments)
-                               : run_command(arguments);
+  const auto named = named_commands().find(arguments.words[0]);
+  return (named != named_commands().end() ? named->second : run_command)(arguments);
 }
 
 } // namespace

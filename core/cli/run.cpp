@@ -2,15 +2,15 @@
 #include "data/known_sets.hpp"
 #include "input/shipped.hpp"
 #include "input/yaml.hpp"
-#include "report/table.hpp"
-#include "report/text.hpp"
+#include "report/files.hpp"
+#include "report/terminal.hpp"
 #include "results/json.hpp"
 #include "run/sweep.hpp"
 #include "scenario/cells.hpp"
 
 #include <fmt/format.h>
 
-#include <regex>
+#include <ranges>
 
 namespace bh::host {
 namespace {
@@ -22,8 +22,8 @@ struct GpuChoice {
   std::string why_none; ///< Empty if a GPU is in use.
 };
 
-GpuChoice choose_gpu(const std::string& wanted, const Catalog& catalog) {
-  const Value value{.kind = Value::Kind::scalar, .text = wanted, .location = {"--device"}};
+GpuChoice choose_gpu(const Value& value, const Catalog& catalog) {
+  const std::string& wanted = value.text;
   const bool numbered = !wanted.empty() && std::isdigit(static_cast<unsigned char>(wanted[0])) != 0;
   const std::string mode = numbered ? "gpu" : value.as_choice({"auto", "cpu", "gpu"});
   if (mode == "cpu") {
@@ -43,18 +43,14 @@ GpuChoice choose_gpu(const std::string& wanted, const Catalog& catalog) {
   return {index, why_none};
 }
 
-void apply_filter(std::vector<Cell>& cells, const std::string& filter) {
-  const Location where{"--filter " + filter};
-  const std::string example = cells[0].id;
-  try {
-    const std::regex pattern(filter);
-    std::erase_if(cells, [&](const Cell& cell) { return !std::regex_search(cell.id, pattern); });
-  } catch (const std::regex_error& error) {
-    where.fail(fmt::format("this is not a regular expression: {}", error.what()));
+void apply_filter(std::vector<Cell>& cells, const Arguments& arguments) {
+  Names ids;
+  std::ranges::transform(cells, std::back_inserter(ids), &Cell::id);
+  std::vector<Cell> kept;
+  for (const std::size_t index : arguments.filtered(ids)) {
+    kept.push_back(std::move(cells[index]));
   }
-  if (cells.empty()) {
-    where.fail(fmt::format("no cell matches. Ids look like {}", example));
-  }
+  cells = std::move(kept);
 }
 
 Names notes_for(const Scenario& scenario, const Expansion& expansion) {
@@ -70,6 +66,12 @@ Names notes_for(const Scenario& scenario, const Expansion& expansion) {
                       set.title));
       notes.push_back(set.advice());
     }
+  }
+  if (std::ranges::any_of(expansion.cells, [](const Cell& cell) {
+        return cell.settings.epochs == 0 &&
+               (cell.settings.seeds > 1 || cell.settings.target_accuracy);
+      })) {
+    notes.emplace_back("seeds and target_accuracy do nothing where epochs is 0.");
   }
   return notes;
 }
@@ -90,7 +92,7 @@ fs::path scenario_file(const std::string& word) {
   }
   if (!looks_like_path(word)) {
     Names known = shipped_names("scenario");
-    known.insert(known.end(), {"list", "describe", "data"});
+    std::ranges::copy(named_commands() | std::views::keys, std::back_inserter(known));
     if (std::ranges::count(known, word) == 0) {
       throw InputError(fmt::format("\"{}\" is neither a scenario nor a command.{}", word,
                                    suggestion(word, known)));
@@ -108,7 +110,7 @@ int run_command(const Arguments& arguments) {
       1, "SCENARIO [options]",
       {"set", "filter", "out", "force", "dry-run", "profile", "device", "strict", "in-process"});
   Catalog catalog = Catalog::discover(arguments.plugin_dirs);
-  const GpuChoice gpu = choose_gpu(arguments.device, catalog);
+  const GpuChoice gpu = choose_gpu(arguments.value_of("device", "auto"), catalog);
   Names sets = arguments.sets;
   if (arguments.has("profile")) {
     sets.emplace_back("profile=true");
@@ -116,7 +118,7 @@ int run_command(const Arguments& arguments) {
   const Scenario scenario = read_scenario(std::move(file), sets, gpu.why_none);
   Expansion expansion = expand(scenario, catalog);
   std::vector<Cell>& cells = expansion.cells;
-  apply_filter(cells, arguments.filter);
+  apply_filter(cells, arguments);
   for (Cell& cell : cells) {
     if (cell.obstacle.empty() && cell.device == "cuda" && !gpu.why_none.empty()) {
       cell.obstacle = fmt::format("it needs a GPU ({})", gpu.why_none);
@@ -139,14 +141,17 @@ int run_command(const Arguments& arguments) {
     return 0;
   }
 
-  const fs::path folder =
-      arguments.out.empty() ? make_default_folder(scenario.name) : fs::path(arguments.out);
+  const fs::path folder = arguments.text_of("out").empty() ? make_default_folder(scenario.name)
+                                                           : fs::path(arguments.text_of("out"));
   Results results(folder, arguments.has("force"), to_json(scenario.document()), arguments.command,
                   notes);
-  Console console;
+  Console console(cells.size());
   run_sweep(cells, catalog, {gpu.index, arguments.has("in-process")}, results, console);
   results.finish();
-  fmt::print("\n{}\n{}\n", render_table(results.document()), folder.string());
+  const Overview overview(results.document());
+  fmt::print("\n{}", render_terminal(overview, wants_colour()));
+  write_reports(overview, folder);
+  fmt::print("{}\n", folder.string());
   return exit_code(results.document()["cells"], arguments.has("strict"));
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 
 namespace bh::host {
 namespace {
@@ -10,12 +11,22 @@ namespace {
 namespace fs = std::filesystem;
 
 fs::path prefix() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
-fs::path folder_of(const std::string& kind) { return prefix() / "share/bench-host" / (kind + "s"); }
+fs::path folder_of(const std::string& kind) { return shipped_file(kind + "s"); }
 
 } // namespace
 
 fs::path program_path() { return prefix() / "bin/bench-host"; }
 fs::path shipped_plugin_folder() { return prefix() / "lib/bench-host/plugins"; }
+
+fs::path shipped_file(const std::string& name) { return prefix() / "share/bench-host" / name; }
+
+std::string shipped_text(const std::string& name) {
+  std::ifstream file(shipped_file(name));
+  if (!file) {
+    throw std::runtime_error("the installation lacks " + shipped_file(name).string());
+  }
+  return {std::istreambuf_iterator(file), {}};
+}
 
 Names shipped_names(const std::string& kind) {
   Names names;

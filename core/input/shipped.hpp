@@ -17,4 +17,9 @@ bool looks_like_path(const std::string& name);
 /// The file that `name` means: a path, or the name of a shipped model or scenario.
 std::filesystem::path find_yaml(const std::string& kind, const Value& name);
 
+/// A file below the installation's share/bench-host.
+std::filesystem::path shipped_file(const std::string& name);
+/// Its content. Throws if it is missing.
+std::string shipped_text(const std::string& name);
+
 } // namespace bh::host

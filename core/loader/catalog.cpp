@@ -43,7 +43,7 @@ std::vector<PluginEntry> inspect(const fs::path& file) {
   }
   std::vector<PluginEntry> entries;
   for (const std::string name : {BH_DEVICE_TABLE, BH_BACKEND_TABLE, BH_OPTIMIZER_TABLE,
-                                 BH_GRAD_RESET_TABLE, BH_PROFILER_TABLE}) {
+                                 BH_GRAD_RESET_TABLE, BH_PROFILER_TABLE, BH_MONITOR_TABLE}) {
     const void* table = plugin.get_table(name.c_str());
     if (table == nullptr) {
       continue;

@@ -45,15 +45,4 @@ RawOptions::RawOptions(const Properties& options) {
   raw_ = {sizeof raw_, static_cast<std::uint32_t>(names_.size()), names_.data(), values_.data()};
 }
 
-Properties collect_properties(void (*describe)(void*, const bh_property_sink*), void* self) {
-  Properties properties;
-  const bh_property_sink sink{&properties, [](void* user, const char* name, const char* value) {
-                                (*static_cast<Properties*>(user))[name] = value;
-                              }};
-  if (describe != nullptr) {
-    describe(self, &sink);
-  }
-  return properties;
-}
-
 } // namespace bh::host

@@ -42,9 +42,6 @@ private:
   bh_options raw_{};
 };
 
-/// Gathers what a table's `describe` reports.
-Properties collect_properties(void (*describe)(void*, const bh_property_sink*), void* self);
-
 /// Owns an object that a plugin made.
 using Instance = std::unique_ptr<void, void (*)(void*)>;
 

@@ -2,7 +2,7 @@
 
 #include "graph/network.hpp"
 #include "graph/subgraph.hpp"
-#include "run/timing.hpp"
+#include "stats/summary.hpp"
 #include "verify/isolated_run.hpp"
 
 #include <fmt/format.h>

@@ -1,7 +1,7 @@
 #include "profile/phases.hpp"
 
 #include "profile/part_log.hpp"
-#include "run/timing.hpp"
+#include "stats/summary.hpp"
 
 namespace bh::host {
 

@@ -30,7 +30,7 @@ void attribute(const std::vector<Activity>& activities, Recording& recording) {
 
 } // namespace
 
-Recording record_steps(Trainer& trainer, const OpenProfiler* profiler, int steps) {
+Recording record_steps(Trainer& trainer, const OpenProfiler* profiler, int steps, Kinds kinds) {
   Recording recording{steps};
   if (profiler != nullptr) {
     try {
@@ -40,7 +40,7 @@ Recording record_steps(Trainer& trainer, const OpenProfiler* profiler, int steps
       recording.why_not = error.what();
     }
   }
-  if (recording.traced) {
+  if (recording.traced && kinds == Kinds::both) {
     recording.as_timed = trace_whole_steps(trainer, *profiler, recording);
   }
 

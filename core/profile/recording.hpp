@@ -23,7 +23,10 @@ struct Recording {
   std::vector<Activity> strays = {};    ///< What those steps did outside every part.
 };
 
+enum class Kinds : std::uint8_t { both, parts_only };
+
 /// Without a `profiler`, or if it cannot start, device events time the parts.
-Recording record_steps(Trainer& trainer, const OpenProfiler* profiler, int steps);
+Recording record_steps(Trainer& trainer, const OpenProfiler* profiler, int steps,
+                       Kinds kinds = Kinds::both);
 
 } // namespace bh::host

@@ -121,6 +121,10 @@ Json to_json(const Ceilings& ceilings) {
           {"bytes_per_second", ceilings.bytes_per_second}};
 }
 
+Ceilings ceilings_from(const Json& json) {
+  return {json["flops_per_second"], json["bytes_per_second"]};
+}
+
 Json kernel_table(const std::vector<Activity>& activities, int steps) {
   // By the full name too, since two kernels may shorten alike.
   std::map<std::pair<std::string, std::string>, std::vector<double>> by_name;

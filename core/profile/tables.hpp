@@ -8,6 +8,7 @@
 namespace bh::host {
 
 Json to_json(const Ceilings& ceilings);
+Ceilings ceilings_from(const Json& json);
 
 /// The tables by kernel, by op and by layer, all per step.
 Json profile_tables(const Recording& recording, const CompiledPlan& plan, const Ceilings& ceilings);

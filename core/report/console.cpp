@@ -19,16 +19,24 @@ bool has_terminal() {
 
 } // namespace
 
-Console::Console() : terminal_(has_terminal()) {}
+Console::Console(std::size_t cell_count) : terminal_(has_terminal()), cell_count_(cell_count) {}
 
 void Console::print_line(const std::string& line) const {
   fmt::print(stderr, "{}{}\n", terminal_ ? erase_line : "", printable(line));
 }
 
-void Console::begin_cell(std::size_t index, std::size_t count, const std::string& id) {
-  print_line(fmt::format("[{}/{}] {}", index + 1, count, id));
+void Console::begin_cell(std::size_t index, const std::string& id) {
+  if (current_ != index) {
+    print_line(fmt::format("[{}/{}] {}", index + 1, cell_count_, id));
+  }
+  current_ = index;
   stage_.clear();
-  cell_start_ = std::chrono::steady_clock::now();
+}
+
+void Console::begin_turns(std::size_t cells) {
+  print_line(fmt::format("{} cells take turns", cells));
+  current_.reset();
+  stage_.clear();
 }
 
 void Console::update(const std::string& stage, double done, double total) {
@@ -47,11 +55,10 @@ void Console::update(const std::string& stage, double done, double total) {
 
 void Console::note(const std::string& text) { print_line("  " + text); }
 
-void Console::end_cell(const Json& record) {
-  const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - cell_start_;
+void Console::end_cell(std::size_t index, const Json& record) {
+  begin_cell(index, record["id"]);
   const std::string status = record["status"];
-  note(status == "ok" ? fmt::format("ok: {:.3f} ms per step ({:.0f} s in all)",
-                                    record["step_ms"]["median"].get<double>(), spent.count())
+  note(status == "ok" ? "ok: " + rounded(record["step_ms"]["median"]) + " ms per step"
                       : status + ": " + record["reason"].get<std::string>());
 }
 

@@ -3,26 +3,29 @@
 #include "results/json_fwd.hpp"
 #include "run/progress.hpp"
 
-#include <chrono>
+#include <optional>
 
 namespace bh::host {
 
 /// Progress on standard error: a bar on a terminal, and a line for each stage elsewhere.
 class Console : public Progress {
 public:
-  Console();
+  explicit Console(std::size_t cell_count);
 
-  void begin_cell(std::size_t index, std::size_t count, const std::string& id);
+  /// Names the cell that the next lines are about, unless the last ones were too.
+  void begin_cell(std::size_t index, const std::string& id);
+  void begin_turns(std::size_t cells);
   void update(const std::string& stage, double done, double total) override;
   void note(const std::string& text) override;
-  void end_cell(const Json& record);
+  void end_cell(std::size_t index, const Json& record);
 
 private:
   void print_line(const std::string& line) const;
 
   bool terminal_;
+  std::size_t cell_count_;
+  std::optional<std::size_t> current_;
   std::string stage_;
-  std::chrono::steady_clock::time_point cell_start_;
 };
 
 } // namespace bh::host

@@ -1,14 +1,12 @@
 #include "report/conv_layers_text.hpp"
 
-#include "report/text.hpp"
+#include "report/overview.hpp"
 #include "results/json.hpp"
 
 #include <fmt/format.h>
 
 namespace bh::host {
 namespace {
-
-using Cells = std::vector<const Json*>;
 
 struct Cost {
   double ms = 0;
@@ -50,7 +48,7 @@ std::string render(const Cells& cells) {
                      "share of that taken.\n";
   std::vector<Row> rows{{"shape", "pass", "count"}};
   for (std::size_t i = 0; i < cells.size(); ++i) {
-    text += fmt::format("[{}] {}\n", i + 1, printable((*cells[i])["id"]));
+    text += wrapped(fmt::format("[{}] {}", i + 1, (*cells[i])["id"].get<std::string>()));
     rows[0].insert(rows[0].end(), {fmt::format("[{}] us", i + 1), "TFLOP/s", "floor"});
     if (i > 0) {
       rows[0].emplace_back("speed-up");
@@ -68,7 +66,7 @@ std::string render(const Cells& cells) {
         {first[line]["shape"], first[line]["pass"], first[line]["count"].dump()}, costs));
   }
   rows.push_back(with_costs({"all", "", ""}, totals));
-  return text + '\n' + columns(rows, 2) + '\n';
+  return text + '\n' + fitted_columns(rows, 2) + '\n';
 }
 
 } // namespace

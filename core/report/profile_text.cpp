@@ -25,7 +25,7 @@ public:
   std::string kernels() const {
     if (!profile_.contains("kernels")) {
       const std::string reason = profile_.value("no_kernels_because", "");
-      return reason.empty() ? "" : printable("No kernel table: " + reason) + "\n\n";
+      return reason.empty() ? "" : wrapped("No kernel table: " + reason) + '\n';
     }
     std::vector<Row> rows{{"Time %", "Time", "Calls", "Avg", "Min", "Max", "Name"}};
     for (const Json& row : profile_["kernels"]) {
@@ -98,7 +98,7 @@ private:
   }
 
   std::string cut(const std::string& text, std::size_t width) const {
-    return whole_ || text.size() <= width ? text : text.substr(0, width - 3) + "...";
+    return whole_ ? text : shortened(text, width);
   }
 
   const Json& profile_;
@@ -111,15 +111,16 @@ std::string render_profile(const Json& cell, Detail detail) {
   const Json& profile = cell["profile"];
   const ProfileText text(profile, detail);
   return fmt::format(
-      "Profile of {}\nTimes are per step. Rates are also given as a share of this device's {} "
-      "TFLOP/s and {} GB/s.\n\n{}{}{}{}",
-      printable(cell["id"]), rounded(profile["ceilings"]["flops_per_second"].get<double>() / 1e12),
+      "{}Times are per step. Rates are also a share of this device's {} TFLOP/s and {} "
+      "GB/s.\n\n{}{}{}{}",
+      wrapped("Profile of " + cell["id"].get<std::string>()),
+      rounded(profile["ceilings"]["flops_per_second"].get<double>() / 1e12),
       rounded(profile["ceilings"]["bytes_per_second"].get<double>() / 1e9), text.kernels(),
       text.ops(), text.layers(),
-      detail == Detail::whole
-          ? ""
-          : fmt::format("All rows: {}. For Perfetto: {}.\n", profile["text"].get<std::string>(),
-                        profile["trace"].get<std::string>()));
+      detail == Detail::whole ? ""
+                              : wrapped(fmt::format("All rows: {}. For Perfetto: {}.",
+                                                    profile["text"].get<std::string>(),
+                                                    profile["trace"].get<std::string>())));
 }
 
 } // namespace bh::host

@@ -1,6 +1,7 @@
 // Plain text for a terminal.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -8,14 +9,37 @@ namespace bh::host {
 
 using Row = std::vector<std::string>;
 
-/// Replaces control characters, which a name or a plugin's message could steer a terminal with.
+inline constexpr std::size_t line_width = 100;
+
+/// Replaces the characters that a name or a plugin's message could steer a terminal with, or turn
+/// the direction of its text.
 std::string printable(std::string text);
+
+/// In characters, of UTF-8.
+std::size_t width_of(const std::string& text);
+/// With "..." for its middle if it is wider than `width`.
+std::string shortened(const std::string& text, std::size_t width);
+/// Printable lines that fit. Those after the first start with `indent`.
+std::string wrapped(const std::string& text, const std::string& indent = "  ");
 
 /// Three or four significant digits, without an exponent.
 std::string rounded(double x);
+/// "40 s", "12 min" or "3.5 h".
+std::string spoken_time(double seconds);
+/// "a", "a and b", "a, b and c".
+std::string listed(const Row& items);
+/// "1 cell", "2 cells".
+std::string counted(std::size_t count, const std::string& noun);
+
+/// Gets a cell's row, column and text, and may wrap the text in what takes no room.
+using Painter = std::function<std::string(std::size_t, std::size_t, const std::string&)>;
 
 /// Lines of columns two spaces apart. The first `left` columns and the last `trailing` are flush
 /// left, the others flush right. The last cell of a row that is shorter than the first runs on.
-std::string columns(const std::vector<Row>& rows, std::size_t left, std::size_t trailing = 0);
+std::string columns(const std::vector<Row>& rows, std::size_t left, std::size_t trailing = 0,
+                    const Painter& paint = {});
+
+/// The same within `line_width`, as several tables if need be. Each repeats the `left` columns.
+std::string fitted_columns(std::vector<Row> rows, std::size_t left, const Painter& paint = {});
 
 } // namespace bh::host

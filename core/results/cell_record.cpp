@@ -2,6 +2,7 @@
 
 #include "profile/tables.hpp"
 #include "results/json.hpp"
+#include "stats/summary.hpp"
 
 #include <numeric>
 
@@ -28,6 +29,7 @@ Json describe_cell(const Cell& cell) {
           {"grad_reset", settings.has_backward() ? settings.grad_reset.label : "none"},
           {"data", data},
           {"settings", to_json(settings)},
+          {"preferred_baseline", cell.preferred_baseline},
           {"verified", false},
           {"warnings", Json::array()}};
 }
@@ -57,35 +59,49 @@ void record_plan(Json& record, const Trainer& trainer) {
   }
 }
 
-void record_timing(Json& record, const Trainer& trainer, const Timing& timing) {
-  const double ms = timing.median();
-  const auto images = static_cast<double>(trainer.full_step()[0] * std::ssize(trainer.full_step()));
+void record_timing(Json& record, const Settings& settings, const Timing& timing) {
+  const Samples& samples = timing.samples;
+  const double ms = samples.median();
   record["step_ms"] = {{"median", ms},
-                       {"min", std::ranges::min(timing.samples)},
-                       {"max", std::ranges::max(timing.samples)},
-                       {"samples", timing.samples},
-                       {"samples_with_skips", timing.skipping_samples},
-                       {"steps_per_sample", timing.steps_per_sample},
+                       {"min", std::ranges::min(samples.ms)},
+                       {"max", std::ranges::max(samples.ms)},
+                       {"samples", samples.ms},
+                       {"samples_with_skips", samples.skipping},
+                       {"samples_per_round", samples.per_round},
                        {"steps", timing.steps},
                        {"warmup_steps", timing.warmup_steps}};
-  record["images_per_second"] = images / ms * 1e3;
+  record["enqueue_ms"] = median(timing.enqueue_ms);
+  record["images_per_second"] =
+      static_cast<double>(settings.batch * settings.accumulate_steps) / ms * 1e3;
   record["tflops"] = record["flops_per_step"].get<double>() / ms / 1e9;
-  record["peak_memory_bytes"] = timing.peak_bytes;
-  if (timing.loss) {
-    record["loss"] = *timing.loss;
+  if (settings.has_backward()) {
+    record["loss"] = timing.loss;
     record["loss_scale"] = timing.state.loss_scale;
   }
-  if (trainer.updates()) {
+  if (settings.task == "train") {
     record["skipped_steps"] = timing.state.skipped;
   }
-  if (timing.every_sample_skips()) {
-    record["warnings"].push_back("every sample holds a skipped update, so it gets no speed-up");
+}
+
+void record_readings(Json& record, const std::vector<bh_reading>& readings) {
+  std::vector<double> clocks;
+  for (const bh_reading& reading : readings) {
+    Json reasons = Json::array();
+    for (const auto& [bit, name] : {std::pair{BH_THROTTLED_BY_POWER, "power"},
+                                    {BH_THROTTLED_BY_HEAT, "heat"},
+                                    {BH_THROTTLED_BY_HARDWARE, "hardware"}}) {
+      if ((reading.throttled & bit) != 0) {
+        reasons.push_back(name);
+      }
+    }
+    record["telemetry"]["rounds"].push_back(
+        {{"clock_mhz", reading.clock_mhz}, {"throttled", reasons}});
+    if (reading.clock_mhz > 0) {
+      clocks.push_back(reading.clock_mhz);
+    }
   }
-  if (!timing.finite) {
-    record["warnings"].push_back(
-        trainer.updates() ? "the loss stopped being finite while it was timed, so it gets no "
-                            "speed-up. Try a lower learning rate"
-                          : "its result was not finite while it was timed, so it gets no speed-up");
+  if (!clocks.empty()) {
+    record["telemetry"]["clock_mhz"] = median(clocks);
   }
 }
 
@@ -105,6 +121,34 @@ void record_phases(Json& record, const PhaseTimes& times) {
   }
 }
 
+void record_parts(Json& record, const Recording& recording, const CompiledPlan& plan,
+                  bool overlaps) {
+  std::map<std::pair<Phase, std::optional<std::size_t>>, std::vector<double>> by_step;
+  for (std::size_t i = 0; i < recording.parts.size(); ++i) {
+    const Part& part = recording.parts[i].entry.part;
+    auto& times = by_step.try_emplace({part.phase, part.group}, recording.steps, 0.0).first->second;
+    times[i * recording.steps / recording.parts.size()] += recording.parts[i].device_ms;
+  }
+  double total = 0;
+  for (const auto& [part, times] : by_step) {
+    total += median(times);
+  }
+  const double scale =
+      overlaps || total == 0 ? 1 : record["step_ms"]["median"].get<double>() / total;
+  const auto calls = record["settings"]["accumulate_steps"].get<std::int64_t>();
+  for (const auto& [key, times] : by_step) {
+    const auto& [phase, group] = key;
+    const double ms = scale * median(times);
+    if (group) {
+      const PartWork work = describe_part(plan, {phase, group});
+      record["launch_groups"][*group].update(
+          {{"ms", ms}, {"flops", calls * work.flops}, {"bytes", calls * work.bytes}});
+    } else {
+      record["outside_plan_ms"][name_of(phase)] = ms;
+    }
+  }
+}
+
 void record_conv_layers(Json& record, const std::vector<ConvLayer>& layers,
                         const Ceilings& ceilings) {
   Json rows = Json::array();
@@ -120,23 +164,6 @@ void record_conv_layers(Json& record, const std::vector<ConvLayer>& layers,
                     {"floor_ms", layer.floor_ms(ceilings)}});
   }
   record["conv_layers"] = {{"ceilings", to_json(ceilings)}, {"rows", rows}};
-}
-
-void record_epoch(Json& record, const Epoch& epoch) {
-  record["epochs"].push_back({{"learning_rate", epoch.learning_rate},
-                              {"steps", epoch.steps},
-                              {"test_batches", epoch.test_batches},
-                              {"train_seconds", epoch.train_seconds},
-                              {"train_loss", epoch.train.loss},
-                              {"train_accuracy", epoch.train.accuracy},
-                              {"test_loss", epoch.test.loss},
-                              {"test_accuracy", epoch.test.accuracy},
-                              {"loss_scale", epoch.loss_scale},
-                              {"skipped_steps", epoch.skipped_steps}});
-  record["loss"] = epoch.train.loss;
-  record["test_accuracy"] = epoch.test.accuracy;
-  record["loss_scale"] = epoch.loss_scale;
-  record["skipped_steps"] = epoch.skipped_steps;
 }
 
 } // namespace bh::host

@@ -3,8 +3,9 @@
 
 #include "profile/conv_layers.hpp"
 #include "profile/phases.hpp"
+#include "profile/recording.hpp"
 #include "run/timing.hpp"
-#include "run/training.hpp"
+
 #include "verify/compare.hpp"
 
 namespace bh::host {
@@ -14,12 +15,17 @@ Json describe_cell(const Cell& cell);
 
 Json to_json(const Finding& finding);
 void record_plan(Json& record, const Trainer& trainer);
-void record_timing(Json& record, const Trainer& trainer, const Timing& timing);
+/// After record_plan.
+void record_timing(Json& record, const Settings& settings, const Timing& timing);
+/// One reading for each round.
+void record_readings(Json& record, const std::vector<bh_reading>& readings);
 void record_latencies(Json& record, const std::vector<double>& latencies);
 void record_phases(Json& record, const PhaseTimes& times);
+/// Gives each launch group its time and its work. Unless the device `overlaps` work, the parts can
+/// differ from the step only by drift, and are scaled to add up to it.
+void record_parts(Json& record, const Recording& recording, const CompiledPlan& plan,
+                  bool overlaps);
 void record_conv_layers(Json& record, const std::vector<ConvLayer>& layers,
                         const Ceilings& ceilings);
-/// Training's loss, scale and skipped steps replace those of the timing.
-void record_epoch(Json& record, const Epoch& epoch);
 
 } // namespace bh::host

@@ -1,5 +1,6 @@
 #include "results/results.hpp"
 
+#include "results/comparisons.hpp"
 #include "results/json.hpp"
 #include "results/replace_file.hpp"
 
@@ -42,12 +43,8 @@ Results::Results(const fs::path& folder, bool overwrite, const Json& scenario, c
                                             {"scenario", scenario},
                                             {"notes", notes},
                                             {"cells", Json::array()}})) {
+  claim_folder(folder, overwrite);
   try {
-    if (!overwrite && fs::exists(file_)) {
-      throw InputError(fmt::format("{} exists. Name another folder, or replace it with --force.",
-                                   file_.string()));
-    }
-    fs::create_directories(folder);
     save();
   } catch (const std::system_error& error) {
     refuse_folder(folder, error.code());
@@ -56,13 +53,11 @@ Results::Results(const fs::path& folder, bool overwrite, const Json& scenario, c
 
 Results::~Results() = default;
 
-void Results::add(Json record, bool preferred_baseline) {
-  if (preferred_baseline) {
-    preferred_.insert(record["id"].get<std::string>());
-  }
+void Results::add(std::size_t index, Json record) {
+  const auto place = indices_.insert(std::ranges::upper_bound(indices_, index), index);
   Json& cells = (*document_)["cells"];
-  cells.push_back(std::move(record));
-  compute_speedups(cells, preferred_);
+  cells.insert(cells.begin() + (place - indices_.begin()), std::move(record));
+  add_comparisons(cells);
   save();
 }
 
@@ -78,6 +73,18 @@ void Results::finish() {
 }
 
 void Results::save() const { replace_file(file_, to_text(*document_, 1) + '\n'); }
+
+void claim_folder(const fs::path& folder, bool overwrite) {
+  try {
+    if (const fs::path file = folder / "results.json"; !overwrite && fs::exists(file)) {
+      throw InputError(fmt::format("{} exists. Name another folder, or replace it with --force.",
+                                   file.string()));
+    }
+    fs::create_directories(folder);
+  } catch (const std::system_error& error) {
+    refuse_folder(folder, error.code());
+  }
+}
 
 fs::path make_default_folder(const std::string& scenario_name) {
   const fs::path first =

@@ -4,7 +4,6 @@
 #include "results/json_fwd.hpp"
 
 #include <memory>
-#include <set>
 
 namespace bh::host {
 
@@ -17,8 +16,9 @@ public:
           const Names& command, const Names& notes);
   ~Results();
 
-  /// Adds a cell's record, works out the speed-ups anew, and replaces the file in one step.
-  void add(Json record, bool preferred_baseline);
+  /// Adds the record of the scenario's cell `index`, works out the speed-ups anew, and replaces the
+  /// file in one step.
+  void add(std::size_t index, Json record);
   /// Writes a further file into the results' folder.
   void attach(const std::filesystem::path& name, const std::string& text) const;
   /// Marks the run as having reached its end.
@@ -31,13 +31,13 @@ private:
 
   std::filesystem::path file_;
   std::unique_ptr<Json> document_;
-  std::set<std::string> preferred_;
+  std::vector<std::size_t> indices_; // Of the cells so far, ascending.
 };
+
+/// Throws InputError if `folder` has a results.json that may not be replaced, or cannot be made.
+void claim_folder(const std::filesystem::path& folder, bool overwrite);
 
 /// results/NAME/TIMESTAMP, made anew.
 std::filesystem::path make_default_folder(const std::string& scenario_name);
-
-/// Sets `baseline`, `speedup` and `speedup_over_tf32` on the cells that have earned them.
-void compute_speedups(Json& cells, const std::set<std::string>& preferred_baselines);
 
 } // namespace bh::host

@@ -42,8 +42,11 @@ Helpers find_helpers(const Catalog& catalog, const Cell& cell) {
     }
   }
   for (const PluginEntry& entry : catalog.entries()) {
-    if (helpers.profiler.empty() && entry.kind == "profiler" && entry.device == cell.device) {
-      helpers.profiler = file_of(&entry);
+    std::string* file = entry.kind == "profiler"  ? &helpers.profiler
+                        : entry.kind == "monitor" ? &helpers.monitor
+                                                  : nullptr;
+    if (file != nullptr && file->empty() && entry.device == cell.device) {
+      *file = file_of(&entry);
     }
   }
   if (cell.settings.verify && (helpers.cpu.empty() || helpers.reference.empty())) {

@@ -11,6 +11,7 @@ struct Helpers {
   std::string cpu;
   std::string reference;
   std::string profiler;
+  std::string monitor;
   /// The vendor's backend for the cell's device. It gives the ceilings and the fp32 oracle.
   std::string library;
   std::string library_name;

@@ -4,6 +4,8 @@
 #include "run/helpers.hpp"
 #include "run/progress.hpp"
 
+#include <memory>
+
 namespace bh::host {
 
 class Channel;
@@ -16,17 +18,28 @@ struct Job {
   Helpers helpers = {};
 };
 
+/// A job under way. It does one order at a time, and leaves the device idle in between.
+///
+///   {"do": "prepare"}                     answers with "memory": what it holds and has needed
+///   {"do": "round", "company": N}         with "ms" and "appetite". N workers share its device
+///   {"do": "finish", "ceilings": {...}}   with "record". Ceilings are given if they are known
+///
+/// Any answer may instead be the "record", which ends the job. It has at least `status` and
+/// `reason`, and all that was measured before any failure.
+class Worker {
+public:
+  virtual ~Worker() = default;
+
+  virtual Json ask(const Json& order) = 0;
+};
+
+std::unique_ptr<Worker> start_here(const Job& job, Progress& progress);
+/// In a process of its own. An answer also has "killed" if the system may have ended it for memory.
+std::unique_ptr<Worker> start_in_child(const Job& job, Progress& progress);
+/// The child's side of that.
+void serve_job(Channel& channel);
+
 /// The `status` and `reason` of a cell that `error` ended.
 Json outcome_of(const Error& error);
-
-/// Runs the job here. Returns what it adds to the cell's record in the results: at least `status`
-/// and `reason`, and all that was measured before any failure.
-Json run_job(const Job& job, Progress& progress);
-
-/// The same, in a process of its own.
-Json run_job_in_worker(const Job& job, Progress& progress);
-
-/// The worker's side of that.
-void serve_job(Channel& channel);
 
 } // namespace bh::host

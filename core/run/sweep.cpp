@@ -2,25 +2,42 @@
 
 #include "report/profile_text.hpp"
 #include "results/cell_record.hpp"
+#include "results/comparisons.hpp"
 #include "results/json.hpp"
-#include "run/job.hpp"
+#include "run/lineup.hpp"
 
 #include <fmt/format.h>
 
 #include <cstdio>
+#include <ranges>
 
 namespace bh::host {
 namespace {
 
-/// Cells that agree on these share their oracles.
-std::string oracle_key(const Cell& cell) {
-  const Json settings = to_json(cell.settings);
-  std::string key = cell.settings.data.name + cell.data_path;
-  for (const char* name : {"task", "loss", "input_grad", "model", "batch", "input", "classes",
-                           "augment", "accumulate_steps", "seed"}) {
-    key += settings.at(name).dump();
+/// Jobs of one group that agree on this share their oracle.
+std::string oracle_key(const Job& job) {
+  const Settings& settings = job.cell.settings;
+  return fmt::format("{} {} {} {} {} {}",
+                     job.helpers.fp32_oracle ? job.helpers.library : job.helpers.reference,
+                     settings.data.name, job.cell.data_path, settings.augment.value(),
+                     settings.accumulate_steps, settings.seed);
+}
+
+/// The places of each group's cells. Those that differ only in their backend are neighbours, so
+/// that they stay together if the group does not fit in memory.
+std::vector<std::vector<std::size_t>> groups_of(const std::vector<Cell>& cells) {
+  std::map<std::string, std::size_t> firsts;
+  std::map<std::size_t, std::multimap<std::size_t, std::size_t>> places;
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    const Json cell = describe_cell(cells[i]);
+    const std::size_t group = firsts.try_emplace(group_key(cell["settings"]), i).first->second;
+    places[group].emplace(firsts.try_emplace(apart_from_backend(cell), i).first->second, i);
   }
-  return key;
+  std::vector<std::vector<std::size_t>> groups;
+  for (const auto& [first, members] : places) {
+    std::ranges::copy(members | std::views::values, std::back_inserter(groups.emplace_back()));
+  }
+  return groups;
 }
 
 /// A file without a name, which workers inherit. Nothing stays behind, however the run ends.
@@ -47,47 +64,45 @@ void save_profile(Json& record, std::size_t number, const Results& results) {
 
 class Sweep {
 public:
-  Sweep(const Catalog& catalog, const SweepOptions& options, Console& console)
-      : catalog_(catalog), options_(options), console_(console) {}
+  Sweep(const Catalog& catalog, const SweepOptions& options, Results& results, Console& console)
+      : catalog_(catalog), options_(options), results_(results), console_(console) {}
 
-  void run(const std::vector<Cell>& cells, Results& results) {
-    for (const Cell& cell : cells) {
-      ++users_[oracle_key(cell)];
+  void run_group(const std::vector<Cell>& cells, const std::vector<std::size_t>& places) {
+    std::map<std::string, SharedOracle> oracles;
+    std::list<Entrant> waiting;
+    for (const std::size_t place : places) {
+      Entrant entrant{place, {.cell = cells[place]}};
+      if (const Json obstacle = equip(entrant, oracles); obstacle.is_null()) {
+        waiting.push_back(std::move(entrant));
+      } else {
+        console_.begin_cell(place, cells[place].id);
+        deliver(entrant, obstacle);
+      }
     }
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      console_.begin_cell(i, cells.size(), cells[i].id);
-      const std::string key = oracle_key(cells[i]);
-      Json record = describe_cell(cells[i]);
-      record.update(run_cell(cells[i], oracles_[key]));
-      if (--users_[key] == 0) {
-        oracles_.erase(key);
-      }
-      console_.end_cell(record);
-      if (record.contains("profile")) {
-        save_profile(record, i + 1, results);
-      }
-      results.add(std::move(record), cells[i].preferred_baseline);
+    const Lineup::Setup setup{std::bind_front(&Sweep::start, this),
+                              std::bind_front(&Sweep::deliver, this), ceilings_, console_};
+    while (!waiting.empty()) {
+      Lineup(setup).run(waiting);
     }
   }
 
 private:
-  /// By the file of the backend that computed each.
-  using Oracles = std::map<std::string, SharedOracle>;
-
-  Json run_cell(const Cell& cell, Oracles& oracles) {
-    if (!cell.obstacle.empty()) {
-      return {{"status", "unsupported"}, {"reason", cell.obstacle}};
+  /// Completes the job. Returns the outcome of a cell that cannot start, or null.
+  Json equip(Entrant& entrant, std::map<std::string, SharedOracle>& oracles) {
+    Job& job = entrant.job;
+    if (!job.cell.obstacle.empty()) {
+      return outcome_of(Unsupported(job.cell.obstacle));
     }
-    Job job{.cell = cell, .device_index = cell.device == "cpu" ? 0 : options_.gpu_index};
+    job.device_index = job.cell.device == "cpu" ? 0 : options_.gpu_index;
     try {
-      job.helpers = find_helpers(catalog_, cell);
+      job.helpers = find_helpers(catalog_, job.cell);
     } catch (const Error& error) {
       return outcome_of(error);
     }
-    if (cell.settings.verify) {
-      SharedOracle& oracle =
-          oracles[job.helpers.fp32_oracle ? job.helpers.library : job.helpers.reference];
+    if (job.cell.settings.verify) {
+      SharedOracle& oracle = oracles[oracle_key(job)];
       if (oracle.outcome.is_null()) {
+        console_.begin_cell(entrant.index, job.cell.id);
         compute(oracle, job);
       }
       if (oracle.outcome["status"] != "ok") {
@@ -95,7 +110,7 @@ private:
       }
       job.oracle_file = oracle.path();
     }
-    return dispatch(job);
+    return nullptr;
   }
 
   void compute(SharedOracle& oracle, Job job) {
@@ -105,27 +120,41 @@ private:
     }
     job.oracle_only = true;
     job.oracle_file = oracle.path();
-    oracle.outcome = dispatch(job);
-    oracle.outcome["reason"] = "the oracle could not be computed (verify: false does without): " +
-                               oracle.outcome["reason"].get<std::string>();
+    const Json record = start(job)->ask({{"do", "prepare"}})["record"];
+    oracle.outcome = {{"status", record["status"]},
+                      {"reason", "the oracle could not be computed (verify: false does without): " +
+                                     record["reason"].get<std::string>()}};
   }
 
-  Json dispatch(const Job& job) {
-    return options_.in_process ? run_job(job, console_) : run_job_in_worker(job, console_);
+  std::unique_ptr<Worker> start(const Job& job) {
+    return (options_.in_process ? start_here : start_in_child)(job, console_);
+  }
+
+  void deliver(const Entrant& entrant, const Json& outcome) {
+    Json record = describe_cell(entrant.job.cell);
+    record.update(outcome);
+    console_.end_cell(entrant.index, record);
+    if (record.contains("profile")) {
+      save_profile(record, entrant.index + 1, results_);
+    }
+    results_.add(entrant.index, std::move(record));
   }
 
   const Catalog& catalog_;
   const SweepOptions& options_;
+  Results& results_;
   Console& console_;
-  std::map<std::string, Oracles> oracles_;
-  std::map<std::string, std::size_t> users_; // Cells still to run.
+  KnownCeilings ceilings_;
 };
 
 } // namespace
 
 void run_sweep(const std::vector<Cell>& cells, const Catalog& catalog, const SweepOptions& options,
                Results& results, Console& console) {
-  Sweep(catalog, options, console).run(cells, results);
+  Sweep sweep(catalog, options, results, console);
+  for (const auto& places : groups_of(cells)) {
+    sweep.run_group(cells, places);
+  }
 }
 
 } // namespace bh::host

@@ -11,7 +11,7 @@ struct SweepOptions {
   bool in_process = false;
 };
 
-/// Runs the cells one after another, and saves the results after each.
+/// Runs the cells group by group, and saves the results after each cell.
 void run_sweep(const std::vector<Cell>& cells, const Catalog& catalog, const SweepOptions& options,
                Results& results, Console& console);
 

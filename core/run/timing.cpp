@@ -1,128 +1,132 @@
 #include "run/timing.hpp"
 
-#include <chrono>
+#include "run/stopwatch.hpp"
+#include "stats/summary.hpp"
+
+#include <algorithm>
 
 namespace bh::host {
 namespace {
 
-constexpr double least_warmup_ms = 200;
+constexpr double warmup_window_ms = 100;
+constexpr double steady_ratio = 0.98;     // Of one window's time to that of the one before.
 constexpr std::int64_t settled_after = 2; // Updates in a row.
-constexpr std::int64_t most_extra_warmup = 200;
-constexpr double sample_ms = 20;
-constexpr std::size_t least_samples = 3;
-constexpr std::size_t most_samples = 100;
+constexpr std::int64_t most_window_steps = 100;
+constexpr std::int64_t most_skips = 200;
+constexpr double longest_round_ms = 100;
+constexpr double longest_sample_ms = 20;
+constexpr std::size_t least_rounds = 3;
+constexpr std::size_t most_rounds = 200;
+constexpr std::int64_t counted_rounds = 10;
+constexpr std::int64_t most_counted_samples = 50; // In a round.
 constexpr std::int64_t most_latencies = 1000;
 
-double run_steps(Trainer& trainer, std::int64_t count) {
-  return trainer.executor().backend().device().time_ms([&] {
-    for (std::int64_t i = 0; i < count; ++i) {
-      trainer.step(trainer.full_step());
-    }
-  });
-}
-
-/// Returns the last step's time.
-double warm_up(Trainer& trainer, std::int64_t least_steps, Timing& timing) {
-  double total_ms = 0;
-  double ms = 0;
-  std::int64_t clean = 0;
-  while (
-      timing.warmup_steps < least_steps + most_extra_warmup &&
-      (timing.warmup_steps < least_steps || clean < settled_after || total_ms < least_warmup_ms)) {
-    ms = run_steps(trainer, 1);
-    total_ms += ms;
-    ++timing.warmup_steps;
-    const std::uint64_t skipped = timing.state.skipped;
-    timing.state = trainer.checked_state();
-    clean = timing.state.skipped == skipped ? clean + 1 : 0;
-  }
-  return ms;
+std::int64_t steps_in(double ms, double step_ms) {
+  return std::lround(std::clamp(ms / step_ms, 1.0, 1000.0));
 }
 
 } // namespace
 
-double Timing::median() const {
-  std::vector<double> kept;
-  for (std::size_t i = 0; i < samples.size(); ++i) {
-    if (every_sample_skips() || !std::ranges::binary_search(skipping_samples, i)) {
-      kept.push_back(samples[i]);
-    }
-  }
-  std::ranges::sort(kept);
-  return (kept[(kept.size() - 1) / 2] + kept[kept.size() / 2]) / 2;
-}
-
-Timing time_steps(Trainer& trainer, const Measure& measure, Progress& progress) {
-  Executor& executor = trainer.executor();
-  const OpenDevice& device = executor.backend().device();
-  Timing timing;
+Sampler::Sampler(Stepper& stepper, const Measure& measure, Progress& progress)
+    : stepper_(stepper), measure_(measure) {
   progress.update("warming up", 0, 0);
-  device.take_memory_use();
-  const double step_ms = warm_up(trainer, measure.warmup, timing);
-
-  const bool counted = measure.steps != 0;
-  const double most_per_sample =
-      counted ? std::ceil(static_cast<double>(measure.steps) / 10) : 1000;
-  timing.steps_per_sample = std::lround(std::clamp(sample_ms / step_ms, 1.0, most_per_sample));
-  double total_ms = 0;
-  double loss = 0;
-  for (double done = 0; done < 1;) {
-    progress.update("timing", done, 1);
-    const std::int64_t count = counted
-                                   ? std::min(timing.steps_per_sample, measure.steps - timing.steps)
-                                   : timing.steps_per_sample;
-    const bh_step_state before = timing.state;
-    const double ms = run_steps(trainer, count);
-    timing.state = trainer.checked_state();
-    if (timing.state.skipped != before.skipped) {
-      timing.skipping_samples.push_back(timing.samples.size());
-    }
-    timing.samples.push_back(ms / static_cast<double>(count));
-    loss = (timing.state.loss_sum - before.loss_sum) /
-           static_cast<double>(timing.state.cursor - before.cursor);
-    timing.steps += count;
-    total_ms += ms;
-    const auto samples = static_cast<double>(timing.samples.size());
-    done = counted ? static_cast<double>(timing.steps) / static_cast<double>(measure.steps)
-                   : std::min(std::max(total_ms / 1000 / measure.max_time, samples / most_samples),
-                              samples / least_samples);
-  }
-  timing.peak_bytes = device.take_memory_use().peak - executor.dataset_bytes();
-  const BatchPlan& plan = executor.full_plan();
-  if (plan.network.loss >= 0) {
-    timing.loss = loss;
-  }
-  timing.finite =
-      std::ranges::all_of(timing.loss ? Values{loss} : executor.read(plan, plan.network.output),
-                          [](double x) { return std::isfinite(x); });
-  return timing;
+  const double step_ms = warm_up();
+  const double round_ms = std::clamp(1000 * measure.max_time / 20, 10.0, longest_round_ms);
+  timing_.steps_per_sample = steps_in(std::min(longest_sample_ms, round_ms / 2), step_ms);
+  samples_per_round_ = std::min<std::int64_t>(
+      steps_in(round_ms, static_cast<double>(timing_.steps_per_sample) * step_ms), 5);
+  // After another cell's turn, caches are cold and the queue is empty. A long step hardly notices.
+  lead_in_ = step_ms < longest_round_ms ? steps_in(round_ms / 10, step_ms) : 0;
 }
 
-std::vector<double> time_latencies(Trainer& trainer, const Measure& measure, Progress& progress) {
-  progress.update("timing single steps", 0, 0);
+/// Returns a step's time.
+double Sampler::warm_up() {
+  std::vector<double> window;
+  double window_ms = 0;
+  double all_ms = 0;
+  double earlier = HUGE_VAL;
+  bool steady = false;
+  for (std::int64_t clean = 0;;) {
+    const Burst burst = stepper_.run_burst(0, {1});
+    timing_.state = burst.states[1];
+    ++timing_.warmup_steps;
+    clean = burst.states[0].skipped == burst.states[1].skipped ? clean + 1 : 0;
+    window_ms += window.emplace_back(burst.ms[0]);
+    all_ms += burst.ms[0];
+    if (window_ms >= warmup_window_ms || std::ssize(window) == most_window_steps) {
+      steady = median(window) >= steady_ratio * earlier || all_ms > 1000 * measure_.max_time;
+      earlier = median(window);
+      window.clear();
+      window_ms = 0;
+    }
+    if (steady && timing_.warmup_steps >= measure_.warmup &&
+        (clean >= settled_after || timing_.state.skipped >= most_skips)) {
+      return earlier;
+    }
+  }
+}
+
+std::vector<std::int64_t> Sampler::next_counts() const {
+  std::vector<std::int64_t> counts(samples_per_round_, timing_.steps_per_sample);
+  if (measure_.steps != 0) {
+    const std::int64_t rounds = std::min(measure_.steps, counted_rounds);
+    const std::int64_t steps =
+        measure_.steps * (std::ssize(timing_.samples.per_round) + 1) / rounds - timing_.steps;
+    const std::int64_t parts =
+        std::clamp<std::int64_t>(steps / timing_.steps_per_sample, 1, most_counted_samples);
+    counts.assign(parts, steps / parts);
+    counts.back() += steps % parts;
+  }
+  return counts;
+}
+
+void Sampler::run_round() {
+  const std::vector<std::int64_t> counts = next_counts();
+  const Burst burst = stepper_.run_burst(lead_in_, counts);
+  Samples& samples = timing_.samples;
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    if (burst.states[i + 1].skipped != burst.states[i].skipped) {
+      samples.skipping.insert(samples.ms.size());
+    }
+    samples.ms.push_back(burst.ms[i] / static_cast<double>(counts[i]));
+    timing_.steps += counts[i];
+    total_ms_ += burst.ms[i];
+  }
+  samples.per_round.push_back(counts.size());
+  timing_.enqueue_ms.push_back(burst.enqueue_ms);
+  timing_.warmup_steps += lead_in_;
+  timing_.state = burst.states.back();
+  const bh_step_state& before = burst.states[counts.size() - 1];
+  timing_.loss = (timing_.state.loss_sum - before.loss_sum) /
+                 static_cast<double>(timing_.state.cursor - before.cursor);
+}
+
+Appetite Sampler::appetite() const {
+  if (measure_.steps != 0) {
+    return timing_.steps < measure_.steps ? Appetite::must : Appetite::done;
+  }
+  const std::size_t rounds = timing_.samples.per_round.size();
+  return rounds < least_rounds                                          ? Appetite::must
+         : rounds < most_rounds && total_ms_ < 1000 * measure_.max_time ? Appetite::may
+                                                                        : Appetite::done;
+}
+
+std::vector<double> time_latencies(const std::function<void()>& step_and_wait,
+                                   const Measure& measure) {
   std::vector<double> latencies;
-  double total_ms = 0;
+  const Stopwatch all;
   const auto wants_more = [&] {
     return measure.steps != 0
                ? std::ssize(latencies) < measure.steps
                : std::ssize(latencies) < most_latencies &&
-                     (latencies.size() < least_samples || total_ms < 1000 * measure.max_time);
+                     (latencies.size() < least_rounds || all.seconds() < measure.max_time);
   };
   while (wants_more()) {
-    const auto begin = std::chrono::steady_clock::now();
-    trainer.step(trainer.full_step());
-    trainer.executor().device().synchronize();
-    const std::chrono::duration<double, std::milli> spent =
-        std::chrono::steady_clock::now() - begin;
-    total_ms += latencies.emplace_back(spent.count());
+    const Stopwatch one;
+    step_and_wait();
+    latencies.push_back(one.ms());
   }
   return latencies;
-}
-
-double percentile(std::vector<double> values, double percent) {
-  std::ranges::sort(values);
-  const double rank = std::ceil(percent * static_cast<double>(values.size()) / 100);
-  return values.at(std::max<std::size_t>(static_cast<std::size_t>(rank), 1) - 1);
 }
 
 } // namespace bh::host

@@ -1,33 +1,56 @@
 #pragma once
 
 #include "run/progress.hpp"
-#include "run/trainer.hpp"
+#include "run/stepper.hpp"
+#include "scenario/settings.hpp"
+#include "stats/samples.hpp"
+
+#include <functional>
 
 namespace bh::host {
 
 struct Timing {
-  std::vector<double> samples;               ///< Milliseconds per step.
-  std::vector<std::size_t> skipping_samples; ///< Those that hold a skipped update.
+  Samples samples;
+  std::vector<double> enqueue_ms; ///< For each round.
   std::int64_t steps_per_sample = 1;
   std::int64_t steps = 0;
-  std::int64_t warmup_steps = 0;
-  std::optional<double> loss; ///< Mean over the last sample.
-  bool finite = true;         ///< The loss or, where there is none, the output.
+  std::int64_t warmup_steps = 0; ///< All that were not timed.
+  double loss = 0;               ///< Mean over the last sample.
   bh_step_state state{};
-  std::uint64_t peak_bytes = 0;
-
-  bool every_sample_skips() const { return skipping_samples.size() == samples.size(); }
-  /// Of the samples that did all their work, if there are any.
-  double median() const;
 };
 
-/// Warms up until the loss scale has settled, then times whole steps.
-Timing time_steps(Trainer& trainer, const Measure& measure, Progress& progress);
+/// Whether a cell wants another round.
+enum class Appetite : std::uint8_t {
+  must,
+  may, ///< Unless the cells that take turns with it have settled.
+  done
+};
+
+/// Times a cell in short rounds, between which others may have the device.
+class Sampler {
+public:
+  /// Warms up until the loss scale and the step's time have settled.
+  Sampler(Stepper& stepper, const Measure& measure, Progress& progress);
+
+  void run_round();
+  Appetite appetite() const;
+  const Timing& timing() const { return timing_; }
+
+private:
+  double warm_up();
+  std::vector<std::int64_t> next_counts() const;
+
+  Stepper& stepper_;
+  Measure measure_;
+  Timing timing_;
+  std::int64_t lead_in_ = 0;
+  std::int64_t samples_per_round_ = 1;
+  double total_ms_ = 0;
+};
 
 /// Milliseconds on the host's clock from enqueueing one step on an idle device to seeing it done.
-std::vector<double> time_latencies(Trainer& trainer, const Measure& measure, Progress& progress);
-
-/// The least of `values` that `percent` of them do not exceed.
-double percentile(std::vector<double> values, double percent);
+/// `step_and_wait` runs one.
+std::vector<double> time_latencies(const std::function<void()>& step_and_wait,
+                                   const Measure& measure);
 
 } // namespace bh::host

@@ -152,14 +152,18 @@ void Trainer::enqueue_update(bool overflow_is_known) const {
               device.stream());
 }
 
-bh_step_state Trainer::checked_state() const {
-  const bh_step_state state = executor_.read_state();
+void require_progress(const bh_step_state& state) {
   if (state.floor_streak >= most_skips_at_floor) {
     throw Error(fmt::format("every step overflows, even at the least loss scale, 2^{} ({} skipped, "
                             "{} applied). Scaling cannot cure a forward pass that is not finite: "
                             "try a lower learning rate, or bf16",
                             std::log2(dynamic_scaler.floor), state.skipped, state.updates));
   }
+}
+
+bh_step_state Trainer::checked_state() const {
+  const bh_step_state state = executor_.read_state();
+  require_progress(state);
   return state;
 }
 

@@ -15,6 +15,9 @@ struct TrainerSetup {
 PluginUse plugin_use(const Cell& cell, const Choice& choice);
 TrainerSetup trainer_setup(const Cell& cell);
 
+/// Throws if every step overflows, even at the scale's floor.
+void require_progress(const bh_step_state& state);
+
 /// The sizes of the batches that make one update.
 using Batches = std::vector<std::int64_t>;
 
@@ -47,7 +50,7 @@ public:
   /// The next step captures its graph anew.
   void forget_replays();
 
-  /// Waits, and reads the state. Throws if every step overflows, even at the scale's floor.
+  /// Waits, reads the state, and passes it through require_progress.
   bh_step_state checked_state() const;
 
   /// The optimizer's own statement of its update, in fp64. `state` is empty at first.

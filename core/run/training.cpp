@@ -9,6 +9,7 @@ namespace bh::host {
 namespace {
 
 constexpr double ms_between_looks = 100;
+constexpr std::size_t curve_points = 10; // In an epoch.
 
 void clear_sums(bh_step_state& state) {
   state.loss_sum = 0;
@@ -32,24 +33,33 @@ std::vector<Batches> steps_of_epoch(const Executor& executor) {
   return steps;
 }
 
-/// Returns the device's time in seconds. It looks at the state only now and then, since each look
-/// leaves the device idle.
-double run_epoch(Trainer& trainer, const std::vector<Batches>& steps, const std::string& stage,
-                 Progress& progress) {
+/// It looks at the state only now and then, since each look leaves the device idle.
+void run_epoch(Trainer& trainer, const std::vector<Batches>& steps, const std::string& stage,
+               Progress& progress, Epoch& epoch) {
+  const std::size_t stretch = (steps.size() + curve_points - 1) / curve_points;
+  bh_step_state marked = trainer.checked_state();
   double total_ms = 0;
   for (std::size_t next = 0; next < steps.size();) {
     progress.update(stage, static_cast<double>(next), static_cast<double>(steps.size()));
     const double affordable =
         next == 0 ? 0 : ms_between_looks * static_cast<double>(next) / total_ms;
-    const std::size_t end = std::min(next + 1 + static_cast<std::size_t>(affordable), steps.size());
+    const std::size_t mark = std::min((next / stretch + 1) * stretch, steps.size());
+    const std::size_t end = std::min(next + 1 + static_cast<std::size_t>(affordable), mark);
     total_ms += trainer.executor().backend().device().time_ms([&] {
       for (; next < end; ++next) {
         trainer.step(steps[next]);
       }
     });
-    trainer.checked_state();
+    const bh_step_state state = trainer.checked_state();
+    if (next == mark) {
+      epoch.curve.push_back(
+          {static_cast<double>(next) / static_cast<double>(steps.size()),
+           (state.loss_sum - marked.loss_sum) / static_cast<double>(state.cursor - marked.cursor),
+           state.loss_scale});
+      marked = state;
+    }
   }
-  return total_ms / 1000;
+  epoch.train_seconds = total_ms / 1000;
 }
 
 /// A skipped step protects the weights, but the running statistics have moved by then.
@@ -117,8 +127,7 @@ void train(Trainer& trainer, const TrainingSetup& setup, Progress& progress,
       clear_sums(state);
       state.learning_rate = epoch.learning_rate;
     });
-    epoch.train_seconds =
-        run_epoch(trainer, steps, fmt::format("epoch {}/{}", index + 1, setup.epochs), progress);
+    run_epoch(trainer, steps, fmt::format("epoch {}/{}", index + 1, setup.epochs), progress, epoch);
     const bh_step_state state = executor.read_state();
     epoch.train = score_of(state, executor.sample_count(Use::step));
     epoch.loss_scale = state.loss_scale;

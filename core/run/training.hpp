@@ -11,6 +11,13 @@ struct Score {
   double accuracy = 0;
 };
 
+/// A stretch of an epoch.
+struct CurvePoint {
+  double progress = 0; ///< The share of the epoch that is done at its end.
+  double loss = 0;
+  double loss_scale = 0;
+};
+
 struct Epoch {
   double learning_rate = 0;
   std::int64_t steps = 0;
@@ -20,6 +27,7 @@ struct Epoch {
   Score test;
   double loss_scale = 0;
   std::uint64_t skipped_steps = 0; ///< Since training began.
+  std::vector<CurvePoint> curve;
 };
 
 struct TrainingSetup {

@@ -1,5 +1,5 @@
-// The conversation with a worker, in lines of JSON: one job goes out; progress and notes come
-// back, and then the record.
+// The conversation with a worker, in lines of JSON: the job goes out, and then orders. Progress
+// and notes come back, and an answer to each order.
 #include "input/yaml.hpp"
 #include "loader/child.hpp"
 #include "results/json.hpp"
@@ -10,24 +10,32 @@
 
 namespace bh::host {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Helpers, cpu, reference, profiler, library, library_name,
-                                   library_options, fp32_oracle)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Helpers, cpu, reference, profiler, monitor, library,
+                                   library_name, library_options, fp32_oracle)
 
 namespace {
 
 Json encode(const Job& job) {
-  return {{"oracle_only", job.oracle_only},   {"settings", to_json(job.cell.settings)},
-          {"plugins", job.cell.plugins},      {"data_path", job.cell.data_path},
-          {"device_index", job.device_index}, {"oracle_file", job.oracle_file},
-          {"device", job.cell.device},        {"helpers", nlohmann::json(job.helpers)}};
+  return {{"id", job.cell.id},
+          {"preferred_baseline", job.cell.preferred_baseline},
+          {"oracle_only", job.oracle_only},
+          {"settings", to_json(job.cell.settings)},
+          {"plugins", job.cell.plugins},
+          {"data_path", job.cell.data_path},
+          {"device_index", job.device_index},
+          {"oracle_file", job.oracle_file},
+          {"device", job.cell.device},
+          {"helpers", nlohmann::json(job.helpers)}};
 }
 
 Job decode(const Json& json) {
   return {.oracle_only = json["oracle_only"],
-          .cell = {.settings = read_settings(parse_yaml_argument(json["settings"].dump(), "job")),
+          .cell = {.id = json["id"],
+                   .settings = read_settings(parse_yaml_argument(json["settings"].dump(), "job")),
                    .device = json["device"],
                    .plugins = json["plugins"],
-                   .data_path = json["data_path"]},
+                   .data_path = json["data_path"],
+                   .preferred_baseline = json["preferred_baseline"]},
           .device_index = json["device_index"],
           .oracle_file = json["oracle_file"],
           .helpers = nlohmann::json(json["helpers"])};
@@ -47,6 +55,53 @@ private:
   const Channel& channel_;
 };
 
+class ChildWorker final : public Worker {
+public:
+  ChildWorker(const Job& job, Progress& progress) : child_("job"), progress_(progress) {
+    child_.channel().send(to_line(encode(job)));
+  }
+
+  Json ask(const Json& order) override {
+    child_.channel().send(to_line(order));
+    stage_ = order["do"] == "round" ? "timing" : stage_;
+    Json answer = await_answer();
+    if (answer.is_object() && !answer.contains("record")) {
+      return answer;
+    }
+    stage_ = answer.is_null() ? stage_ : "shutting down";
+    const std::string ending = child_.wait();
+    if (answer.is_null() || (!ending.empty() && answer["record"]["status"] == "ok")) {
+      answer["killed"] = ending.starts_with("was killed");
+      answer["record"]["status"] = "failed";
+      answer["record"]["reason"] =
+          fmt::format("the worker {} at the stage \"{}\"",
+                      ending.empty() ? "ended without a result" : ending, stage_);
+    }
+    return answer;
+  }
+
+private:
+  /// Null if the worker has gone.
+  Json await_answer() {
+    while (const auto line = child_.channel().receive()) {
+      const Json message = Json::parse(*line, nullptr, false);
+      if (message.contains("stage")) {
+        stage_ = message["stage"];
+        progress_.update(stage_, message["done"], message["total"]);
+      } else if (message.contains("note")) {
+        progress_.note(message["note"]);
+      } else if (message.contains("answer")) {
+        return message["answer"];
+      }
+    }
+    return nullptr;
+  }
+
+  Child child_;
+  Progress& progress_;
+  std::string stage_ = "starting";
+};
+
 } // namespace
 
 void serve_job(Channel& channel) {
@@ -54,35 +109,18 @@ void serve_job(Channel& channel) {
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, -1);
   RemoteProgress progress(channel);
-  const Json record = run_job(decode(Json::parse(channel.receive().value_or(""))), progress);
-  channel.send(to_line({{"record", record}}));
-}
-
-Json run_job_in_worker(const Job& job, Progress& progress) {
-  Child worker("job");
-  worker.channel().send(to_line(encode(job)));
-  std::string stage = "starting";
-  Json record;
-  while (const auto line = worker.channel().receive()) {
-    const Json message = Json::parse(*line, nullptr, false);
-    if (message.contains("stage")) {
-      stage = message["stage"];
-      progress.update(stage, message["done"], message["total"]);
-    } else if (message.contains("note")) {
-      progress.note(message["note"]);
-    } else if (message.contains("record")) {
-      record = message["record"];
-      stage = "shutting down";
-      break;
+  const auto worker = start_here(decode(Json::parse(channel.receive().value_or(""))), progress);
+  while (const auto order = channel.receive()) {
+    const Json answer = worker->ask(Json::parse(*order));
+    channel.send(to_line({{"answer", answer}}));
+    if (answer.contains("record")) {
+      return;
     }
   }
-  const std::string ending = worker.wait();
-  if (record.is_null() || (!ending.empty() && record["status"] == "ok")) {
-    record["status"] = "failed";
-    record["reason"] = fmt::format("the worker {} at the stage \"{}\"",
-                                   ending.empty() ? "ended without a result" : ending, stage);
-  }
-  return record;
+}
+
+std::unique_ptr<Worker> start_in_child(const Job& job, Progress& progress) {
+  return std::make_unique<ChildWorker>(job, progress);
 }
 
 } // namespace bh::host

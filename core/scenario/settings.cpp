@@ -38,6 +38,14 @@ double read_loss_scale(const Value& value) {
   return value.as_real(0x1p-64, 0x1p64);
 }
 
+double read_accuracy(const Value& value) {
+  const double accuracy = value.as_real(0, 100);
+  if (accuracy > 1) {
+    value.fail(fmt::format("an accuracy lies between 0 and 1. Did you mean {:g}?", accuracy / 100));
+  }
+  return accuracy;
+}
+
 DataChoice read_data(const Value& value) {
   DataChoice data;
   const Choice choice = read_choice(value);
@@ -59,10 +67,12 @@ DataChoice read_data(const Value& value) {
 
 Measure read_measure(const Value& value) {
   Measure measure;
-  value.allow_keys({"max_time", "steps", "warmup"});
+  value.allow_keys({"max_time", "interval", "steps", "warmup"});
   for (const Value& entry : value.entries()) {
     if (entry.key == "max_time") {
       measure.max_time = entry.as_real(0.001, 86'400);
+    } else if (entry.key == "interval") {
+      measure.interval = entry.as_real(0, 100);
     } else if (entry.key == "steps") {
       measure.steps = entry.as_integer(1, 10'000'000);
     } else {
@@ -152,14 +162,19 @@ const std::vector<Field>& fields() {
       field("epochs", &Settings::epochs, whole(0, 100'000)),
       field("eval_batch", &Settings::eval_batch, whole(1, most_batch)),
       field("seed", &Settings::seed, whole(0, (std::int64_t{1} << 53) - 1)),
+      field("seeds", &Settings::seeds, whole(1, 100)),
+      field("target_accuracy", &Settings::target_accuracy, read_accuracy),
       field("deterministic", &Settings::deterministic, &Value::as_bool),
       field("verify", &Settings::verify, &Value::as_bool),
       field("oracle", &Settings::oracle, one_of({"auto", "fp64", "fp32"})),
+      field("explain", &Settings::explain, &Value::as_bool),
       field("profile", &Settings::profile, &Value::as_bool),
       field("conv_layers", &Settings::conv_layers, &Value::as_bool),
       {"measure", [](Settings& s, const Value& value) { s.measure = read_measure(value); },
        [](const Settings& s) {
-         Json json{{"max_time", s.measure.max_time}, {"warmup", s.measure.warmup}};
+         Json json{{"max_time", s.measure.max_time},
+                   {"interval", s.measure.interval},
+                   {"warmup", s.measure.warmup}};
          if (s.measure.steps != 0) {
            json["steps"] = s.measure.steps;
          }

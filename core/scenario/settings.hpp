@@ -28,6 +28,7 @@ struct DataChoice {
 
 struct Measure {
   double max_time = 5;
+  double interval = 0.2;  ///< Percent: the sampling error at which rounds may stop.
   std::int64_t steps = 0; ///< If not 0, times exactly this many.
   std::int64_t warmup = 2;
 };
@@ -53,9 +54,12 @@ struct Settings {
   std::int64_t epochs = 0;
   std::int64_t eval_batch = 100;
   std::int64_t seed = 0;
+  std::int64_t seeds = 1;
+  std::optional<double> target_accuracy;
   bool deterministic = false;
   bool verify = true;
   std::string oracle = "auto";
+  bool explain = true;
   bool profile = false;
   bool conv_layers = false;
   Measure measure;

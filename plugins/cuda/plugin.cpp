@@ -6,6 +6,8 @@
 #include <bench_host/descriptors.hpp>
 #include <bench_host/plugin.hpp>
 
+#include <array>
+
 namespace bh::cuda {
 namespace {
 
@@ -39,8 +41,11 @@ public:
     const cudaDeviceProp gpu = device_properties(index_);
     int driver = 0;
     check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
+    std::array<char, 32> bus{};
+    check(cudaDeviceGetPCIBusId(bus.data(), bus.size(), index_), "cudaDeviceGetPCIBusId");
     send_properties(
         {{"name", gpu.name},
+         {"pci_bus", bus.data()},
          {"compute_capability", std::to_string(gpu.major) + "." + std::to_string(gpu.minor)},
          {"multiprocessors", std::to_string(gpu.multiProcessorCount)},
          {"memory_mib", std::to_string(gpu.totalGlobalMem >> 20)},

@@ -23,6 +23,7 @@ BOOST_AUTO_TEST_CASE(a_run_prints_a_verified_table_and_then_its_folder) {
 BOOST_AUTO_TEST_CASE(a_planted_fault_costs_its_own_cell_and_is_named) {
   const std::vector<std::tuple<std::string, std::string, std::string>> faults{
       {"border", "wrong", "(conv_backward_data"},
+      {"gradient", "wrong", "from shortcut (conv_backward_weights"},
       {"tf32", "wrong", "from stem (conv by"},
       {"nan", "wrong", "global_avg_pool (avg_pool by fp64 loop) is not finite"},
       {"mask", "wrong", "(relu_backward"},
@@ -33,7 +34,7 @@ BOOST_AUTO_TEST_CASE(a_planted_fault_costs_its_own_cell_and_is_named) {
       {"none", "ok", ""}};
   const Outcome outcome =
       run("runs/small.yaml --plugin-dir \"$FAULTY\" --out r --set backend=faulty --set "
-          "'matrix.backend.fault=[border,tf32,nan,mask,whole,crash,refuse,memory,none]'");
+          "'matrix.backend.fault=[border,gradient,tf32,nan,mask,whole,crash,refuse,memory,none]'");
   BOOST_TEST(outcome.code == 1);
   BOOST_TEST(outcome.out.find("chatter") == std::string::npos);
   const Json all = cells();
@@ -83,7 +84,9 @@ BOOST_AUTO_TEST_CASE(a_gamma_that_a_later_batch_norm_undoes_needs_no_allowance) 
 BOOST_AUTO_TEST_CASE(an_optimizer_that_does_not_keep_its_rule_is_wrong) {
   BOOST_TEST(run("runs/small.yaml --out r --set \"optimizer={path: '$FAULTY/idle.so'}\"").code ==
              1);
+  BOOST_TEST(text_of(cells()[0]["status"]) == "wrong");
   BOOST_TEST(mentions(cells()[0]["reason"], "the update of"));
+  BOOST_TEST(!cells()[0].contains("speedup"));
 }
 
 BOOST_AUTO_TEST_CASE(unsupported_cells_fail_the_run_only_if_strict_or_alone) {

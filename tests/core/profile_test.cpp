@@ -1,7 +1,7 @@
 #include "profile/kernel_names.hpp"
 #include "profile/tables.hpp"
 #include "results/json.hpp"
-#include "run/timing.hpp"
+#include "stats/summary.hpp"
 #include "support/support.hpp"
 
 #include <numeric>

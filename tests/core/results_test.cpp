@@ -1,88 +1,117 @@
-#include "report/table.hpp"
-#include "results/cell_record.hpp"
-#include "results/json.hpp"
 #include "results/results.hpp"
-#include "support/support.hpp"
+#include "results/stored.hpp"
+#include "results/training_record.hpp"
+#include "results/warnings.hpp"
+#include "support/made_up.hpp"
 
 namespace bh::host::test {
 namespace {
 
-/// Records for fp32, tf32, O1 and O2, at 8, 4, 2 and 1 ms.
-std::vector<Json> four_records() {
-  std::vector<Json> records;
-  double ms = 16;
-  for (const Cell& cell :
-       expand_text("{model: resnet18_cifar, backend: reference, batch: 4, cases: "
-                   "[{amp: O0}, {precision: tf32}, {amp: O1}, {amp: O2}]}")
-           .cells) {
-    ms /= 2;
-    records.push_back(describe_cell(cell));
-    records.back().update({{"status", "ok"},
-                           {"emulated", false},
-                           {"step_ms", {{"median", ms}}},
-                           {"images_per_second", 4000 / ms}});
-  }
-  return records;
-}
+constexpr const char* four_levels = "cases: [{amp: O0}, {precision: tf32}, {amp: O1}, {amp: O2}]";
 
-Json saved(const std::vector<Json>& records, int preferred = -1) {
-  const TempFolder folder;
-  Results results(folder.path(), false, {{"name", "test"}}, {}, {});
-  for (const Json& record : records) {
-    results.add(record, &record - records.data() == preferred);
-  }
-  return Json::parse(read_text(folder.path() / "results.json"));
+double speedup(const Json& cell, const char* kind) {
+  return cell.at("versus").at(kind).at("speedup");
 }
+std::string verdict(const Json& cell) { return cell.at("versus").at("baseline").at("verdict"); }
 
 } // namespace
 
-BOOST_AUTO_TEST_SUITE(results)
+BOOST_AUTO_TEST_SUITE(results, *boost::unit_test::tolerance(1e-9))
 
-BOOST_AUTO_TEST_CASE(speedups_are_against_the_baseline_and_against_tf32) {
-  const Json cells = saved(four_records())["cells"];
-  BOOST_TEST(cells[2]["speedup"].get<double>() == 4);
-  BOOST_TEST(cells[2]["speedup_over_tf32"].get<double>() == 2);
-  BOOST_TEST(saved(four_records(), 3)["cells"][0]["speedup"].get<double>() == 0.125);
+BOOST_AUTO_TEST_CASE(speedups_are_against_the_baseline_tf32_and_the_first_backend) {
+  const Json cells = made_up(four_levels, {8, 4, 2, 1})["cells"];
+  BOOST_TEST(cells[2]["speedup"].get<double>() == 4.0);
+  BOOST_TEST(speedup(cells[2], "tf32") == 2.0);
+  BOOST_TEST(verdict(cells[2]) == "faster");
+  const Json chosen =
+      made_up(four_levels + std::string(", baseline: {amp: O2}"), {8, 4, 2, 1})["cells"];
+  BOOST_TEST(speedup(chosen[0], "baseline") == 0.125);
+  BOOST_TEST(speedup(two_by_two({8, 4, 6, 1})["cells"][3], "backend") == 4.0);
+}
+
+BOOST_AUTO_TEST_CASE(a_speedup_is_per_image) {
+  BOOST_TEST(speedup(made_up("matrix: {accumulate_steps: [1, 4]}", {1, 2})["cells"][1],
+                     "baseline") == 2.0);
 }
 
 BOOST_AUTO_TEST_CASE(cells_that_are_wrong_or_did_less_work_get_no_speedup) {
-  std::vector<Json> records = four_records();
-  records[0]["status"] = "wrong";
-  records[3]["warnings"].push_back("every sample holds a skipped update");
-  const Json cells = saved(records)["cells"];
+  Json cells = made_up(four_levels, {8, 4, 2, 1})["cells"];
+  cells[0]["status"] = "wrong";
+  warn(cells[3], "skips", "");
+  warn(cells[2], "throttled", "");
+  add_comparisons(cells);
   BOOST_TEST(!cells[0].contains("speedup"));
   BOOST_TEST(!cells[3].contains("speedup"));
-  BOOST_TEST(cells[2]["speedup"].get<double>() == 2);
+  BOOST_TEST(cells[2]["speedup"].get<double>() == 2.0);
 }
 
-BOOST_AUTO_TEST_CASE(the_median_leaves_out_samples_with_a_skipped_update) {
-  Timing timing;
-  timing.samples = {5, 1, 1, 7};
-  timing.skipping_samples = {1, 2};
-  BOOST_TEST(timing.median() == 6);
+BOOST_AUTO_TEST_CASE(emulated_and_unverified_cells_get_no_verdict) {
+  Json cells = made_up(four_levels, {8, 4, 2, 1})["cells"];
+  cells[1]["verified"] = false;
+  cells[2]["emulated"] = true;
+  add_comparisons(cells);
+  BOOST_TEST(verdict(cells[1]) + verdict(cells[2]) + verdict(cells[3]) == "nonenonefaster");
 }
 
-BOOST_AUTO_TEST_CASE(a_failed_write_leaves_the_last_good_file) {
+BOOST_AUTO_TEST_CASE(noise_and_a_launch_bound_step_are_warned_of) {
+  Json cell = made_up("", {2})["cells"][0];
+  cell["enqueue_ms"] = 1.7;
+  warn_of_figures(cell, true);
+  BOOST_TEST(cell["warnings"].empty());
+  cell["enqueue_ms"] = 1.9;
+  cell["step_ms"]["samples"] = {2, 2, 2, 2.2, 2.2, 2.2, 1.8, 1.8, 1.8, 2, 2, 2};
+  warn_of_figures(cell, true);
+  BOOST_TEST(has_warning(cell, "launch_bound"));
+  BOOST_TEST(has_warning(cell, "noisy"));
+}
+
+BOOST_AUTO_TEST_CASE(a_target_counts_only_if_every_seed_reaches_it) {
+  Json cell = made_up("target_accuracy: 0.8", {2})["cells"][0];
+  const auto train = [&](std::int64_t seed, const std::vector<double>& accuracies) {
+    for (const double accuracy : accuracies) {
+      record_epoch(cell, seed,
+                   {.train_seconds = 10, .train = {}, .test = {0, accuracy}, .curve = {}});
+    }
+  };
+  train(0, {0.8, 0.7, 0.9});
+  train(1, {0.1, 0.2, 0.8});
+  BOOST_TEST(cell["seconds_to_target"].get<double>() == 20.0);
+  BOOST_TEST(cell["test_accuracy"].get<double>() == 0.85);
+  BOOST_TEST(cell["test_accuracy_spread"].get<double>() == 0.1 / std::sqrt(2));
+  train(2, {0.1, 0.2, 0.3});
+  BOOST_TEST(!cell.contains("seconds_to_target"));
+  BOOST_TEST(cell["epochs"].size() == 3U);
+}
+
+BOOST_AUTO_TEST_CASE(cells_keep_their_order_and_a_failed_write_leaves_the_last_good_file) {
   const TempFolder folder;
+  const Json cells = made_up(four_levels, {8, 4, 2, 1})["cells"];
   Results results(folder.path(), false, {}, {}, {});
-  results.add(four_records()[0], false);
+  results.add(3, cells[3]);
+  results.add(1, cells[1]);
   std::filesystem::create_directory(folder.path() / "results.json.draft");
-  BOOST_TEST(mentions(error_of([&] { results.add(four_records()[1], false); }), "cannot write"));
+  BOOST_TEST(mentions(error_of([&] { results.add(0, cells[0]); }), "cannot write"));
   const Json left = Json::parse(read_text(folder.path() / "results.json"));
-  BOOST_TEST(left["cells"].size() == 1U);
+  BOOST_TEST(left["cells"].size() == 2U);
+  BOOST_TEST(left["cells"][1]["speedup"].get<double>() == 4.0);
   BOOST_TEST(!left["complete"].get<bool>());
 }
 
-BOOST_AUTO_TEST_CASE(the_table_marks_emulation_synthetic_accuracy_and_failures) {
-  std::vector<Json> records = four_records();
-  records[1].update({{"status", "unsupported"}, {"reason", "no\x1b[2J TF32"}});
-  records[2].update({{"emulated", true}, {"test_accuracy", 0.5}});
-  const std::string table = render_table(saved(records));
-  for (const char* part :
-       {"synthetic data", "~2.000", "~4.00x", "*50.0%", "* accuracy on synthetic data",
-        "O0 tf32: unsupported: no [2J TF32", "NOT verified"}) {
-    BOOST_TEST(mentions(table, part));
+BOOST_AUTO_TEST_CASE(joined_runs_keep_their_own_pairs_and_are_held_against_each_other) {
+  const Json monday = two_by_two({8, 4, 6, 1});
+  Json tuesday = two_by_two({4, 2, 2, 1});
+  tuesday["environment"]["started"] = "2030-01-02T00:00:00Z";
+  for (Json& cell : tuesday["cells"]) {
+    cell["lineup"] = "second";
   }
+  const Json joined = join_results({join_results({monday, tuesday}), monday});
+  BOOST_REQUIRE(joined["cells"].size() == 8U);
+  const Json& cell = joined["cells"][6];
+  BOOST_TEST(cell["run"].get<std::string>() == "2030-01-02");
+  BOOST_TEST(speedup(cell, "backend") == 2.0);
+  BOOST_TEST(cell["versus"]["backend"]["paired"].get<bool>());
+  BOOST_TEST(speedup(cell, "run") == 3.0);
+  BOOST_TEST(!cell["versus"]["run"]["paired"].get<bool>());
 }
 
 BOOST_AUTO_TEST_SUITE_END()

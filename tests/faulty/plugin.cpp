@@ -35,6 +35,10 @@ Ops faulty_ops(const std::string& fault) {
     spoil(ops, "conv_backward_data", [](auto& values, const Shape& shape) {
       std::fill_n(values.begin(), shape.w * shape.c, 0);
     });
+  } else if (fault == "gradient") {
+    spoil(ops, "conv_backward_weights", [](auto& values, const Shape& shape) {
+      std::ranges::for_each(values, [&](double& value) { value *= shape.h == 1 ? 1.25 : 1; });
+    });
   } else if (fault == "tf32") {
     spoil(ops, "conv", [](auto& values, const Shape&) {
       std::ranges::for_each(values, [](double& value) { value = round_to(BH_F16, value); });

@@ -1,6 +1,7 @@
 // Whole steps on the tested backend, with its device's optimizer and scaler.
 #include "run/initial_values.hpp"
 #include "run/timing.hpp"
+#include "run/trainer_stepper.hpp"
 #include "run/training.hpp"
 #include "support/rig.hpp"
 #include "verify/compare.hpp"
@@ -237,12 +238,17 @@ BOOST_AUTO_TEST_CASE(o2_masters_start_from_the_rounded_weights_and_o1_weights_do
 BOOST_AUTO_TEST_CASE(timing_counts_its_steps_and_lets_the_scale_settle) {
   Rig rig({"amp=O1"});
   Progress silent;
-  const Timing timing = time_steps(rig.trainer, {.steps = 23, .warmup = 5}, silent);
+  TrainerStepper stepper(rig.trainer);
+  Sampler sampler(stepper, {.steps = 23, .warmup = 5}, silent);
+  while (sampler.appetite() != Appetite::done) {
+    sampler.run_round();
+  }
+  const Timing& timing = sampler.timing();
   BOOST_TEST(timing.steps == 23);
   BOOST_TEST(timing.warmup_steps >= 5);
   BOOST_TEST(timing.state.updates + timing.state.skipped == 23U + timing.warmup_steps);
-  BOOST_TEST(timing.median() > 0);
-  BOOST_TEST(!timing.every_sample_skips());
+  BOOST_TEST(timing.samples.median() > 0);
+  BOOST_TEST(!timing.samples.every_one_skips());
 }
 
 BOOST_AUTO_TEST_CASE(groups_run_one_by_one_and_signal_each_gradient_once) {

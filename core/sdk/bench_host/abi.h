@@ -450,6 +450,30 @@ typedef struct bh_profiler_table {
   bh_status (*collect)(void* self, const bh_activity_sink* sink, uint64_t* lost, bh_error* error);
 } bh_profiler_table;
 
+/* ---- monitor/1 ----------------------------------------------------------------------------- */
+
+#define BH_MONITOR_TABLE "monitor/1"
+
+enum { BH_THROTTLED_BY_POWER = 1, BH_THROTTLED_BY_HEAT = 2, BH_THROTTLED_BY_HARDWARE = 4 };
+
+/* The device's condition now. It arrives zeroed, and what is not known stays zero. */
+typedef struct bh_reading {
+  uint32_t size; /* Set by the host. */
+  uint32_t throttled;
+  double clock_mhz;
+  double watts;
+  double joules;     /* Since any fixed moment. It may move in jumps. */
+  int64_t processes; /* That compute on the device, this one included. */
+} bh_reading;
+
+typedef struct bh_monitor_table {
+  bh_status (*create)(const bh_device* device, void** self, bh_error* error);
+  void (*destroy)(void* self);
+  void (*describe)(void* self, const bh_property_sink* sink);
+  /* May come from another thread while steps run, but never twice at once. */
+  bh_status (*read)(void* self, bh_reading* reading, bh_error* error);
+} bh_monitor_table;
+
 static inline uint64_t bh_dtype_bytes(int64_t dtype) {
   switch (dtype) {
   case BH_F64:

@@ -20,6 +20,18 @@ inline void send_properties(const Properties& properties, const bh_property_sink
   }
 }
 
+/// Gathers what a table's `describe` reports.
+inline Properties collect_properties(void (*describe)(void*, const bh_property_sink*), void* self) {
+  Properties properties;
+  const bh_property_sink sink{&properties, [](void* user, const char* name, const char* value) {
+                                (*static_cast<Properties*>(user))[name] = value;
+                              }};
+  if (describe != nullptr) {
+    describe(self, &sink);
+  }
+  return properties;
+}
+
 class Options {
 public:
   explicit Options(const bh_options* options) {
@@ -68,6 +80,7 @@ constexpr const char* table_name(const bh_backend_table&) { return BH_BACKEND_TA
 constexpr const char* table_name(const bh_optimizer_table&) { return BH_OPTIMIZER_TABLE; }
 constexpr const char* table_name(const bh_grad_reset_table&) { return BH_GRAD_RESET_TABLE; }
 constexpr const char* table_name(const bh_profiler_table&) { return BH_PROFILER_TABLE; }
+constexpr const char* table_name(const bh_monitor_table&) { return BH_MONITOR_TABLE; }
 
 /// The descriptor that bh_plugin_entry returns, for a plugin with the one table `Table`.
 template <const auto& Table> const bh_plugin* describe_plugin(const PluginInfo& info) {

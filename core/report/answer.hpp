@@ -1,0 +1,14 @@
+// What the results say, in sentences.
+#pragma once
+
+#include "report/overview.hpp"
+
+namespace bh::host {
+
+/// Whether the cells are right, which backend wins, and the fastest cell of each group.
+Row answer_of(const Overview& overview);
+
+/// Why cells did not run, their warnings, and what the marks in the tables mean.
+Row notes_of(const Overview& overview);
+
+} // namespace bh::host

@@ -1,0 +1,124 @@
+#include "report/breakdown.hpp"
+#include "report/html/charts.hpp"
+#include "results/json.hpp"
+
+#include <fmt/format.h>
+
+namespace bh::host {
+namespace {
+
+std::string titled(const std::string& title, const CellGroup& group) {
+  return group.title.empty() ? title : title + ": " + group.title;
+}
+
+Series along_epochs(Series series, const Json& cell, const std::string& field) {
+  double done = 0;
+  for (const Json& epoch : list_at(cell, "/epochs")) {
+    for (const Json& point : list_at(epoch, "/curve")) {
+      series.points.push_back({done + number_at(point, "/progress"), number_at(point, field)});
+    }
+    ++done;
+  }
+  return series;
+}
+
+void add_accuracies(Plot& plot, Series series, const Json& cell) {
+  for (const Json& seed : list_at(cell, "/seeds")) {
+    std::vector<Point>& points = plot.series.emplace_back(series).points;
+    for (const Json& accuracy : list_at(seed, "/accuracy_by_epoch")) {
+      points.push_back({static_cast<double>(points.size() + 1), 100 * number_at(accuracy, "")});
+    }
+    series.name.clear();
+  }
+}
+
+/// Groups that do the same work at the same speed, as repeated blocks do, make one point.
+std::vector<Point> roofline_points(const Json& cell) {
+  std::map<std::pair<double, double>, Point> distinct;
+  for (const Json& group : list_at(cell, "/launch_groups")) {
+    const double flops = number_at(group, "/flops");
+    const Point point{flops / number_at(group, "/bytes"), flops / number_at(group, "/ms") / 1e9};
+    if (point.x > 0 && point.y > 0 && std::isfinite(point.x + point.y)) {
+      const auto [layers, ops] = name_nodes(group["nodes"]);
+      distinct.try_emplace(
+          {point.x, std::round(20 * std::log(point.y))},
+          Point{point.x, point.y,
+                fmt::format("{} ({}): {} TFLOP/s", layers, ops, rounded(point.y))});
+    }
+  }
+  std::vector<Point> points;
+  std::ranges::transform(distinct, std::back_inserter(points),
+                         [](auto& entry) { return entry.second; });
+  return points;
+}
+
+Series roof_over(const Plot& plot, const Json& cell) {
+  const double peak = number_at(cell, "/ceilings/flops_per_second") / 1e12;
+  const double ridge = peak * 1e12 / number_at(cell, "/ceilings/bytes_per_second");
+  double least = ridge / 2;
+  double most = 2 * ridge;
+  for (const Series& series : plot.series) {
+    for (const Point& point : series.points) {
+      least = std::min(least, point.x);
+      most = std::max(most, point.x);
+    }
+  }
+  return {"the device's ceilings",
+          no_colour,
+          0,
+          true,
+          {{least, peak * least / ridge}, {ridge, peak}, {most, peak}}};
+}
+
+} // namespace
+
+std::vector<Plot> training_plots(const Overview& overview) {
+  std::vector<Plot> plots;
+  for (const CellGroup& group : overview.groups()) {
+    const bool synthetic = text_at(*group.cells[0], "/data/name") == "synthetic";
+    Plot loss{titled("Training loss", group), {"epoch"}, {"loss"}};
+    Plot accuracy{titled(synthetic ? "Test accuracy on synthetic data" : "Test accuracy", group),
+                  {"epoch"},
+                  {"percent"}};
+    Plot scale{titled("Loss scale", group), {"epoch"}, {"scale", 2}};
+    std::map<std::string, std::size_t> patterns;
+    for (const Json* cell : group.cells) {
+      const Series series{
+          overview.name_of(*cell), overview.series_of(*cell),
+          patterns.try_emplace(overview.name_of(*cell, "backend"), patterns.size()).first->second};
+      loss.series.push_back(along_epochs(series, *cell, "/loss"));
+      add_accuracies(accuracy, series, *cell);
+      if (text_at(*cell, "/settings/loss_scale") == "dynamic") {
+        scale.series.push_back(along_epochs(series, *cell, "/loss_scale"));
+      }
+    }
+    plots.insert(plots.end(), {loss, accuracy, scale});
+  }
+  return plots;
+}
+
+std::vector<Plot> roofline_plots(const Overview& overview) {
+  std::vector<Plot> plots;
+  for (const CellGroup& group : overview.groups()) {
+    // The first cell of each backend stands for those that differ in other ways.
+    std::map<std::string, std::map<std::size_t, const Json*>> chosen;
+    for (const Json* cell : group.cells) {
+      if (cell->contains("ceilings") && !cell->value("emulated", false)) {
+        chosen[text_at(*cell, "/precision") + " on " + text_at(*cell, "/device/name")].emplace(
+            overview.series_of(*cell), cell);
+      }
+    }
+    for (const auto& [title, cells] : chosen) {
+      Plot plot{titled(title, group), {"FLOPs per byte", 10}, {"TFLOP/s", 10}};
+      for (const auto& [series, cell] : cells) {
+        plot.series.push_back(
+            {overview.name_of(*cell), series, series, false, roofline_points(*cell)});
+      }
+      plot.series.insert(plot.series.begin(), roof_over(plot, *cells.begin()->second));
+      plots.push_back(std::move(plot));
+    }
+  }
+  return plots;
+}
+
+} // namespace bh::host

@@ -1,0 +1,88 @@
+#include "report/html/markup.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+namespace bh::host {
+namespace {
+
+std::string html_line(const Sheet& sheet, const Line& line) {
+  constexpr std::array tones{"", " good", " bad", " faint"};
+  std::string cells;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const Entry& entry = line[i];
+    const std::size_t span = i + 1 == line.size() ? sheet.titles.size() - i : 1;
+    const std::string classes = fmt::format("{}{}", i < sheet.labels || span > 1 ? " l" : "",
+                                            tones.at(static_cast<std::size_t>(entry.tone)));
+    cells += text_element(
+        "td" + (classes.empty() ? "" : fmt::format(" class=\"{}\"", classes.substr(1))) +
+            (std::isfinite(entry.order) ? fmt::format(" data-n=\"{:g}\"", entry.order) : "") +
+            (span > 1 ? fmt::format(" colspan=\"{}\"", span) : ""),
+        entry.text);
+  }
+  return element("tr", cells) + '\n';
+}
+
+} // namespace
+
+std::string escape(const std::string& text) {
+  std::string safe;
+  for (const char c : printable(text)) {
+    safe += c == '<'   ? "&lt;"
+            : c == '>' ? "&gt;"
+            : c == '&' ? "&amp;"
+            : c == '"' ? "&quot;"
+                       : std::string(1, c);
+  }
+  return safe;
+}
+
+std::string element(const std::string& opening, const std::string& inner) {
+  return fmt::format("<{}>{}</{}>", opening, inner, opening.substr(0, opening.find(' ')));
+}
+
+std::string text_element(const std::string& opening, const std::string& text) {
+  return element(opening, escape(text));
+}
+
+std::string html_list(const Row& texts) {
+  std::string items;
+  for (const std::string& text : texts) {
+    items += text_element("li", text) + '\n';
+  }
+  return items.empty() ? "" : element("ul", items);
+}
+
+std::string html_table(const Sheet& sheet) {
+  if (sheet.empty()) {
+    return "";
+  }
+  std::string head;
+  for (std::size_t i = 0; i < sheet.titles.size(); ++i) {
+    head += element(i < sheet.labels ? "th class=\"l\"" : "th",
+                    text_element("button", sheet.titles[i]));
+  }
+  std::string bodies;
+  for (const Section& section : sheet.sections) {
+    std::string lines;
+    if (!section.title.empty()) {
+      lines =
+          element("tr class=\"title\"",
+                  text_element(fmt::format("th class=\"l\" colspan=\"{}\"", sheet.titles.size()),
+                               section.title));
+    }
+    for (const Line& line : section.lines) {
+      lines += html_line(sheet, line);
+    }
+    bodies += element("tbody", lines);
+  }
+  return element("div class=\"scroll\"",
+                 element("table", element("thead", element("tr", head)) + bodies));
+}
+
+std::string html_fold(const std::string& text, const std::string& inner) {
+  return inner.empty() ? "" : element("details", text_element("summary", text) + inner);
+}
+
+} // namespace bh::host

@@ -1,0 +1,23 @@
+// Pieces of HTML and SVG. Parameters called `text` are escaped, and the others are markup.
+#pragma once
+
+#include "report/sheet.hpp"
+
+namespace bh::host {
+
+/// The style sheet has the classes s0, s1 and so on.
+inline constexpr std::size_t colours = 7;
+
+std::string escape(const std::string& text);
+
+/// `opening` is the element's name with its attributes.
+std::string element(const std::string& opening, const std::string& inner);
+std::string text_element(const std::string& opening, const std::string& text);
+
+std::string html_list(const Row& texts);
+/// The page's script sorts it, within each section.
+std::string html_table(const Sheet& sheet);
+/// Closed at first.
+std::string html_fold(const std::string& text, const std::string& inner);
+
+} // namespace bh::host

@@ -1,0 +1,41 @@
+// Lines and points over two axes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace bh::host {
+
+struct Point {
+  double x;
+  double y;
+  std::string hint = {};
+};
+
+/// For a plain line without points.
+inline constexpr std::size_t no_colour = -1;
+
+struct Series {
+  std::string name; ///< Those without one are left out of the legend.
+  std::size_t colour = 0;
+  std::size_t pattern = 0; ///< The dashes of its line, and the shape of its points.
+  bool joined = true;
+  std::vector<Point> points = {};
+};
+
+struct Axis {
+  std::string title;
+  double base = 0; ///< Of a logarithmic scale.
+};
+
+struct Plot {
+  std::string title;
+  Axis x;
+  Axis y;
+  std::vector<Series> series = {};
+};
+
+/// A figure with its legend. Points that the axes cannot show are left out; empty if all are.
+std::string to_html(Plot plot);
+
+} // namespace bh::host

@@ -1,0 +1,68 @@
+#include "report/kernel_sheets.hpp"
+
+#include "report/breakdown.hpp"
+#include "results/json.hpp"
+
+#include <fmt/format.h>
+
+namespace bh::host {
+namespace {
+
+Entry figure(double x) { return x > 0 && std::isfinite(x) ? Entry{rounded(x), x} : Entry{""}; }
+Entry count(double x) { return x > 0 ? Entry{fmt::format("{:g}", x), x} : Entry{""}; }
+Entry share(double x) {
+  return x > 0 && std::isfinite(x) ? Entry{fmt::format("{:.1f}%", 100 * x), x} : Entry{""};
+}
+
+/// By the first column of figures.
+Sheet ranked(Sheet sheet) {
+  for (Section& section : sheet.sections) {
+    std::ranges::sort(section.lines, std::greater(),
+                      [&](const Line& line) { return std::fmax(line[sheet.labels].order, 0); });
+  }
+  return sheet;
+}
+
+} // namespace
+
+Sheet launch_group_sheet(const Json& cell) {
+  Sheet sheet{{"layer", "op", "engine", "us", "of step", "TFLOP/s", "GB/s", "of ceiling"}, 3};
+  for (const Json& group : list_at(cell, "/launch_groups")) {
+    const double ms = number_at(group, "/ms");
+    const double flop_rate = 1000 * number_at(group, "/flops") / ms;
+    const double byte_rate = 1000 * number_at(group, "/bytes") / ms;
+    if (const auto [layers, ops] = name_nodes(group["nodes"]); ms > 0) {
+      sheet.add("", {layers, ops, text_at(group, "/engine")},
+                {figure(1000 * ms), share(ms / number_at(cell, "/step_ms/median")),
+                 figure(flop_rate / 1e12), figure(byte_rate / 1e9),
+                 share(std::fmax(flop_rate / number_at(cell, "/ceilings/flops_per_second"),
+                                 byte_rate / number_at(cell, "/ceilings/bytes_per_second")))});
+    }
+  }
+  return ranked(sheet);
+}
+
+Sheet kernel_sheet(const Json& cell) {
+  Sheet sheet{{"kernel", "us", "share", "calls", "mean us", "least us", "most us"}};
+  for (const Json& row : list_at(cell, "/profile/kernels")) {
+    const auto us = [&](const char* pointer) { return figure(1000 * number_at(row, pointer)); };
+    sheet.add("", {text_at(row, "/name")},
+              {us("/time_ms"), share(number_at(row, "/share")), count(number_at(row, "/calls")),
+               us("/avg_ms"), us("/min_ms"), us("/max_ms")});
+  }
+  return ranked(sheet);
+}
+
+Sheet conv_layer_sheet(const Json& cell) {
+  Sheet sheet{{"shape", "pass", "engine", "us", "count", "TFLOP/s", "of ceiling"}, 3};
+  for (const Json& row : list_at(cell, "/conv_layers/rows")) {
+    const double ms = number_at(row, "/ms");
+    sheet.add("", {text_at(row, "/shape"), text_at(row, "/pass"), text_at(row, "/engine")},
+              {figure(1000 * ms), count(number_at(row, "/count")),
+               figure(number_at(row, "/flops") / ms / 1e9),
+               share(number_at(row, "/floor_ms") / ms)});
+  }
+  return ranked(sheet);
+}
+
+} // namespace bh::host

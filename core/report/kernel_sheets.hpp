@@ -1,0 +1,13 @@
+// One cell's time in detail, longest first. Each is empty if the cell lacks those figures.
+#pragma once
+
+#include "report/sheet.hpp"
+#include "results/json_fwd.hpp"
+
+namespace bh::host {
+
+Sheet launch_group_sheet(const Json& cell);
+Sheet kernel_sheet(const Json& cell);
+Sheet conv_layer_sheet(const Json& cell);
+
+} // namespace bh::host

@@ -1,0 +1,97 @@
+#include "report/markdown.hpp"
+
+#include "report/answer.hpp"
+#include "report/findings.hpp"
+#include "report/provenance.hpp"
+#include "report/sheets.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace bh::host {
+namespace {
+
+constexpr std::size_t most_findings = 8;
+
+/// Stays text anywhere in a line.
+std::string escaped(const std::string& raw) {
+  const std::string text = printable(raw);
+  const auto in_word = [&](std::size_t i) {
+    return i < text.size() && std::isalnum(static_cast<unsigned char>(text[i])) != 0;
+  };
+  std::string safe;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    const bool special = std::string_view("\\`*[]|~#$").find(c) != std::string_view::npos ||
+                         (c == '_' && !(in_word(i - 1) && in_word(i + 1))) ||
+                         (i == 0 && (c == '-' || c == '+'));
+    // A space without width keeps "@name" from calling anyone, and an address from being a link.
+    const bool links = c == '@' || (c == ':' && text.compare(i, 3, "://") == 0) ||
+                       (c == '.' && i >= 3 && text.compare(i - 3, 3, "www") == 0);
+    safe += c == '<'   ? "&lt;"
+            : c == '>' ? "&gt;"
+            : c == '&' ? "&amp;"
+            : links    ? std::string("&#8203;") + c + "&#8203;"
+                       : std::string(special ? "\\" : "") + c;
+  }
+  return safe;
+}
+
+std::string bullets(const Row& sentences) {
+  std::string text;
+  for (const std::string& sentence : sentences) {
+    text += "- " + escaped(sentence) + '\n';
+  }
+  return text.empty() ? "" : text + '\n';
+}
+
+std::string table(const Sheet& sheet) {
+  if (sheet.empty()) {
+    return "";
+  }
+  const auto line_of = [&](Row texts) {
+    texts.resize(sheet.titles.size());
+    return fmt::format("| {} |\n", fmt::join(texts, " | "));
+  };
+  Row titles;
+  std::ranges::transform(sheet.titles, std::back_inserter(titles), escaped);
+  Row rules(sheet.labels, "---");
+  rules.resize(titles.size(), "--:");
+  std::string text = line_of(titles) + line_of(rules);
+  for (const Section& section : sheet.sections) {
+    text += section.title.empty() ? "" : line_of({"**" + escaped(section.title) + "**"});
+    for (const Line& line : section.lines) {
+      Row texts;
+      for (const Entry& entry : line) {
+        texts.push_back(entry.tone == Tone::good ? "**" + escaped(entry.text) + "**"
+                                                 : escaped(entry.text));
+      }
+      text += line_of(texts);
+    }
+  }
+  return text + '\n';
+}
+
+std::string folded(const std::string& title, const std::string& body) {
+  return body.empty() ? ""
+                      : "<details><summary>" + title + "</summary>\n\n" + body + "</details>\n\n";
+}
+
+} // namespace
+
+std::string render_markdown(const Overview& overview) {
+  std::string text =
+      "## " + escaped(overview.name()) + "\n\n" + escaped("On " + overview.subtitle()) + ".\n\n";
+  text += bullets(answer_of(overview));
+  text += table(speed_sheet(overview));
+  text += bullets(notes_of(overview));
+  text += folded("Why", bullets(findings_of(overview, most_findings)));
+  text += folded("Memory, energy, training and phases", table(cost_sheet(overview)) +
+                                                            table(training_sheet(overview)) +
+                                                            table(phase_sheet(overview)));
+  return text + folded("Environment", table(environment_sheet(overview)));
+}
+
+} // namespace bh::host

@@ -1,0 +1,20 @@
+// Where results came from, and how to get them again.
+#pragma once
+
+#include "report/overview.hpp"
+#include "report/sheet.hpp"
+
+namespace bh::host {
+
+/// Facts that can move a time, by name: the machine, and the versions of all that ran on it.
+using Facts = std::map<std::string, std::string>;
+
+Facts facts_of(const Json& results, const Json& cell);
+
+/// Those facts, with each run's start and command.
+Sheet environment_sheet(const Overview& overview);
+
+/// For a POSIX shell, in the folder in which the run began.
+std::string repeat_command(const Json& results, const Json& cell);
+
+} // namespace bh::host

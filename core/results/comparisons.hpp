@@ -1,0 +1,39 @@
+// Which cells of a results file are compared, and how they come out.
+#pragma once
+
+#include "results/json_fwd.hpp"
+#include "stats/samples.hpp"
+
+#include <array>
+#include <string>
+
+namespace bh::host {
+
+/// Cells that agree on these settings do the same work, and form a group.
+inline constexpr std::array group_settings{"model",   "batch", "task",      "input",
+                                           "classes", "loss",  "input_grad"};
+
+/// `settings` in the form that results keep.
+std::string group_key(const Json& settings);
+/// The same for cells that differ in nothing else.
+std::string apart_from_backend(const Json& cell);
+std::string apart_from_precision(const Json& cell);
+
+Samples samples_of(const Json& cell);
+
+/// A cell that is wrong, or that did less work than the others, earns no speed-up.
+bool is_comparable(const Json& cell);
+
+struct Comparison : Speedup {
+  bool paired = false;
+  /// As verdict_of gives it, or "none" if either cell is emulated or not verified.
+  std::string verdict;
+};
+
+/// By images per second. Both cells must be comparable.
+Comparison compare_cells(const Json& cell, const Json& reference);
+
+/// Sets `baseline`, `speedup` and `versus` on the cells that have earned them, and on no others.
+void add_comparisons(Json& cells);
+
+} // namespace bh::host

@@ -1,0 +1,227 @@
+#include "run/cell_run.hpp"
+
+#include "profile/power.hpp"
+#include "profile/tables.hpp"
+#include "report/text.hpp"
+#include "results/cell_record.hpp"
+#include "results/json.hpp"
+#include "results/training_record.hpp"
+#include "results/warnings.hpp"
+
+#include <fmt/format.h>
+#include <malloc.h>
+#include <sys/resource.h>
+
+namespace bh::host {
+namespace {
+
+Workload with_seed(Workload workload, std::int64_t seed) {
+  workload.seed = static_cast<std::uint64_t>(seed);
+  return workload;
+}
+
+} // namespace
+
+CellRun::Rig::Rig(const OpenBackend& backend, const Cell& cell, std::int64_t seed)
+    : executor(backend, with_seed(workload_of(cell.settings), seed), load_dataset(cell)),
+      trainer(executor, trainer_setup(cell)), stepper(trainer) {}
+
+CellRun::CellRun(const Job& job, Progress& progress, Json& record)
+    : job_(job), settings_(job.cell.settings), progress_(progress), record_(record),
+      device_(job.cell.plugins.at("device"), job.device_index),
+      backend_(device_, plugin_use(job.cell, settings_.backend)) {
+  Properties about = device_.describe();
+  if (!job.helpers.monitor.empty()) {
+    try {
+      about.merge(monitor_.emplace(device_, job.helpers.monitor).describe());
+    } catch (const Error& error) {
+      record_["no_telemetry_because"] = error.what();
+    }
+  }
+  record_["device"] = about;
+  record_["libraries"] = backend_.describe();
+}
+
+Json CellRun::prepare() {
+  progress_.update("compiling and tuning", 0, 0);
+  Rig& rig = rig_.emplace(backend_, job_.cell, settings_.seed);
+  record_["tuning_seconds"] = rig.tuning.seconds();
+  record_plan(record_, rig.trainer);
+  const double before_checks = age_.seconds();
+  if (settings_.verify) {
+    verifier_.emplace(job_, backend_, progress_, record_).check_groups(rig.executor.full_plan());
+    verifier_->check_whole_steps(rig.trainer);
+  }
+  const Stopwatch restarting;
+  rig.trainer.restart();
+  record_["setup_seconds"] = before_checks + restarting.seconds();
+
+  malloc_trim(0); // For the cells that are prepared while this one waits.
+  const bh_memory_use memory = device_.take_memory_use();
+  sampler_.emplace(rig.stepper, settings_.measure, progress_);
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return {{"device_held", memory.allocated},
+          {"device_peak", memory.peak},
+          {"device_total", std::stod(record_["device"].value("memory_mib", "0")) * (1 << 20)},
+          {"host_peak", usage.ru_maxrss * 1024}};
+}
+
+Json CellRun::run_round(std::int64_t company) {
+  sampler_.value().run_round();
+  if (monitor_) {
+    strangers_ = std::max(strangers_, readings_.emplace_back(monitor_->read()).processes - company);
+  }
+  return {{"ms", sampler_->timing().samples.rounds().back()}, {"appetite", sampler_->appetite()}};
+}
+
+void CellRun::finish(const Json& known_ceilings) {
+  if (!known_ceilings.is_null()) {
+    ceilings_ = ceilings_from(known_ceilings);
+  }
+  record_rounds();
+  Trainer& trainer = rig_->trainer;
+  if (settings_.task == "inference") {
+    progress_.update("timing single steps", 0, 0);
+    const auto step_and_wait = [&] {
+      trainer.step(trainer.full_step());
+      device_->synchronize();
+    };
+    record_latencies(record_, time_latencies(step_and_wait, settings_.measure));
+  }
+  if (settings_.explain && monitor_) {
+    measure_power();
+  }
+  progress_.update("timing the phases", 0, 0);
+  record_phases(record_, time_phases(trainer, sampler_->timing().samples.median()));
+  if (settings_.epochs > 0) {
+    run_training();
+  }
+  if (settings_.conv_layers) {
+    run_conv_layers();
+  }
+  if (settings_.profile) {
+    record_launches();
+  } else if (settings_.explain) {
+    try {
+      record_launches();
+    } catch (const Error& error) {
+      warn(record_, "no_layers", std::string("its layers could not be timed: ") + error.what());
+    }
+  }
+}
+
+void CellRun::record_rounds() {
+  const Timing& timing = sampler_.value().timing();
+  Executor& executor = rig_->executor;
+  record_timing(record_, settings_, timing);
+  record_["peak_memory_bytes"] = device_.take_memory_use().peak - executor.dataset_bytes();
+  record_readings(record_, readings_);
+  const BatchPlan& plan = executor.full_plan();
+  if (!std::ranges::all_of(settings_.has_backward() ? Values{timing.loss}
+                                                    : executor.read(plan, plan.network.output),
+                           [](double x) { return std::isfinite(x); })) {
+    warn(record_, "not_finite",
+         settings_.task == "train"
+             ? "the loss stopped being finite while it was timed, so it gets no speed-up. Try a "
+               "lower learning rate"
+             : "its result was not finite while it was timed, so it gets no speed-up");
+  }
+  if (strangers_ > 0) {
+    warn(record_, "shared_device",
+         fmt::format("the device was shared with {} other process{}", strangers_,
+                     strangers_ > 1 ? "es" : ""));
+  }
+  warn_of_figures(record_, job_.cell.device != "cpu");
+}
+
+void CellRun::measure_power() {
+  progress_.update("measuring power", 0, 0);
+  const double ms = sampler_->timing().samples.median();
+  const double seconds = std::clamp(settings_.measure.max_time, 0.6, 1.0);
+  if (const double watts = sustained_watts(rig_->stepper, *monitor_, ms, seconds); watts > 0) {
+    record_["telemetry"]["watts"] = watts;
+    record_["telemetry"]["joules_per_step"] = watts * ms / 1000;
+  }
+}
+
+void CellRun::run_training() {
+  const TrainingSetup setup{settings_.epochs, settings_.schedule == "cosine", settings_.eval_batch};
+  const auto images =
+      static_cast<double>(rig_->executor.sample_count(Use::step) * setup.epochs * settings_.seeds);
+  progress_.note("training will take about " +
+                 spoken_time(images / record_["images_per_second"].get<double>()));
+  sampler_.reset();
+  for (std::int64_t seed = settings_.seed; seed < settings_.seed + settings_.seeds; ++seed) {
+    progress_.update("preparing to train", 0, 0);
+    Trainer& trainer =
+        seed == settings_.seed ? rig_->trainer : rig_.emplace(backend_, job_.cell, seed).trainer;
+    for (const BatchPlan* plan : prepare_training(trainer, setup)) {
+      if (verifier_ && seed == settings_.seed) {
+        verifier_->check_groups(*plan);
+      }
+    }
+    int done = 0;
+    train(trainer, setup, progress_, [&](const Epoch& epoch) {
+      record_epoch(record_, seed, epoch);
+      progress_.note(fmt::format("{}epoch {}/{}: loss {:.3f}, {}test accuracy {:.1f}%, {:.1f} s",
+                                 settings_.seeds > 1 ? fmt::format("seed {}, ", seed) : "", ++done,
+                                 setup.epochs, epoch.train.loss,
+                                 job_.cell.data_path.empty() ? "synthetic " : "",
+                                 100 * epoch.test.accuracy, epoch.train_seconds));
+    });
+  }
+}
+
+void CellRun::run_conv_layers() {
+  const CompiledPlan& plan = rig_->executor.full_plan().plan;
+  std::vector<ConvLayer> layers = distinct_convolutions(plan.graph());
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    progress_.update("timing the convolutions", static_cast<double>(i),
+                     static_cast<double>(layers.size()));
+    time_alone(backend_, plan, layers[i]);
+    if (verifier_) {
+      verifier_->check_alone(plan, layers[i].node, layers[i].engine);
+    }
+  }
+  record_conv_layers(record_, layers, ceilings());
+}
+
+/// Comes last, because a profiler may slow down all that follows it.
+void CellRun::record_launches() {
+  progress_.update("timing the layers", 0, 0);
+  const Ceilings& limits = ceilings();
+  std::optional<OpenProfiler> profiler;
+  if (!job_.helpers.profiler.empty()) {
+    profiler.emplace(device_, job_.helpers.profiler);
+  }
+  Recording recording = record_steps(rig_->trainer, profiler ? &*profiler : nullptr,
+                                     record_["step_ms"]["median"] < 300 ? 3 : 1,
+                                     settings_.profile ? Kinds::both : Kinds::parts_only);
+  const CompiledPlan& plan = rig_->executor.full_plan().plan;
+  record_parts(record_, recording, plan, job_.cell.device != "cpu");
+  if (settings_.profile) {
+    if (!profiler && job_.cell.device != "cpu") {
+      recording.why_not = "no profiler plugin can run here (bench-host list plugins says why)";
+    }
+    record_["profile"] = profile_tables(recording, plan, limits);
+    record_["profile"]["trace"] = to_line(chrome_trace(recording, plan));
+  }
+}
+
+/// The library backend's, so that all backends on a device are held to the same ones.
+const Ceilings& CellRun::ceilings() {
+  const Workload& workload = rig_->executor.workload();
+  const auto measure = [&](const OpenBackend& backend) {
+    return measure_ceilings(backend, workload.amp.dtype,
+                            job_.cell.device != "cpu" ? workload.compile_flags : 0);
+  };
+  if (!ceilings_) {
+    ceilings_ = job_.helpers.library.empty() ? measure(backend_)
+                                             : measure({device_, job_.helpers.library_use()});
+  }
+  record_["ceilings"] = to_json(*ceilings_);
+  return *ceilings_;
+}
+
+} // namespace bh::host

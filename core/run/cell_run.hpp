@@ -1,0 +1,55 @@
+#pragma once
+
+#include "loader/open_monitor.hpp"
+#include "profile/ceilings.hpp"
+#include "run/stopwatch.hpp"
+#include "run/timing.hpp"
+#include "run/trainer_stepper.hpp"
+#include "run/verifier.hpp"
+
+namespace bh::host {
+
+/// One cell from start to end, in the stages that Worker describes. It writes each result to
+/// `record` as soon as it has it.
+class CellRun {
+public:
+  CellRun(const Job& job, Progress& progress, Json& record);
+
+  Json prepare();
+  Json run_round(std::int64_t company);
+  void finish(const Json& known_ceilings);
+
+private:
+  struct Rig {
+    Rig(const OpenBackend& backend, const Cell& cell, std::int64_t seed);
+
+    Executor executor;
+    Stopwatch tuning;
+    Trainer trainer;
+    TrainerStepper stepper;
+  };
+
+  void record_rounds();
+  void measure_power();
+  void run_training();
+  void run_conv_layers();
+  void record_launches();
+  const Ceilings& ceilings();
+
+  const Job& job_;
+  const Settings& settings_;
+  Progress& progress_;
+  Json& record_;
+  Stopwatch age_;
+  OpenDevice device_;
+  OpenBackend backend_;
+  std::optional<OpenMonitor> monitor_;
+  std::optional<Rig> rig_;
+  std::optional<Verifier> verifier_;
+  std::optional<Sampler> sampler_;
+  std::vector<bh_reading> readings_;
+  std::int64_t strangers_ = 0; // Other processes on the device.
+  std::optional<Ceilings> ceilings_;
+};
+
+} // namespace bh::host

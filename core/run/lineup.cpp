@@ -1,0 +1,151 @@
+#include "run/lineup.hpp"
+
+#include "profile/tables.hpp"
+#include "results/json.hpp"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <random>
+
+namespace bh::host {
+namespace {
+
+constexpr std::size_t most_members = 24;
+/// What a process holds on a GPU beside its allocations: its context, and the libraries' kernels.
+constexpr double context_bytes = 1 << 30;
+
+double available_host_bytes() {
+  std::ifstream info("/proc/meminfo");
+  for (std::string word; info >> word;) {
+    if (double kib = 0; word == "MemAvailable:" && info >> kib) {
+      return 1024 * kib;
+    }
+  }
+  return HUGE_VAL;
+}
+
+std::string ceilings_key(const Job& job) {
+  return job.cell.device + ' ' + job.cell.settings.precision +
+         (job.helpers.library.empty() ? job.cell.settings.backend.label : "");
+}
+
+} // namespace
+
+void Lineup::run(std::list<Entrant>& waiting) {
+  for (; !waiting.empty() && (members_.empty() || (has_room() && !waiting.front().needs_room));
+       waiting.pop_front()) {
+    admit(waiting.front());
+  }
+  take_turns();
+  std::random_device entropy;
+  const std::string name = fmt::format("{:08x}{:08x}", entropy(), entropy());
+  for (Member& member : members_) {
+    if (member.worker != nullptr) {
+      finish(member, name);
+    }
+  }
+  waiting.splice(waiting.end(), postponed_);
+}
+
+/// The next cell may need twice what any has so far. Short of memory, a backend might not fail but
+/// settle for slower engines.
+bool Lineup::has_room() const {
+  return members_.size() < most_members && !members_.front().entrant.needs_room &&
+         device_free_ > 2 * device_peak_ + context_bytes && available_host_bytes() > 2 * host_peak_;
+}
+
+void Lineup::admit(Entrant entrant) {
+  setup_.console.begin_cell(entrant.index, entrant.job.cell.id);
+  auto worker = setup_.start(entrant.job);
+  const Json answer = ask(members_.emplace_back(Member{std::move(entrant), std::move(worker)}),
+                          {{"do", "prepare"}});
+  if (answer.is_null()) {
+    members_.pop_back();
+    return;
+  }
+  const auto bytes = [&](const char* key) { return answer["memory"][key].get<double>(); };
+  host_peak_ = std::max(host_peak_, bytes("host_peak"));
+  if (bytes("device_total") > 0) {
+    device_free_ =
+        std::min(device_free_, bytes("device_total")) - bytes("device_held") - context_bytes;
+    device_peak_ = std::max(device_peak_, bytes("device_peak"));
+  }
+}
+
+void Lineup::take_turns() {
+  for (std::size_t round = 0;; ++round) {
+    std::vector<Member*> going;
+    std::vector<const Rounds*> rounds;
+    double tolerance = HUGE_VAL;
+    for (Member& member : members_) {
+      if (member.worker != nullptr && member.appetite != Appetite::done) {
+        going.push_back(&member);
+        rounds.push_back(&member.rounds);
+        tolerance = std::min(tolerance, member.entrant.job.cell.settings.measure.interval / 100);
+      }
+    }
+    const auto may_stop = [](const Member* member) { return member->appetite == Appetite::may; };
+    if (std::ranges::all_of(going, may_stop) && is_settled(rounds, tolerance)) {
+      return;
+    }
+    if (round == 0 && going.size() > 1) {
+      setup_.console.begin_turns(going.size());
+    }
+    setup_.console.update("timing", 0, 0);
+    // There and back, so that a steady drift favours no place in the order.
+    if (round % 2 == 1) {
+      std::ranges::reverse(going);
+    }
+    run_round(going);
+  }
+}
+
+void Lineup::run_round(const std::vector<Member*>& members) {
+  for (Member* member : members) {
+    const auto company = std::ranges::count_if(members_, [&](const Member& other) {
+      return other.worker != nullptr &&
+             other.entrant.job.cell.device == member->entrant.job.cell.device;
+    });
+    if (const Json answer = ask(*member, {{"do", "round"}, {"company", company}});
+        !answer.is_null()) {
+      member->rounds.push_back(answer["ms"].is_number() ? answer["ms"].get<double>() : NAN);
+      member->appetite = answer["appetite"];
+    }
+  }
+}
+
+void Lineup::finish(Member& member, const std::string& name) {
+  const Job& job = member.entrant.job;
+  setup_.console.begin_cell(member.entrant.index, job.cell.id);
+  const auto known = setup_.ceilings.find(ceilings_key(job));
+  ask(member,
+      {{"do", "finish"},
+       {"ceilings", known != setup_.ceilings.end() ? to_json(known->second) : Json()}},
+      name);
+}
+
+Json Lineup::ask(Member& member, const Json& order, const std::string& name) {
+  Json answer = member.worker->ask(order);
+  if (!answer.contains("record")) {
+    return answer;
+  }
+  member.worker.reset();
+  Json& record = answer["record"];
+  if ((record["status"] == "out_of_memory" || answer.value("killed", false)) &&
+      std::ranges::any_of(members_, [](const Member& other) { return other.worker != nullptr; })) {
+    setup_.console.note("out of memory beside the others: it will run alone");
+    postponed_.emplace_back(member.entrant).needs_room = true;
+    return nullptr;
+  }
+  if (record.contains("step_ms")) {
+    record["lineup"] = name;
+  }
+  if (record.contains("ceilings")) {
+    setup_.ceilings[ceilings_key(member.entrant.job)] = ceilings_from(record["ceilings"]);
+  }
+  setup_.deliver(member.entrant, std::move(record));
+  return nullptr;
+}
+
+} // namespace bh::host

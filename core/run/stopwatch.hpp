@@ -1,0 +1,19 @@
+#pragma once
+
+#include <chrono>
+
+namespace bh::host {
+
+/// Time on the host since it was made.
+class Stopwatch {
+public:
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+  double ms() const { return 1000 * seconds(); }
+
+private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_ = Clock::now();
+};
+
+} // namespace bh::host

@@ -1,0 +1,179 @@
+#include "report/answer.hpp"
+#include "report/breakdown.hpp"
+#include "report/exports.hpp"
+#include "report/findings.hpp"
+#include "report/html/page.hpp"
+#include "report/markdown.hpp"
+#include "report/regressions.hpp"
+#include "report/terminal.hpp"
+#include "support/made_up.hpp"
+
+#include <sstream>
+
+namespace bh::host::test {
+namespace {
+
+std::string terminal(const Json& results) { return render_terminal(Overview(results), false); }
+
+std::size_t widest_line(const std::string& text) {
+  std::size_t widest = 0;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    widest = std::max(widest, width_of(line));
+  }
+  return widest;
+}
+
+/// Each group is "layer:op layer:op", with its time.
+void set_groups(Json& cell, const std::vector<std::pair<std::string, double>>& groups) {
+  for (const auto& [names, ms] : groups) {
+    Json nodes;
+    std::istringstream words(names);
+    for (std::string word; words >> word;) {
+      nodes.push_back(
+          {{"layer", word.substr(0, word.find(':'))}, {"op", word.substr(word.find(':') + 1)}});
+    }
+    cell["launch_groups"].push_back({{"nodes", nodes},
+                                     {"engine", ""},
+                                     {"tensor_cores", true},
+                                     {"ms", ms},
+                                     {"flops", 1e6},
+                                     {"bytes", 1e9}});
+  }
+  cell["outside_plan_ms"] = {{"update", 0.5}};
+  cell["ceilings"] = {{"flops_per_second", 1e14}, {"bytes_per_second", 1e12}};
+}
+
+} // namespace
+
+BOOST_AUTO_TEST_SUITE(reports)
+
+BOOST_AUTO_TEST_CASE(the_answer_says_what_is_fastest_by_how_much_and_whether_it_is_right) {
+  const Json results = two_by_two({8, 4, 8, 2});
+  const Row answer = answer_of(Overview(results));
+  BOOST_TEST(
+      answer.at(0) ==
+      "The fastest is b, O1 fp16, at 2.000 ms a step. It is 4.00x (3.97 to 4.03) as fast as the "
+      "baseline (a, O0 fp32), and 2.00x (1.98 to 2.02) as fast as the next (a, O1 fp16).");
+  BOOST_TEST(answer.at(1) ==
+             "Against a, b is faster in 1 setting (2.00x) and level in 1 setting (1.00x).");
+  BOOST_TEST(answer.at(2) == "Verified against an oracle: 4 of 4 cells.");
+}
+
+BOOST_AUTO_TEST_CASE(a_cell_that_is_wrong_emulated_or_unverified_is_never_the_fastest) {
+  Json results = two_by_two({8, 4, 2, 1});
+  results["cells"][3].update({{"status", "wrong"}, {"reason", "no\x1b[2J\xC2\x9B good"}});
+  results["cells"][2]["verified"] = false;
+  results["cells"][1].update(
+      {{"emulated", true}, {"test_accuracy", 0.5}, {"epochs", Json::array()}});
+  add_comparisons(results["cells"]);
+  const std::string text = terminal(results);
+  for (const char* part :
+       {"a, O0 fp32 takes 8.000 ms", "~4.000", "~2.00x", "*50.0%", "* accuracy on synthetic",
+        "b, O1 fp16: wrong: no [2J  good", "NOT verified"}) {
+    BOOST_TEST(mentions(text, part));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_terminal_shows_only_axes_that_vary_and_fits_100_columns) {
+  const std::string plain = terminal(made_up("matrix: {seed: [1, 2]}", {1, 2}));
+  BOOST_TEST(mentions(plain, "\n\nseed  ms/step"));
+  const std::string label(150, 'x');
+  Json results =
+      made_up("matrix: {backend: [{name: reference, label: " + label +
+                  "é1}, {name: reference, label: " + label +
+                  "é2}], batch: [1, 2], grad_reset: [zero, zero_flat], precision: [tf32, fp16]}",
+              std::vector(16, 1234.0));
+  results["cells"][1].update({{"status", "failed"}, {"reason", label + " " + label}});
+  BOOST_TEST(widest_line(terminal(results)) <= 100U);
+  BOOST_TEST(mentions(terminal(results), "é2, amp"));
+  BOOST_TEST(widest_line(find_regressions(results, results, 0.05, false).text) <= 100U);
+}
+
+BOOST_AUTO_TEST_CASE(names_and_messages_stay_text) {
+  const std::string trap = "=1+1 </script><img src=x> \"a|b\" [c](http://d) *e* @f\n# g";
+  Json results = two_by_two({8, 4, 2, 1});
+  results["scenario"]["name"] = trap;
+  for (Json& cell : results["cells"]) {
+    cell["settings"]["backend"]["label"] = cell["backend"] =
+        trap + cell["backend"].get<std::string>();
+    set_groups(cell, {{"<img>:<img>", 0.1}});
+  }
+  results["cells"][1].update({{"status", "failed"}, {"reason", trap}});
+  const Overview overview(results);
+  for (const std::string& page :
+       {render_html(overview), render_chart(overview), render_markdown(overview)}) {
+    BOOST_TEST(page.find("<img") == std::string::npos);
+    BOOST_TEST(mentions(page, "&lt;img src=x&gt;"));
+  }
+  BOOST_TEST(mentions(render_markdown(overview),
+                      R"("a\|b" \[c\](http&#8203;:&#8203;//d) \*e\* &#8203;@&#8203;f \# g)"));
+  BOOST_TEST(mentions(render_csv(overview), R"(,"failed","'=1+1 </script><img src=x> ""a|b"" )"));
+}
+
+BOOST_AUTO_TEST_CASE(the_gap_is_lined_up_across_different_fusions) {
+  Json results = two_by_two({8, 5, 8, 3});
+  Json& cells = results["cells"];
+  set_groups(cells[1], {{"c1:conv", 1}, {"n1:batch_norm r1:relu", 2}, {"c2:conv", 1}});
+  set_groups(cells[3], {{"c1:conv n1:batch_norm", 0.5}, {"r1:relu", 0.25}, {"c2:conv", 1.25}});
+  const Overview overview(results);
+  const auto parts = break_down(overview.cells());
+  const auto gaps = differences(parts.at(&cells[3]).layers, parts.at(&cells[1]).layers);
+  BOOST_TEST(gaps.at(0).first == "c1 + n1 (batch_norm + conv)");
+  BOOST_TEST(gaps.at(0).second == -2.25);
+  BOOST_TEST(gaps.at(1).second == 0.25);
+  BOOST_TEST(mentions(findings_of(overview, 1).at(0),
+                      "b, O1 fp16 takes 2.000 ms less than a, above all in "
+                      "batch_norm + conv (2.250 ms). It loses in conv (0.250 ms)."));
+}
+
+BOOST_AUTO_TEST_CASE(half_precision_that_gains_nothing_is_explained_by_the_roofline) {
+  Json results = made_up("matrix: {amp: [O0, O1]}", {2, 2});
+  BOOST_TEST(findings_of(Overview(results), 1).empty());
+  set_groups(results["cells"][1], {{"c1:conv", 1.25}});
+  BOOST_TEST(findings_of(Overview(results), 1).at(0) ==
+             "O1 fp16: fp16 gains nothing over fp32 here (1.00x): 100% of its time goes to layers "
+             "that are "
+             "memory-bound, at 80% of the memory's rate.");
+}
+
+BOOST_AUTO_TEST_CASE(the_export_has_a_row_for_each_round_of_each_cell_that_ran) {
+  Json results = two_by_two({8, 4, 2, 1});
+  results["cells"][0]["status"] = "wrong";
+  const Json rows = Json::parse(render_gbench(Overview(results)))["benchmarks"];
+  BOOST_TEST(rows.size() == 3 * 4U);
+  BOOST_TEST(rows[4]["real_time"].get<double>() == 2000);
+  BOOST_TEST(mentions(rows[4]["name"], "backend=b"));
+}
+
+BOOST_AUTO_TEST_CASE(only_a_significant_slowdown_or_a_broken_cell_is_a_regression) {
+  const Json older = two_by_two({8, 4, 2, 1});
+  const auto compare = [&](const std::function<void(Json&)>& change, double threshold = 0.05) {
+    Json newer = older;
+    std::ranges::for_each(newer["cells"], [](Json& cell) { cell["lineup"] = "second"; });
+    change(newer["cells"]);
+    return find_regressions(older, newer, threshold, false);
+  };
+  BOOST_TEST(!compare([](Json& cells) { set_time(cells[1], 2); }).found);
+  BOOST_TEST(!compare([](Json& cells) { set_time(cells[1], 4.22); }).found);
+  BOOST_TEST(compare([](Json& cells) { set_time(cells[1], 4.22); }, 0.02).found);
+  BOOST_TEST(mentions(compare([](Json& cells) { set_time(cells[1], 5); }).text, "+25.0%"));
+  BOOST_TEST(!compare([](Json& cells) {
+                cells[1]["step_ms"]["samples"] = {4, 4, 4, 7, 7, 7, 3, 3, 3, 6, 6, 6};
+              }).found);
+  BOOST_TEST(compare([](Json& cells) { cells[1]["status"] = "unsupported"; }).found);
+
+  const Regressions others = compare([](Json& cells) {
+    cells[0]["id"] = "renamed";
+    cells[1]["device"]["name"] = "another card";
+  });
+  BOOST_TEST(!others.found);
+  for (const char* part : {"Only in the new results: renamed", "Only in the old results: model=",
+                           "device name was a card, and is another card"}) {
+    BOOST_TEST(mentions(others.text, part));
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+} // namespace bh::host::test

@@ -1,0 +1,150 @@
+// Warm-up, rounds and turns, on made-up steps and workers.
+#include "results/json.hpp"
+#include "run/lineup.hpp"
+#include "support/support.hpp"
+
+namespace bh::host::test {
+namespace {
+
+/// Step i takes `ms(i)`.
+class Script : public Stepper {
+public:
+  explicit Script(std::function<double(double)> ms) : ms_(std::move(ms)) {}
+
+  Burst run_burst(std::int64_t lead_in, const std::vector<std::int64_t>& counts) override {
+    Burst burst{{}, std::vector<bh_step_state>(counts.size() + 1)};
+    done_ += static_cast<double>(lead_in);
+    for (const std::int64_t count : counts) {
+      burst.ms.push_back(static_cast<double>(count) * ms_(done_));
+      done_ += static_cast<double>(count);
+    }
+    return burst;
+  }
+
+private:
+  std::function<double(double)> ms_;
+  double done_ = 0;
+};
+
+Timing time_alone(const std::function<double(double)>& ms, const Measure& measure) {
+  Script script(ms);
+  Progress silent;
+  Sampler sampler(script, measure, silent);
+  while (sampler.appetite() != Appetite::done) {
+    sampler.run_round();
+  }
+  return sampler.timing();
+}
+
+/// Workers on a device with `room` for so many. Each writes its letter to `turns` in each round.
+struct Stage {
+  struct Actor : Worker {
+    Actor(Stage& own, char name) : stage(own), letter(name) { ++stage.alive; }
+    ~Actor() override { --stage.alive; }
+
+    Json ask(const Json& order) override {
+      if (stage.alive > stage.room) {
+        return {{"record", {{"status", "out_of_memory"}}}};
+      }
+      if (order["do"] == "prepare") {
+        return {{"memory",
+                 {{"device_held", 4e9},
+                  {"device_peak", 5e9},
+                  {"device_total", stage.bytes},
+                  {"host_peak", 0}}}};
+      }
+      if (order["do"] == "finish") {
+        return {{"record", {{"status", "ok"}, {"step_ms", 1}}}};
+      }
+      stage.turns += letter;
+      const double ms = letter == stage.noisy && ++rounds % 2 == 0 ? 2 : 1;
+      return {{"ms", ms}, {"appetite", rounds < 30 ? Appetite::may : Appetite::done}};
+    }
+
+    Stage& stage;
+    char letter;
+    int rounds = 0;
+  };
+
+  /// Each cell's record.
+  std::map<std::string, Json> run(const std::string& letters) {
+    std::list<Entrant> waiting;
+    for (const char letter : letters) {
+      waiting.push_back({waiting.size(), {.cell = {.id = {letter}}}});
+    }
+    std::map<std::string, Json> records;
+    KnownCeilings ceilings;
+    Console console(letters.size());
+    const Lineup::Setup setup{
+        [&](const Job& job) { return std::make_unique<Actor>(*this, job.cell.id[0]); },
+        [&](const Entrant& entrant, const Json& record) { records[entrant.job.cell.id] = record; },
+        ceilings, console};
+    while (!waiting.empty()) {
+      Lineup(setup).run(waiting);
+    }
+    return records;
+  }
+
+  int room = 100;
+  double bytes = 80e9;
+  char noisy = ' ';
+  int alive = 0;
+  std::string turns;
+};
+
+} // namespace
+
+BOOST_FIXTURE_TEST_SUITE(rounds, Stage)
+
+BOOST_AUTO_TEST_CASE(warm_up_lasts_until_steps_stop_getting_faster) {
+  BOOST_TEST(time_alone([](double) { return 10; }, {.steps = 1}).warmup_steps == 21);
+  const Timing slow_start =
+      time_alone([](double i) { return 10 + 10 * std::exp(-i / 30); }, {.steps = 1});
+  BOOST_TEST(slow_start.samples.median() < 11);
+}
+
+BOOST_AUTO_TEST_CASE(a_count_of_steps_is_kept_exactly) {
+  for (const std::int64_t steps : {1, 7, 23, 100'001}) {
+    const Timing timing = time_alone([](double) { return 3; }, {.steps = steps});
+    BOOST_TEST(timing.steps == steps);
+    BOOST_TEST(std::ssize(timing.samples.per_round) == std::min<std::int64_t>(steps, 10));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(time_is_up_at_max_time_but_not_before_three_rounds) {
+  BOOST_TEST(time_alone([](double) { return 2; }, {.max_time = 3}).steps == 1500);
+  BOOST_TEST(time_alone([](double) { return 9000; }, {.max_time = 3}).steps == 3);
+}
+
+BOOST_AUTO_TEST_CASE(cells_take_turns_there_and_back_until_they_have_settled) {
+  auto records = run("abc");
+  BOOST_TEST(turns.starts_with("abccbaabc"));
+  BOOST_TEST(turns.size() == 30U);
+  BOOST_TEST((records["a"]["lineup"] == records["c"]["lineup"]));
+}
+
+BOOST_AUTO_TEST_CASE(a_noisy_cell_keeps_its_partners_going_until_its_time_is_up) {
+  noisy = 'b';
+  run("ab");
+  BOOST_TEST(std::ranges::count(turns, 'a') == 30);
+}
+
+BOOST_AUTO_TEST_CASE(cells_that_might_not_fit_together_run_apart) {
+  bytes = 20e9;
+  auto records = run("abc");
+  BOOST_TEST((records["a"]["lineup"] == records["b"]["lineup"]));
+  BOOST_TEST((records["a"]["lineup"] != records["c"]["lineup"]));
+}
+
+BOOST_AUTO_TEST_CASE(a_cell_that_runs_out_of_memory_beside_others_runs_again_alone) {
+  room = 2;
+  auto records = run("abc");
+  BOOST_TEST((records["c"]["status"] == "ok"));
+  BOOST_TEST(turns.ends_with("bacccccccccc"));
+  room = 0;
+  BOOST_TEST((run("a")["a"]["status"] == "out_of_memory"));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+} // namespace bh::host::test
