@@ -16,10 +16,11 @@ std::string lead_over(const Json& cell, const Json& other, const std::string& na
   const Comparison found = compare_cells(cell, other);
   const std::string interval = interval_text(found.low, found.high);
   const std::string range = interval.empty() ? "" : " (" + interval + ")";
-  if (found.verdict == "same") {
+  const std::string_view verdict = verdict_of(found);
+  if (verdict == "same") {
     return "level with " + name;
   }
-  return found.verdict == "inconclusive"
+  return verdict != "faster"
              ? fmt::format("not clearly ahead of {}, at {}{}", name, times(found.value), range)
              : fmt::format("{}{} as fast as {}", times(found.value), range, name);
 }

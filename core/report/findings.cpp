@@ -20,7 +20,10 @@ Row causes(const std::vector<std::pair<std::string, double>>& gaps, double total
   Row found;
   for (const auto& [name, ms] : gaps) {
     if (ms / total > 0.05 && found.size() < most) {
-      found.push_back(fmt::format("{} ({} ms)", name == remainder_name ? "gaps and overlap" : name,
+      found.push_back(fmt::format("{} ({} ms)",
+                                  name == remainder_name  ? "gaps between kernels"
+                                  : name.starts_with('(') ? "the " + name.substr(1, name.size() - 2)
+                                                          : name,
                                   rounded(std::abs(ms))));
     }
   }
@@ -104,6 +107,7 @@ public:
       if (is_comparable(*cell) && !cell->value("emulated", false)) {
         consider_half(*cell);
         consider_gap(*cell);
+        consider_alone(*cell);
       }
     }
   }
@@ -130,6 +134,17 @@ private:
                                  overview_.full_name_of(cell), text_at(cell, "/precision"),
                                  gain < 1.03 ? "nothing" : "little",
                                  text_at(*wide->second, "/precision"), times(gain), cause));
+    }
+  }
+
+  void consider_alone(const Json& cell) {
+    if (const auto parts = breakdowns_.find(&cell); parts != breakdowns_.end()) {
+      const double ms = number_at(cell, "/step_ms/median");
+      if (const Row found = causes(differences(parts->second.ops, {}), ms, most_causes);
+          !found.empty()) {
+        found_.emplace(0, fmt::format("{} spends its {} ms above all in {}.",
+                                      overview_.full_name_of(cell), rounded(ms), listed(found)));
+      }
     }
   }
 

@@ -25,6 +25,18 @@ Sheet ranked(Sheet sheet) {
 
 } // namespace
 
+Sheet op_sheet(const Json& cell) {
+  Sheet sheet{{"op type", "us", "of step"}};
+  for (const auto& [only, parts] : break_down({&cell})) {
+    for (const auto& [ops, ms] : parts.ops) {
+      if (ms > 0) {
+        sheet.add("", {ops}, {figure(1000 * ms), share(ms / number_at(cell, "/step_ms/median"))});
+      }
+    }
+  }
+  return ranked(sheet);
+}
+
 Sheet launch_group_sheet(const Json& cell) {
   Sheet sheet{{"layer", "op", "engine", "us", "of step", "TFLOP/s", "GB/s", "of ceiling"}, 3};
   for (const Json& group : list_at(cell, "/launch_groups")) {

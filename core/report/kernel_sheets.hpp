@@ -6,6 +6,7 @@
 
 namespace bh::host {
 
+Sheet op_sheet(const Json& cell);
 Sheet launch_group_sheet(const Json& cell);
 Sheet kernel_sheet(const Json& cell);
 Sheet conv_layer_sheet(const Json& cell);

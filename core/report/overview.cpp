@@ -108,8 +108,7 @@ void Overview::choose_axes() {
                             [&](const CellGroup& group) { return varies(group.cells, key); })) {
       axes_.push_back(key);
     } else if (varies(cells_, key)) {
-      const bool usual =
-          key == "model" || key == "backend" || key == "amp" || key == "batch" || key == "run";
+      const bool usual = key == "model" || key == "backend" || key == "amp" || key == "batch";
       (usual ? group_axes_ : others).push_back(key);
     }
   }
@@ -165,7 +164,7 @@ std::string Overview::name_of(const Json& cell, const std::string& without) cons
 }
 
 std::string Overview::full_name_of(const Json& cell) const {
-  return (group_axes_.empty() ? "" : spelled(cell, group_axes_) + ", ") + name_of(cell);
+  return (group_axes_.empty() ? "" : spelled(cell, group_axes_) + " / ") + name_of(cell);
 }
 
 const Json* Overview::reference_of(const Json& cell, const std::string& kind) const {

@@ -163,18 +163,21 @@ Sheet cost_sheet(const Overview& overview) {
     return text_at(cell, "/device/threads").empty() ? number("", "/enqueue_ms").entry(cell)
                                                     : Entry{};
   };
-  return sheet_of(overview, {number("img/s", "/images_per_second",
-                                    [](double x) { return x < 100 ? rounded(x) : whole(x); }),
-                             number("TFLOP/s", "/tflops"),
-                             number("MiB", "/peak_memory_bytes",
-                                    [](double x) { return whole(std::ceil(x / (1 << 20))); }),
-                             {"error", error},
-                             number("J/step", "/telemetry/joules_per_step"),
-                             number("W", "/telemetry/watts", whole),
-                             number("MHz", "/telemetry/clock_mhz", whole),
-                             {"host ms", enqueue},
-                             number("set-up s", "/setup_seconds",
-                                    [](double x) { return fmt::format("{:.1f}", x); })});
+  return sheet_of(
+      overview,
+      {number("img/s", "/images_per_second",
+              [](double x) { return x < 100 ? rounded(x) : whole(x); }),
+       number("TFLOP/s", "/tflops"),
+       number("MiB", "/peak_memory_bytes",
+              [](double x) {
+                return x < (100 << 20) ? rounded(x / (1 << 20)) : whole(x / (1 << 20));
+              }),
+       {"error", error},
+       number("J/step", "/telemetry/joules_per_step"),
+       number("W", "/telemetry/watts", whole),
+       number("MHz", "/telemetry/clock_mhz", whole),
+       {"host ms", enqueue},
+       number("set-up s", "/setup_seconds", [](double x) { return fmt::format("{:.1f}", x); })});
 }
 
 Sheet training_sheet(const Overview& overview) {
@@ -221,7 +224,7 @@ Sheet phase_sheet(const Overview& overview) {
 }
 
 Sheet backend_sheet(const Overview& overview) {
-  Sheet sheet{{"ms/step"}, 1, {{""}}};
+  Sheet sheet{{"ms per step"}, 1, {{""}}};
   std::map<std::string, std::size_t> places;
   std::vector<Line>& lines = sheet.sections[0].lines;
   for (const Json* cell : overview.cells()) {

@@ -61,15 +61,17 @@ function gapTable(title, first, second) {
     .map((name) => ({ name, a: inA.get(name) ?? 0, b: inB.get(name) ?? 0 }))
     .sort((x, y) => Math.abs(y.a - y.b) - Math.abs(x.a - x.b));
   const body = make("tbody", {});
-  const add = (some) => some.forEach((gap) => body.append(gapRow(gap, Math.abs(gaps[0].a - gaps[0].b))));
-  add(gaps.slice(0, SHOWN_AT_FIRST));
+  const largest = Math.abs(gaps[0].a - gaps[0].b);
+  const add = (some) => some.forEach((gap) => body.append(gapRow(gap, largest)));
+  const shown = gaps.slice(0, SHOWN_AT_FIRST).filter((gap) => Math.abs(gap.a - gap.b) >= 5e-4);
+  add(shown);
   const titles = [title, "A - B, ms", "", "A, ms", "B, ms"].map((text, i) =>
     make("th", { className: i === 0 ? "l" : "" }, text && make("button", {}, text)));
   const table = make("table", {}, make("thead", {}, make("tr", {}, ...titles)), body);
-  const more = make("button", { className: "more", hidden: gaps.length <= SHOWN_AT_FIRST },
+  const more = make("button", { className: "more", hidden: gaps.length === shown.length },
     `Show all ${gaps.length}`);
   more.onclick = () => {
-    add(gaps.slice(SHOWN_AT_FIRST));
+    add(gaps.slice(shown.length));
     more.remove();
   };
   return make("div", { className: "scroll" }, table, more);

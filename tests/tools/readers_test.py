@@ -59,10 +59,11 @@ class Readers(unittest.TestCase):
 
         fold = browser.find_element("xpath", "//section[h2='Kernels']/details")
         fold.find_element("tag name", "summary").click()
+        table = fold.find_elements("tag name", "table")[-1]
         orders = []
         for _ in range(2):
-            fold.find_element("xpath", ".//button[.='us']").click()
-            orders.append([float(td.text) for td in fold.find_elements("xpath", ".//td[4]")])
+            table.find_element("xpath", ".//button[.='us']").click()
+            orders.append([float(td.text) for td in table.find_elements("xpath", ".//td[4]")])
         self.assertGreater(len(set(orders[0])), 10)
         self.assertEqual(orders, [sorted(orders[0]), sorted(orders[0], reverse=True)])
 

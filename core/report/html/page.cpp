@@ -80,8 +80,8 @@ std::string why_section(const Overview& overview) {
          subsection(
              "Any two cells",
              explained("Each launch group was timed alone. Where backends fuse differently, layers "
-                       "are lumped "
-                       "together until they line up.",
+                       "are lumped together until they line up. The rest of the step is gaps "
+                       "between kernels, less the time that kernels overlap.",
                        cells.size() < 2
                            ? ""
                            : R"(<div id="why"></div>)" +
@@ -106,7 +106,8 @@ std::string kernel_section(const Overview& overview) {
   std::string all;
   for (const Json* cell : overview.cells()) {
     all += html_fold(overview.full_name_of(*cell),
-                     subsection("Kernels", html_table(kernel_sheet(*cell))) +
+                     subsection("Op types", html_table(op_sheet(*cell))) +
+                         subsection("Kernels", html_table(kernel_sheet(*cell))) +
                          subsection("Convolutions alone", html_table(conv_layer_sheet(*cell))) +
                          subsection("Launch groups", html_table(launch_group_sheet(*cell))));
   }
@@ -142,7 +143,8 @@ std::vector<std::pair<std::string, std::string>> sections_of(const Overview& ove
                               "line. Errors are relative, "
                               "against the oracle.",
                               to_html(error_chart(overview)))},
-          {"Training", figures(training_plots(overview)) + html_table(training_sheet(overview))},
+          {"Loss and accuracy",
+           figures(training_plots(overview)) + html_table(training_sheet(overview))},
           {"Roofline", explained("Each point is a convolution or a linear layer in one pass. Under "
                                  "the slope, memory bounds it; "
                                  "under the flat part, arithmetic. A point may pass the slope if "

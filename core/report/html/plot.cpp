@@ -11,7 +11,7 @@ namespace bh::host {
 namespace {
 
 constexpr double left = 56;
-constexpr double right = 404;
+constexpr double right = 398;
 constexpr double top = 10;
 constexpr double bottom = 232;
 constexpr std::size_t most_marked_points = 12;
@@ -28,8 +28,9 @@ public:
     const double power = std::pow(10, std::floor(std::log10(span / 5)));
     step_ = power * (span / power > 25 ? 10 : span / power > 10 ? 5 : 2);
     step_ = base_ > 0 ? std::ceil((most - least + 1) / 6) : step_;
-    first_ = std::floor(least / step_);
-    steps_ = std::clamp(std::ceil(most / step_) - first_, 1.0, 12.0);
+    const double margin = least == most ? 0.5 : 0; // So that a level line is not on the frame.
+    first_ = std::floor(least / step_ - margin);
+    steps_ = std::clamp(std::ceil(most / step_ + margin) - first_, 1.0, 12.0);
   }
 
   double place(double value) const {
@@ -60,7 +61,7 @@ private:
 std::string marker(const Series& series, double x, double y, const std::string& hint) {
   constexpr std::array shapes{"m-3,0a3,3 0 1,0 6,0a3,3 0 1,0 -6,0", "m-3,-3h6v6h-6z",
                               "m0,-4l4,7h-8z", "m0,-4l4,4l-4,4l-4,-4z", "m0,4l4,-7h-8z"};
-  return element(fmt::format(R"(path class="dot s{}" d="M{:.1f},{:.1f}{}")",
+  return element(fmt::format(R"(path class="point s{}" d="M{:.1f},{:.1f}{}")",
                              series.colour % colours, x, y,
                              shapes.at(series.pattern % shapes.size())),
                  hint.empty() ? "" : text_element("title", hint));
