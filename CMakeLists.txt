@@ -4,6 +4,7 @@ project(BenchHost VERSION 0.1.0 LANGUAGES C CXX)
 option(BH_TESTS "Build the tests" ON)
 option(BH_CUDA "Build the GPU plugins, if the CUDA toolkit is found" ON)
 option(BH_WERROR "Treat warnings as errors" OFF)
+option(BH_UNITY "Compile each folder as one file, which makes a whole build and the lint faster" ON)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -41,6 +42,7 @@ foreach(folder ${BH_SHARED_FOLDERS})
 endforeach()
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+include(cmake/Unity.cmake)
 include(cmake/Plugins.cmake)
 include(cmake/Cuda.cmake)
 

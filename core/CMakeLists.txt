@@ -117,3 +117,4 @@ add_executable(bench-host
   cli/run.cpp)
 target_link_libraries(bench-host PRIVATE bh_host Boost::program_options)
 set_target_properties(bench-host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+bh_unite(bh_host bench-host)

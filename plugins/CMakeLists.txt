@@ -10,6 +10,8 @@ add_library(bh_cpu_loops STATIC
 target_include_directories(bh_cpu_loops PUBLIC .)
 target_link_libraries(bh_cpu_loops PUBLIC bh_sdk OpenMP::OpenMP_CXX)
 
+bh_unite(bh_cpu_loops)
+
 bh_add_plugin(cpu SOURCES cpu/plugin.cpp LINK OpenMP::OpenMP_CXX)
 foreach(method sgd adam adamw)
   bh_add_plugin(${method}_cpu SOURCES ${method}_cpu/plugin.cpp LINK OpenMP::OpenMP_CXX)
@@ -99,6 +101,7 @@ else()
       custom/tiling.cpp
       custom/transpose.cu
     LINK bh_wgmma bh_gpu_planning ${CMAKE_DL_LIBS})
+  bh_unite(bh_gpu_planning plugin_custom)
 endif()
 
 if(BH_NO_CUDNN)
@@ -116,4 +119,5 @@ else()
     ${CUDNN_INCLUDE_DIR} ${CUDNN_FRONTEND_INCLUDE_DIR})
   target_compile_definitions(plugin_cudnn PRIVATE CUDNN_FRONTEND_SKIP_JSON_LIB)
   set_source_files_properties(cudnn/convolution_engines.cpp PROPERTIES COMPILE_OPTIONS -O1)
+  bh_unite(plugin_cudnn)
 endif()

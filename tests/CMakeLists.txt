@@ -55,6 +55,8 @@ add_executable(backend_tests
   support/backend_main.cpp)
 target_link_libraries(backend_tests PRIVATE bh_test_support)
 
+bh_unite(host_tests backend_tests)
+
 # Beside the program, since they find plugins and models from their own path, as it does.
 set_target_properties(host_tests backend_tests PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -15,7 +15,7 @@ std::string duration(double ms) {
   return ms >= 1 ? rounded(ms) + "ms" : fmt::format("{:.1f}us", 1000 * ms);
 }
 
-std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+std::string share_text(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
 class ProfileText {
 public:
@@ -34,14 +34,14 @@ public:
         return row.contains(key) ? duration(row[key]) : "";
       };
       if (whole_ || idle || rows.size() <= summary_rows) {
-        rows.push_back({percent(row["share"]), time("time_ms"), idle ? "" : calls(row),
+        rows.push_back({share_text(row["share"]), time("time_ms"), idle ? "" : calls(row),
                         time("avg_ms"), time("min_ms"), time("max_ms"), cut(row["name"], 48)});
       }
     }
     const auto lost = profile_["lost_records"].get<std::uint64_t>();
     return columns(rows, 0, 1) +
            fmt::format("{} of kernel time maps to a layer or a phase.{}\n\n",
-                       percent(profile_["attributed_share"]),
+                       share_text(profile_["attributed_share"]),
                        lost > 0 ? fmt::format(" {} records were LOST.", lost) : "");
   }
 
@@ -93,8 +93,9 @@ private:
                                100 * per_second / ceiling)
                  : "";
     };
-    return {percent(row["share"]), duration(row["device_ms"]), duration(row["host_ms"]), calls(row),
-            rate("flops", 1e12),   rate("bytes", 1e9)};
+    return {share_text(row["share"]), duration(row["device_ms"]),
+            duration(row["host_ms"]), calls(row),
+            rate("flops", 1e12),      rate("bytes", 1e9)};
   }
 
   std::string cut(const std::string& text, std::size_t width) const {

@@ -17,7 +17,7 @@ namespace bh::host {
 namespace {
 
 constexpr std::size_t most_label_width = 62;
-constexpr std::size_t most_findings = 3;
+constexpr std::size_t findings_shown = 3;
 
 std::size_t label_width(const Sheet& sheet) {
   std::vector<std::size_t> widths(sheet.labels);
@@ -106,7 +106,7 @@ std::string render_terminal(const Overview& overview, bool colour) {
     text += render_sheet(make(overview), colour);
   }
   for (const Row& sentences :
-       {answer_of(overview), findings_of(overview, most_findings), notes_of(overview)}) {
+       {answer_of(overview), findings_of(overview, findings_shown), notes_of(overview)}) {
     for (const std::string& sentence : sentences) {
       text += wrapped(sentence);
     }

@@ -15,7 +15,7 @@ Network build(const std::string& body) {
   return model.build({2, 3, 8, 8}, 10, true);
 }
 
-std::string refusal(const std::string& body) {
+std::string model_refusal(const std::string& body) {
   return error_of([&] { build(body); });
 }
 
@@ -94,7 +94,7 @@ BOOST_AUTO_TEST_CASE(shapes_follow_stride_padding_and_dilation) {
 }
 
 BOOST_AUTO_TEST_CASE(slips_are_reported_where_they_stand) {
-  BOOST_TEST(refusal("layers:\n  - rleu") ==
+  BOOST_TEST(model_refusal("layers:\n  - rleu") ==
              "m.yaml:4:5: \"rleu\" is neither a layer nor a block. Did you mean \"relu\"?");
   for (const auto& [body, message] : std::map<std::string, std::string>{
            {"layers: [conv: {out: 4, kernal: 3}]", "Did you mean \"kernel\"?"},
@@ -116,7 +116,7 @@ BOOST_AUTO_TEST_CASE(slips_are_reported_where_they_stand) {
            {"blocks: {loop: {layers: [loop]}}\nlayers: [loop]", "levels of blocks"},
            {"blocks: {b: {params: {n: ~}, layers: [relu]}}\nlayers: [b]", "\"n\" is missing"},
            {"params: {in: 3}\nlayers: [relu]", "reserved"}}) {
-    BOOST_TEST(mentions(refusal(body), message));
+    BOOST_TEST(mentions(model_refusal(body), message));
   }
 }
 

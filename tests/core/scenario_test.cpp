@@ -19,7 +19,7 @@ std::string column(const Expansion& expansion, const std::string& pointer) {
   return text;
 }
 
-std::string refusal(const std::string& text, const Names& sets = {}) {
+std::string scenario_refusal(const std::string& text, const Names& sets = {}) {
   return error_of([&] { expand_text(text, sets); });
 }
 
@@ -65,7 +65,7 @@ BOOST_AUTO_TEST_CASE(a_dotted_option_goes_to_those_that_declare_it) {
   BOOST_TEST(column(expand_text(models, {"model.width=8"}), "/model") ==
              "resnet18_cifar:width=8 every_layer");
   BOOST_TEST(
-      refusal(models, {"model.widht=8"}) ==
+      scenario_refusal(models, {"model.widht=8"}) ==
       "--set model.widht=8: no model here has the option \"widht\". Did you mean \"width\"?");
 }
 
@@ -77,8 +77,8 @@ BOOST_AUTO_TEST_CASE(without_gpu_replaces_its_keys_and_set_outranks_it) {
   BOOST_TEST(column(expand_text(text, {"batch=3"}, "no driver"), "/batch") == "3");
   BOOST_TEST(mentions(read_scenario(parse_yaml(text, "f"), {}, "no driver").notes.at(0),
                       "(no driver), so without_gpu replaces: batch, seed"));
-  BOOST_TEST(
-      mentions(refusal(three_lines + "without_gpu: {bach: 2}"), "test.yaml:4:15: unknown setting"));
+  BOOST_TEST(mentions(scenario_refusal(three_lines + "without_gpu: {bach: 2}"),
+                      "test.yaml:4:15: unknown setting"));
 }
 
 BOOST_AUTO_TEST_CASE(a_half_precision_alone_means_o3) {
@@ -103,7 +103,7 @@ BOOST_AUTO_TEST_CASE(settings_read_back_as_they_were_written) {
 }
 
 BOOST_AUTO_TEST_CASE(slips_say_where_what_and_what_to_do) {
-  BOOST_TEST(refusal(three_lines + "amp: 01") ==
+  BOOST_TEST(scenario_refusal(three_lines + "amp: 01") ==
              "test.yaml:4:6: amp: \"01\" is not an opt level. Did you mean \"O1\" (the letter O)?");
   for (const auto& [line, message] : std::map<std::string, std::string>{
            {"epoch: 3", "test.yaml:4:1: unknown setting \"epoch\". Did you mean \"epochs\"?"},
@@ -125,10 +125,10 @@ BOOST_AUTO_TEST_CASE(slips_say_where_what_and_what_to_do) {
            {"input: [3, 4, 4]\nmatrix: {batch: [1]}", "one value per channel"},
            {"matrix: {optimizer: [{name: sgd, label: a}, {name: sgd, lr: 1, label: a}]}",
             "Give each a label"}}) {
-    BOOST_TEST(mentions(refusal(three_lines + line), message));
+    BOOST_TEST(mentions(scenario_refusal(three_lines + line), message));
   }
-  BOOST_TEST(mentions(refusal("model: resnet18_cifar"), "\"backend\" is missing"));
-  BOOST_TEST(refusal(three_lines, {"batch"}) == "--set batch: expected KEY=VALUE.");
+  BOOST_TEST(mentions(scenario_refusal("model: resnet18_cifar"), "\"backend\" is missing"));
+  BOOST_TEST(scenario_refusal(three_lines, {"batch"}) == "--set batch: expected KEY=VALUE.");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

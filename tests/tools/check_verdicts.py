@@ -30,7 +30,12 @@ def run(build: Path, folder: Path, backend: str, cases: list[dict[str, Any]]) ->
     }
     folder.mkdir(parents=True)
     (folder / "scenario.yaml").write_text(json.dumps(scenario))
-    command = [build / "bin/bench-host", folder / "scenario.yaml", "--out", folder]
+    command: list[Path | str] = [
+        build / "bin/bench-host",
+        folder / "scenario.yaml",
+        "--out",
+        folder,
+    ]
     subprocess.run(
         [*command, "--plugin-dir", build / "tests/plugins"], check=True, capture_output=True
     )

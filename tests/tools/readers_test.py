@@ -99,7 +99,14 @@ class Readers(unittest.TestCase):
             self.skipTest("libbenchmark-tools or python3-scipy is not installed")
         export = self.folder / "gbench.json"
         found = self.folder / "found.json"
-        command = [COMPARE_PY, "--dump_to_json", found, "benchmarks", export, export]
+        command: list[Path | str] = [
+            COMPARE_PY,
+            "--dump_to_json",
+            found,
+            "benchmarks",
+            export,
+            export,
+        ]
         subprocess.run([sys.executable, *command], check=True, capture_output=True)
         rows = [row for row in json.loads(found.read_text()) if "backend=" in row["name"]]
         self.assertEqual([len(row["measurements"]) for row in rows], [10] * 4)

@@ -16,9 +16,9 @@ std::string at(double place) {
   return fmt::format("{:.2f}%", 100 * std::fmin(std::fmax(place, 0.0), 1.0));
 }
 
-std::string line(const char* kind, double from, double to, int top, int bottom) {
+std::string line(const char* kind, double from, double to, int y1, int y2) {
   return fmt::format(R"(<line class="{}" x1="{}" x2="{}" y1="{}" y2="{}"/>)", kind, at(from),
-                     at(to), top, bottom);
+                     at(to), y1, y2);
 }
 
 } // namespace
