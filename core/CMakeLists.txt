@@ -1,6 +1,3 @@
-add_library(bh_sdk INTERFACE)
-target_include_directories(bh_sdk INTERFACE sdk)
-
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
@@ -11,11 +8,17 @@ if(NOT TARGET yaml-cpp::yaml-cpp) # Before version 0.8.
 endif()
 
 add_library(bh_host STATIC
+  check/backend_cases.cpp
+  check/cases.cpp
+  check/conformance.cpp
+  check/examinee.cpp
+  check/interface.cpp
   data/cifar.cpp
   data/data_file.cpp
   data/fetch.cpp
   data/idx.cpp
   data/known_sets.cpp
+  data/npy.cpp
   data/pickle.cpp
   data/synthetic.cpp
   graph/amp.cpp
@@ -32,10 +35,13 @@ add_library(bh_host STATIC
   input/yaml.cpp
   loader/catalog.cpp
   loader/child.cpp
+  loader/import.cpp
   loader/library.cpp
   loader/open_backend.cpp
   loader/open_device.cpp
   loader/open_profiler.cpp
+  loader/raw_graph.cpp
+  loader/split_plan.cpp
   profile/ceilings.cpp
   profile/chrome_trace.cpp
   profile/conv_layers.cpp
@@ -79,16 +85,18 @@ add_library(bh_host STATIC
   results/warnings.cpp
   run/cell_run.cpp
   run/executor.cpp
+  run/framework.cpp
   run/helpers.cpp
   run/initial_values.cpp
   run/job.cpp
   run/lineup.cpp
   run/model_state.cpp
+  run/predict.cpp
+  run/subject.cpp
   run/sweep.cpp
   run/tensor_io.cpp
   run/timing.cpp
   run/trainer.cpp
-  run/trainer_stepper.cpp
   run/training.cpp
   run/verifier.cpp
   run/worker.cpp
@@ -113,8 +121,19 @@ target_link_libraries(bh_host
   PRIVATE Boost::headers OpenMP::OpenMP_CXX yaml-cpp::yaml-cpp ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 add_executable(bench-host
-  cli/arguments.cpp cli/data.cpp cli/describe.cpp cli/list.cpp cli/main.cpp cli/report.cpp
+  cli/arguments.cpp
+  cli/check.cpp
+  cli/data.cpp
+  cli/describe.cpp
+  cli/gpu_choice.cpp
+  cli/list.cpp
+  cli/main.cpp
+  cli/new_plugin.cpp
+  cli/predict.cpp
+  cli/report.cpp
   cli/run.cpp)
 target_link_libraries(bench-host PRIVATE bh_host Boost::program_options)
 set_target_properties(bench-host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 bh_unite(bh_host bench-host)
+add_executable(BenchHost::bench-host ALIAS bench-host)
+install(TARGETS bench-host DESTINATION bin)

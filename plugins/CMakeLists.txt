@@ -40,6 +40,31 @@ else()
   bh_omit_plugin(onednn backend onednn cpu "oneDNN (libdnnl-dev) was not found")
 endif()
 
+find_package(nlohmann_json 3.11 REQUIRED)
+bh_add_plugin(pytorch SOURCES pytorch/plugin.cpp pytorch/python.cpp
+  LINK nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+bh_unite(plugin_pytorch)
+bh_ship(${CMAKE_CURRENT_SOURCE_DIR}/pytorch/pytorch_backend lib/bench-host/plugins)
+
+find_package(Protobuf QUIET)
+find_path(ONNX_INCLUDE_DIR onnx/onnx-ml.pb.h)
+find_library(ONNX_PROTO_LIBRARY onnx_proto)
+if(Protobuf_FOUND AND ONNX_INCLUDE_DIR AND ONNX_PROTO_LIBRARY)
+  bh_add_plugin(onnx
+    SOURCES
+      onnx_importer/constants.cpp
+      onnx_importer/folding.cpp
+      onnx_importer/layers.cpp
+      onnx_importer/ops.cpp
+      onnx_importer/plugin.cpp
+    LINK ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
+  target_include_directories(plugin_onnx SYSTEM PRIVATE ${ONNX_INCLUDE_DIR})
+  target_compile_definitions(plugin_onnx PRIVATE ONNX_ML ONNX_NAMESPACE=onnx)
+  bh_unite(plugin_onnx)
+else()
+  bh_omit_plugin(onnx importer onnx "" "protobuf or ONNX (libonnx-dev) was not found")
+endif()
+
 if(BH_NO_CUDA)
   bh_omit_plugin(cuda device cuda "" "${BH_NO_CUDA}")
 else()
@@ -64,6 +89,7 @@ else()
     common/cuda/copies.cu
     common/cuda/cross_entropy.cu
     common/cuda/elementwise.cu
+    common/cuda/gating.cu
     common/cuda/pooling.cu
     common/cuda/softmax.cu
     common/cuda/sum.cu

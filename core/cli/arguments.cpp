@@ -91,7 +91,8 @@ std::vector<std::size_t> Arguments::filtered(const Names& ids) const {
     where.fail(fmt::format("this is not a regular expression: {}", error.what()));
   }
   if (places.empty()) {
-    where.fail("no cell matches." + (ids.empty() ? "" : " Ids look like " + ids[0]));
+    where.fail((words[0] == "check" ? "no case matches." : "no cell matches.") +
+               (ids.empty() ? std::string() : " Ids look like " + ids.back()));
   }
   return places;
 }
@@ -141,12 +142,16 @@ std::string help_text() {
          "  bench-host compare OLD NEW [options]    look for regressions\n"
          "  bench-host list plugins|models|scenarios\n"
          "  bench-host describe MODEL [--json]      show a model's layers and counts\n"
+         "  bench-host predict MODEL IN.npy OUT.npy compute a model's output\n"
+         "  bench-host new-plugin KIND NAME         start a backend, an optimizer or a grad_reset\n"
+         "  bench-host check PLUGIN [options]       hold a plugin to the interface and the "
+         "reference\n"
          "  bench-host data fetch NAME [--out DIR]  download cifar10, cifar100, mnist or "
          "fashion_mnist\n\n"
       << described_options()
       << "\nExit codes: 0 done; 1 a cell was wrong, failed or ran out of memory, none could run, "
          "or\n"
-         "compare found a regression; 2 bad usage or input, with nothing run.\n";
+         "compare or check found a fault; 2 bad usage or input, with nothing run.\n";
   return text.str();
 }
 

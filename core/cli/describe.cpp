@@ -11,7 +11,11 @@ namespace {
 
 Json shape_json(const Shape& shape) { return {shape.c, shape.h, shape.w}; }
 
-Json describe(const Choice& choice) {
+Json describe(Choice choice, const Arguments& arguments) {
+  std::optional<Catalog> catalog;
+  locate_model(choice, [&]() -> const Catalog& {
+    return catalog.emplace(Catalog::discover(arguments.plugin_dirs));
+  });
   const Model model = load_model(choice);
   // As in training, so that dropout shows. Batch norm then needs more than one value per channel.
   Shape input = model.default_input();
@@ -32,6 +36,7 @@ Json describe(const Choice& choice) {
   }
   return {{"name", choice.name.text},
           {"description", model.description()},
+          {"notes", model.notes()},
           {"input", shape_json(model.default_input())},
           {"classes", model.default_classes()},
           {"parameters", count_parameters(network)},
@@ -56,8 +61,12 @@ std::string as_text(const Json& model) {
         {layer["name"], layer["op"], brief(layer["output"]), count("parameters"), count("macs")});
   }
   rows.push_back({"total", "", "", grouped(model["parameters"]), grouped(model["macs"])});
-  return printable(brief(model["name"]) + ": " + brief(model["description"])) + "\n\n" +
-         columns(rows, 2);
+  std::string text = printable(brief(model["name"]) + ": " + brief(model["description"])) + "\n\n" +
+                     columns(rows, 2);
+  for (const Json& note : model["notes"]) {
+    text += '\n' + wrapped("Note: " + brief(note));
+  }
+  return text;
 }
 
 } // namespace
@@ -65,10 +74,11 @@ std::string as_text(const Json& model) {
 int describe_command(const Arguments& arguments) {
   arguments.expect(2, "describe MODEL [--json]", {"json"});
   const std::string& word = arguments.words[1];
-  const Json model = describe(read_choice(
-      word.starts_with('{')
-          ? parse_yaml_argument(word, "describe")
-          : Value{.kind = Value::Kind::scalar, .text = word, .location = {"describe"}}));
+  const Json model = describe(
+      read_choice(word.starts_with('{')
+                      ? parse_yaml_argument(word, "describe")
+                      : Value{.kind = Value::Kind::scalar, .text = word, .location = {"describe"}}),
+      arguments);
   fmt::print("{}", arguments.has("json") ? to_text(model, 2) + '\n' : as_text(model));
   return 0;
 }

@@ -17,7 +17,8 @@ std::string plugin_list(const Catalog& catalog) {
   std::vector<Row> rows{{"kind", "name", "device", "version", "about"}};
   for (const PluginEntry& entry : entries) {
     const std::string obstacle = catalog.obstacle(entry);
-    rows.push_back({entry.kind, entry.name, entry.device, entry.version,
+    rows.push_back({entry.framework ? "framework" : entry.kind, entry.name, entry.device,
+                    entry.version,
                     obstacle.empty() ? entry.description : "unavailable: " + obstacle});
     for (const OptionSpec& option : entry.options) {
       rows.push_back(

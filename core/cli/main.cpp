@@ -1,6 +1,8 @@
+#include "check/conformance.hpp"
 #include "cli/commands.hpp"
 #include "loader/catalog.hpp"
 #include "loader/child.hpp"
+#include "loader/import.hpp"
 #include "report/text.hpp"
 #include "run/job.hpp"
 
@@ -12,7 +14,11 @@ namespace {
 int dispatch(const Names& command) {
   if (command.size() == 4 && command[1] == "--child") {
     Channel channel(std::stoi(command[3]));
-    (command[2] == "probe" ? serve_probe : serve_job)(channel);
+    const std::map<std::string, void (*)(Channel&)> roles{{"probe", serve_probe},
+                                                          {"job", serve_job},
+                                                          {"import", serve_import},
+                                                          {"check", serve_check}};
+    roles.at(command[2])(channel);
     return 0;
   }
   const Arguments arguments = parse_arguments(command);

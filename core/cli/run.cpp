@@ -1,4 +1,5 @@
 #include "cli/commands.hpp"
+#include "cli/gpu_choice.hpp"
 #include "data/known_sets.hpp"
 #include "input/shipped.hpp"
 #include "input/yaml.hpp"
@@ -16,32 +17,6 @@ namespace bh::host {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct GpuChoice {
-  std::int32_t index = 0;
-  std::string why_none; ///< Empty if a GPU is in use.
-};
-
-GpuChoice choose_gpu(const Value& value, const Catalog& catalog) {
-  const std::string& wanted = value.text;
-  const bool numbered = !wanted.empty() && std::isdigit(static_cast<unsigned char>(wanted[0])) != 0;
-  const std::string mode = numbered ? "gpu" : value.as_choice({"auto", "cpu", "gpu"});
-  if (mode == "cpu") {
-    return {0, "--device cpu"};
-  }
-  const auto index = static_cast<std::int32_t>(numbered ? value.as_integer(0, 1023) : 0);
-  const PluginEntry* cuda = catalog.find("device", "cuda");
-  const std::string why_none =
-      cuda == nullptr              ? "there is no cuda plugin"
-      : !cuda->unavailable.empty() ? "cuda: " + cuda->unavailable
-      : index >= cuda->device_count
-          ? fmt::format("there are {} GPUs, counted from 0", cuda->device_count)
-          : "";
-  if (mode == "gpu" && !why_none.empty()) {
-    value.fail(fmt::format("cannot use GPU {} ({}).", index, why_none));
-  }
-  return {index, why_none};
-}
 
 void apply_filter(std::vector<Cell>& cells, const Arguments& arguments) {
   Names ids;
@@ -110,7 +85,7 @@ int run_command(const Arguments& arguments) {
       1, "SCENARIO [options]",
       {"set", "filter", "out", "force", "dry-run", "profile", "device", "strict", "in-process"});
   Catalog catalog = Catalog::discover(arguments.plugin_dirs);
-  const GpuChoice gpu = choose_gpu(arguments.value_of("device", "auto"), catalog);
+  const GpuChoice gpu = choose_gpu(arguments, catalog);
   Names sets = arguments.sets;
   if (arguments.has("profile")) {
     sets.emplace_back("profile=true");
@@ -119,11 +94,7 @@ int run_command(const Arguments& arguments) {
   Expansion expansion = expand(scenario, catalog);
   std::vector<Cell>& cells = expansion.cells;
   apply_filter(cells, arguments);
-  for (Cell& cell : cells) {
-    if (cell.obstacle.empty() && cell.device == "cuda" && !gpu.why_none.empty()) {
-      cell.obstacle = fmt::format("it needs a GPU ({})", gpu.why_none);
-    }
-  }
+  std::ranges::for_each(cells, [&](Cell& cell) { gpu.apply_to(cell); });
   if (arguments.has("in-process") && cells.size() != 1) {
     throw InputError(fmt::format(
         "--in-process runs one cell, not {}. Pick one with --filter or --set.", cells.size()));

@@ -61,7 +61,14 @@ private:
       emit(node.op + "_backward", {dy, node.outputs[1]}, in, node.attributes);
     } else if (node.op.ends_with("avg_pool")) {
       emit(node.op + "_backward", {dy}, in, node.attributes);
-    } else if (node.op == "cast" || node.op == "dropout") {
+    } else if (node.op == "clip" || node.op.ends_with("sigmoid") || node.op == "silu" ||
+               node.op == "hard_swish") {
+      emit(node.op + "_backward", {dy, in[0]}, in, node.attributes);
+    } else if (node.op == "multiply") {
+      const bool shared = graph_.tensors[in[0]].shape != graph_.tensors[in[1]].shape;
+      emit("multiply", {dy, in[1]}, {in[0]});
+      emit(shared ? "multiply_backward" : "multiply", {dy, in[0]}, {in[1]});
+    } else if (node.op == "cast" || node.op == "dropout" || node.op == "reshape") {
       emit(node.op, {dy}, in, node.attributes);
     } else if (node.op == "add") {
       terms_[in[0]].push_back(dy);

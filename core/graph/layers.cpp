@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::int64_t most_size = 1 << 24;
 constexpr double most_elements = 0x1p36;
+constexpr double largest_bound = 3e38; // fp32 holds it.
 
 [[noreturn]] void fail(const LayerCall& call, const std::string& message) {
   call.arguments.key_location.fail(call.name + ": " + message);
@@ -161,12 +162,47 @@ std::int32_t batch_norm(Network& network, const LayerCall& call) {
   return y;
 }
 
-std::int32_t relu(Network& network, const LayerCall& call) {
-  return add_node(network, call, "relu", call.inputs, input_shape(network, call));
+/// The op has the layer's name, and keeps the shape.
+std::int32_t plain(Network& network, const LayerCall& call) {
+  return add_node(network, call, call.arguments.key, call.inputs, input_shape(network, call));
 }
 
-std::int32_t softmax(Network& network, const LayerCall& call) {
-  return add_node(network, call, "softmax", call.inputs, input_shape(network, call));
+double real_or(const LayerCall& call, const std::string& name, double fallback) {
+  const Value* given = call.arguments.find(name);
+  return given != nullptr ? given->as_real(-largest_bound, largest_bound) : fallback;
+}
+
+std::int32_t clip(Network& network, const LayerCall& call) {
+  const double least = real_or(call, "min", -largest_bound);
+  const double most = real_or(call, "max", largest_bound);
+  if (least >= most) {
+    fail(call, "min must be less than max.");
+  }
+  return add_node(network, call, "clip", call.inputs, input_shape(network, call),
+                  {{"min", {least}}, {"max", {most}}});
+}
+
+std::int32_t hard_sigmoid(Network& network, const LayerCall& call) {
+  if (real_or(call, "alpha", 1) <= 0) {
+    fail(call, "alpha must be above 0.");
+  }
+  return add_node(
+      network, call, "hard_sigmoid", call.inputs, input_shape(network, call),
+      {{"alpha", {real_or(call, "alpha", 1.0 / 6)}}, {"beta", {real_or(call, "beta", 0.5)}}});
+}
+
+std::int32_t reshape(Network& network, const LayerCall& call) {
+  const Shape x = input_shape(network, call);
+  const std::vector<Value> sizes = required(call, "to").as_list();
+  if (sizes.size() != 3) {
+    required(call, "to").fail("expected [channels, height, width].");
+  }
+  const Shape y{x.n, size_of(call, sizes[0], 1), size_of(call, sizes[1], 1),
+                size_of(call, sizes[2], 1)};
+  if (x.c * x.h * x.w % y.c != 0 || x.c * x.h * x.w / y.c != y.h * y.w) {
+    fail(call, fmt::format("cannot reshape {} to {}.", to_string(x), to_string(y)));
+  }
+  return add_node(network, call, "reshape", call.inputs, y);
 }
 
 /// The workload gives the node its seed.
@@ -210,9 +246,12 @@ std::int32_t avg_pool(Network& network, const LayerCall& call) {
   return add_pool(network, call, "avg_pool", pair_of(call, required(call, "kernel"), 1));
 }
 
-std::int32_t global_avg_pool(Network& network, const LayerCall& call) {
+std::int32_t mean(Network& network, const LayerCall& call) {
   const Shape x = input_shape(network, call);
-  return add_pool(network, call, "avg_pool", {x.h, x.w});
+  const Value* over = call.arguments.find("over");
+  const std::string axes = over != nullptr ? over->as_choice({"height", "width", "both"}) : "both";
+  return add_pool(network, call, "avg_pool",
+                  {axes == "width" ? 1 : x.h, axes == "height" ? 1 : x.w});
 }
 
 /// Where the windows come out even, this is the plain pool, which more backends know.
@@ -252,6 +291,21 @@ std::int32_t add(Network& network, const LayerCall& call) {
   return sum;
 }
 
+/// The smaller factor comes second.
+std::int32_t multiply(Network& network, const LayerCall& call) {
+  std::vector<std::int32_t> inputs = call.inputs;
+  const auto shape = [&](std::size_t i) { return network.tensor(inputs[i]).shape; };
+  if (shape(0).elements() < shape(1).elements()) {
+    std::swap(inputs[0], inputs[1]);
+  }
+  if (inputs.size() > 2 || (shape(1) != shape(0) && shape(1) != Shape{shape(0).n, shape(0).c})) {
+    fail(call, fmt::format("cannot multiply {} by {}. It takes two inputs: of one shape, or one "
+                           "with a single value for each channel.",
+                           to_string(shape(0)), to_string(shape(1))));
+  }
+  return add_node(network, call, "multiply", inputs, shape(0));
+}
+
 std::int32_t concat(Network& network, const LayerCall& call) {
   require_match(network, call, false);
   Shape y = input_shape(network, call);
@@ -269,15 +323,23 @@ const std::map<std::string, LayerKind>& layer_kinds() {
       {"conv", {{"out", "kernel", "stride", "pad", "dilation", "groups", "bias"}, false, conv}},
       {"linear", {{"out", "bias"}, false, linear}},
       {"batch_norm", {{"eps", "momentum"}, false, batch_norm}},
-      {"relu", {{}, false, relu}},
-      {"softmax", {{}, false, softmax}},
+      {"relu", {{}, false, plain}},
+      {"clip", {{"min", "max"}, false, clip}},
+      {"sigmoid", {{}, false, plain}},
+      {"silu", {{}, false, plain}},
+      {"hard_sigmoid", {{"alpha", "beta"}, false, hard_sigmoid}},
+      {"hard_swish", {{}, false, plain}},
+      {"softmax", {{}, false, plain}},
+      {"reshape", {{"to"}, false, reshape}},
       {"dropout", {{"p"}, false, dropout}},
       {"max_pool", {{"kernel", "stride", "pad"}, false, max_pool}},
       {"avg_pool", {{"kernel", "stride", "pad"}, false, avg_pool}},
-      {"global_avg_pool", {{}, false, global_avg_pool}},
+      {"global_avg_pool", {{}, false, mean}},
+      {"mean", {{"over"}, false, mean}},
       {"adaptive_avg_pool", {{"size"}, false, adaptive_pool<false>}},
       {"adaptive_max_pool", {{"size"}, false, adaptive_pool<true>}},
       {"add", {{}, true, add}},
+      {"multiply", {{}, true, multiply}},
       {"concat", {{}, true, concat}}};
   return kinds;
 }

@@ -70,8 +70,8 @@ Value arguments_of(const Value& item) {
 
 class Builder {
 public:
-  Builder(const Value& blocks, Scope globals, bool training)
-      : blocks_(blocks), globals_(std::move(globals)), training_(training) {}
+  Builder(const Value& blocks, Scope globals, bool training, bool dotted)
+      : blocks_(blocks), globals_(std::move(globals)), training_(training), dotted_(dotted) {}
 
   Network run(const Value& layers, const Shape& input) && {
     network_.input = network_.graph.add({"input", input, BH_F32, BH_ACTIVATION, BH_INPUT});
@@ -127,12 +127,13 @@ private:
     return allowed;
   }
 
-  static std::string name_of(const Value& arguments, const Results& results, int depth) {
+  std::string name_of(const Value& arguments, const Results& results, int depth) const {
     if (const Value* given = arguments.find("name")) {
       if (results.contains(given->as_text()) || (depth == 0 && given->text == "loss")) {
         given->fail(fmt::format("\"{}\" is taken.", given->text));
       }
-      if (given->text.empty() || given->text.find('.') != std::string::npos) {
+      // Blocks join names with dots.
+      if (given->text.empty() || (!dotted_ && given->text.find('.') != std::string::npos)) {
         given->fail("a name must have a letter, and no dot.");
       }
       return given->text;
@@ -228,6 +229,7 @@ private:
   const Value& blocks_;
   Scope globals_;
   bool training_;
+  bool dotted_;
   Network network_;
   std::map<std::int32_t, Location> results_;
   std::int64_t visited_ = 0;
@@ -266,6 +268,27 @@ Model::Model(Value file, const std::vector<Value>& arguments) : file_(std::move(
   }
 }
 
+Model::Model(const ImportedModel& imported, const std::vector<Value>& arguments)
+    : Model(imported.file, arguments) {
+  imported_ = &imported;
+}
+
+void Model::attach_values(Network& network) const {
+  if (network.tensor(network.input).shape.c != input_.c) {
+    file_.location.fail(fmt::format("its weights are for an input of {} channels.", input_.c));
+  }
+  for (Variable& variable : network.variables) {
+    const Tensor& tensor = network.tensor(variable.tensor);
+    const auto found = imported_->values.find(tensor.name);
+    if (found != imported_->values.end() && std::ssize(found->second) != tensor.shape.elements()) {
+      file_.location.fail(fmt::format(
+          "{} has {} values, but an input of {} needs {}.", tensor.name, found->second.size(),
+          to_string(network.tensor(network.input).shape), tensor.shape.elements()));
+    }
+    variable.stored = found != imported_->values.end() ? found->second.data() : nullptr;
+  }
+}
+
 std::string Model::description() const { return file_.optional_text("description"); }
 
 Names Model::parameter_names() const { return keys_of(section(file_, "params")); }
@@ -273,12 +296,15 @@ Names Model::parameter_names() const { return keys_of(section(file_, "params"));
 Network Model::build(const Shape& input, std::int64_t classes, bool training) const {
   Scope globals = parameters_;
   globals["classes"] = {classes};
-  Network network =
-      Builder(section(file_, "blocks"), globals, training).run(required(file_, "layers"), input);
+  Network network = Builder(section(file_, "blocks"), globals, training, imported_ != nullptr)
+                        .run(required(file_, "layers"), input);
   if (network.graph.nodes.empty()) {
     required(file_, "layers").fail("no layer is left to run.");
   }
   choose_initialisers(network, section(file_, "init"));
+  if (imported_ != nullptr) {
+    attach_values(network);
+  }
   return network;
 }
 

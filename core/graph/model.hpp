@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/expression.hpp"
+#include "graph/imported_model.hpp"
 #include "graph/network.hpp"
 
 namespace bh::host {
@@ -11,7 +12,13 @@ public:
   /// `arguments` replace the defaults of the file's `params`.
   explicit Model(Value file, const std::vector<Value>& arguments = {});
 
+  /// It borrows the values.
+  Model(const ImportedModel& imported, const std::vector<Value>& arguments);
+
   std::string description() const;
+  /// What its user should know.
+  Names notes() const { return imported_ != nullptr ? imported_->notes : Names(); }
+  bool has_weights() const { return imported_ != nullptr; }
   Names parameter_names() const;
   /// Of one sample.
   const Shape& default_input() const { return input_; }
@@ -22,7 +29,10 @@ public:
   Network build(const Shape& input, std::int64_t classes, bool training) const;
 
 private:
+  void attach_values(Network& network) const;
+
   Value file_;
+  const ImportedModel* imported_ = nullptr;
   Scope parameters_;
   Shape input_;
   std::int64_t classes_ = 0;

@@ -19,8 +19,10 @@ struct Variable {
   Purpose purpose = Purpose::weight;
   std::int64_t fan_in = 1;
   Initialiser initialiser = {}; ///< Of a weight or a bias.
-  std::int32_t tensor = -1;     ///< What the graph reads.
-  std::int32_t gradient = -1;   ///< Set by add_backward.
+  const float* stored =
+      nullptr;                ///< In its place: the model file's values, in the order N, C, H, W.
+  std::int32_t tensor = -1;   ///< What the graph reads.
+  std::int32_t gradient = -1; ///< Set by add_backward.
   bh_dtype gradient_dtype = BH_F32;
   bool has_master = false; ///< The optimizer updates an fp32 master, and `tensor` is its copy.
   bool master_starts_rounded = false;

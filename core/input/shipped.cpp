@@ -41,7 +41,8 @@ Names shipped_names(const std::string& kind) {
 }
 
 bool looks_like_path(const std::string& name) {
-  return name.find('/') != std::string::npos || name.ends_with(".yaml") || name.ends_with(".yml");
+  return name.find('/') != std::string::npos || name.ends_with(".yaml") || name.ends_with(".yml") ||
+         name.ends_with(".onnx");
 }
 
 fs::path find_yaml(const std::string& kind, const Value& name) {

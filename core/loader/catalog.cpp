@@ -15,7 +15,7 @@ namespace bh::host {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OptionSpec, name, type, fallback, help, minimum, maximum)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PluginEntry, kind, name, device, file, version, description,
-                                   options, unavailable, loaded, device_count)
+                                   options, unavailable, loaded, device_count, framework)
 
 namespace {
 
@@ -27,7 +27,7 @@ PluginEntry unloadable(const fs::path& file, const std::string& reason) {
   return {.kind = "", .name = file.stem(), .file = file, .unavailable = reason, .loaded = false};
 }
 
-std::vector<PluginEntry> inspect(const fs::path& file) {
+std::vector<PluginEntry> inspect(const fs::path& file, Properties options) {
   const bh_plugin plugin = load_plugin(file);
   PluginEntry entry{"",
                     plugin.name,
@@ -42,43 +42,29 @@ std::vector<PluginEntry> inspect(const fs::path& file) {
                              std::fmin(spec.maximum, 1e308)});
   }
   std::vector<PluginEntry> entries;
-  for (const std::string name : {BH_DEVICE_TABLE, BH_BACKEND_TABLE, BH_OPTIMIZER_TABLE,
-                                 BH_GRAD_RESET_TABLE, BH_PROFILER_TABLE, BH_MONITOR_TABLE}) {
+  options.merge(entry.default_options());
+  for (const std::string name :
+       {BH_DEVICE_TABLE, BH_BACKEND_TABLE, BH_FRAMEWORK_TABLE, BH_OPTIMIZER_TABLE,
+        BH_GRAD_RESET_TABLE, BH_IMPORTER_TABLE, BH_PROFILER_TABLE, BH_MONITOR_TABLE}) {
     const void* table = plugin.get_table(name.c_str());
     if (table == nullptr) {
       continue;
     }
     PluginEntry& found = entries.emplace_back(entry);
-    found.kind = name.substr(0, name.find('/'));
-    if (found.kind == "device") {
-      try {
+    found.framework = name == BH_FRAMEWORK_TABLE;
+    found.kind = found.framework ? "backend" : name.substr(0, name.find('/'));
+    try {
+      if (found.kind == "device") {
         call(static_cast<const bh_device_table*>(table)->count, &found.device_count);
-      } catch (const Error& error) {
-        found.unavailable = error.what();
+      } else if (found.framework) {
+        call(static_cast<const bh_framework_table*>(table)->probe, RawOptions(options).get());
       }
+    } catch (const Error& error) {
+      found.unavailable = error.what();
     }
   }
   if (entries.empty()) {
     throw Unsupported(file.string() + " has no function table that this host knows");
-  }
-  return entries;
-}
-
-/// One child for each file, all at once.
-std::list<PluginEntry> probe(const std::vector<fs::path>& files) {
-  std::list<Child> children;
-  for (const fs::path& file : files) {
-    children.emplace_back("probe").channel().send(to_line(file.string()));
-  }
-  std::list<PluginEntry> entries;
-  auto file = files.begin();
-  for (Child& child : children) {
-    if (const auto reply = child.channel().receive()) {
-      entries.splice(entries.end(), nlohmann::json::parse(*reply).get<std::list<PluginEntry>>());
-    } else {
-      entries.push_back(unloadable(*file, file->string() + " " + child.wait() + " while loading"));
-    }
-    ++file;
   }
   return entries;
 }
@@ -99,6 +85,34 @@ bool may_be(const PluginEntry& entry, const std::string& kind) {
 }
 
 } // namespace
+
+std::list<PluginEntry> probe_plugins(const std::vector<fs::path>& files,
+                                     const Properties& options) {
+  std::list<Child> children;
+  for (const fs::path& file : files) {
+    children.emplace_back("probe").channel().send(
+        to_line({{"file", file.string()}, {"options", options}}));
+  }
+  std::list<PluginEntry> entries;
+  auto file = files.begin();
+  for (Child& child : children) {
+    if (const auto reply = child.channel().receive()) {
+      entries.splice(entries.end(), nlohmann::json::parse(*reply).get<std::list<PluginEntry>>());
+    } else {
+      entries.push_back(unloadable(*file, file->string() + " " + child.wait() + " while loading"));
+    }
+    ++file;
+  }
+  return entries;
+}
+
+Properties PluginEntry::default_options() const {
+  Properties all;
+  for (const OptionSpec& option : options) {
+    all[option.name] = option.fallback;
+  }
+  return all;
+}
 
 Catalog Catalog::discover(std::vector<fs::path> folders) {
   std::istringstream variable(text_or_empty(std::getenv("BENCH_HOST_PLUGIN_PATH")));
@@ -122,7 +136,7 @@ Catalog Catalog::discover(std::vector<fs::path> folders) {
       }
     }
   }
-  std::list<PluginEntry> entries = probe(libraries);
+  std::list<PluginEntry> entries = probe_plugins(libraries);
   entries.splice(entries.end(), missing);
   return Catalog(std::move(entries));
 }
@@ -148,7 +162,7 @@ const PluginEntry* Catalog::find(const std::string& kind, const std::string& nam
 
 const PluginEntry& Catalog::at(const std::string& kind, const fs::path& file) {
   if (std::ranges::count(by_path_, file.string(), &PluginEntry::file) == 0) {
-    by_path_.splice(by_path_.end(), probe({file}));
+    by_path_.splice(by_path_.end(), probe_plugins({file}));
   }
   const auto found = std::ranges::find_if(by_path_, [&](const PluginEntry& entry) {
     return entry.file == file.string() && may_be(entry, kind);
@@ -167,11 +181,22 @@ std::string Catalog::obstacle(const PluginEntry& entry) const {
   return device != nullptr ? device->unavailable : "there is no " + entry.device + " device plugin";
 }
 
+const std::string& Catalog::framework_obstacle(const PluginEntry& entry,
+                                               const Properties& options) {
+  const auto [found, fresh] =
+      framework_obstacles_.try_emplace({entry.file, options}, entry.unavailable);
+  if (fresh && options != entry.default_options()) {
+    found->second = probe_plugins({entry.file}, options).front().unavailable;
+  }
+  return found->second;
+}
+
 void serve_probe(Channel& channel) {
-  const std::string file = nlohmann::json::parse(channel.receive().value_or(""));
+  const Json request = Json::parse(channel.receive().value_or(""));
+  const std::string file = request["file"];
   std::vector<PluginEntry> entries;
   try {
-    entries = inspect(file);
+    entries = inspect(file, request["options"]);
   } catch (const Error& error) {
     entries = {unloadable(file, error.what())};
   }

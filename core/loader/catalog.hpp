@@ -3,11 +3,15 @@
 
 #include "input/value.hpp"
 
+#include <bench_host/plugin.hpp>
+
 #include <list>
 
-namespace bh::host {
-
+namespace bh {
 class Channel;
+}
+
+namespace bh::host {
 
 struct OptionSpec {
   std::string name;
@@ -29,6 +33,9 @@ struct PluginEntry {
   std::string unavailable = {}; ///< Why it cannot run, or empty.
   bool loaded = true;           ///< If not, its options are unknown.
   std::int32_t device_count = 0;
+  bool framework = false; ///< A backend that owns the whole step.
+
+  Properties default_options() const;
 };
 
 class Catalog {
@@ -51,10 +58,18 @@ public:
   /// Why the plugin or its device cannot run here, or empty.
   std::string obstacle(const PluginEntry& entry) const;
 
+  /// The same for a framework, which may be able to run with some options and not with others.
+  const std::string& framework_obstacle(const PluginEntry& entry, const Properties& options);
+
 private:
+  std::map<std::pair<std::string, Properties>, std::string> framework_obstacles_;
   std::list<PluginEntry> entries_;
   std::list<PluginEntry> by_path_;
 };
+
+/// Describes each file in a child of its own, all at once. A framework is probed with `options`.
+std::list<PluginEntry> probe_plugins(const std::vector<std::filesystem::path>& files,
+                                     const Properties& options = {});
 
 /// The child's side of discovery: loads one plugin and describes it.
 void serve_probe(Channel& channel);

@@ -15,36 +15,6 @@
 
 namespace bh::host {
 
-Channel::~Channel() { close(socket_); }
-
-void Channel::send(const std::string& line) const {
-  const std::string framed = line + '\n';
-  for (std::string_view rest = framed; !rest.empty();) {
-    const ssize_t sent = ::send(socket_, rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) {
-      return;
-    }
-    rest.remove_prefix(std::max<ssize_t>(sent, 0));
-  }
-}
-
-std::optional<std::string> Channel::receive() {
-  std::size_t end = pending_.find('\n');
-  while (end == std::string::npos) {
-    std::array<char, 16384> chunk{};
-    const ssize_t count = read(socket_, chunk.data(), chunk.size());
-    if (count == 0 || (count < 0 && errno != EINTR)) {
-      return std::nullopt;
-    }
-    const std::size_t searched = pending_.size();
-    pending_.append(chunk.data(), std::max<ssize_t>(count, 0));
-    end = pending_.find('\n', searched);
-  }
-  std::string line = pending_.substr(0, end);
-  pending_.erase(0, end + 1);
-  return line;
-}
-
 Child::Child(const std::string& role) : channel_(start(role)) {}
 
 int Child::start(const std::string& role) {

@@ -1,30 +1,13 @@
 // Child processes. Plugins are loaded only there, so that no fault of theirs ends the host.
 #pragma once
 
+#include <bench_host/channel.hpp>
+
 #include <sys/types.h>
 
-#include <optional>
 #include <string>
 
 namespace bh::host {
-
-/// Lines of text over a socket, which it owns.
-class Channel {
-public:
-  explicit Channel(int socket) : socket_(socket) {}
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
-  ~Channel();
-
-  /// Does nothing if the other side has gone; `receive` then reports the end.
-  void send(const std::string& line) const;
-  /// Empty at the end.
-  std::optional<std::string> receive();
-
-private:
-  int socket_;
-  std::string pending_;
-};
 
 /// The program, started again as "bench-host --child ROLE SOCKET". Its standard output goes to
 /// standard error, and it dies with the host.

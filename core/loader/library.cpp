@@ -28,7 +28,8 @@ bh_plugin load_plugin(const std::filesystem::path& file) {
   }
   const bh_plugin plugin = read_descriptor(raw);
   if (plugin.abi_version != BH_ABI_VERSION) {
-    throw Unsupported(fmt::format("{} needs version {} of the plugin interface; this host has {}",
+    throw Unsupported(fmt::format("{} needs version {} of the plugin interface; this host has {}. "
+                                  "Use a later bench-host, or build the plugin with this one's SDK",
                                   file.string(), plugin.abi_version, BH_ABI_VERSION));
   }
   if (plugin.name == nullptr || plugin.get_table == nullptr) {

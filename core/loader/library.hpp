@@ -25,6 +25,7 @@ template <class Table> const Table& load_table(const std::filesystem::path& file
 struct PluginUse {
   std::filesystem::path file;
   Properties options = {};
+  std::string name = {};
 };
 
 /// Options in the form that the interface takes. It borrows from `options`.

@@ -1,43 +1,12 @@
 #include "loader/open_backend.hpp"
 
+#include "loader/raw_graph.hpp"
+#include "loader/split_plan.hpp"
+
 #include <numeric>
 
 namespace bh::host {
 namespace {
-
-bh_tensor raw_tensor(const Tensor& tensor) {
-  const Shape& s = tensor.shape;
-  return {sizeof(bh_tensor),   tensor.dtype,         tensor.kind,  tensor.role,
-          tensor.name.c_str(), {s.n, s.c, s.h, s.w}, tensor.layout};
-}
-
-/// A graph in the form that the interface takes. It borrows from `graph`.
-class RawGraph {
-public:
-  explicit RawGraph(const Graph& graph) {
-    std::ranges::transform(graph.tensors, std::back_inserter(tensors_), raw_tensor);
-    for (const Node& node : graph.nodes) {
-      auto& attributes = attributes_.emplace_back();
-      for (const auto& [name, values] : node.attributes) {
-        attributes.push_back({name.c_str(), values.data(), values.size()});
-      }
-      nodes_.push_back({sizeof(bh_node), node.phase, node.layer.c_str(), node.op.c_str(),
-                        node.inputs.data(), node.outputs.data(), attributes.data(),
-                        static_cast<std::uint32_t>(node.inputs.size()),
-                        static_cast<std::uint32_t>(node.outputs.size()), attributes.size()});
-    }
-    raw_ = {sizeof raw_, static_cast<std::uint32_t>(tensors_.size()), tensors_.data(),
-            nodes_.data(), nodes_.size()};
-  }
-
-  const bh_graph* get() const { return &raw_; }
-
-private:
-  std::vector<bh_tensor> tensors_;
-  std::vector<std::vector<bh_attribute>> attributes_;
-  std::vector<bh_node> nodes_;
-  bh_graph raw_{};
-};
 
 bool fits(const bh_layout& layout, const Shape& shape) {
   const std::int64_t* strides = layout.strides;
@@ -47,44 +16,68 @@ bool fits(const bh_layout& layout, const Shape& shape) {
          shape.elements() <= layout.extent;
 }
 
-} // namespace
+class LoadedPlan final : public Plan {
+public:
+  LoadedPlan(const bh_backend_table& table, Instance plan, std::size_t node_count)
+      : table_(table), plan_(std::move(plan)) {
+    bh_plan_info raw{};
+    raw.size = sizeof raw;
+    table.describe_plan(plan_.get(), &raw);
+    info_ = {raw.flags, raw.workspace_bytes, {}};
+    std::vector<std::int32_t> covered;
+    for (const bh_group& group : read_descriptors(raw.groups, raw.group_count)) {
+      info_.groups.push_back({{group.nodes, group.nodes + group.node_count},
+                              group.engine != nullptr ? group.engine : "",
+                              group.flags});
+      covered.insert(covered.end(), group.nodes, group.nodes + group.node_count);
+      if (group.node_count == 0) {
+        throw Error("the plan has a group without nodes");
+      }
+    }
+    std::ranges::sort(covered);
+    std::vector<std::int32_t> all(node_count);
+    std::iota(all.begin(), all.end(), 0);
+    if (covered != all) {
+      throw Error("the plan's groups do not hold each node exactly once");
+    }
+  }
 
-CompiledPlan::CompiledPlan(const bh_backend_table& table, Instance plan, Graph graph,
-                           std::uint32_t flags)
-    : table_(&table), plan_(std::move(plan)), graph_(std::move(graph)), compile_flags_(flags) {
-  bh_plan_info raw{};
-  raw.size = sizeof raw;
-  table.describe_plan(plan_.get(), &raw);
-  info_ = {raw.flags, raw.workspace_bytes, {}};
-  std::vector<std::int32_t> covered;
-  for (const bh_group& group : read_descriptors(raw.groups, raw.group_count)) {
-    info_.groups.push_back({{group.nodes, group.nodes + group.node_count},
-                            group.engine != nullptr ? group.engine : "",
-                            group.flags});
-    covered.insert(covered.end(), group.nodes, group.nodes + group.node_count);
-  }
-  std::ranges::sort(covered);
-  std::vector<std::int32_t> all(graph_.nodes.size());
-  std::iota(all.begin(), all.end(), 0);
-  if (covered != all) {
-    throw Error("the plan's groups do not hold each node exactly once");
-  }
-}
+  const PlanInfo& info() const override { return info_; }
+  void run(const bh_run& run) override { call(table_.run, plan_.get(), &run); }
+
+private:
+  const bh_backend_table& table_;
+  Instance plan_;
+  PlanInfo info_;
+};
+
+} // namespace
 
 void CompiledPlan::run(bh_run run) const {
   run.size = sizeof run;
-  run.group_count = run.group_count != 0 ? run.group_count : info_.groups.size();
-  call(table_->run, plan_.get(), &run);
+  run.group_count = run.group_count != 0 ? run.group_count : info().groups.size();
+  plan_->run(run);
 }
 
-OpenBackend::OpenBackend(const OpenDevice& device, const PluginUse& use)
-    : device_(device), table_(load_table<bh_backend_table>(use.file)),
+OpenBackend::OpenBackend(const OpenDevice& device, const PluginUse& use,
+                         const std::optional<PluginUse>& rest)
+    : device_(device), name_(use.name), table_(load_table<bh_backend_table>(use.file)),
       self_(instantiate(table_.create, table_.destroy, &device->raw(),
-                        RawOptions(use.options).get())) {}
+                        RawOptions(use.options).get())),
+      rest_(rest ? std::make_unique<OpenBackend>(device, *rest) : nullptr) {}
+
+Properties OpenBackend::describe() const {
+  Properties properties = collect_properties(table_.describe, self_.get());
+  properties.merge(rest_ != nullptr ? rest_->describe() : Properties());
+  return properties;
+}
 
 Tensor OpenBackend::laid_out(Tensor tensor) const {
+  if (rest_ != nullptr) {
+    return rest_->laid_out(std::move(tensor));
+  }
   tensor.layout = channels_last(tensor.shape);
-  if (tensor.kind != BH_PLAIN) {
+  if (tensor.kind != BH_PLAIN && table_.choose_layout != nullptr) {
     const bh_tensor raw = raw_tensor(tensor);
     call(table_.choose_layout, self_.get(), &raw, &tensor.layout);
   }
@@ -95,12 +88,31 @@ Tensor OpenBackend::laid_out(Tensor tensor) const {
 }
 
 CompiledPlan OpenBackend::compile(Graph graph, std::uint32_t flags) const {
+  return rest_ != nullptr ? compile_split(*this, *rest_, std::move(graph), flags)
+                          : compile_alone(std::move(graph), flags);
+}
+
+bool OpenBackend::takes(const Graph& graph, std::uint32_t flags) const {
+  try {
+    compile_alone(graph, flags | BH_UNTIMED);
+    return true;
+  } catch (const Error& error) {
+    if (error.status() != BH_UNSUPPORTED) {
+      throw;
+    }
+    return false;
+  }
+}
+
+CompiledPlan OpenBackend::compile_alone(Graph graph, std::uint32_t flags) const {
   for (Tensor& tensor : graph.tensors) {
     tensor = laid_out(tensor);
   }
-  Instance plan =
-      instantiate(table_.compile, table_.destroy_plan, self_.get(), RawGraph(graph).get(), flags);
-  return {table_, std::move(plan), std::move(graph), flags};
+  auto plan = std::make_unique<LoadedPlan>(
+      table_,
+      instantiate(table_.compile, table_.destroy_plan, self_.get(), RawGraph(graph).get(), flags),
+      graph.nodes.size());
+  return {std::move(plan), std::move(graph), flags};
 }
 
 } // namespace bh::host

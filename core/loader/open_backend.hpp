@@ -4,44 +4,58 @@
 
 #include <bench_host/backend.hpp>
 
+#include <optional>
+
 namespace bh::host {
 
 class CompiledPlan {
 public:
-  CompiledPlan(const bh_backend_table& table, Instance plan, Graph graph, std::uint32_t flags);
+  /// `owners` names the backend of each group, if there are two.
+  CompiledPlan(std::unique_ptr<Plan> plan, Graph graph, std::uint32_t flags,
+               std::vector<std::string> owners = {})
+      : plan_(std::move(plan)), graph_(std::move(graph)), compile_flags_(flags),
+        owners_(std::move(owners)) {}
 
   /// With the layouts that the backend chose.
   const Graph& graph() const { return graph_; }
   std::uint32_t compile_flags() const { return compile_flags_; }
-  const PlanInfo& info() const { return info_; }
+  const PlanInfo& info() const { return plan_->info(); }
+  const std::vector<std::string>& owners() const { return owners_; }
 
   /// Runs every group, unless `run` names some.
   void run(bh_run run) const;
 
 private:
-  const bh_backend_table* table_;
-  Instance plan_;
+  std::unique_ptr<Plan> plan_;
   Graph graph_;
   std::uint32_t compile_flags_;
-  PlanInfo info_;
+  std::vector<std::string> owners_;
 };
 
 /// A backend on an open device. It must outlive its plans.
 class OpenBackend {
 public:
-  OpenBackend(const OpenDevice& device, const PluginUse& use);
+  /// `rest` chooses the layouts, and gets the nodes that `use` refuses.
+  OpenBackend(const OpenDevice& device, const PluginUse& use,
+              const std::optional<PluginUse>& rest = {});
 
   const OpenDevice& device() const { return device_; }
-  Properties describe() const { return collect_properties(table_.describe, self_.get()); }
+  const std::string& name() const { return name_; }
+  Properties describe() const;
 
   /// `tensor` with the layout that the backend wants for it.
   Tensor laid_out(Tensor tensor) const;
   CompiledPlan compile(Graph graph, std::uint32_t flags) const;
+  /// Both without any help from the rest.
+  CompiledPlan compile_alone(Graph graph, std::uint32_t flags) const;
+  bool takes(const Graph& graph, std::uint32_t flags) const;
 
 private:
   const OpenDevice& device_;
+  std::string name_;
   const bh_backend_table& table_;
   Instance self_;
+  std::unique_ptr<OpenBackend> rest_;
 };
 
 } // namespace bh::host

@@ -107,7 +107,7 @@ std::string rightness_of(const Overview& overview) {
   for (const auto& [oracle, count] : oracles) {
     text += fmt::format(" Verified against {}: {}", oracle, share(count));
   }
-  for (auto [status, count] : others) {
+  for (const auto& [status, count] : others) {
     std::string words = status.empty()      ? "NOT verified (verify: false), so without a verdict"
                         : status == "wrong" ? "WRONG, so not timed"
                                             : status;
@@ -148,6 +148,27 @@ private:
   std::vector<std::pair<std::string, Cells>> remarks_;
 };
 
+/// For a cell whose backend left some ops to another.
+std::string division_of_labour(const Json& cell) {
+  const std::string own = text_at(cell, "/settings/backend/name");
+  const std::string rest = text_at(cell, "/settings/backend/rest");
+  std::map<std::string, std::pair<std::size_t, std::size_t>> counts; // By op: its own, and all.
+  for (const Json& group : list_at(cell, "/launch_groups")) {
+    for (const Json& node : group["nodes"]) {
+      counts[node["op"]].first += text_at(group, "/backend") == own ? 1 : 0;
+      ++counts[node["op"]].second;
+    }
+  }
+  Row taken;
+  for (const auto& [op, count] : counts) {
+    if (count.first > 0) {
+      taken.push_back(fmt::format("{} ({} of {})", op, count.first, counted(count.second, "node")));
+    }
+  }
+  return taken.empty() ? fmt::format("{} took NO node, so all of the time is that of {}", own, rest)
+                       : fmt::format("{} ran {}, and {} the rest", own, listed(taken), rest);
+}
+
 void remark_on(const Json& cell, Remarks& remarks) {
   if (cell["status"] != "ok") {
     remarks.add(cell, status_text(cell) + ": " + text_at(cell, "/reason"));
@@ -155,6 +176,12 @@ void remark_on(const Json& cell, Remarks& remarks) {
   }
   for (const Json& warning : cell["warnings"]) {
     remarks.add(cell, warning["text"]);
+  }
+  if (!text_at(cell, "/launch_groups/0/backend").empty()) {
+    remarks.add(cell, division_of_labour(cell));
+  }
+  if (cell["verified"] == true && cell.value("framework", false)) {
+    remarks.add(cell, "a framework: its whole steps are verified, but not each kernel alone");
   }
   if (const double noise = number_at(cell, "/verification/rounding_noise"); noise >= 0) {
     remarks.add(cell, fmt::format("half precision moves this network's gradients by {:.2g} even in "

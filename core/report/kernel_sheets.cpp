@@ -44,7 +44,10 @@ Sheet launch_group_sheet(const Json& cell) {
     const double flop_rate = 1000 * number_at(group, "/flops") / ms;
     const double byte_rate = 1000 * number_at(group, "/bytes") / ms;
     if (const auto [layers, ops] = name_nodes(group["nodes"]); ms > 0) {
-      sheet.add("", {layers, ops, text_at(group, "/engine")},
+      sheet.add("",
+                {layers, ops,
+                 (group.contains("backend") ? text_at(group, "/backend") + ": " : "") +
+                     text_at(group, "/engine")},
                 {figure(1000 * ms), share(ms / number_at(cell, "/step_ms/median")),
                  figure(flop_rate / 1e12), figure(byte_rate / 1e9),
                  share(std::fmax(flop_rate / number_at(cell, "/ceilings/flops_per_second"),

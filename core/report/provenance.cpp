@@ -36,8 +36,7 @@ std::string shell_word(const std::string& word) {
 }
 
 /// Without the options that say which cells run and where they go.
-std::string plain_command(const Json& environment) {
-  const Row words = environment["command"];
+std::string plain_command(const Row& words) {
   std::string command = "bench-host";
   for (std::size_t i = 1; i < words.size(); ++i) {
     const std::string option = words[i].substr(0, words[i].find('='));
@@ -84,7 +83,7 @@ Sheet environment_sheet(const Overview& overview) {
     }
     const Json& environment = environment_of(overview.results(), *cells[0]);
     std::vector<Line> lines{{{"started"}, {text_at(environment, "/started")}},
-                            {{"command"}, {plain_command(environment)}}};
+                            {{"command"}, {plain_command(environment["command"])}}};
     for (const auto& [name, all] : values) {
       lines.push_back({{name}, {fmt::format("{}", fmt::join(all, "; "))}});
     }
@@ -94,12 +93,16 @@ Sheet environment_sheet(const Overview& overview) {
 }
 
 std::string repeat_command(const Json& results, const Json& cell) {
+  return command_for(environment_of(results, cell)["command"], cell["id"]);
+}
+
+std::string command_for(const Row& command, const std::string& id) {
   std::string pattern = "^";
-  for (const char c : text_at(cell, "/id")) {
+  for (const char c : id) {
     pattern += std::string_view("\\^$.|?*+()[]{}").find(c) != std::string_view::npos ? "\\" : "";
     pattern += c;
   }
-  return plain_command(environment_of(results, cell)) + " --filter " + shell_word(pattern + '$');
+  return plain_command(command) + " --filter " + shell_word(pattern + '$');
 }
 
 } // namespace bh::host

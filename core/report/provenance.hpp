@@ -16,5 +16,7 @@ Sheet environment_sheet(const Overview& overview);
 
 /// For a POSIX shell, in the folder in which the run began.
 std::string repeat_command(const Json& results, const Json& cell);
+/// The same for any `command`, with a --filter that matches just `id`.
+std::string command_for(const Row& command, const std::string& id);
 
 } // namespace bh::host

@@ -212,6 +212,7 @@ Sheet training_sheet(const Overview& overview) {
 
 Sheet phase_sheet(const Overview& overview) {
   std::vector<Column> columns;
+  columns.reserve(phase_names.size());
   for (const std::string phase : phase_names) {
     columns.push_back(
         {phase + " ms", [=](const Json& cell) {

@@ -41,11 +41,14 @@ Json to_json(const Finding& finding) {
   return {{"error", finding.error}, {"tolerance", finding.tolerance}, {"place", finding.place}};
 }
 
-void record_plan(Json& record, const Trainer& trainer) {
-  const CompiledPlan& plan = trainer.executor().full_plan().plan;
-  record["emulated"] = (plan.info().flags & BH_PLAN_EMULATED) != 0;
-  record["graph_replay"] = trainer.replays();
-  record["flops_per_step"] = 2 * count_macs(plan.graph()) * std::ssize(trainer.full_step());
+void record_step(Json& record, const Subject& subject, std::uint32_t flags) {
+  record["emulated"] = (flags & BH_PLAN_EMULATED) != 0;
+  record["graph_replay"] = (flags & BH_PLAN_REPLAYABLE) != 0;
+  record["flops_per_step"] =
+      2 * count_macs(subject.network().graph) * subject.workload().accumulate_steps;
+}
+
+void record_groups(Json& record, const CompiledPlan& plan) {
   for (const Group& group : plan.info().groups) {
     Json nodes;
     for (const std::int32_t index : group.nodes) {
@@ -56,6 +59,10 @@ void record_plan(Json& record, const Trainer& trainer) {
         {{"nodes", nodes},
          {"engine", group.engine},
          {"tensor_cores", (group.flags & BH_GROUP_TENSOR_CORES) != 0}});
+    if (!plan.owners().empty()) {
+      record["launch_groups"].back()["backend"] =
+          plan.owners().at(record["launch_groups"].size() - 1);
+    }
   }
 }
 

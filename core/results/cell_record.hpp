@@ -14,8 +14,10 @@ namespace bh::host {
 Json describe_cell(const Cell& cell);
 
 Json to_json(const Finding& finding);
-void record_plan(Json& record, const Trainer& trainer);
-/// After record_plan.
+/// `flags` are those of a plan, with BH_PLAN_REPLAYABLE only if it is replayed.
+void record_step(Json& record, const Subject& subject, std::uint32_t flags);
+void record_groups(Json& record, const CompiledPlan& plan);
+/// After record_step.
 void record_timing(Json& record, const Settings& settings, const Timing& timing);
 /// One reading for each round.
 void record_readings(Json& record, const std::vector<bh_reading>& readings);

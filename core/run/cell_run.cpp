@@ -13,23 +13,10 @@
 #include <sys/resource.h>
 
 namespace bh::host {
-namespace {
-
-Workload with_seed(Workload workload, std::int64_t seed) {
-  workload.seed = static_cast<std::uint64_t>(seed);
-  return workload;
-}
-
-} // namespace
-
-CellRun::Rig::Rig(const OpenBackend& backend, const Cell& cell, std::int64_t seed)
-    : executor(backend, with_seed(workload_of(cell.settings), seed), load_dataset(cell)),
-      trainer(executor, trainer_setup(cell)), stepper(trainer) {}
 
 CellRun::CellRun(const Job& job, Progress& progress, Json& record)
     : job_(job), settings_(job.cell.settings), progress_(progress), record_(record),
-      device_(job.cell.plugins.at("device"), job.device_index),
-      backend_(device_, plugin_use(job.cell, settings_.backend)) {
+      device_(job.cell.plugins.at("device"), job.device_index) {
   Properties about = device_.describe();
   if (!job.helpers.monitor.empty()) {
     try {
@@ -39,26 +26,59 @@ CellRun::CellRun(const Job& job, Progress& progress, Json& record)
     }
   }
   record_["device"] = about;
-  record_["libraries"] = backend_.describe();
+}
+
+Subject& CellRun::make_subject(std::int64_t seed) {
+  Workload workload = workload_of(settings_);
+  workload.seed = static_cast<std::uint64_t>(seed);
+  if (job_.cell.framework) {
+    framework_.emplace(device_, job_.cell, std::move(workload), load_dataset(job_.cell));
+    record_.emplace("tuning_seconds", framework_->loading_seconds());
+    return *framework_;
+  }
+  trainer_.reset();
+  executor_.emplace(*backend_, std::move(workload), load_dataset(job_.cell));
+  const Stopwatch tuning;
+  trainer_.emplace(*executor_, trainer_setup(job_.cell));
+  record_.emplace("tuning_seconds", tuning.seconds());
+  return *trainer_;
 }
 
 Json CellRun::prepare() {
   progress_.update("compiling and tuning", 0, 0);
-  Rig& rig = rig_.emplace(backend_, job_.cell, settings_.seed);
-  record_["tuning_seconds"] = rig.tuning.seconds();
-  record_plan(record_, rig.trainer);
+  if (job_.cell.framework) {
+    make_subject(settings_.seed);
+    record_step(record_, *framework_, framework_->plan_flags());
+    record_.update({{"framework", true}, {"libraries", framework_->describe()}});
+  } else {
+    record_["libraries"] =
+        backend_.emplace(device_, plugin_use(job_.cell, settings_.backend), rest_use(job_.cell))
+            .describe();
+    make_subject(settings_.seed);
+    const CompiledPlan& plan = executor_->full_plan().plan;
+    record_step(record_, *trainer_,
+                plan.info().flags & (trainer_->replays() ? ~0U : unsigned{BH_PLAN_EMULATED}));
+    record_groups(record_, plan);
+  }
   const double before_checks = age_.seconds();
   if (settings_.verify) {
-    verifier_.emplace(job_, backend_, progress_, record_).check_groups(rig.executor.full_plan());
-    verifier_->check_whole_steps(rig.trainer);
+    verifier_.emplace(job_, device_, backend_ ? &*backend_ : nullptr, progress_, record_);
+    if (executor_) {
+      verifier_->check_groups(executor_->full_plan());
+    }
+    verifier_->check_whole_steps(subject());
   }
   const Stopwatch restarting;
-  rig.trainer.restart();
+  subject().restart();
   record_["setup_seconds"] = before_checks + restarting.seconds();
 
   malloc_trim(0); // For the cells that are prepared while this one waits.
-  const bh_memory_use memory = device_.take_memory_use();
-  sampler_.emplace(rig.stepper, settings_.measure, progress_);
+  bh_memory_use memory = device_.take_memory_use();
+  if (framework_) {
+    memory.allocated += framework_->memory_use().allocated;
+    memory.peak = std::max(memory.peak, memory.allocated);
+  }
+  sampler_.emplace(subject(), settings_.measure, progress_);
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   return {{"device_held", memory.allocated},
@@ -80,22 +100,26 @@ void CellRun::finish(const Json& known_ceilings) {
     ceilings_ = ceilings_from(known_ceilings);
   }
   record_rounds();
-  Trainer& trainer = rig_->trainer;
   if (settings_.task == "inference") {
     progress_.update("timing single steps", 0, 0);
-    const auto step_and_wait = [&] {
-      trainer.step(trainer.full_step());
-      device_->synchronize();
-    };
-    record_latencies(record_, time_latencies(step_and_wait, settings_.measure));
+    record_latencies(record_,
+                     time_latencies([&] { return subject().time_latency(); }, settings_.measure));
   }
   if (settings_.explain && monitor_) {
     measure_power();
   }
-  progress_.update("timing the phases", 0, 0);
-  record_phases(record_, time_phases(trainer, sampler_->timing().samples.median()));
+  if (trainer_) {
+    progress_.update("timing the phases", 0, 0);
+    record_phases(record_, time_phases(*trainer_, sampler_->timing().samples.median()));
+  }
   if (settings_.epochs > 0) {
     run_training();
+  }
+  if (framework_) {
+    if (settings_.profile || settings_.conv_layers) {
+      warn(record_, "no_layers", "a framework's layers cannot be timed one by one");
+    }
+    return;
   }
   if (settings_.conv_layers) {
     run_conv_layers();
@@ -113,13 +137,15 @@ void CellRun::finish(const Json& known_ceilings) {
 
 void CellRun::record_rounds() {
   const Timing& timing = sampler_.value().timing();
-  Executor& executor = rig_->executor;
   record_timing(record_, settings_, timing);
-  record_["peak_memory_bytes"] = device_.take_memory_use().peak - executor.dataset_bytes();
+  if (const std::uint64_t peak = framework_
+                                     ? framework_->memory_use().peak
+                                     : device_.take_memory_use().peak - executor_->dataset_bytes();
+      peak > 0) {
+    record_["peak_memory_bytes"] = peak;
+  }
   record_readings(record_, readings_);
-  const BatchPlan& plan = executor.full_plan();
-  if (!std::ranges::all_of(settings_.has_backward() ? Values{timing.loss}
-                                                    : executor.read(plan, plan.network.output),
+  if (!std::ranges::all_of(settings_.has_backward() ? Values{timing.loss} : subject().output(),
                            [](double x) { return std::isfinite(x); })) {
     warn(record_, "not_finite",
          settings_.task == "train"
@@ -139,7 +165,7 @@ void CellRun::measure_power() {
   progress_.update("measuring power", 0, 0);
   const double ms = sampler_->timing().samples.median();
   const double seconds = std::clamp(settings_.measure.max_time, 0.6, 1.0);
-  if (const double watts = sustained_watts(rig_->stepper, *monitor_, ms, seconds); watts > 0) {
+  if (const double watts = sustained_watts(subject(), *monitor_, ms, seconds); watts > 0) {
     record_["telemetry"]["watts"] = watts;
     record_["telemetry"]["joules_per_step"] = watts * ms / 1000;
   }
@@ -148,21 +174,21 @@ void CellRun::measure_power() {
 void CellRun::run_training() {
   const TrainingSetup setup{settings_.epochs, settings_.schedule == "cosine", settings_.eval_batch};
   const auto images =
-      static_cast<double>(rig_->executor.sample_count(Use::step) * setup.epochs * settings_.seeds);
+      static_cast<double>(subject().sample_count(Use::step) * setup.epochs * settings_.seeds);
   progress_.note("training will take about " +
                  spoken_time(images / record_["images_per_second"].get<double>()));
   sampler_.reset();
   for (std::int64_t seed = settings_.seed; seed < settings_.seed + settings_.seeds; ++seed) {
     progress_.update("preparing to train", 0, 0);
-    Trainer& trainer =
-        seed == settings_.seed ? rig_->trainer : rig_.emplace(backend_, job_.cell, seed).trainer;
-    for (const BatchPlan* plan : prepare_training(trainer, setup)) {
+    Subject& learner = seed == settings_.seed ? subject() : make_subject(seed);
+    for (const BatchPlan* plan :
+         trainer_ ? prepare_training(*trainer_, setup) : std::vector<const BatchPlan*>()) {
       if (verifier_ && seed == settings_.seed) {
         verifier_->check_groups(*plan);
       }
     }
     int done = 0;
-    train(trainer, setup, progress_, [&](const Epoch& epoch) {
+    train(learner, setup, progress_, [&](const Epoch& epoch) {
       record_epoch(record_, seed, epoch);
       progress_.note(fmt::format("{}epoch {}/{}: loss {:.3f}, {}test accuracy {:.1f}%, {:.1f} s",
                                  settings_.seeds > 1 ? fmt::format("seed {}, ", seed) : "", ++done,
@@ -174,12 +200,12 @@ void CellRun::run_training() {
 }
 
 void CellRun::run_conv_layers() {
-  const CompiledPlan& plan = rig_->executor.full_plan().plan;
+  const CompiledPlan& plan = executor_->full_plan().plan;
   std::vector<ConvLayer> layers = distinct_convolutions(plan.graph());
   for (std::size_t i = 0; i < layers.size(); ++i) {
     progress_.update("timing the convolutions", static_cast<double>(i),
                      static_cast<double>(layers.size()));
-    time_alone(backend_, plan, layers[i]);
+    time_alone(*backend_, plan, layers[i]);
     if (verifier_) {
       verifier_->check_alone(plan, layers[i].node, layers[i].engine);
     }
@@ -195,10 +221,10 @@ void CellRun::record_launches() {
   if (!job_.helpers.profiler.empty()) {
     profiler.emplace(device_, job_.helpers.profiler);
   }
-  Recording recording = record_steps(rig_->trainer, profiler ? &*profiler : nullptr,
+  Recording recording = record_steps(*trainer_, profiler ? &*profiler : nullptr,
                                      record_["step_ms"]["median"] < 300 ? 3 : 1,
                                      settings_.profile ? Kinds::both : Kinds::parts_only);
-  const CompiledPlan& plan = rig_->executor.full_plan().plan;
+  const CompiledPlan& plan = executor_->full_plan().plan;
   record_parts(record_, recording, plan, job_.cell.device != "cpu");
   if (settings_.profile) {
     if (!profiler && job_.cell.device != "cpu") {
@@ -211,13 +237,13 @@ void CellRun::record_launches() {
 
 /// The library backend's, so that all backends on a device are held to the same ones.
 const Ceilings& CellRun::ceilings() {
-  const Workload& workload = rig_->executor.workload();
+  const Workload& workload = executor_->workload();
   const auto measure = [&](const OpenBackend& backend) {
     return measure_ceilings(backend, workload.amp.dtype,
                             job_.cell.device != "cpu" ? workload.compile_flags : 0);
   };
   if (!ceilings_) {
-    ceilings_ = job_.helpers.library.empty() ? measure(backend_)
+    ceilings_ = job_.helpers.library.empty() ? measure(*backend_)
                                              : measure({device_, job_.helpers.library_use()});
   }
   record_["ceilings"] = to_json(*ceilings_);

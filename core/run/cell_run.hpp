@@ -2,9 +2,9 @@
 
 #include "loader/open_monitor.hpp"
 #include "profile/ceilings.hpp"
+#include "run/framework.hpp"
 #include "run/stopwatch.hpp"
 #include "run/timing.hpp"
-#include "run/trainer_stepper.hpp"
 #include "run/verifier.hpp"
 
 namespace bh::host {
@@ -20,15 +20,9 @@ public:
   void finish(const Json& known_ceilings);
 
 private:
-  struct Rig {
-    Rig(const OpenBackend& backend, const Cell& cell, std::int64_t seed);
-
-    Executor executor;
-    Stopwatch tuning;
-    Trainer trainer;
-    TrainerStepper stepper;
-  };
-
+  /// Replaces any earlier one.
+  Subject& make_subject(std::int64_t seed);
+  Subject& subject() { return framework_ ? static_cast<Subject&>(*framework_) : trainer_.value(); }
   void record_rounds();
   void measure_power();
   void run_training();
@@ -42,9 +36,11 @@ private:
   Json& record_;
   Stopwatch age_;
   OpenDevice device_;
-  OpenBackend backend_;
   std::optional<OpenMonitor> monitor_;
-  std::optional<Rig> rig_;
+  std::optional<OpenBackend> backend_; // With the next two, or else the framework.
+  std::optional<Executor> executor_;
+  std::optional<Trainer> trainer_;
+  std::optional<Framework> framework_;
   std::optional<Verifier> verifier_;
   std::optional<Sampler> sampler_;
   std::vector<bh_reading> readings_;

@@ -3,8 +3,6 @@
 namespace bh::host {
 namespace {
 
-constexpr std::int32_t crop_padding = 4;
-
 /// Runs the plan in as many calls as the observer has parts.
 void run_in_parts(const CompiledPlan& plan, bh_run run, StepObserver& observer) {
   const std::vector<Group>& groups = plan.info().groups;
@@ -86,27 +84,19 @@ void Executor::bind(BatchPlan& plan) const {
 
 void Executor::enqueue_input(const BatchPlan& plan) const {
   const Network& network = plan.network;
-  const bool training = plan.use == Use::step;
-  const bool augment = training && workload_.augment;
-  const ResidentSplit& split = training ? train_ : test_;
+  const ResidentSplit& split = plan.use == Use::step ? train_ : test_;
   const Tensor& input = plan.plan.graph().tensors[network.input];
-  const bh_batch_request request{
-      .size = sizeof request,
-      .flags = static_cast<std::uint32_t>((training ? BH_BATCH_SHUFFLE : 0) |
-                                          (augment ? BH_BATCH_FLIP : 0)),
-      .images = static_cast<const std::uint8_t*>(split.images.get()),
-      .labels = static_cast<const std::int32_t*>(split.labels.get()),
-      .image_count = split.count,
-      .mean = static_cast<const double*>(mean_.get()),
-      .deviation = static_cast<const double*>(deviation_.get()),
-      .seed = workload_.seed,
-      .crop_padding = augment ? crop_padding : 0,
-      .dtype = input.dtype,
-      .dims = {input.shape.n, input.shape.c, input.shape.h, input.shape.w},
-      .layout = input.layout,
-      .out_images = plan.buffers[network.input],
-      .out_labels = plan.labels,
-      .state = device_state()};
+  bh_batch_request request = workload_.batch_request(input.shape.n, plan.use);
+  request.images = static_cast<const std::uint8_t*>(split.images.get());
+  request.labels = static_cast<const std::int32_t*>(split.labels.get());
+  request.image_count = split.count;
+  request.mean = static_cast<const double*>(mean_.get());
+  request.deviation = static_cast<const double*>(deviation_.get());
+  request.dtype = input.dtype;
+  request.layout = input.layout;
+  request.out_images = plan.buffers[network.input];
+  request.out_labels = plan.labels;
+  request.state = device_state();
   device().call(&bh_device_table::load_batch, &request, device().stream());
 }
 
@@ -141,8 +131,16 @@ void Executor::enqueue(const BatchPlan& plan, std::int32_t write_mode,
   device().call(&bh_device_table::finish_batch, &result, device_state(), device().stream());
 }
 
-Values Executor::read(const BatchPlan& plan, std::int32_t tensor) const {
-  return download(device(), plan.plan.graph().tensors[tensor], plan.buffers[tensor]);
+Values Executor::read(std::int32_t tensor) {
+  return download(device(), full_plan().plan.graph().tensors[tensor], full_plan().buffers[tensor]);
+}
+
+Values Executor::output() { return read(full_plan().network.output); }
+
+Values Executor::unscaled_input_gradient(double loss_scale) {
+  Values values = read(full_plan().network.input_gradient);
+  std::ranges::for_each(values, [=](double& value) { value /= loss_scale; });
+  return values;
 }
 
 bh_step_state Executor::read_state() const {

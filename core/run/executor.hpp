@@ -35,8 +35,9 @@ public:
   /// Draws the batch at the cursor from the training or the test set, runs it, and counts it.
   void enqueue(const BatchPlan& plan, std::int32_t write_mode = BH_OVERWRITE,
                StepObserver* observer = nullptr) const;
-  /// A tensor at the plan's boundary. Waits for the device.
-  Values read(const BatchPlan& plan, std::int32_t tensor) const;
+  /// Of the full batch's plan. Both wait for the device.
+  Values output();
+  Values unscaled_input_gradient(double loss_scale);
 
   bh_step_state* device_state() const { return static_cast<bh_step_state*>(state_.get()); }
   /// Both wait for the device.
@@ -50,6 +51,7 @@ private:
     std::int64_t count = 0;
   };
 
+  Values read(std::int32_t tensor);
   void bind(BatchPlan& plan) const;
   void enqueue_input(const BatchPlan& plan) const;
   ResidentSplit make_resident(const Split& split);

@@ -37,9 +37,7 @@ Helpers find_helpers(const Catalog& catalog, const Cell& cell) {
   helpers.library_name = cell.device == "cpu" ? "onednn" : "cudnn";
   if (const PluginEntry* library = catalog.find("backend", helpers.library_name, cell.device)) {
     helpers.library = file_of(library);
-    for (const OptionSpec& option : library->options) {
-      helpers.library_options[option.name] = option.fallback;
-    }
+    helpers.library_options = library->default_options();
   }
   for (const PluginEntry& entry : catalog.entries()) {
     std::string* file = entry.kind == "profiler"  ? &helpers.profiler

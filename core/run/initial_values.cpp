@@ -7,7 +7,7 @@
 namespace bh::host {
 namespace {
 
-/// The batch norms that end a residual branch: of an add's two inputs, the one with more layers
+/// The layers that end a residual branch: of an add's two inputs, the one with more layers
 /// behind it.
 std::set<std::string> ends_of_branches(const Graph& graph) {
   const auto producers = graph.producers();
@@ -53,12 +53,25 @@ Values draw(const Network& network, const Variable& variable, const Initialiser&
   return constant;
 }
 
+Values stored_values(const float* stored, const Shape& shape, std::int64_t first,
+                     std::int64_t count) {
+  const std::int64_t area = shape.h * shape.w;
+  Values values(count);
+  for (std::int64_t i = first; i < first + count; ++i) {
+    const std::int64_t pixel = i / shape.c;
+    values[i - first] = stored[(pixel / area * shape.c + i % shape.c) * area + pixel % area];
+  }
+  return values;
+}
+
 } // namespace
 
 ValueSource default_values(const Network& network, std::uint64_t seed) {
   return [&network, seed](std::size_t i, std::int64_t first, std::int64_t count) {
-    return draw(network, network.variables[i], network.variables[i].initialiser, seed, first,
-                count);
+    const Variable& variable = network.variables[i];
+    return variable.stored != nullptr
+               ? stored_values(variable.stored, network.tensor(variable.tensor).shape, first, count)
+               : draw(network, variable, variable.initialiser, seed, first, count);
   };
 }
 
@@ -82,6 +95,8 @@ ValueSource conditioned_values(const Network& network, std::uint64_t seed) {
       std::ranges::for_each(values, [](double& value) { value = std::abs(value); });
     } else if (variable.purpose == Purpose::weight && (!normalised || (summed && last))) {
       lean_positive(values, first, variable.fan_in, last && !summed);
+      // Or each residual block would double its input.
+      std::ranges::for_each(values, [&](double& value) { value *= ends_branch ? 0.2 : 1; });
     }
     return values;
   };

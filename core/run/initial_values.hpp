@@ -8,7 +8,7 @@
 
 namespace bh::host {
 
-/// By the model's own initialisers.
+/// The model file's own, or else by its initialisers.
 ValueSource default_values(const Network& network, std::uint64_t seed);
 
 /// Values at which a right gradient is close to the exact one. At the default values, rounding

@@ -3,6 +3,7 @@
 #include "results/cell_record.hpp"
 #include "results/json.hpp"
 #include "run/cell_run.hpp"
+#include "run/predict.hpp"
 
 namespace bh::host {
 namespace {
@@ -20,6 +21,8 @@ public:
     try {
       if (job_.oracle_only) {
         make_oracle(job_, progress_);
+      } else if (!job_.prediction.empty()) {
+        predict(job_);
       } else if (order["do"] == "prepare") {
         return {{"memory", run_.emplace(job_, progress_, record_).prepare()}};
       } else if (order["do"] == "round") {

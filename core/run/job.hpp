@@ -6,9 +6,11 @@
 
 #include <memory>
 
-namespace bh::host {
-
+namespace bh {
 class Channel;
+}
+
+namespace bh::host {
 
 struct Job {
   bool oracle_only = false; ///< Compute the cell's oracle, and nothing else.
@@ -16,12 +18,14 @@ struct Job {
   std::int32_t device_index = 0;
   std::string oracle_file = {};
   Helpers helpers = {};
+  Names prediction = {}; ///< An input and an output file: run the model on one, and nothing else.
 };
 
 /// A job under way. It does one order at a time, and leaves the device idle in between.
 ///
 ///   {"do": "prepare"}                     answers with "memory": what it holds and has needed
-///   {"do": "round", "company": N}         with "ms" and "appetite". N workers share its device
+///   {"do": "round", "company": N}         with "ms" and "appetite". N of our processes share its
+///   device
 ///   {"do": "finish", "ceilings": {...}}   with "record". Ceilings are given if they are known
 ///
 /// Any answer may instead be the "record", which ends the job. It has at least `status` and

@@ -103,10 +103,14 @@ void Lineup::take_turns() {
 
 void Lineup::run_round(const std::vector<Member*>& members) {
   for (Member* member : members) {
-    const auto company = std::ranges::count_if(members_, [&](const Member& other) {
-      return other.worker != nullptr &&
-             other.entrant.job.cell.device == member->entrant.job.cell.device;
-    });
+    int company = 0;
+    for (const Member& other : members_) {
+      // A framework is taken to have a process of its own.
+      if (const Cell& cell = other.entrant.job.cell;
+          other.worker != nullptr && cell.device == member->entrant.job.cell.device) {
+        company += cell.framework ? 2 : 1;
+      }
+    }
     if (const Json answer = ask(*member, {{"do", "round"}, {"company", company}});
         !answer.is_null()) {
       member->rounds.push_back(answer["ms"].is_number() ? answer["ms"].get<double>() : NAN);

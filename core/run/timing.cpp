@@ -111,7 +111,7 @@ Appetite Sampler::appetite() const {
                                                                         : Appetite::done;
 }
 
-std::vector<double> time_latencies(const std::function<void()>& step_and_wait,
+std::vector<double> time_latencies(const std::function<double()>& time_one,
                                    const Measure& measure) {
   std::vector<double> latencies;
   const Stopwatch all;
@@ -122,9 +122,7 @@ std::vector<double> time_latencies(const std::function<void()>& step_and_wait,
                      (latencies.size() < least_rounds || all.seconds() < measure.max_time);
   };
   while (wants_more()) {
-    const Stopwatch one;
-    step_and_wait();
-    latencies.push_back(one.ms());
+    latencies.push_back(time_one());
   }
   return latencies;
 }

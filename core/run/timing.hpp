@@ -48,9 +48,7 @@ private:
   double total_ms_ = 0;
 };
 
-/// Milliseconds on the host's clock from enqueueing one step on an idle device to seeing it done.
-/// `step_and_wait` runs one.
-std::vector<double> time_latencies(const std::function<void()>& step_and_wait,
-                                   const Measure& measure);
+/// As many results of `time_one` as `measure` asks for.
+std::vector<double> time_latencies(const std::function<double()>& time_one, const Measure& measure);
 
 } // namespace bh::host

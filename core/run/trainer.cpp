@@ -1,19 +1,13 @@
 #include "run/trainer.hpp"
 
-#include "run/initial_values.hpp"
-
-#include <fmt/format.h>
+#include "run/stopwatch.hpp"
 
 #include <utility>
 
 namespace bh::host {
 namespace {
 
-// Apex's constants. It has no floor; this one is 30 halvings from the start.
-constexpr float initial_scale = 0x1p16F;
-constexpr bh_scaler_rule dynamic_scaler{sizeof(bh_scaler_rule), 2000, 0x1p-14F, 0x1p24F};
 constexpr bh_scaler_rule static_scaler{sizeof(bh_scaler_rule), 0, 0, 0};
-constexpr std::uint32_t most_skips_at_floor = 3;
 
 template <class Table>
 Instance create(const Table& table, const Executor& executor, const PluginUse& use, bool needed) {
@@ -27,11 +21,15 @@ Instance create(const Table& table, const Executor& executor, const PluginUse& u
 } // namespace
 
 PluginUse plugin_use(const Cell& cell, const Choice& choice) {
-  PluginUse use{cell.plugins.at(choice.name.key)};
-  for (const Value& option : choice.options) {
-    use.options[option.key] = option.text;
+  return {cell.plugins.at(choice.name.key), choice.option_texts(), choice.name.text};
+}
+
+std::optional<PluginUse> rest_use(const Cell& cell) {
+  if (!cell.plugins.contains("rest")) {
+    return std::nullopt;
   }
-  return use;
+  return PluginUse{cell.plugins.at("rest"), cell.rest_options,
+                   cell.settings.backend.option("rest")->text};
 }
 
 TrainerSetup trainer_setup(const Cell& cell) {
@@ -45,13 +43,12 @@ TrainerSetup trainer_setup(const Cell& cell) {
 }
 
 Trainer::Trainer(Executor& executor, const TrainerSetup& setup)
-    : executor_(executor), setup_(setup),
-      full_step_(executor.workload().accumulate_steps, executor.workload().input.n),
-      optimizer_table_(load_table<bh_optimizer_table>(setup.optimizer.file)),
+    : Subject(setup.optimizer, setup.learning_rate, setup.loss_scale), executor_(executor),
       reset_table_(load_table<bh_grad_reset_table>(setup.grad_reset.file)),
-      optimizer_(create(optimizer_table_, executor, setup.optimizer, updates())),
+      optimizer_(create(optimizer_table_, executor, setup.optimizer,
+                        executor.workload().task == Task::train)),
       reset_(create(reset_table_, executor, setup.grad_reset, executor.workload().has_backward())) {
-  prepare(full_step_[0], Use::step);
+  prepare(executor.workload().input.n, Use::step);
 }
 
 bool Trainer::replays() const {
@@ -76,26 +73,15 @@ const BatchPlan& Trainer::prepare(std::int64_t batch, Use use) {
   return plan;
 }
 
-void Trainer::restart() {
-  // Fresh running statistics normalise nothing, so a deep network at its initial weights would
-  // overflow in inference.
-  const auto draw =
-      executor_.workload().task == Task::inference ? conditioned_values : default_values;
-  restart(draw(executor_.full_plan().network, executor_.workload().seed));
+void Trainer::write_state(const bh_step_state& state) {
+  executor_.edit_state([&](bh_step_state& stored) { stored = state; });
 }
 
-void Trainer::restart(const ValueSource& values) {
-  executor_.model().load(values);
+void Trainer::clear_history() {
   executor_.model().clear_gradients();
   if (updates()) {
     call(optimizer_table_.restart, optimizer_.get(), executor_.device().stream());
   }
-  executor_.edit_state([&](bh_step_state& state) {
-    state = {};
-    state.learning_rate = setup_.learning_rate;
-    state.loss_scale =
-        setup_.loss_scale == 0 ? initial_scale : static_cast<float>(setup_.loss_scale);
-  });
 }
 
 void Trainer::step(const Batches& batches) {
@@ -136,7 +122,7 @@ void Trainer::enqueue_update(bool overflow_is_known) const {
   const bh_trainables& trainables = executor_.model().trainables();
   const std::span arenas(trainables.gradient_arenas, trainables.gradient_arena_count);
   bh_step_state* state = executor_.device_state();
-  const bool dynamic = setup_.loss_scale == 0;
+  const bool dynamic = scale_is_dynamic();
   if (dynamic && !overflow_is_known) {
     for (const bh_span& arena : arenas) {
       device.call(&bh_device_table::find_overflow, &arena, state, device.stream());
@@ -152,27 +138,56 @@ void Trainer::enqueue_update(bool overflow_is_known) const {
               device.stream());
 }
 
-void require_progress(const bh_step_state& state) {
-  if (state.floor_streak >= most_skips_at_floor) {
-    throw Error(fmt::format("every step overflows, even at the least loss scale, 2^{} ({} skipped, "
-                            "{} applied). Scaling cannot cure a forward pass that is not finite: "
-                            "try a lower learning rate, or bf16",
-                            std::log2(dynamic_scaler.floor), state.skipped, state.updates));
+double Trainer::run_steps(std::span<const Batches> steps) {
+  return executor_.backend().device().time_ms(
+      [&] { std::ranges::for_each(steps, std::bind_front(&Trainer::step, this)); });
+}
+
+void Trainer::evaluate(const Batches& batches) {
+  for (const std::int64_t batch : batches) {
+    executor_.enqueue(executor_.plan(batch, Use::evaluation));
   }
+  executor_.device().synchronize();
 }
 
-bh_step_state Trainer::checked_state() const {
-  const bh_step_state state = executor_.read_state();
-  require_progress(state);
-  return state;
+Burst Trainer::run_burst(std::int64_t lead_in, const std::vector<std::int64_t>& counts) {
+  const OpenDevice& device = executor_.backend().device();
+  const std::size_t marks = counts.size() + 1;
+  if (marks_.size() < marks) {
+    std::generate_n(std::back_inserter(marks_), marks - marks_.size(),
+                    [&] { return device.make_event(); });
+    marked_states_ = device->allocate(marks * sizeof(bh_step_state));
+  }
+
+  Burst burst{{}, std::vector<bh_step_state>(marks), HUGE_VAL};
+  const Batches batches = full_step();
+  const Stopwatch watch;
+  double steps = 0;
+  for (std::size_t mark = 0; mark < marks; ++mark) {
+    for (std::int64_t i = 0; i < (mark == 0 ? lead_in : counts[mark - 1]); ++i) {
+      step(batches);
+      // The least, because the first step finds cold caches, and later ones may find a full queue.
+      burst.enqueue_ms = std::min(burst.enqueue_ms, watch.ms() / ++steps);
+    }
+    device->call(&bh_device_table::copy,
+                 offset_by(marked_states_.get(), mark * sizeof(bh_step_state)),
+                 executor_.device_state(), sizeof(bh_step_state), device->stream());
+    device.record(marks_[mark]);
+  }
+  device->copy_now(burst.states.data(), marked_states_.get(), marks * sizeof(bh_step_state));
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    burst.ms.push_back(device.elapsed_ms(marks_[i], marks_[i + 1]));
+  }
+  require_progress(burst.states.back());
+  return burst;
 }
 
-void Trainer::apply_rule(std::uint64_t updates, Values& weight, const Values& gradient,
-                         Values& state) const {
-  state.resize(weight.size() * optimizer_table_.state_per_weight);
-  const bh_rule_step step{sizeof step,   weight.size(),   updates,     setup_.learning_rate,
-                          weight.data(), gradient.data(), state.data()};
-  optimizer_table_.rule(optimizer_.get(), &step);
+double Trainer::time_latency() {
+  const Batches batches = full_step();
+  const Stopwatch watch;
+  step(batches);
+  executor_.device().synchronize();
+  return watch.ms();
 }
 
 } // namespace bh::host

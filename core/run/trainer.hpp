@@ -1,6 +1,7 @@
 #pragma once
 
 #include "run/executor.hpp"
+#include "run/subject.hpp"
 
 namespace bh::host {
 
@@ -13,34 +14,22 @@ struct TrainerSetup {
 
 /// `choice` is one of the cell's plugins.
 PluginUse plugin_use(const Cell& cell, const Choice& choice);
+/// The backend that takes the ops which the cell's own refuses, if there is one.
+std::optional<PluginUse> rest_use(const Cell& cell);
 TrainerSetup trainer_setup(const Cell& cell);
-
-/// Throws if every step overflows, even at the scale's floor.
-void require_progress(const bh_step_state& state);
-
-/// The sizes of the batches that make one update.
-using Batches = std::vector<std::int64_t>;
 
 /// Runs whole steps of the workload's task, as replayed graphs where the backend and the device
 /// allow it.
-class Trainer {
+class Trainer final : public Subject {
 public:
   Trainer(Executor& executor, const TrainerSetup& setup);
 
   Executor& executor() const { return executor_; }
-  double learning_rate() const { return setup_.learning_rate; }
-  bool updates() const { return executor_.workload().task == Task::train; }
   bool replays() const;
-  bool gradients_pile_up() const;
-  const Batches& full_step() const { return full_step_; }
 
   /// Compiles and runs a plan once, so that nothing is set up lazily inside a capture. That
   /// disturbs the state: call `restart` afterwards.
   const BatchPlan& prepare(std::int64_t batch, Use use);
-
-  /// Starts over from the model's initial weights, or from `values`.
-  void restart();
-  void restart(const ValueSource& values);
 
   /// Enqueues what the task has of: reset, each batch's forward and backward, overflow check,
   /// optimizer and scaler. It never waits for the device.
@@ -50,24 +39,40 @@ public:
   /// The next step captures its graph anew.
   void forget_replays();
 
-  /// Waits, reads the state, and passes it through require_progress.
-  bh_step_state checked_state() const;
-
-  /// The optimizer's own statement of its update, in fp64. `state` is empty at first.
-  void apply_rule(std::uint64_t updates, Values& weight, const Values& gradient,
-                  Values& state) const;
+  const Workload& workload() const override { return executor_.workload(); }
+  const Network& network() const override { return executor_.full_plan().network; }
+  std::int64_t sample_count(Use use) const override { return executor_.sample_count(use); }
+  void load(const ValueSource& values) override { executor_.model().load(values); }
+  bh_step_state read_state() const override { return executor_.read_state(); }
+  Values value(std::size_t variable) const override { return executor_.model().value(variable); }
+  Values copy(std::size_t variable) const override { return executor_.model().copy(variable); }
+  Values unscaled_gradient(std::size_t variable, double loss_scale) const override {
+    return executor_.model().unscaled_gradient(variable, loss_scale);
+  }
+  Values output() const override { return executor_.output(); }
+  Values unscaled_input_gradient(double loss_scale) const override {
+    return executor_.unscaled_input_gradient(loss_scale);
+  }
+  bool gradients_pile_up() const override;
+  double run_steps(std::span<const Batches> steps) override;
+  void evaluate(const Batches& batches) override;
+  double time_latency() override;
+  /// The host never waits inside a burst.
+  Burst run_burst(std::int64_t lead_in, const std::vector<std::int64_t>& counts) override;
 
 private:
+  void write_state(const bh_step_state& state) override;
+  void clear_history() override;
+  void* optimizer() const override { return optimizer_.get(); }
   void enqueue_update(bool overflow_is_known) const;
 
   Executor& executor_;
-  TrainerSetup setup_;
-  Batches full_step_;
-  const bh_optimizer_table& optimizer_table_;
   const bh_grad_reset_table& reset_table_;
   Instance optimizer_;
   Instance reset_;
   std::map<Batches, OpenDevice::Replay> replays_;
+  std::vector<OpenDevice::Event> marks_; // Of a burst.
+  Buffer marked_states_;
 };
 
 } // namespace bh::host

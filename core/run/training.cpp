@@ -21,11 +21,11 @@ Score score_of(const bh_step_state& state, std::int64_t samples) {
   return {state.loss_sum / count, static_cast<double>(state.correct) / count};
 }
 
-std::vector<Batches> steps_of_epoch(const Executor& executor) {
+std::vector<Batches> steps_of_epoch(const Subject& subject) {
   std::vector<Batches> steps;
   for (const std::int64_t batch :
-       batches_over(executor.sample_count(Use::step), executor.workload().input.n)) {
-    if (steps.empty() || std::ssize(steps.back()) == executor.workload().accumulate_steps) {
+       batches_over(subject.sample_count(Use::step), subject.workload().input.n)) {
+    if (steps.empty() || std::ssize(steps.back()) == subject.workload().accumulate_steps) {
       steps.emplace_back();
     }
     steps.back().push_back(batch);
@@ -34,10 +34,10 @@ std::vector<Batches> steps_of_epoch(const Executor& executor) {
 }
 
 /// It looks at the state only now and then, since each look leaves the device idle.
-void run_epoch(Trainer& trainer, const std::vector<Batches>& steps, const std::string& stage,
+void run_epoch(Subject& subject, const std::vector<Batches>& steps, const std::string& stage,
                Progress& progress, Epoch& epoch) {
   const std::size_t stretch = (steps.size() + curve_points - 1) / curve_points;
-  bh_step_state marked = trainer.checked_state();
+  bh_step_state marked = subject.read_state();
   double total_ms = 0;
   for (std::size_t next = 0; next < steps.size();) {
     progress.update(stage, static_cast<double>(next), static_cast<double>(steps.size()));
@@ -45,12 +45,10 @@ void run_epoch(Trainer& trainer, const std::vector<Batches>& steps, const std::s
         next == 0 ? 0 : ms_between_looks * static_cast<double>(next) / total_ms;
     const std::size_t mark = std::min((next / stretch + 1) * stretch, steps.size());
     const std::size_t end = std::min(next + 1 + static_cast<std::size_t>(affordable), mark);
-    total_ms += trainer.executor().backend().device().time_ms([&] {
-      for (; next < end; ++next) {
-        trainer.step(steps[next]);
-      }
-    });
-    const bh_step_state state = trainer.checked_state();
+    total_ms += subject.run_steps(std::span(steps).subspan(next, end - next));
+    next = end;
+    const bh_step_state state = subject.read_state();
+    require_progress(state);
     if (next == mark) {
       epoch.curve.push_back(
           {static_cast<double>(next) / static_cast<double>(steps.size()),
@@ -63,26 +61,23 @@ void run_epoch(Trainer& trainer, const std::vector<Batches>& steps, const std::s
 }
 
 /// A skipped step protects the weights, but the running statistics have moved by then.
-void require_finite_statistics(Executor& executor) {
-  const Network& network = executor.full_plan().network;
+void require_finite_statistics(Subject& subject) {
+  const Network& network = subject.network();
   for (std::size_t i = 0; i < network.variables.size(); ++i) {
     if (!network.variables[i].trainable() &&
-        !std::ranges::all_of(executor.model().value(i),
-                             [](double x) { return std::isfinite(x); })) {
+        !std::ranges::all_of(subject.value(i), [](double x) { return std::isfinite(x); })) {
       throw Error(fmt::format("training diverged: {} is not finite. Try a lower learning rate",
                               network.tensor(network.variables[i].tensor).name));
     }
   }
 }
 
-Score evaluate(Executor& executor, const Batches& batches) {
-  const bh_step_state training = executor.read_state();
-  executor.edit_state([](bh_step_state& state) { state = {}; });
-  for (const std::int64_t batch : batches) {
-    executor.enqueue(executor.plan(batch, Use::evaluation));
-  }
-  const Score score = score_of(executor.read_state(), executor.sample_count(Use::evaluation));
-  executor.edit_state([&](bh_step_state& state) { state = training; });
+Score evaluate(Subject& subject, const Batches& batches) {
+  const bh_step_state training = subject.read_state();
+  subject.edit_state([](bh_step_state& state) { state = {}; });
+  subject.evaluate(batches);
+  const Score score = score_of(subject.read_state(), subject.sample_count(Use::evaluation));
+  subject.edit_state([&](bh_step_state& state) { state = training; });
   return score;
 }
 
@@ -110,30 +105,29 @@ std::vector<const BatchPlan*> prepare_training(Trainer& trainer, const TrainingS
   return plans;
 }
 
-void train(Trainer& trainer, const TrainingSetup& setup, Progress& progress,
+void train(Subject& subject, const TrainingSetup& setup, Progress& progress,
            const std::function<void(const Epoch&)>& on_epoch) {
-  Executor& executor = trainer.executor();
-  const std::vector<Batches> steps = steps_of_epoch(executor);
-  const Batches test = batches_over(executor.sample_count(Use::evaluation), setup.eval_batch);
-  trainer.restart();
+  const std::vector<Batches> steps = steps_of_epoch(subject);
+  const Batches test = batches_over(subject.sample_count(Use::evaluation), setup.eval_batch);
+  subject.restart();
   for (std::int64_t index = 0; index < setup.epochs; ++index) {
     const double angle =
         std::numbers::pi * static_cast<double>(index) / static_cast<double>(setup.epochs);
     Epoch epoch;
-    epoch.learning_rate = trainer.learning_rate() * (setup.cosine ? (1 + std::cos(angle)) / 2 : 1);
+    epoch.learning_rate = subject.learning_rate() * (setup.cosine ? (1 + std::cos(angle)) / 2 : 1);
     epoch.steps = std::ssize(steps);
     epoch.test_batches = std::ssize(test);
-    executor.edit_state([&](bh_step_state& state) {
+    subject.edit_state([&](bh_step_state& state) {
       clear_sums(state);
       state.learning_rate = epoch.learning_rate;
     });
-    run_epoch(trainer, steps, fmt::format("epoch {}/{}", index + 1, setup.epochs), progress, epoch);
-    const bh_step_state state = executor.read_state();
-    epoch.train = score_of(state, executor.sample_count(Use::step));
+    run_epoch(subject, steps, fmt::format("epoch {}/{}", index + 1, setup.epochs), progress, epoch);
+    const bh_step_state state = subject.read_state();
+    epoch.train = score_of(state, subject.sample_count(Use::step));
     epoch.loss_scale = state.loss_scale;
     epoch.skipped_steps = state.skipped;
-    require_finite_statistics(executor);
-    epoch.test = evaluate(executor, test);
+    require_finite_statistics(subject);
+    epoch.test = evaluate(subject, test);
     if (!std::isfinite(epoch.train.loss) && !std::isfinite(epoch.test.loss)) {
       throw Error("training diverged: the loss is not finite. Try a lower learning rate");
     }

@@ -42,8 +42,8 @@ Batches batches_over(std::int64_t samples, std::int64_t batch);
 /// Prepares the plans that training needs besides the full batch's, and returns them.
 std::vector<const BatchPlan*> prepare_training(Trainer& trainer, const TrainingSetup& setup);
 
-/// Restarts the model and trains it, after prepare_training. Throws if it diverges.
-void train(Trainer& trainer, const TrainingSetup& setup, Progress& progress,
+/// Restarts the model and trains it; a Trainer, after prepare_training. Throws if it diverges.
+void train(Subject& subject, const TrainingSetup& setup, Progress& progress,
            const std::function<void(const Epoch&)>& on_epoch);
 
 } // namespace bh::host

@@ -26,52 +26,57 @@ void make_oracle(const Job& job, Progress& progress) {
                job.oracle_file);
 }
 
-Verifier::Verifier(const Job& job, const OpenBackend& tested, Progress& progress, Json& record)
+Verifier::Verifier(const Job& job, const OpenDevice& device, const OpenBackend* tested,
+                   Progress& progress, Json& record)
     : job_(job), progress_(progress), record_(record), cpu_(job.helpers.cpu, 0),
-      reference_(cpu_, {job.helpers.reference}), groups_(tested, reference_) {
+      reference_(cpu_, {job.helpers.reference}) {
   if (job.helpers.fp32_oracle) {
-    groups_.delegate(library_.emplace(tested.device(), job.helpers.library_use()),
-                     most_fp64_group_macs);
+    library_.emplace(device, job.helpers.library_use());
+  }
+  if (tested != nullptr) {
+    groups_.emplace(*tested, reference_);
+  }
+  if (groups_ && library_) {
+    groups_->delegate(*library_, most_fp64_group_macs);
   }
   record_["verification"]["oracle"] =
       library_ ? "the unfused fp32 plan of " + job.helpers.library_name : "the fp64 reference";
 }
 
 void Verifier::check_groups(const BatchPlan& plan) {
-  groups_.check_plan(plan.plan, progress_);
+  groups_->check_plan(plan.plan, progress_);
   record_groups();
 }
 
 void Verifier::check_alone(const CompiledPlan& plan, std::int32_t node, const std::string& engine) {
-  groups_.check_nodes(plan, {node}, &engine);
+  groups_->check_nodes(plan, {node}, &engine);
   record_groups();
 }
 
 void Verifier::record_groups() {
-  record_["verification"].update({{"groups_checked", groups_.checked()},
-                                  {"groups_checked_in_fp32", groups_.delegated()},
-                                  {"group", to_json(groups_.worst())}});
-  if (!groups_.worst().passed()) {
-    throw Wrong(groups_.worst().text());
+  record_["verification"].update({{"groups_checked", groups_->checked()},
+                                  {"groups_checked_in_fp32", groups_->delegated()},
+                                  {"group", to_json(groups_->worst())}});
+  if (!groups_->worst().passed()) {
+    throw Wrong(groups_->worst().text());
   }
 }
 
-void Verifier::check_whole_steps(Trainer& trainer) {
+void Verifier::check_whole_steps(Subject& subject) {
   progress_.update("checking whole steps", 0, 0);
-  const Oracle oracle = read_oracle(job_.oracle_file, trainer.executor().full_plan().network);
-  StepFindings findings = check_steps(trainer, oracle);
+  const Oracle oracle = read_oracle(job_.oracle_file, subject.network());
+  StepFindings findings = check_steps(subject, oracle);
   // The network may be one whose gradients no implementation gets closer than that.
   double noise = 0;
   for (int draw = 0; draw < most_noise_draws && findings.fault() == &findings.gradient &&
                      std::isfinite(findings.gradient.error);
        ++draw) {
-    noise = std::max(noise, rounding_noise(library_ ? *library_ : reference_,
-                                           trainer.executor().workload(), load_dataset(job_.cell),
-                                           oracle, progress_, draw));
+    noise = std::max(noise, rounding_noise(library_ ? *library_ : reference_, subject.workload(),
+                                           load_dataset(job_.cell), oracle, progress_, draw));
     record_["verification"]["rounding_noise"] = noise;
     const double allowance = allowance_for(noise, job_.cell.settings.precision == "fp32");
     if (allowance >= findings.gradient.error) {
-      findings = check_steps(trainer, oracle, allowance);
+      findings = check_steps(subject, oracle, allowance);
     }
   }
   record_["verification"].update({{"loss", to_json(findings.loss)},

@@ -18,11 +18,13 @@ void make_oracle(const Job& job, Progress& progress);
 /// Writes what it finds to `record`, and throws Wrong at a fault.
 class Verifier {
 public:
-  Verifier(const Job& job, const OpenBackend& tested, Progress& progress, Json& record);
+  /// Without a `tested` backend, only whole steps can be checked.
+  Verifier(const Job& job, const OpenDevice& device, const OpenBackend* tested, Progress& progress,
+           Json& record);
 
   void check_groups(const BatchPlan& plan);
   void check_alone(const CompiledPlan& plan, std::int32_t node, const std::string& engine);
-  void check_whole_steps(Trainer& trainer);
+  void check_whole_steps(Subject& subject);
 
 private:
   void record_groups();
@@ -33,7 +35,7 @@ private:
   OpenDevice cpu_;
   OpenBackend reference_;
   std::optional<OpenBackend> library_; // Only for an fp32 oracle.
-  GroupChecker groups_;
+  std::optional<GroupChecker> groups_;
 };
 
 } // namespace bh::host

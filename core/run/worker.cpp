@@ -19,6 +19,10 @@ Json encode(const Job& job) {
   return {{"id", job.cell.id},
           {"preferred_baseline", job.cell.preferred_baseline},
           {"oracle_only", job.oracle_only},
+          {"framework", job.cell.framework},
+          {"rest_options", job.cell.rest_options},
+          {"importer", job.cell.settings.model.importer},
+          {"prediction", job.prediction},
           {"settings", to_json(job.cell.settings)},
           {"plugins", job.cell.plugins},
           {"data_path", job.cell.data_path},
@@ -29,16 +33,21 @@ Json encode(const Job& job) {
 }
 
 Job decode(const Json& json) {
-  return {.oracle_only = json["oracle_only"],
+  Job job{.oracle_only = json["oracle_only"],
           .cell = {.id = json["id"],
                    .settings = read_settings(parse_yaml_argument(json["settings"].dump(), "job")),
                    .device = json["device"],
                    .plugins = json["plugins"],
                    .data_path = json["data_path"],
-                   .preferred_baseline = json["preferred_baseline"]},
+                   .preferred_baseline = json["preferred_baseline"],
+                   .framework = json["framework"],
+                   .rest_options = json["rest_options"]},
           .device_index = json["device_index"],
           .oracle_file = json["oracle_file"],
-          .helpers = nlohmann::json(json["helpers"])};
+          .helpers = nlohmann::json(json["helpers"]),
+          .prediction = json["prediction"]};
+  job.cell.settings.model.importer = json["importer"];
+  return job;
 }
 
 class RemoteProgress : public Progress {

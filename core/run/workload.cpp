@@ -6,22 +6,38 @@
 
 namespace bh::host {
 
-Network Workload::network(std::int64_t batch, Use use) const {
-  const bool scores = use == Use::evaluation;
-  Network made =
-      model.build({batch, input.c, input.h, input.w}, classes, !scores && task != Task::inference);
+bh_batch_request Workload::batch_request(std::int64_t batch, Use use) const {
+  constexpr std::int32_t crop_padding = 4;
+  const bool augments = use == Use::step && augment;
+  bh_batch_request request{};
+  request.size = sizeof request;
+  request.flags = (use == Use::step ? BH_BATCH_SHUFFLE : 0) | (augments ? BH_BATCH_FLIP : 0);
+  request.seed = seed;
+  request.crop_padding = augments ? crop_padding : 0;
+  std::ranges::copy(std::array{batch, input.c, input.h, input.w}, request.dims);
+  return request;
+}
+
+Network Workload::forward(std::int64_t batch, Use use) const {
+  Network made = model.build({batch, input.c, input.h, input.w}, classes,
+                             use == Use::step && task != Task::inference);
   for (Node& node : made.graph.nodes) {
     if (node.op == "dropout") {
       node.attributes["seed"] = {static_cast<double>(random_key(seed, node.layer.c_str()) >> 11)};
     }
   }
+  return made;
+}
+
+Network Workload::network(std::int64_t batch, Use use) const {
+  Network made = forward(batch, use);
   if (has_backward()) {
     made = add_loss(std::move(made), loss);
   } else {
     made.graph.tensors[made.output].role = BH_OUTPUT;
   }
   made = apply_amp(std::move(made), amp, task == Task::train);
-  if (scores || !has_backward()) {
+  if (use == Use::evaluation || !has_backward()) {
     return made;
   }
   return add_backward(std::move(made), 1.0 / static_cast<double>(accumulate_steps), input_grad);

@@ -26,6 +26,10 @@ struct Workload {
 
   bool has_backward() const { return task <= Task::forward_backward; }
 
+  /// How batches are drawn: all of a request but its data, its type and where it goes.
+  bh_batch_request batch_request(std::int64_t batch, Use use) const;
+  /// In fp32, without a loss. The tensors of `network` begin with its own.
+  Network forward(std::int64_t batch, Use use = Use::step) const;
   /// With its types and, where the use has them, its loss and backward nodes. Without a loss, its
   /// output leaves the graph.
   Network network(std::int64_t batch, Use use = Use::step) const;

@@ -102,7 +102,8 @@ std::string id_of(const Json& settings, Names keys) {
 
 class Expander {
 public:
-  Expander(const Scenario& scenario, Catalog& catalog) : scenario_(scenario), resolver_(catalog) {}
+  Expander(const Scenario& scenario, Catalog& catalog)
+      : scenario_(scenario), resolver_(catalog, scenario.gpu) {}
 
   Expansion run() && {
     refuse_senseless_pair(scenario_.settings);
@@ -154,6 +155,9 @@ private:
     cell.preferred_baseline = applies(scenario_.baseline);
     const auto [earlier, fresh] = seen_.emplace(cell.id, json.dump());
     if (fresh) {
+      std::ranges::copy_if(
+          cell.notes, std::back_inserter(expansion_.notes),
+          [&](const std::string& note) { return std::ranges::count(expansion_.notes, note) == 0; });
       expansion_.cells.push_back(std::move(cell));
     } else if (earlier->second != json.dump()) {
       map.fail(fmt::format("two different cells are both called {}. Give each a label.", cell.id));

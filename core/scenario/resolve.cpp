@@ -3,6 +3,7 @@
 #include "data/known_sets.hpp"
 #include "graph/model_file.hpp"
 #include "input/shipped.hpp"
+#include "loader/import.hpp"
 #include "results/json.hpp"
 
 #include <fmt/format.h>
@@ -46,11 +47,28 @@ Names names_of(const std::vector<OptionSpec>& specs) {
   return names;
 }
 
+/// Every backend takes "rest". One that declares it gives it a default.
+std::vector<OptionSpec> options_of(const PluginEntry& plugin) {
+  std::vector<OptionSpec> specs = plugin.options;
+  if (plugin.kind == "backend" && !plugin.framework && !plugin.default_options().contains("rest")) {
+    specs.push_back({"rest", BH_OPTION_TEXT, ""});
+  }
+  return specs;
+}
+
+/// A framework's "device" option, where it has one that is not "auto".
+std::string device_asked_for(const Choice& choice) {
+  const Value* given = choice.option("device");
+  const std::string device = given != nullptr ? given->as_choice({"auto", "cpu", "cuda"}) : "auto";
+  return device == "auto" ? "" : device;
+}
+
 void resolve_options(Choice& choice, const PluginEntry& plugin) {
-  const Names known = names_of(plugin.options);
+  const std::vector<OptionSpec> specs = options_of(plugin);
+  const Names known = names_of(specs);
   for (Value& option : choice.options) {
-    const auto spec = std::ranges::find(plugin.options, option.key, &OptionSpec::name);
-    if (spec != plugin.options.end()) {
+    const auto spec = std::ranges::find(specs, option.key, &OptionSpec::name);
+    if (spec != specs.end()) {
       normalise(option, *spec);
     } else if (plugin.loaded) {
       option.key_location.fail(fmt::format("{} has no option \"{}\".{}", plugin.name, option.key,
@@ -84,17 +102,44 @@ void require_fit(const Network& network, const Settings& settings) {
 
 } // namespace
 
+void locate_model(Choice& choice, const std::function<const Catalog&()>& catalog) {
+  if (choice.path.empty() && std::ranges::count(shipped_names("model"), choice.name.text) == 0) {
+    choice.path = find_yaml("model", choice.name);
+    choice.name.text.clear();
+  }
+  if (choice.name.text.empty()) {
+    choice.name.text = choice.path.stem();
+  }
+  choice.name.kind = Value::Kind::scalar;
+  const std::string extension = lower_case(choice.path.extension());
+  if (extension.size() < 2 || extension == ".yaml" || extension == ".yml") {
+    return;
+  }
+  if (const PluginEntry* importer = catalog().find("importer", extension.substr(1))) {
+    if (!importer->unavailable.empty()) {
+      choice.name.fail(
+          fmt::format("the {} plugin is unavailable: {}.", importer->name, importer->unavailable));
+    }
+    choice.importer = importer->file;
+  }
+}
+
 Model load_model(const Choice& choice) {
+  if (!choice.importer.empty()) {
+    return Model(import_model(choice.importer, choice.path), choice.options);
+  }
   return Model(read_model_file(choice.path.empty() ? find_yaml("model", choice.name) : choice.path),
                choice.options);
 }
 
 std::optional<Names> Resolver::declared_options(const Choice& choice) {
   if (choice.name.key == "model") {
-    return load_model(choice).parameter_names();
+    Choice located = choice;
+    locate_model(located, [&]() -> const Catalog& { return catalog_; });
+    return load_model(located).parameter_names();
   }
   const PluginEntry& plugin = plugin_of(choice);
-  return plugin.loaded ? std::optional(names_of(plugin.options)) : std::nullopt;
+  return plugin.loaded ? std::optional(names_of(options_of(plugin))) : std::nullopt;
 }
 
 const PluginEntry& Resolver::plugin_of(const Choice& choice, const std::string& device) {
@@ -122,15 +167,41 @@ void Resolver::resolve_plugin(Cell& cell, Choice& choice) {
   choice.name.text = plugin.name;
   resolve_options(choice, plugin);
   cell.plugins[choice.name.key] = plugin.file;
+  std::string obstacle = catalog_.obstacle(plugin);
   if (cell.device.empty()) {
     cell.device = plugin.device.empty() ? "cpu" : plugin.device;
   }
-  std::string obstacle = catalog_.obstacle(plugin);
+  if (plugin.framework) {
+    cell.framework = true;
+    const std::string asked = plugin.device.empty() ? device_asked_for(choice) : plugin.device;
+    cell.device = !asked.empty() ? asked : gpu_ ? "cuda" : "cpu";
+    obstacle = catalog_.framework_obstacle(plugin, choice.option_texts());
+  }
   if (!plugin.device.empty() && plugin.device != cell.device) {
     obstacle = fmt::format("it runs on {}, not on {}", plugin.device, cell.device);
   }
   if (cell.obstacle.empty() && !obstacle.empty()) {
     cell.obstacle = fmt::format("{} is unavailable: {}", plugin.name, obstacle);
+  }
+}
+
+void Resolver::resolve_rest(Cell& cell) {
+  const Value* given = cell.settings.backend.option("rest");
+  if (cell.framework || given == nullptr || given->text.empty()) {
+    return;
+  }
+  Choice choice{*given};
+  choice.name.key = "backend";
+  const PluginEntry& rest = plugin_of(choice);
+  if (rest.framework || (rest.device.empty() ? "cpu" : rest.device) != cell.device) {
+    given->fail(fmt::format("{} cannot take over single ops from a backend on {}.", rest.name,
+                            cell.device));
+  }
+  cell.plugins["rest"] = rest.file;
+  cell.rest_options = rest.default_options();
+  if (const std::string obstacle = catalog_.obstacle(rest);
+      cell.obstacle.empty() && !obstacle.empty()) {
+    cell.obstacle = fmt::format("{} is unavailable: {}", rest.name, obstacle);
   }
 }
 
@@ -173,15 +244,10 @@ void Resolver::resolve_data(Cell& cell) {
 void Resolver::resolve_model(Cell& cell) {
   Settings& settings = cell.settings;
   Choice& choice = settings.model;
-  if (choice.path.empty() && std::ranges::count(shipped_names("model"), choice.name.text) == 0) {
-    choice.path = find_yaml("model", choice.name);
-    choice.name.text.clear();
-  }
-  if (choice.name.text.empty()) {
-    choice.name.text = choice.path.stem();
-  }
-  choice.name.kind = Value::Kind::scalar;
+  locate_model(choice, [&]() -> const Catalog& { return catalog_; });
   const Model model = load_model(choice);
+  std::ranges::transform(model.notes(), std::back_inserter(cell.notes),
+                         [&](const std::string& note) { return choice.name.text + ": " + note; });
   give_label(choice, choice.name.text);
   Shape shape = settings.input.emplace(settings.input.value_or(model.default_input()));
   const std::int64_t classes =
@@ -212,6 +278,7 @@ Cell Resolver::resolve(Settings settings) {
   if (const PluginEntry* device = catalog_.find("device", cell.device)) {
     cell.plugins["device"] = device->file;
   }
+  resolve_rest(cell);
   resolve_data(cell);
   resolve_model(cell);
   return cell;

@@ -5,6 +5,7 @@
 #include "loader/catalog.hpp"
 #include "scenario/settings.hpp"
 
+#include <functional>
 #include <set>
 
 namespace bh::host {
@@ -20,13 +21,21 @@ struct Cell {
   std::string obstacle = {};  ///< Why it cannot run here, or empty.
   std::string data_path = {}; ///< A folder or an archive; empty for synthetic data.
   bool preferred_baseline = false;
+  bool framework = false; ///< Its backend owns the whole step.
+  Properties rest_options =
+      {};           ///< Of plugins["rest"], which takes the ops that the backend refuses.
+  Names notes = {}; ///< About its model.
 };
 
+/// Sets the `path` of a model that is not shipped, and the `importer` of one that is not YAML.
+void locate_model(Choice& choice, const std::function<const Catalog&()>& catalog);
+/// After locate_model, unless it is a YAML file.
 Model load_model(const Choice& choice);
 
 class Resolver {
 public:
-  explicit Resolver(Catalog& catalog) : catalog_(catalog) {}
+  /// A framework runs on the GPU if `gpu`, unless its options say otherwise.
+  explicit Resolver(Catalog& catalog, bool gpu = false) : catalog_(catalog), gpu_(gpu) {}
 
   /// The options that the plugin or model `choice` takes; nothing if it cannot be loaded.
   std::optional<Names> declared_options(const Choice& choice);
@@ -46,10 +55,13 @@ private:
   DataFacts facts_of(const KnownSet& set, const std::string& source);
   const PluginEntry& plugin_of(const Choice& choice, const std::string& device = "");
   void resolve_plugin(Cell& cell, Choice& choice);
+  void resolve_rest(Cell& cell);
   void resolve_data(Cell& cell);
   void resolve_model(Cell& cell);
 
   Catalog& catalog_;
+  bool gpu_;
+
   std::map<std::pair<std::string, std::string>, DataFacts> data_facts_;
   std::set<std::string> checked_; // Models, with their shapes and tasks.
 };

@@ -186,6 +186,7 @@ Scenario read_scenario(Value file, const Names& sets, const std::string& no_gpu)
   std::ranges::transform(sets, std::back_inserter(overrides), parse_set);
   override_with(scenario, overrides);
   note_axes(scenario);
+  scenario.gpu = no_gpu.empty();
   return scenario;
 }
 

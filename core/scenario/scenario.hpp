@@ -13,8 +13,9 @@ struct Scenario {
   std::vector<Value> cases;
   std::vector<Value> exclude;
   Value baseline;
-  Names axes;  ///< The settings that the matrix and the cases name, even if --set pinned them.
-  Names notes; ///< For the user.
+  Names axes;       ///< The settings that the matrix and the cases name, even if --set pinned them.
+  Names notes;      ///< For the user.
+  bool gpu = false; ///< One is in use.
 
   /// All of it as one document.
   Value document() const;

@@ -190,6 +190,14 @@ const Value* Choice::option(const std::string& key) const {
   return found != options.end() ? &*found : nullptr;
 }
 
+std::map<std::string, std::string> Choice::option_texts() const {
+  std::map<std::string, std::string> texts;
+  for (const Value& given : options) {
+    texts[given.key] = given.text;
+  }
+  return texts;
+}
+
 const Names& setting_names() {
   static const Names names = [] {
     Names keys;

@@ -16,8 +16,10 @@ struct Choice {
   std::string label = {};
   std::filesystem::path path = {}; ///< Empty unless a file was named.
   std::vector<Value> options = {};
+  std::string importer = {}; ///< The plugin that reads a model's file, unless that is YAML.
 
   const Value* option(const std::string& key) const;
+  std::map<std::string, std::string> option_texts() const;
 };
 
 struct DataChoice {

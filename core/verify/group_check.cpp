@@ -116,8 +116,9 @@ void keep_inside(Subgraph& part, const Graph& whole, const Nodes& views) {
 /// the context's results as the backend gave them, so that both see the same ReLU masks.
 class Trial {
 public:
-  Trial(const CompiledPlan& plan, const Nodes& nodes)
-      : nodes_(nodes), all_(context_of(plan, nodes)), flags_(plan.compile_flags()) {
+  Trial(const CompiledPlan& plan, const Nodes& nodes, bool guarded)
+      : nodes_(nodes), all_(context_of(plan, nodes)), flags_(plan.compile_flags()),
+        guarded_(guarded) {
     const Nodes views = views_of(plan, nodes);
     Nodes own = nodes;
     own.insert(views.begin(), views.end());
@@ -139,7 +140,7 @@ public:
 
   Finding run(const OpenBackend& backend, const OpenBackend& oracle, bh_dtype oracle_dtype,
               const std::string* engine) {
-    IsolatedRun tested(backend, whole_.graph, flags_);
+    IsolatedRun tested(backend, whole_.graph, flags_, guarded_);
     if (engine != nullptr) {
       require_same_group(tested.plan(), *engine);
       via_ = " by " + *engine;
@@ -220,6 +221,7 @@ private:
   Nodes nodes_;
   Nodes all_;
   std::uint32_t flags_;
+  bool guarded_;
   Subgraph own_;
   Subgraph whole_;
   std::string via_;
@@ -240,7 +242,7 @@ void GroupChecker::check_plan(const CompiledPlan& plan, Progress& progress) {
 
 void GroupChecker::check_nodes(const CompiledPlan& plan, const std::vector<std::int32_t>& nodes,
                                const std::string* engine) {
-  Trial trial(plan, {nodes.begin(), nodes.end()});
+  Trial trial(plan, {nodes.begin(), nodes.end()}, guarded_);
   if (seen_.insert(trial.signature() + (engine != nullptr ? *engine : "")).second) {
     const bool heavy = faster_ != nullptr && trial.macs() > least_macs_;
     delegated_ += heavy ? 1 : 0;

@@ -10,9 +10,9 @@ namespace bh::host {
 /// Holds launch groups to the oracle, one at a time, at their real shapes, on random input.
 class GroupChecker {
 public:
-  /// `oracle` computes in fp64.
-  GroupChecker(const OpenBackend& backend, const OpenBackend& oracle)
-      : backend_(backend), oracle_(oracle) {}
+  /// `oracle` computes in fp64. `guarded` is IsolatedRun's.
+  GroupChecker(const OpenBackend& backend, const OpenBackend& oracle, bool guarded = false)
+      : backend_(backend), oracle_(oracle), guarded_(guarded) {}
 
   /// Holds groups of more than `least_macs` multiply-adds to `faster`, in strict fp32, instead.
   void delegate(const OpenBackend& faster, std::int64_t least_macs) {
@@ -35,6 +35,7 @@ public:
 private:
   const OpenBackend& backend_;
   const OpenBackend& oracle_;
+  bool guarded_;
   const OpenBackend* faster_ = nullptr;
   std::int64_t least_macs_ = 0;
   std::size_t delegated_ = 0;

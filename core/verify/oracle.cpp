@@ -29,22 +29,6 @@ ValueSource weights_for_step(const Network& network, std::uint64_t seed, int ste
   return conditioned_values(network, random_bits(random_key(seed, "check"), step));
 }
 
-OracleStep read_results(Executor& executor, double loss_scale) {
-  const BatchPlan& plan = executor.full_plan();
-  const Workload& workload = executor.workload();
-  OracleStep results;
-  results.loss = executor.read_state().loss_sum /
-                 static_cast<double>(workload.accumulate_steps * workload.input.n);
-  if (plan.network.loss < 0) {
-    results.output = executor.read(plan, plan.network.output);
-  }
-  if (plan.network.input_gradient >= 0) {
-    results.input_gradient = executor.read(plan, plan.network.input_gradient);
-    std::ranges::for_each(results.input_gradient, [=](double& value) { value /= loss_scale; });
-  }
-  return results;
-}
-
 Oracle compute_oracle(const OpenBackend& backend, Workload workload, const Dataset& data,
                       Progress& progress, AmpPolicy types, double loss_scale, int draw) {
   workload.amp = types;
@@ -64,7 +48,7 @@ Oracle compute_oracle(const OpenBackend& backend, Workload workload, const Datas
     for (std::int64_t batch = 0; batch < workload.accumulate_steps; ++batch) {
       executor.enqueue(plan, batch == 0 ? BH_OVERWRITE : BH_ADD);
     }
-    oracle[step] = read_results(executor, loss_scale);
+    oracle[step] = read_results(executor, plan.network, loss_scale);
     for (std::size_t i = 0; i < variables.size(); ++i) {
       Values& values = oracle[step].values.emplace_back();
       if (variables[i].gradient >= 0) {

@@ -24,8 +24,16 @@ using Oracle = std::vector<OracleStep>;
 /// Each step starts from weights of its own, so that the oracle depends on no cell's update.
 ValueSource weights_for_step(const Network& network, std::uint64_t seed, int step);
 
-/// Reads what a step left, apart from the variables. The loss's sum must have been zero before.
-OracleStep read_results(Executor& executor, double loss_scale);
+/// Reads what a step left in an executor or a subject, apart from the variables. The loss's sum
+/// must have been zero before.
+OracleStep read_results(auto& source, const Network& network, double loss_scale) {
+  const Workload& workload = source.workload();
+  return {source.read_state().loss_sum /
+              static_cast<double>(workload.accumulate_steps * workload.input.n),
+          network.loss < 0 ? source.output() : Values(),
+          network.input_gradient >= 0 ? source.unscaled_input_gradient(loss_scale) : Values(),
+          {}};
+}
 
 /// Runs `workload` in fp64, or with its tensors stored as `types` says, under `loss_scale`. A
 /// `draw` above 0 moves the weights by up to a quarter of a rounding, so that close calls fall

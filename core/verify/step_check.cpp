@@ -73,12 +73,11 @@ double gradient_error(const Network& network, std::size_t i, const Values& actua
 
 class StepChecker {
 public:
-  StepChecker(Trainer& trainer, const Oracle& oracle, double allowance)
-      : trainer_(trainer), executor_(trainer.executor()), model_(executor_.model()),
-        network_(executor_.full_plan().network), oracle_(oracle),
+  StepChecker(Subject& subject, const Oracle& oracle, double allowance)
+      : subject_(subject), network_(subject.network()), oracle_(oracle),
         scale_(fitting_scale(network_, oracle)), allowance_(allowance),
         rule_states_(network_.variables.size()) {
-    const Workload& workload = executor_.workload();
+    const Workload& workload = subject_.workload();
     tolerance_ =
         tolerances_for(workload.amp.dtype, (workload.compile_flags & BH_ALLOW_TF32) != 0).step;
   }
@@ -92,39 +91,39 @@ public:
 
 private:
   void check_step() {
-    const Workload& workload = executor_.workload();
+    const Workload& workload = subject_.workload();
     const ValueSource source = weights_for_step(network_, workload.seed, step_);
     if (step_ == 0) {
-      trainer_.restart(source);
+      subject_.restart(source);
     } else {
-      model_.load(source); // The optimizer's state and the gradients stay.
+      subject_.load(source); // The optimizer's state and the gradients stay.
     }
     std::vector<Values> weights(network_.variables.size());
-    for (std::size_t i = 0; trainer_.updates() && i < weights.size(); ++i) {
-      weights[i] = model_.value(i);
+    for (std::size_t i = 0; subject_.updates() && i < weights.size(); ++i) {
+      weights[i] = subject_.value(i);
     }
-    executor_.edit_state([&](bh_step_state& state) {
+    subject_.edit_state([&](bh_step_state& state) {
       state.loss_scale = static_cast<float>(scale_);
       state.loss_sum = 0;
     });
-    trainer_.step(trainer_.full_step());
+    subject_.run_steps(std::array{subject_.full_step()});
 
-    check_results(read_results(executor_, scale_), oracle_[step_]);
+    check_results(read_results(subject_, network_, scale_), oracle_[step_]);
     const std::vector<Values>& expected = expected_values();
     for (std::size_t i = 0; i < weights.size(); ++i) {
       if (network_.variables[i].gradient >= 0) {
-        const Values gradient = model_.unscaled_gradient(i, scale_);
+        const Values gradient = subject_.unscaled_gradient(i, scale_);
         consider_gradient(gradient_error(network_, i, gradient, expected), name(i));
-        if (trainer_.updates()) {
+        if (subject_.updates()) {
           check_update(i, weights[i], gradient);
         }
       } else if (!network_.variables[i].trainable()) {
         findings_.statistics.consider(
-            {relative_error(model_.value(i), oracle_[step_].values[i], 0.01), tolerance_,
+            {relative_error(subject_.value(i), oracle_[step_].values[i], 0.01), tolerance_,
              place(name(i))});
       }
     }
-    if (executor_.read_state().skipped != 0) {
+    if (subject_.read_state().skipped != 0) {
       findings_.update = {HUGE_VAL, 1, place("by the overflow flag, a gradient")};
     }
   }
@@ -151,22 +150,22 @@ private:
   void check_update(std::size_t i, const Values& before, const Values& gradient) {
     const Variable& variable = network_.variables[i];
     Values expected = before;
-    trainer_.apply_rule(step_, expected, gradient, rule_states_[i]);
-    const Values after = model_.value(i);
+    subject_.apply_rule(step_, expected, gradient, rule_states_[i]);
+    const Values after = subject_.value(i);
     const bh_dtype stored = network_.tensor(variable.tensor).dtype;
     findings_.update.consider(
         {update_error(before, after, expected, variable.has_master ? BH_F32 : stored), 1,
          place("the update of " + name(i))});
-    if (variable.has_master) {
-      findings_.update.consider({update_error(after, model_.copy(i), after, stored), 1,
-                                 place("the half copy of " + name(i))});
+    if (const Values copy = variable.has_master ? subject_.copy(i) : Values(); !copy.empty()) {
+      findings_.update.consider(
+          {update_error(after, copy, after, stored), 1, place("the half copy of " + name(i))});
     }
   }
 
   /// The oracle's for this step, with the earlier ones added where gradients pile up.
   const std::vector<Values>& expected_values() {
     const std::vector<Values>& fresh = oracle_[step_].values;
-    if (!trainer_.gradients_pile_up()) {
+    if (!subject_.gradients_pile_up()) {
       return fresh;
     }
     piled_.resize(fresh.size());
@@ -185,9 +184,7 @@ private:
     return fmt::format("{} in step {}", what, step_ + 1);
   }
 
-  Trainer& trainer_;
-  Executor& executor_;
-  const ModelState& model_;
+  Subject& subject_;
   const Network& network_;
   const Oracle& oracle_;
   double scale_;
@@ -210,8 +207,8 @@ const Finding* StepFindings::fault() const {
   return nullptr;
 }
 
-StepFindings check_steps(Trainer& trainer, const Oracle& oracle, double allowance) {
-  return StepChecker(trainer, oracle, allowance).run();
+StepFindings check_steps(Subject& subject, const Oracle& oracle, double allowance) {
+  return StepChecker(subject, oracle, allowance).run();
 }
 
 double rounding_noise(const OpenBackend& backend, const Workload& workload, const Dataset& data,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/trainer.hpp"
+#include "run/subject.hpp"
 #include "verify/compare.hpp"
 #include "verify/oracle.hpp"
 
@@ -20,7 +20,7 @@ struct StepFindings {
 /// Runs the very step that is timed, twice in a row. Its loss or output, gradients and running
 /// statistics are held to the oracle, and the new weights to the optimizer's rule. A gradient may
 /// be off by the tolerance of its precision, or by `allowance` if that is more.
-StepFindings check_steps(Trainer& trainer, const Oracle& oracle, double allowance = 0);
+StepFindings check_steps(Subject& subject, const Oracle& oracle, double allowance = 0);
 
 /// How far rounding alone moves this network's worst gradient: the error of `backend`, the
 /// oracle's, when it stores tensors in the workload's types. O0 is measured in fp16, which flips

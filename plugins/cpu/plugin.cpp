@@ -1,10 +1,10 @@
 // The CPU as a device. All work is done by the time a call returns, so streams are empty handles.
 #include "common/device_table.hpp"
-#include "common/input_pipeline.hpp"
 #include "common/memory_ledger.hpp"
 #include "common/step_state.hpp"
 
 #include <bench_host/device.hpp>
+#include <bench_host/input_pipeline.hpp>
 #include <bench_host/numeric.hpp>
 #include <bench_host/plugin.hpp>
 

@@ -1,8 +1,9 @@
 #include "cuda/step_kernels.hpp"
 
 #include "common/cuda/elements.cuh"
-#include "common/input_pipeline.hpp"
 #include "common/step_state.hpp"
+
+#include <bench_host/input_pipeline.hpp>
 
 namespace bh::cuda {
 namespace {

@@ -1,3 +1,4 @@
+#include "input/shipped.hpp"
 #include "input/yaml.hpp"
 #include "results/json.hpp"
 #include "support/support.hpp"
@@ -61,7 +62,7 @@ BOOST_AUTO_TEST_CASE(set_makes_an_axis_of_a_setting_or_an_option) {
 
 BOOST_AUTO_TEST_CASE(a_dotted_option_goes_to_those_that_declare_it) {
   const std::string models = "backend: reference\nbatch: 4\nmatrix: {model: [resnet18_cifar, \"" +
-                             data_file("every_layer.yaml") + "\"]}";
+                             shipped_file("conformance/every_layer.yaml").string() + "\"]}";
   BOOST_TEST(column(expand_text(models, {"model.width=8"}), "/model") ==
              "resnet18_cifar:width=8 every_layer");
   BOOST_TEST(

@@ -153,6 +153,32 @@ def elementwise_cases() -> list[Json]:
     ]
 
 
+def gating_cases() -> list[Json]:
+    x, factor = (4 * draw(2, 3, 2, 4)).detach().requires_grad_(), draw(2, 3, 1, 1)
+    functions: list[tuple[str, Tensor, dict[str, list[float]]]] = [
+        ("clip", F.hardtanh(x, -1, 2.5), {"min": [-1], "max": [2.5]}),
+        ("sigmoid", torch.sigmoid(x), {}),
+        ("silu", F.silu(x), {}),
+        ("hard_sigmoid", F.relu6(x + 3) / 6, {"alpha": [1 / 6], "beta": [0.5]}),
+        ("hard_swish", F.hardswish(x), {}),
+    ]
+    cases = []
+    for op, y, attributes in functions:
+        dy, dx = gradients(y, x)
+        cases += [
+            case(op, [x], [y], **attributes),
+            case(f"{op}_backward", [dy, x], [dx], **attributes),
+        ]
+    dy, dfactor = gradients(x * factor, factor)
+    return [
+        *cases,
+        case("multiply", [x, factor], [x * factor]),
+        case("multiply", [x, dy], [x * dy]),
+        case("multiply_backward", [dy, x], [dfactor]),
+        case("reshape", [x], [x.reshape(2, 4, 3, 2)]),
+    ]
+
+
 def loss_cases() -> list[Json]:
     logits, labels = draw(6, 3), torch.randint(3, (6,))
     loss, scale = F.cross_entropy(logits, labels), torch.tensor(8.0)
@@ -226,6 +252,7 @@ def main() -> None:
         *grouped_conv_cases(),
         *adaptive_pooling_cases(),
         *head_cases(),
+        *gating_cases(),
     ]
     values = {"torch": torch.__version__, "ops": ops, "training": training()}
     text = json.dumps(values, separators=(",", ":"))

@@ -1,4 +1,5 @@
 // The one suite that holds every backend to `reference`.
+#include "input/shipped.hpp"
 #include "input/yaml.hpp"
 #include "support/rig.hpp"
 #include "verify/group_check.hpp"
@@ -19,7 +20,7 @@ auto levels() {
 }
 
 Names every_layer(const std::string& level, int channels, int batch) {
-  return {"model=\"" + data_file("every_layer.yaml") + "\"",
+  return {"model=\"" + shipped_file("conformance/every_layer.yaml").string() + "\"",
           fmt::format("model.channels={}", channels),
           fmt::format("input=[{}, 13, 11]", channels),
           fmt::format("batch={}", batch),

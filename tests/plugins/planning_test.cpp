@@ -2,6 +2,7 @@
 #include "common/planning/recompute.hpp"
 #include "common/tuning_cache.hpp"
 #include "custom/absorb.hpp"
+#include "input/shipped.hpp"
 #include "support/rig.hpp"
 
 #include <set>
@@ -100,7 +101,7 @@ BOOST_AUTO_TEST_CASE(only_results_that_one_weight_gradient_reads_are_recomputed)
 BOOST_AUTO_TEST_CASE(fusions_come_in_an_order_that_can_run) {
   for (const std::string& model :
        {std::string("resnet18_cifar"), std::string("vgg16"), data_file("densenet_cifar.yaml"),
-        data_file("every_layer.yaml")}) {
+        shipped_file("conformance/every_layer.yaml").string()}) {
     const Graph graph = training_graph(model);
     const auto producers = graph.producers();
     for (const auto& fusions : {planning::fuse(graph), absorbed(graph)}) {

@@ -1,7 +1,7 @@
 // Whole steps on the tested backend, with its device's optimizer and scaler.
 #include "run/initial_values.hpp"
 #include "run/timing.hpp"
-#include "run/trainer_stepper.hpp"
+
 #include "run/training.hpp"
 #include "support/rig.hpp"
 #include "verify/compare.hpp"
@@ -179,7 +179,8 @@ BOOST_AUTO_TEST_CASE(a_run_that_only_overflows_stops_at_the_floor_and_fails) {
   rig.run_steps(40);
   BOOST_TEST(rig.executor.read_state().loss_scale == 0x1p-14F);
   BOOST_TEST(rig.executor.read_state().skipped == 40U);
-  BOOST_TEST(mentions(error_of([&] { rig.trainer.checked_state(); }), "every step overflows"));
+  BOOST_TEST(mentions(error_of([&] { require_progress(rig.trainer.read_state()); }),
+                      "every step overflows"));
 }
 
 BOOST_AUTO_TEST_CASE(an_overflow_clears_gradients_that_pile_up) {
@@ -215,11 +216,10 @@ BOOST_AUTO_TEST_CASE(dropout_draws_a_new_mask_for_each_sample_and_step) {
   const std::string model =
       folder.write("m.yaml", "{input: [3, 40, 40], classes: 2, layers: [dropout: {p: 0.25}]}");
   Rig rig({"task=forward", "model=\"" + model + "\""});
-  const BatchPlan& plan = rig.executor.full_plan();
   std::set<std::vector<bool>> masks;
   for (int step = 0; step < 3; ++step) {
     rig.run_steps(1);
-    const Values y = rig.executor.read(plan, plan.network.output);
+    const Values y = rig.executor.output();
     BOOST_TEST(std::abs(std::ranges::count(y, 0.0) - 9600) < 400); // Of 38,400.
     for (auto sample = y.begin(); sample != y.end(); sample += 4800) {
       masks.emplace(sample, sample + 4800);
@@ -238,8 +238,7 @@ BOOST_AUTO_TEST_CASE(o2_masters_start_from_the_rounded_weights_and_o1_weights_do
 BOOST_AUTO_TEST_CASE(timing_counts_its_steps_and_lets_the_scale_settle) {
   Rig rig({"amp=O1"});
   Progress silent;
-  TrainerStepper stepper(rig.trainer);
-  Sampler sampler(stepper, {.steps = 23, .warmup = 5}, silent);
+  Sampler sampler(rig.trainer, {.steps = 23, .warmup = 5}, silent);
   while (sampler.appetite() != Appetite::done) {
     sampler.run_round();
   }

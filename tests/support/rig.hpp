@@ -12,7 +12,7 @@ const std::string& tested_backend();
 struct OpenCell {
   explicit OpenCell(Cell resolved)
       : cell(std::move(resolved)), device(cell.plugins.at("device"), 0),
-        backend(device, plugin_use(cell, cell.settings.backend)) {}
+        backend(device, plugin_use(cell, cell.settings.backend), rest_use(cell)) {}
 
   Cell cell;
   OpenDevice device;

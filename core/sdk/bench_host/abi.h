@@ -345,7 +345,8 @@ typedef struct bh_backend_table {
   void (*destroy)(void* self); /* After its plans. */
   void (*describe)(void* self, const bh_property_sink* sink);
   /* May change `layout`, which arrives dense with channels innermost. Tensors of one kind and
-   * shape must get one layout, whatever their type. Given another layout, `compile` may refuse. */
+   * shape must get one layout, whatever their type. Given another layout, `compile` may refuse.
+   * NULL keeps it as it is. */
   bh_status (*choose_layout)(void* self, const bh_tensor* tensor, bh_layout* layout,
                              bh_error* error);
   /* May allocate, tune and synchronise. */
@@ -414,6 +415,84 @@ typedef struct bh_grad_reset_table {
   bh_status (*reset)(void* self, const bh_device* device, const bh_trainables* trainables,
                      bh_stream stream, bh_error* error);
 } bh_grad_reset_table;
+
+/* ---- framework/1 --------------------------------------------------------------------------- */
+
+/* A backend that owns the whole step: input, loss, gradients, scaler and optimizer. All pointers
+ * are host memory, and every call waits for its work. */
+#define BH_FRAMEWORK_TABLE "framework/1"
+
+typedef struct bh_framework_job {
+  uint32_t size;
+  uint32_t flags;        /* BH_ALLOW_TF32 and BH_DETERMINISTIC. */
+  const bh_graph* graph; /* Forward, in fp32, without a loss. Tensor 0 is the input. */
+  int64_t output;        /* The tensor that the loss is taken of. */
+  /* task, amp, precision, loss, loss_scale (0 is dynamic), input_grad, accumulate_steps, epochs,
+   * grad_reset, optimizer, and each of its options as optimizer.NAME. */
+  const bh_options* settings;
+  /* The data, and how to draw from it. Their types, layouts, outputs and states are not set. */
+  const bh_batch_request* train;
+  const bh_batch_request* test;
+} bh_framework_job;
+
+/* Steps that run with no pause between them. */
+typedef struct bh_burst {
+  uint32_t size;
+  uint32_t evaluate;      /* Non-zero: a step scores test batches, and changes no weight. */
+  const int64_t* batches; /* The sizes of one step's batches. */
+  uint64_t batch_count;
+  int64_t lead_in;       /* Steps that are not timed. */
+  const int64_t* counts; /* Then so many for each time. */
+  uint64_t count;
+  double* ms; /* `count` times, by the device's clock. */
+  /* count + 1 states: before each time's steps, and at the end. The first arrives as the state to
+   * start from. */
+  bh_step_state* states;
+  double enqueue_ms; /* Set by the plugin: the host's time to enqueue one step. */
+  double wall_ms;    /* Likewise: from the first launch to the end of the last step. */
+} bh_burst;
+
+enum { BH_READ_VALUE = 0, BH_READ_GRADIENT = 1 };
+
+typedef struct bh_framework_table {
+  /* BH_UNSUPPORTED, with the reason, if `create` is bound to fail. It must be quick. */
+  bh_status (*probe)(const bh_options* options, bh_error* error);
+  /* `device_name` is "cpu" or "cuda". */
+  bh_status (*create)(const char* device_name, int32_t index, const bh_options* options,
+                      void** self, bh_error* error);
+  void (*destroy)(void* self);
+  void (*describe)(void* self, const bh_property_sink* sink);
+  /* Once. Builds, compiles and tunes the step, and gives BH_PLAN_ flags for it. */
+  bh_status (*load)(void* self, const bh_framework_job* job, uint32_t* flags, bh_error* error);
+  /* Sets a parameter or a running statistic. Values are dense, with channels innermost. */
+  bh_status (*write)(void* self, int32_t tensor, const float* values, bh_error* error);
+  /* Those again (the master, where there is one), the output, or a gradient without the loss
+   * scale, as the last step left it. */
+  bh_status (*read)(void* self, int32_t tensor, int32_t what, float* values, bh_error* error);
+  /* Clears the optimizer's state. */
+  bh_status (*restart)(void* self, bh_error* error);
+  bh_status (*run)(void* self, bh_burst* burst, bh_error* error);
+  /* All that it holds on the device, and a step's peak without the data set. 0 if not known. */
+  void (*memory_use)(void* self, bh_memory_use* use);
+} bh_framework_table;
+
+/* ---- importer/1 ---------------------------------------------------------------------------- */
+
+/* Reads the model files whose extension is the plugin's name. */
+#define BH_IMPORTER_TABLE "importer/1"
+
+typedef struct bh_model_sink {
+  void* user;
+  /* Once: the model as docs/models.md describes it, without blocks. Names may hold dots. */
+  void (*model)(void* user, const char* yaml);
+  /* LAYER.weight, .bias, .running_mean or .running_var, in the order N, C, H, W. */
+  void (*values)(void* user, const char* name, const float* values, uint64_t count);
+  void (*note)(void* user, const char* text); /* For the user. */
+} bh_model_sink;
+
+typedef struct bh_importer_table {
+  bh_status (*read)(const char* path, const bh_model_sink* sink, bh_error* error);
+} bh_importer_table;
 
 /* ---- profiler/1 ---------------------------------------------------------------------------- */
 

@@ -39,7 +39,9 @@ using Ops = std::map<std::string, Op>;
 /// Runs one node after another. Internal tensors are dense, with channels innermost.
 class OpPlan final : public Plan {
 public:
-  OpPlan(Graph graph, const Ops& ops, std::uint32_t flags) : graph_(std::move(graph)) {
+  OpPlan(Graph graph, const Ops& ops, std::uint32_t flags, std::uint32_t plan_flags)
+      : graph_(std::move(graph)) {
+    info_.flags = plan_flags;
     std::vector<Lifetime> buffers(graph_.tensors.size());
     for (std::size_t i = 0; i < graph_.tensors.size(); ++i) {
       if (Tensor& tensor = graph_.tensors[i]; tensor.role == BH_INTERNAL) {
@@ -100,14 +102,17 @@ private:
 
 class OpBackend : public Backend {
 public:
-  explicit OpBackend(Ops ops) : ops_(std::move(ops)) {}
+  /// `plan_flags` may be BH_PLAN_REPLAYABLE, if every kernel only enqueues.
+  explicit OpBackend(Ops ops, std::uint32_t plan_flags = 0)
+      : ops_(std::move(ops)), plan_flags_(plan_flags) {}
 
   std::unique_ptr<Plan> compile(Graph graph, std::uint32_t flags) override {
-    return std::make_unique<OpPlan>(std::move(graph), ops_, flags);
+    return std::make_unique<OpPlan>(std::move(graph), ops_, flags, plan_flags_);
   }
 
 private:
   Ops ops_;
+  std::uint32_t plan_flags_;
 };
 
 } // namespace bh

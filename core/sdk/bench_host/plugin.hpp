@@ -48,6 +48,7 @@ public:
     return found->second;
   }
 
+  const Properties& all() const { return values_; }
   bool flag(const std::string& name) const { return text(name) == "true"; }
 
   double number(const std::string& name) const {
@@ -81,6 +82,8 @@ constexpr const char* table_name(const bh_optimizer_table&) { return BH_OPTIMIZE
 constexpr const char* table_name(const bh_grad_reset_table&) { return BH_GRAD_RESET_TABLE; }
 constexpr const char* table_name(const bh_profiler_table&) { return BH_PROFILER_TABLE; }
 constexpr const char* table_name(const bh_monitor_table&) { return BH_MONITOR_TABLE; }
+constexpr const char* table_name(const bh_framework_table&) { return BH_FRAMEWORK_TABLE; }
+constexpr const char* table_name(const bh_importer_table&) { return BH_IMPORTER_TABLE; }
 
 /// The descriptor that bh_plugin_entry returns, for a plugin with the one table `Table`.
 template <const auto& Table> const bh_plugin* describe_plugin(const PluginInfo& info) {

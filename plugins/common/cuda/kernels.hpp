@@ -2,9 +2,11 @@
 // Every kernel leaves zeros in the padding and gives the same bits on every run.
 #pragma once
 
+#include "common/activation.hpp"
 #include "common/cuda/runtime.hpp"
-#include "common/dropout.hpp"
 #include "common/pool_geometry.hpp"
+
+#include <bench_host/dropout.hpp>
 
 namespace bh::cuda {
 
@@ -115,6 +117,17 @@ void add_bias(const Rows& rows, const void* bias, bool then_relu, void* y, std::
               cudaStream_t stream);
 void dropout(const Rows& rows, std::int64_t samples, const DropoutRule& rule,
              const bh_step_state* state, const void* x, void* y, cudaStream_t stream);
+
+/// The function of x or, if `dy` is not null, its gradient.
+void activation(const Rows& rows, const Activation& function, const void* dy, const void* x,
+                void* result, cudaStream_t stream);
+/// Each row of `factor` serves `shared` rows of x in turn.
+void multiply(const Rows& rows, std::int64_t shared, const void* x, const void* factor, void* y,
+              cudaStream_t stream);
+/// A row for each image: `gain` times the sum over its pixels of a, or of a * b if b is not null.
+void sum_pixels(const Shape& shape, bh_dtype dtype, const void* a, const void* b, float gain,
+                void* sums, cudaStream_t stream);
+void reshape(const Tensor& from, const void* x, const Shape& to, void* y, cudaStream_t stream);
 
 /// Copies a tensor to a form without padding, or from that form, zeroing the padding.
 void remove_padding(const Tensor& tensor, const void* from, void* to, cudaStream_t stream);

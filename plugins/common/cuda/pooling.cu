@@ -99,6 +99,19 @@ std::int64_t packs_of(const Shape& shape) { return Rows{shape.pixels(), shape.c}
 } // namespace
 
 void pool(const Pooling& args, cudaStream_t stream) {
+  // One thread for a whole large image would leave the GPU idle.
+  constexpr std::int64_t least_area = 100;
+  const auto covers = [](const auto& axis) {
+    return axis.window(0).begin == 0 && axis.window(0).end == axis.in;
+  };
+  const PoolGeometry& geometry = args.geometry;
+  if (const std::int64_t area = geometry.x.h * geometry.x.w;
+      args.winners == nullptr && area >= least_area && geometry.y.h * geometry.y.w == 1 &&
+      covers(geometry.down) && covers(geometry.across)) {
+    sum_pixels(geometry.x, args.dtype, args.from, nullptr, 1 / static_cast<float>(area), args.to,
+               stream);
+    return;
+  }
   with_gpu_type(args.dtype, [&](auto zero) {
     launch_flat(packs_of(args.geometry.y), stream, Pool<decltype(zero)>{args});
   });

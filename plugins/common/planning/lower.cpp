@@ -53,6 +53,30 @@ void softmax(const Node& node, const Call& call) {
                 call.stream());
 }
 
+void activation(const Node& node, const Call& call) {
+  cuda::activation(first_rows(node, call), Activation(node),
+                   call.at(node.inputs.size() > 1 ? node.inputs[0] : -1),
+                   call.at(node.inputs.back()), call.at(node.outputs[0]), call.stream());
+}
+
+void multiply(const Node& node, const Call& call) {
+  const cuda::Rows rows = first_rows(node, call);
+  cuda::multiply(rows, rows.count / call.graph.input(node, 1).shape.pixels(),
+                 call.at(node.inputs[0]), call.at(node.inputs[1]), call.at(node.outputs[0]),
+                 call.stream());
+}
+
+void multiply_backward(const Node& node, const Call& call) {
+  const Tensor& dy = call.graph.input(node, 0);
+  cuda::sum_pixels(dy.shape, dy.dtype, call.at(node.inputs[0]), call.at(node.inputs[1]), 1,
+                   call.at(node.outputs[0]), call.stream());
+}
+
+void reshape(const Node& node, const Call& call) {
+  cuda::reshape(call.graph.input(node, 0), call.at(node.inputs[0]),
+                call.graph.output(node, 0).shape, call.at(node.outputs[0]), call.stream());
+}
+
 void dropout(const Node& node, const Call& call) {
   cuda::dropout(first_rows(node, call), call.graph.input(node, 0).shape.n, DropoutRule(node),
                 call.state, call.at(node.inputs[0]), call.at(node.outputs[0]), call.stream());
@@ -154,41 +178,51 @@ struct Rule {
   std::vector<std::string> attributes = {};
 };
 
+std::map<std::string, Rule> with_activations(std::map<std::string, Rule> table) {
+  for (const auto& [op, attributes] : Activation::ops()) {
+    table[op] = table[op + "_backward"] = {single(activation), attributes};
+  }
+  return table;
+}
+
 const std::map<std::string, Rule>& rules() {
   static const Rule conv{lower_product, {"stride", "pad", "dilation", "groups"}};
   static const Rule pool{single(pooling), {"kernel", "stride", "pad"}};
-  static const std::map<std::string, Rule> table{
-      {"conv", conv},
-      {"conv_backward_data", conv},
-      {"conv_backward_weights", conv},
-      {"linear", {lower_product}},
-      {"linear_backward_data", {lower_product}},
-      {"linear_backward_weights", {lower_product}},
-      {"bias_backward", {lower_bias_backward}},
-      {"batch_norm", {lower_batch_norm, {"eps", "momentum"}}},
-      {"batch_norm_inference", {lower_batch_norm, {"eps"}}},
-      {"batch_norm_backward", {lower_batch_norm_backward}},
-      {"cast", {single(cast)}},
-      {"relu", {single(relu)}},
-      {"relu_backward", {lower_relu_backward}},
-      {"add", {single(binary<cuda::add>)}},
-      {"dropout", {single(dropout), {"p", "seed"}}},
-      {"softmax", {single(softmax)}},
-      {"softmax_backward", {single(binary<cuda::softmax_backward>)}},
-      {"concat", {lower_concat}},
-      {"slice", {single(slice), {"offset"}}},
-      {"max_pool", pool},
-      {"max_pool_backward", pool},
-      {"avg_pool", pool},
-      {"avg_pool_backward", pool},
-      {"adaptive_max_pool", {single(pooling)}},
-      {"adaptive_max_pool_backward", {single(pooling)}},
-      {"adaptive_avg_pool", {single(pooling)}},
-      {"adaptive_avg_pool_backward", {single(pooling)}},
-      {"sum", {lower_sum}},
-      {"sum_backward", {single(sum_backward), {"weight"}}},
-      {"cross_entropy", {lower_loss}},
-      {"cross_entropy_backward", {lower_loss, {"weight"}}}};
+  static const auto table =
+      with_activations({{"conv", conv},
+                        {"conv_backward_data", conv},
+                        {"conv_backward_weights", conv},
+                        {"linear", {lower_product}},
+                        {"linear_backward_data", {lower_product}},
+                        {"linear_backward_weights", {lower_product}},
+                        {"bias_backward", {lower_bias_backward}},
+                        {"batch_norm", {lower_batch_norm, {"eps", "momentum"}}},
+                        {"batch_norm_inference", {lower_batch_norm, {"eps"}}},
+                        {"batch_norm_backward", {lower_batch_norm_backward}},
+                        {"cast", {single(cast)}},
+                        {"relu", {single(relu)}},
+                        {"relu_backward", {lower_relu_backward}},
+                        {"add", {single(binary<cuda::add>)}},
+                        {"multiply", {single(multiply)}},
+                        {"multiply_backward", {single(multiply_backward)}},
+                        {"reshape", {single(reshape)}},
+                        {"dropout", {single(dropout), {"p", "seed"}}},
+                        {"softmax", {single(softmax)}},
+                        {"softmax_backward", {single(binary<cuda::softmax_backward>)}},
+                        {"concat", {lower_concat}},
+                        {"slice", {single(slice), {"offset"}}},
+                        {"max_pool", pool},
+                        {"max_pool_backward", pool},
+                        {"avg_pool", pool},
+                        {"avg_pool_backward", pool},
+                        {"adaptive_max_pool", {single(pooling)}},
+                        {"adaptive_max_pool_backward", {single(pooling)}},
+                        {"adaptive_avg_pool", {single(pooling)}},
+                        {"adaptive_avg_pool_backward", {single(pooling)}},
+                        {"sum", {lower_sum}},
+                        {"sum_backward", {single(sum_backward), {"weight"}}},
+                        {"cross_entropy", {lower_loss}},
+                        {"cross_entropy_backward", {lower_loss, {"weight"}}}});
   return table;
 }
 

@@ -1,4 +1,4 @@
-description: Every layer and every fused pattern, for the op suite
+description: Every layer and every fused pattern, for bench-host check
 input: [3, 13, 11]
 classes: 7
 params: {channels: 3}
@@ -21,10 +21,25 @@ blocks:
       - relu
       - conv: {name: grown, out: channels, kernel: [1, 3], pad: [0, 1]}
       - concat: {from: [input, grown]}
+  gated:
+    layers:
+      - mean
+      - silu
+      - conv: {out: in, kernel: 1, bias: true}
+      - hard_sigmoid: {name: gate, alpha: 0.6, beta: 0.4}
+      - multiply: {name: excited, from: [input, gate]}
+      - hard_swish: {name: swished}
+      - sigmoid: {name: squashed}
+      - multiply: {from: [swished, squashed]}
+      - clip: {min: -0.125, max: 0.75}
+      - reshape: {to: [in_h, in_w, in]}
+      - reshape: {name: turned, to: [in_w, in, in_h]}
+      - add: {from: [input, turned]}
 layers:
   - conv: {name: stem, out: channels, kernel: 5, pad: 2, bias: true}
   - batch_norm
   - relu
+  - gated
   - residual: {name: same}
   - residual: {name: halved, stride: 2}
   - max_pool: {kernel: 3, stride: 1, pad: 1}

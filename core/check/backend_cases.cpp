@@ -1,0 +1,167 @@
+#include "check/cases.hpp"
+#include "verify/group_check.hpp"
+
+namespace bh::host {
+namespace {
+
+/// Together they hold every op, at channel counts on both sides of a vector's width.
+struct Graphs {
+  Graphs(Examinee& examinee, const Names& precision) {
+    for (const int channels : {3, 35, 16}) {
+      const Workload workload = workload_of(
+          examinee
+              .cell(every_layer(channels) + precision +
+                    Names{"batch=3", channels == 16 ? "loss=sum" : "loss=cross_entropy"})
+              .settings);
+      flags = workload.compile_flags | BH_UNTIMED;
+      all.push_back(workload.network(3).graph);
+      if (channels == 35) {
+        all.push_back(workload.network(3, Use::evaluation).graph);
+      }
+    }
+  }
+
+  std::vector<Graph> all;
+  std::uint32_t flags = 0;
+};
+
+/// Opens the backend when a case first needs it, so that a crash there is that case's.
+class Tested {
+public:
+  explicit Tested(Examinee& examinee) : examinee_(examinee) {}
+
+  const OpenBackend& backend() {
+    if (!backend_) {
+      const Cell cell = examinee_.cell();
+      backend_.emplace(examinee_.device(), plugin_use(cell, cell.settings.backend), rest_use(cell));
+    }
+    return *backend_;
+  }
+
+  /// Unsupported only if it takes none of the op's nodes.
+  void check_op(const Graphs& graphs, const std::string& op) {
+    GroupChecker checker(backend(), examinee_.reference(), true);
+    for (const Graph& graph : graphs.all) {
+      const CompiledPlan whole = examinee_.reference().compile(graph, graphs.flags);
+      for (std::int32_t node = 0; node < std::ssize(graph.nodes); ++node) {
+        if (graph.nodes[node].op == op &&
+            backend().takes(extract(graph, {node}).graph, graphs.flags)) {
+          checker.check_nodes(whole, {node});
+          demand(checker.worst().passed(), checker.worst().text());
+        }
+      }
+    }
+    if (checker.checked() == 0) {
+      throw Unsupported("it takes no such node");
+    }
+  }
+
+  void check_groups(const Graphs& graphs) {
+    GroupChecker checker(backend(), examinee_.reference(), true);
+    Progress silent;
+    for (const Graph& graph : graphs.all) {
+      checker.check_plan(backend().compile(graph, graphs.flags), silent);
+    }
+    demand(checker.worst().passed(), checker.worst().text());
+  }
+
+  void check_refusals() {
+    const auto tensor = [](std::int32_t role) {
+      return Tensor{"t", {2, 8}, BH_F32, BH_ACTIVATION, role};
+    };
+    demand(!backend().takes(
+               {{tensor(BH_INPUT), tensor(BH_OUTPUT)}, {{"layer", "no_such_op", {0}, {1}}}}, 0),
+           "it takes an op that does not exist");
+    const Graphs graphs(examinee_, {});
+    for (std::int32_t node = 0; node < std::ssize(graphs.all[0].nodes); ++node) {
+      Graph alone = extract(graphs.all[0], {node}).graph;
+      alone.nodes[0].attributes["no_such_attribute"] = {1};
+      demand(!backend().takes(alone, BH_UNTIMED),
+             "its " + alone.nodes[0].op + " takes an attribute that does not exist");
+    }
+  }
+
+  void check_signals() {
+    const Graph graph = workload_of(examinee_.cell().settings).network(2).graph;
+    IsolatedRun run(backend(), graph, BH_UNTIMED);
+    TensorValues zeros;
+    std::vector<std::int32_t> gradients;
+    for (std::int32_t i = 0; i < std::ssize(graph.tensors); ++i) {
+      if (graph.tensors[i].role == BH_GRADIENT) {
+        gradients.push_back(i);
+      } else if (graph.tensors[i].role != BH_INTERNAL) {
+        zeros[i].resize(graph.tensors[i].shape.elements());
+      }
+    }
+    run.run(zeros, BH_OVERWRITE);
+    std::vector<std::int32_t> ready;
+    run.enqueue(BH_OVERWRITE, &ready);
+    examinee_.device()->synchronize();
+    std::ranges::sort(ready);
+    demand(ready == gradients, "gradient_ready is not called once for each gradient");
+  }
+
+private:
+  Examinee& examinee_;
+  std::optional<OpenBackend> backend_;
+};
+
+struct OneByOne final : StepObserver {
+  bool wants_groups() const override { return true; }
+  void begin(const Part&) override {}
+};
+
+/// Three deterministic steps give the same bits as plain launches of the whole plan.
+void check_against_plain_launches(Examinee& examinee, bool replayed) {
+  SmallRun run = examinee.run({"deterministic=true", "augment=true"});
+  Trainer& trainer = run.trainer.value();
+  if (replayed && !trainer.replays()) {
+    throw Unsupported("its plans are not replayed");
+  }
+  const auto weights_after = [&](const std::function<void()>& step) {
+    trainer.restart();
+    for (int i = 0; i < 3; ++i) {
+      step();
+    }
+    return run.weights();
+  };
+  OneByOne observer;
+  const Values plain = weights_after([&] { trainer.enqueue_step(trainer.full_step()); });
+  demand(plain == weights_after([&] {
+           replayed ? trainer.step(trainer.full_step())
+                    : trainer.enqueue_step(trainer.full_step(), &observer);
+         }),
+         "the weights differ from those after plain launches of the whole plan, under "
+         "BH_DETERMINISTIC");
+}
+
+} // namespace
+
+std::vector<Case> backend_cases(Examinee& examinee) {
+  const auto tested = std::make_shared<Tested>(examinee);
+  std::vector<Case> cases{
+      {"unknown ops are refused", [=] { tested->check_refusals(); }},
+      {"gradients are announced", [=] { tested->check_signals(); }},
+      {"group by group", [&] { check_against_plain_launches(examinee, false); }},
+      {"replay", [&] { check_against_plain_launches(examinee, true); }}};
+  std::vector<std::shared_ptr<Graphs>> graphs;
+  std::set<std::string> ops;
+  for (const auto& [name, sets] : checked_precisions()) {
+    for (const Graph& graph : graphs.emplace_back(std::make_shared<Graphs>(examinee, sets))->all) {
+      std::ranges::transform(graph.nodes, std::inserter(ops, ops.end()), &Node::op);
+    }
+  }
+  for (const std::string& op : ops) {
+    for (std::size_t i = 0; i < graphs.size(); ++i) {
+      cases.push_back({op + '/' + checked_precisions()[i].first,
+                       [=, own = graphs[i]] { tested->check_op(*own, op); }});
+    }
+  }
+  for (std::size_t i = 0; i < graphs.size(); ++i) {
+    cases.push_back({"launch groups/" + checked_precisions()[i].first,
+                     [=, own = graphs[i]] { tested->check_groups(*own); }});
+  }
+  return cases;
+}
+
+} // namespace bh::host

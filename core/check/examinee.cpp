@@ -1,0 +1,94 @@
+#include "check/examinee.hpp"
+
+#include "input/shipped.hpp"
+#include "input/yaml.hpp"
+#include "results/json.hpp"
+#include "scenario/cells.hpp"
+
+#include <fmt/format.h>
+
+namespace bh::host {
+
+SmallRun::SmallRun(Cell resolved, const OpenDevice& device)
+    : cell(std::move(resolved)), data(load_dataset(cell)) {
+  constexpr std::int64_t images = 100;
+  for (Split* split : {&data.train, &data.test}) {
+    split->labels.resize(images);
+    split->images.resize(images * data.image.elements());
+  }
+  if (cell.framework) {
+    framework.emplace(device, cell, workload_of(cell.settings), data);
+  } else {
+    backend.emplace(device, plugin_use(cell, cell.settings.backend), rest_use(cell));
+    trainer.emplace(executor.emplace(*backend, workload_of(cell.settings), data),
+                    trainer_setup(cell));
+  }
+  subject().restart();
+}
+
+Values SmallRun::weights() {
+  Values all;
+  for (std::size_t i = 0; i < subject().network().variables.size(); ++i) {
+    std::ranges::copy(subject().value(i), std::back_inserter(all));
+  }
+  return all;
+}
+
+Examinee::Examinee(CheckRequest request)
+    : request_(std::move(request)),
+      catalog_(Catalog::discover({request_.plugin_dirs.begin(), request_.plugin_dirs.end()})),
+      entry_(catalog_.at(request_.kind, request_.file)) {
+  if (const std::string obstacle = cell().obstacle; !obstacle.empty()) {
+    throw Unsupported(obstacle);
+  }
+}
+
+Cell Examinee::cell(const Names& sets) {
+  const bool on_gpu = (entry_.kind == "device" ? entry_.name : entry_.device) == "cuda";
+  Json scenario{{"model", {{"name", "resnet18_cifar"}, {"width", 8}}},
+                {"input", {3, 32, 32}},
+                {"batch", 8},
+                {"backend", on_gpu ? "custom" : "reference"},
+                {"optimizer", {{"name", "sgd"}, {"lr", 0.1}, {"momentum", 0.9}}}};
+  if (choice_member(entry_.kind) != nullptr) {
+    scenario[entry_.kind] = {{"path", entry_.file}};
+  }
+  Names all = sets;
+  all.insert(all.end(), request_.sets.begin(), request_.sets.end());
+  Cell made = expand(read_scenario(parse_yaml_argument(to_line(scenario), "check"), all,
+                                   request_.gpu ? "" : "none"),
+                     catalog_)
+                  .cells.at(0);
+  if (entry_.kind == "device") {
+    made.plugins["device"] = entry_.file;
+  }
+  return made;
+}
+
+const OpenDevice& Examinee::device() {
+  if (!device_) {
+    const Cell usual = cell();
+    device_.emplace(usual.plugins.at("device"), usual.device == "cpu" ? 0 : request_.gpu_index);
+  }
+  return *device_;
+}
+
+const OpenBackend& Examinee::reference() {
+  if (!reference_) {
+    const PluginEntry* cpu = catalog_.find("device", "cpu");
+    const PluginEntry* backend = catalog_.find("backend", "reference");
+    if (cpu == nullptr || backend == nullptr) {
+      throw Error("checking needs the cpu and reference plugins");
+    }
+    reference_.emplace(cpu_.emplace(cpu->file, 0), PluginUse{backend->file});
+  }
+  return *reference_;
+}
+
+Names every_layer(int channels) {
+  const Json model{{"path", shipped_file("conformance/every_layer.yaml").string()},
+                   {"channels", channels}};
+  return {"model=" + to_line(model), fmt::format("input=[{}, 13, 11]", channels)};
+}
+
+} // namespace bh::host

@@ -1,0 +1,114 @@
+#include "check/conformance.hpp"
+#include "cli/commands.hpp"
+#include "cli/gpu_choice.hpp"
+#include "report/provenance.hpp"
+#include "report/terminal.hpp"
+
+#include <fmt/format.h>
+
+namespace bh::host {
+namespace {
+
+/// All that are called `word`, one for each kind and device; or those in that file.
+std::vector<PluginEntry> plugins_named(const std::string& word, Catalog& catalog) {
+  std::vector<PluginEntry> found;
+  if (word.find('/') != std::string::npos || word.ends_with(".so")) {
+    if (!std::filesystem::is_regular_file(word)) {
+      throw InputError(fmt::format("there is no file {}.", word));
+    }
+    std::ranges::copy(probe_plugins({std::filesystem::absolute(word)}), std::back_inserter(found));
+    return found;
+  }
+  std::set<std::string> known;
+  for (const PluginEntry& entry : catalog.entries()) {
+    known.insert(entry.name);
+    if (entry.name == word && catalog.find(entry.kind, word, entry.device) == &entry) {
+      found.push_back(entry);
+    }
+  }
+  if (found.empty()) {
+    throw InputError(fmt::format("there is no plugin \"{}\".{}", word,
+                                 suggestion(word, {known.begin(), known.end()})));
+  }
+  return found;
+}
+
+/// A sheet of the cases with a column for each precision, and one of the others.
+std::array<Sheet, 2> support_sheets(const std::vector<CaseResult>& results) {
+  const Row precisions{"fp32", "tf32", "fp16", "bf16"};
+  std::array sheets{Sheet{{"case", precisions[0], precisions[1], precisions[2], precisions[3]}},
+                    Sheet{{"case", "result"}}};
+  for (const CaseResult& result : results) {
+    const std::size_t slash = result.name.find('/');
+    Sheet& sheet = sheets.at(slash != std::string::npos ? 0 : 1);
+    const std::string row = result.name.substr(0, slash);
+    if (sheet.empty() || sheet.sections[0].lines.back()[0].text != row) {
+      sheet.add("", {row}, Line(sheet.titles.size() - 1));
+    }
+    const auto column =
+        slash != std::string::npos
+            ? std::ranges::find(precisions, result.name.substr(slash + 1)) - precisions.begin()
+            : 0;
+    sheet.sections[0].lines.back().at(1 + column) =
+        result.status == BH_OK            ? Entry{"ok", NAN, Tone::good}
+        : result.status == BH_UNSUPPORTED ? Entry{"-", NAN, Tone::faint}
+                                          : Entry{"FAILED", NAN, Tone::bad};
+  }
+  return sheets;
+}
+
+/// Returns whether it passed.
+bool report_check(const std::vector<CaseResult>& results, const Arguments& arguments) {
+  for (const Sheet& sheet : support_sheets(results)) {
+    fmt::print("{}", render_sheet(sheet, wants_colour()));
+  }
+  std::map<bh_status, std::size_t> counts;
+  for (const CaseResult& result : results) {
+    ++counts[result.status];
+    if (result.status != BH_OK && result.status != BH_UNSUPPORTED) {
+      fmt::print("{}  {}\n\n", wrapped(result.name + ": " + result.reason),
+                 printable(command_for(arguments.command, result.name)));
+    }
+  }
+  const std::size_t failed = results.size() - counts[BH_OK] - counts[BH_UNSUPPORTED];
+  fmt::print("{} passed, {} not supported (-), {} failed.\n", counts[BH_OK], counts[BH_UNSUPPORTED],
+             failed);
+  return failed == 0;
+}
+
+} // namespace
+
+int check_command(const Arguments& arguments) {
+  arguments.expect(2, "check PLUGIN [--filter REGEX] [--set KEY=VALUE]",
+                   {"filter", "set", "device"});
+  Catalog catalog = Catalog::discover(arguments.plugin_dirs);
+  const GpuChoice gpu = choose_gpu(arguments, catalog);
+  bool checked = false;
+  bool passed = true;
+  for (const PluginEntry& entry : plugins_named(arguments.words[1], catalog)) {
+    fmt::print("{}{}", checked ? "\n" : "",
+               wrapped(fmt::format("{} ({})", entry.name, entry.file)));
+    // A framework may be able to run with the options that --set gives it.
+    std::string obstacle =
+        entry.framework && !arguments.sets.empty() ? "" : catalog.obstacle(entry);
+    obstacle = obstacle.empty() && entry.device == "cuda" ? gpu.why_none : obstacle;
+    if (!obstacle.empty()) {
+      fmt::print("{}", wrapped("Not checked, since it cannot run here: " + obstacle));
+      continue;
+    }
+    fmt::print("\n");
+    std::fflush(stdout);
+    const CheckRequest request{entry.file,
+                               entry.kind,
+                               {arguments.plugin_dirs.begin(), arguments.plugin_dirs.end()},
+                               arguments.sets,
+                               gpu.why_none.empty(),
+                               gpu.index};
+    passed &= report_check(
+        run_conformance(request, std::bind_front(&Arguments::filtered, arguments)), arguments);
+    checked = true;
+  }
+  return checked && passed ? 0 : 1;
+}
+
+} // namespace bh::host

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cli/arguments.hpp"
+#include "scenario/resolve.hpp"
+
+namespace bh::host {
+
+struct GpuChoice {
+  std::int32_t index = 0;
+  std::string why_none; ///< Empty if a GPU is in use.
+
+  /// Gives a cell that needs a GPU its obstacle.
+  void apply_to(Cell& cell) const {
+    if (cell.obstacle.empty() && cell.device == "cuda" && !why_none.empty()) {
+      cell.obstacle = "it needs a GPU (" + why_none + ")";
+    }
+  }
+};
+
+/// By --device.
+GpuChoice choose_gpu(const Arguments& arguments, const Catalog& catalog);
+
+} // namespace bh::host

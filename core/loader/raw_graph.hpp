@@ -1,0 +1,26 @@
+#pragma once
+
+#include <bench_host/graph.hpp>
+
+namespace bh::host {
+
+/// It borrows the name.
+bh_tensor raw_tensor(const Tensor& tensor);
+
+/// A graph in the form that the interface takes. It borrows from `graph`.
+class RawGraph {
+public:
+  explicit RawGraph(const Graph& graph);
+  RawGraph(const RawGraph&) = delete;
+  RawGraph& operator=(const RawGraph&) = delete;
+
+  const bh_graph* get() const { return &raw_; }
+
+private:
+  std::vector<bh_tensor> tensors_;
+  std::vector<std::vector<bh_attribute>> attributes_;
+  std::vector<bh_node> nodes_;
+  bh_graph raw_{};
+};
+
+} // namespace bh::host

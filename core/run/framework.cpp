@@ -1,0 +1,155 @@
+#include "run/framework.hpp"
+
+#include "loader/raw_graph.hpp"
+#include "run/stopwatch.hpp"
+
+#include <fmt/format.h>
+
+namespace bh::host {
+namespace {
+
+Properties job_settings(const Settings& settings) {
+  Properties all{{"task", settings.task},
+                 {"amp", settings.amp},
+                 {"precision", settings.precision},
+                 {"loss", settings.loss},
+                 {"loss_scale", fmt::format("{}", settings.loss_scale.value())},
+                 {"input_grad", settings.input_grad ? "true" : "false"},
+                 {"accumulate_steps", std::to_string(settings.accumulate_steps)},
+                 {"epochs", std::to_string(settings.epochs)},
+                 {"grad_reset", settings.grad_reset.name.text},
+                 {"optimizer", settings.optimizer.name.text}};
+  for (const auto& [name, text] : settings.optimizer.option_texts()) {
+    all["optimizer." + name] = text;
+  }
+  return all;
+}
+
+bh_batch_request request_for(const Workload& workload, const Dataset& data, Use use) {
+  const Split& split = use == Use::step ? data.train : data.test;
+  bh_batch_request request = workload.batch_request(workload.input.n, use);
+  request.images = split.images.data();
+  request.labels = split.labels.data();
+  request.image_count = split.count();
+  request.mean = data.mean.data();
+  request.deviation = data.deviation.data();
+  return request;
+}
+
+} // namespace
+
+Framework::Framework(const OpenDevice& device, const Cell& cell, const TrainerSetup& setup,
+                     Workload workload)
+    : Subject(setup.optimizer, setup.learning_rate, setup.loss_scale),
+      workload_(std::move(workload)), network_(workload_.network(workload_.input.n)),
+      optimizer_(optimizer_table_.create == nullptr
+                     ? Instance(nullptr, nullptr)
+                     : instantiate(optimizer_table_.create, optimizer_table_.destroy,
+                                   &device->raw(), RawOptions(setup.optimizer.options).get(),
+                                   &no_trainables_)),
+      table_(load_table<bh_framework_table>(cell.plugins.at("backend"))),
+      self_(instantiate(table_.create, table_.destroy, cell.device.c_str(), device->raw().index,
+                        RawOptions(cell.settings.backend.option_texts()).get())) {}
+
+Framework::Framework(const OpenDevice& device, const Cell& cell, Workload workload,
+                     const Dataset& data)
+    : Framework(device, cell, trainer_setup(cell), std::move(workload)) {
+  train_count_ = data.train.count();
+  test_count_ = data.test.count();
+  const Network forward = workload_.forward(workload_.input.n);
+  const RawGraph graph(forward.graph);
+  const Properties settings = job_settings(cell.settings);
+  const RawOptions raw_settings(settings);
+  const bh_batch_request train = request_for(workload_, data, Use::step);
+  const bh_batch_request test = request_for(workload_, data, Use::evaluation);
+  const bh_framework_job job{sizeof job,
+                             workload_.compile_flags & (BH_ALLOW_TF32 | BH_DETERMINISTIC),
+                             graph.get(),
+                             forward.output,
+                             raw_settings.get(),
+                             &train,
+                             &test};
+  const Stopwatch watch;
+  call(table_.load, self_.get(), &job, &plan_flags_);
+  loading_seconds_ = watch.seconds();
+}
+
+bh_memory_use Framework::memory_use() const {
+  bh_memory_use use{};
+  table_.memory_use(self_.get(), &use);
+  return use;
+}
+
+void Framework::load(const ValueSource& values) {
+  for (std::size_t i = 0; i < network_.variables.size(); ++i) {
+    const Variable& variable = network_.variables[i];
+    const Tensor& tensor = network_.tensor(variable.tensor);
+    std::vector<float> narrow(tensor.shape.elements());
+    std::ranges::transform(
+        values(i, 0, tensor.shape.elements()), narrow.begin(), [&](double value) {
+          return static_cast<float>(variable.master_starts_rounded ? round_to(tensor.dtype, value)
+                                                                   : value);
+        });
+    call(table_.write, self_.get(), variable.tensor, narrow.data());
+  }
+}
+
+Values Framework::read(std::int32_t tensor, std::int32_t what) const {
+  std::vector<float> narrow(network_.tensor(tensor).shape.elements());
+  call(table_.read, self_.get(), tensor, what, narrow.data());
+  return {narrow.begin(), narrow.end()};
+}
+
+Values Framework::value(std::size_t variable) const {
+  return read(network_.variables[variable].tensor, BH_READ_VALUE);
+}
+
+Values Framework::unscaled_gradient(std::size_t variable, double /*loss_scale*/) const {
+  return read(network_.variables[variable].tensor, BH_READ_GRADIENT);
+}
+
+Burst Framework::run(const Batches& batches, std::int64_t lead_in,
+                     const std::vector<std::int64_t>& counts, bool evaluates) {
+  Burst burst{std::vector<double>(counts.size()), std::vector(counts.size() + 1, state_)};
+  bh_burst raw{sizeof raw,
+               evaluates ? 1U : 0U,
+               batches.data(),
+               batches.size(),
+               lead_in,
+               counts.data(),
+               counts.size(),
+               burst.ms.data(),
+               burst.states.data(),
+               0,
+               0};
+  call(table_.run, self_.get(), &raw);
+  burst.enqueue_ms = raw.enqueue_ms;
+  wall_ms_ = raw.wall_ms;
+  state_ = burst.states.back();
+  return burst;
+}
+
+Burst Framework::run_burst(std::int64_t lead_in, const std::vector<std::int64_t>& counts) {
+  Burst burst = run(full_step(), lead_in, counts);
+  require_progress(state_);
+  return burst;
+}
+
+double Framework::run_steps(std::span<const Batches> steps) {
+  double ms = 0;
+  while (!steps.empty()) {
+    const auto alike =
+        std::ranges::find_if(steps, [&](const Batches& step) { return step != steps[0]; }) -
+        steps.begin();
+    ms += run(steps[0], 0, {alike}).ms[0];
+    steps = steps.subspan(alike);
+  }
+  return ms;
+}
+
+double Framework::time_latency() {
+  run(full_step(), 0, {1});
+  return wall_ms_;
+}
+
+} // namespace bh::host

@@ -1,0 +1,49 @@
+#include "run/subject.hpp"
+
+#include "run/initial_values.hpp"
+
+#include <fmt/format.h>
+
+namespace bh::host {
+
+void Subject::restart() {
+  // Fresh running statistics normalise nothing, so a deep network at its initial weights would
+  // overflow in inference.
+  const bool fresh = workload().task == Task::inference && !workload().model.has_weights();
+  restart((fresh ? conditioned_values : default_values)(network(), workload().seed));
+}
+
+void Subject::restart(const ValueSource& values) {
+  load(values);
+  clear_history();
+  bh_step_state state{};
+  state.learning_rate = learning_rate_;
+  state.loss_scale = scale_is_dynamic() ? initial_scale : static_cast<float>(loss_scale_);
+  write_state(state);
+}
+
+void Subject::edit_state(const std::function<void(bh_step_state&)>& edit) {
+  bh_step_state state = read_state();
+  edit(state);
+  write_state(state);
+}
+
+void Subject::apply_rule(std::uint64_t updates, Values& weight, const Values& gradient,
+                         Values& state) const {
+  state.resize(weight.size() * optimizer_table_.state_per_weight);
+  const bh_rule_step step{sizeof step,   weight.size(),   updates,     learning_rate_,
+                          weight.data(), gradient.data(), state.data()};
+  optimizer_table_.rule(optimizer(), &step);
+}
+
+void require_progress(const bh_step_state& state) {
+  constexpr std::uint32_t most_skips_at_floor = 3;
+  if (state.floor_streak >= most_skips_at_floor) {
+    throw Error(fmt::format("every step overflows, even at the least loss scale, 2^{} ({} skipped, "
+                            "{} applied). Scaling cannot cure a forward pass that is not finite: "
+                            "try a lower learning rate, or bf16",
+                            std::log2(dynamic_scaler.floor), state.skipped, state.updates));
+  }
+}
+
+} // namespace bh::host

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "loader/library.hpp"
+#include "run/stepper.hpp"
+#include "run/tensor_io.hpp"
+#include "run/workload.hpp"
+
+namespace bh::host {
+
+/// The sizes of the batches that make one update.
+using Batches = std::vector<std::int64_t>;
+
+/// What is verified, timed and trained: a backend's plans under the host's own step, or a
+/// framework. A variable is known by its index in Network::variables. Reading waits for the device.
+class Subject : public Stepper {
+public:
+  virtual const Workload& workload() const = 0;
+  /// Of a full batch's step.
+  virtual const Network& network() const = 0;
+  virtual std::int64_t sample_count(Use use) const = 0;
+  bool updates() const { return workload().task == Task::train; }
+  Batches full_step() const { return Batches(workload().accumulate_steps, workload().input.n); }
+
+  /// Starts over from the model's initial weights, or from `values`.
+  void restart();
+  void restart(const ValueSource& values);
+  /// The optimizer's state and the gradients stay.
+  virtual void load(const ValueSource& values) = 0;
+
+  virtual bh_step_state read_state() const = 0;
+  void edit_state(const std::function<void(bh_step_state&)>& edit);
+
+  virtual Values value(std::size_t variable) const = 0; ///< The master, where there is one.
+  /// A master's half copy, or nothing if that is not to be seen.
+  virtual Values copy(std::size_t /*variable*/) const { return {}; }
+  virtual Values unscaled_gradient(std::size_t variable, double loss_scale) const = 0;
+  virtual Values output() const = 0; ///< Where the task has no loss.
+  virtual Values unscaled_input_gradient(double loss_scale) const = 0;
+  virtual bool gradients_pile_up() const { return false; }
+
+  /// Both wait. The first gives the device's milliseconds, and the second scores test batches.
+  virtual double run_steps(std::span<const Batches> steps) = 0;
+  virtual void evaluate(const Batches& batches) = 0;
+  /// Milliseconds on the host's clock from enqueueing one step on an idle device to seeing it done.
+  virtual double time_latency() = 0;
+
+  double learning_rate() const { return learning_rate_; }
+  /// The optimizer plugin's own statement of its update, in fp64. `state` is empty at first.
+  void apply_rule(std::uint64_t updates, Values& weight, const Values& gradient,
+                  Values& state) const;
+
+protected:
+  /// A `loss_scale` of 0 is dynamic.
+  Subject(const PluginUse& optimizer, double learning_rate, double loss_scale)
+      : optimizer_table_(load_table<bh_optimizer_table>(optimizer.file)),
+        learning_rate_(learning_rate), loss_scale_(loss_scale) {}
+
+  bool scale_is_dynamic() const { return loss_scale_ == 0; }
+  virtual void write_state(const bh_step_state& state) = 0;
+  /// The optimizer's state and the gradients.
+  virtual void clear_history() = 0;
+  virtual void* optimizer() const = 0;
+
+  const bh_optimizer_table& optimizer_table_;
+
+private:
+  double learning_rate_;
+  double loss_scale_;
+};
+
+/// Apex's constants. It has no floor; this one is 30 halvings from the start.
+inline constexpr float initial_scale = 0x1p16F;
+inline constexpr bh_scaler_rule dynamic_scaler{sizeof(bh_scaler_rule), 2000, 0x1p-14F, 0x1p24F};
+
+/// Throws if every step overflows, even at the scale's floor.
+void require_progress(const bh_step_state& state);
+
+} // namespace bh::host

@@ -1,0 +1,60 @@
+"""Serves the plugin's orders over the socket that the argument names. python.hpp has the form."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import socket
+import sys
+import traceback
+from typing import Any
+
+FAILED, UNSUPPORTED, OUT_OF_MEMORY = 1, 2, 3
+
+
+def describe(error: Exception) -> dict[str, Any]:
+    text = " ".join(str(error).split())
+    if isinstance(error, NotImplementedError):
+        return {"error": text, "status": UNSUPPORTED}
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return {"error": text or "out of host memory", "status": OUT_OF_MEMORY}
+    traceback.print_exc()
+    return {"error": f"{type(error).__name__}: {text}", "status": FAILED}
+
+
+def main() -> None:
+    sys.dont_write_bytecode = True
+    channel = socket.socket(fileno=int(sys.argv[1]))
+    channel.set_inheritable(False)
+    missing = [name for name in ("torch", "numpy") if importlib.util.find_spec(name) is None]
+    if missing:
+        channel.sendall(f"has no {missing[0]}\n".encode())
+        return
+    channel.sendall(b"ready\n")
+
+    orders = channel.makefile("rb")
+    server: Any = None
+    for line in orders:
+        order = json.loads(line)
+        arrays = [bytearray(orders.read(size)) for size in order.pop("arrays")]
+        action = order.pop("do")
+        if action == "quit":
+            return
+        try:
+            if action == "open":
+                # Only now, since importing torch takes seconds, and a probe needs none of it.
+                from server import Server
+
+                server = Server(**order)
+                answer = server.describe()
+            else:
+                answer = getattr(server, action)(*arrays, **order) or {}
+        except Exception as error:
+            answer = describe(error)
+        values = answer if isinstance(answer, bytes) else b""
+        header = {"bytes": len(values)} if values else answer
+        channel.sendall(json.dumps(header).encode() + b"\n" + values)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,233 @@
+"""The plugin's orders, each a method. Arrays come first, and then the order's fields."""
+
+import math
+import os
+import platform
+import time
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import torch
+from feed import Feed
+from network import Builder
+from step import Leftovers, Replay, Step
+from torch import Tensor, nn
+from update import Update
+
+Json = dict[str, Any]
+TYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
+
+
+def set_precision(settings: dict[str, str], deterministic: bool) -> None:
+    tf32 = settings["precision"] == "tf32"
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
+    torch.backends.cudnn.benchmark = not deterministic
+    if deterministic:
+        os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+        torch.use_deterministic_algorithms(True)
+
+
+class Server:
+    def __init__(self, device: str, index: int, mode: str) -> None:
+        if mode not in ("eager", "graph", "compiled"):
+            raise ValueError(f'the mode "{mode}" is not eager, graph or compiled')
+        self.on_gpu = device == "cuda"
+        if self.on_gpu and not torch.cuda.is_available():
+            raise NotImplementedError(f"PyTorch {torch.__version__} cannot use the GPU")
+        if self.on_gpu:
+            torch.cuda.set_device(index)
+        self.device = torch.device(device)
+        self.mode = mode
+
+    def describe(self) -> Json:
+        about = {"pytorch": torch.__version__, "python": platform.python_version()}
+        if self.on_gpu:
+            number = torch.backends.cudnn.version()
+            about["cudnn"] = f"{number // 10000}.{number // 100 % 100}.{number % 100}"
+        return about
+
+    def load(
+        self,
+        *data: bytearray,
+        graph: Json,
+        output: int,
+        settings: dict[str, str],
+        deterministic: bool,
+        **drawing: Any,
+    ) -> Json:
+        if settings["grad_reset"] not in ("set_to_none", "zero"):
+            raise NotImplementedError("it resets gradients by set_to_none or by zero")
+        if settings["precision"] == "tf32" and not self.on_gpu:
+            raise NotImplementedError("a CPU has no TF32")
+        set_precision(settings, deterministic)
+        self.built = Builder(graph["shapes"], graph["nodes"], output)
+
+        half = TYPES.get(settings["precision"])
+        stored = half if half and settings["amp"] != "O1" else torch.float32
+        module = self._place(self.built.module, stored, settings)
+        self.feeds = [self._feed(*data[i : i + 2], stored, i == 0, **drawing) for i in (0, 2)]
+        self.update = Update(module, settings, self.mode != "eager", self.device)
+        self.step = Step(module, self.update, settings, half if settings["amp"] == "O1" else None)
+        self.batches = [graph["shapes"][0][0]] * int(settings["accumulate_steps"])
+        peak = self._prepare(torch.compile(module) if self.mode == "compiled" else module)
+        has_bf16 = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+        native = self.on_gpu or half is None or (half == torch.bfloat16 and has_bf16)
+        return {
+            "replays": isinstance(self.full_step, Replay),
+            "emulated": not native,
+            "held": torch.cuda.memory_reserved() if self.on_gpu else 0,
+            "peak": peak,
+        }
+
+    def _place(self, module: nn.Module, dtype: torch.dtype, settings: dict[str, str]) -> nn.Module:
+        for layer in module.to(self.device).children():
+            if settings["amp"] == "O3" or not isinstance(layer, nn.BatchNorm2d):
+                layer.to(dtype)
+        if self.mode != "eager":
+            module.to(memory_format=torch.channels_last)
+        return module.train(settings["task"] != "inference")
+
+    def _feed(
+        self, images: bytearray, labels: bytearray, dtype: torch.dtype, trains: bool, **drawing: Any
+    ) -> Feed:
+        return Feed(
+            self._tensor(images, torch.uint8).view(-1, *self.built.shapes[0][1:]),
+            self._tensor(labels, torch.int32).long(),
+            torch.tensor(drawing["mean"], dtype=torch.float64, device=self.device),
+            torch.tensor(drawing["deviation"], dtype=torch.float64, device=self.device),
+            self.mode != "eager",
+            dtype,
+            drawing["border"] if trains and drawing["augment"] else None,
+            self.built.dropout_seeds,
+        )
+
+    def _tensor(self, data: bytearray, dtype: torch.dtype) -> Tensor:
+        return torch.frombuffer(data, dtype=dtype).to(self.device)
+
+    def _prepare(self, model: Callable[..., Tensor]) -> int:
+        """Tunes, compiles and captures. Returns a step's peak memory, without the data sets."""
+
+        def run(tickets: Tensor) -> Leftovers:
+            return self.step.run(model, self.feeds[0], tickets.split(self.batches))
+
+        tickets = self.feeds[0].tickets(
+            torch.zeros(sum(self.batches), 5, dtype=torch.int64, device=self.device)
+        )
+        self.full_step: Callable[[Tensor], Leftovers] = run
+        run(tickets)
+        if not self.on_gpu:
+            return 0
+        torch.cuda.empty_cache()  # Of tuning's workspaces, for the cells that run beside this one.
+        torch.cuda.reset_peak_memory_stats()
+        run(tickets)
+        peak = torch.cuda.max_memory_allocated()
+        if self.mode != "eager":
+            self.full_step = Replay(run, tickets, self.update.weights)
+        return int(peak - sum(feed.images.nbytes + feed.labels.nbytes for feed in self.feeds))
+
+    def _variable(self, tensor: int) -> Tensor:
+        return getattr(*self.built.variables[tensor])
+
+    @torch.no_grad()
+    def write(self, values: bytearray, tensor: int) -> None:
+        n, c, h, w = self.built.shapes[tensor]
+        variable = self._variable(tensor)
+        given = self._tensor(values, torch.float32).view(n, h, w, c).permute(0, 3, 1, 2)
+        for target in (variable, self.update.masters.get(variable, variable)):
+            target.copy_(given.reshape(variable.shape))
+
+    def read(self, tensor: int, gradient: bool) -> bytes:
+        if tensor in self.built.variables:
+            found = self.update.masters.get(self._variable(tensor), self._variable(tensor))
+            found = self.left.gradients.get(found, found.grad) if gradient else found
+        else:
+            found = self.left.input_gradient if gradient else self.left.output
+        assert found is not None
+        values = found.detach().float().reshape(self.built.shapes[tensor])
+        if gradient and (tensor == 0 or not self.update.trains):
+            values = values / self.first_scale
+        return bytes(values.permute(0, 2, 3, 1).cpu().numpy().tobytes())
+
+    def restart(self) -> None:
+        self.update.restart()
+
+    def _runner(self, evaluate: bool, batches: list[int]) -> Callable[[Tensor], Any]:
+        """An epoch's last step and evaluation are not worth compiling or capturing."""
+        if evaluate:
+            return lambda tickets: self.step.evaluate(self.feeds[1], tickets.split(batches))
+        if batches == self.batches:
+            return self.full_step
+        return lambda rows: self.step.run(self.step.module, self.feeds[0], rows.split(batches))
+
+    def _mark(self) -> tuple[Any, Tensor]:
+        update = self.update
+        counters = (
+            self.step.loss_sum,
+            self.step.correct,
+            update.skipped,
+            update.scale,
+            update.clean_streak,
+        )
+        figures = torch.stack([counter.double() for counter in counters])
+        if not self.on_gpu:
+            return time.perf_counter(), figures
+        event = torch.cuda.Event(enable_timing=True)
+        event.record()
+        return event, figures
+
+    def run(
+        self,
+        samples: bytearray,
+        evaluate: bool,
+        batches: list[int],
+        counts: list[int],
+        **state: float,
+    ) -> Json:
+        """`counts` starts with the lead-in."""
+        drawn = self._tensor(samples, torch.int64).view(-1, 5)
+        steps = iter(self.feeds[evaluate].tickets(drawn).split(sum(batches)))
+        self.first_scale = state["loss_scale"] if self.update.scales else 1.0
+        self.update.scale.fill_(self.first_scale)
+        self.update.clean_streak.fill_(state["clean_streak"])
+        self.update.set_learning_rate(state["learning_rate"])
+        for counter in (self.step.loss_sum, self.step.correct, self.update.skipped):
+            counter.zero_()
+        run_step = self._runner(evaluate, batches)
+        wait = torch.cuda.synchronize if self.on_gpu else lambda: None
+        marks = [self._mark()]
+        wait()
+
+        began = time.perf_counter()
+        enqueue, done = math.inf, 0
+        for count in counts:
+            for _ in range(count):
+                self.left = run_step(next(steps))
+                done += 1
+                enqueue = min(enqueue, (time.perf_counter() - began) / done)
+            marks.append(self._mark())
+        wait()
+        wall = time.perf_counter() - began
+
+        times = [
+            a.elapsed_time(b) if self.on_gpu else 1000 * (b - a)
+            for (a, _), (b, _) in pairwise(marks[1:])
+        ]
+        figures = [mark.tolist() for _, mark in marks]
+        updates = self.update.trains and not evaluate
+        return {
+            "ms": times,
+            "enqueue_ms": 1000 * enqueue,
+            "wall_ms": 1000 * wall,
+            "stretches": [
+                {
+                    "loss_sum": now[0] - before[0] if math.isfinite(now[0]) else None,
+                    "correct": int(now[1] - before[1]),
+                    "skipped": int(now[2] - before[2]),
+                    "updates": count - int(now[2] - before[2]) if updates else 0,
+                    "loss_scale": now[3] if self.update.dynamic else state["loss_scale"],
+                    "clean_streak": int(now[4]),
+                }
+                for count, (before, now) in zip(counts, pairwise(figures), strict=True)
+            ],
+        }

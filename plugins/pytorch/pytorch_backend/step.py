@@ -1,0 +1,109 @@
+"""One step of a task, as plain launches or as a replayed CUDA graph."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import torch
+import torch.nn.functional as F
+from feed import Feed
+from torch import Tensor, nn
+from update import Update
+
+
+@dataclass
+class Leftovers:
+    """What a step leaves to be read. A replay writes to the tensors that its capture left."""
+
+    output: Tensor | None = None
+    input_gradient: Tensor | None = None
+    gradients: dict[Tensor, Tensor] = field(default_factory=dict)
+
+
+class Step:
+    def __init__(
+        self, module: nn.Module, update: Update, settings: dict[str, str], half: torch.dtype | None
+    ) -> None:
+        """`half` is the type to autocast to, if any."""
+        self.module = module
+        self.update = update
+        self.half = half
+        self.backward = settings["task"] in ("train", "forward_backward")
+        self.sums_output = settings["loss"] == "sum"
+        self.input_grad = settings["input_grad"] == "true"
+        self.counts_correct = settings["epochs"] != "0"
+        self.drops_gradients = settings["grad_reset"] == "set_to_none"
+        self.weight = 1 / int(settings["accumulate_steps"])
+        self.loss_sum = torch.zeros((), dtype=torch.float64, device=update.scale.device)
+        self.correct = torch.zeros((), dtype=torch.int64, device=update.scale.device)
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(
+            self.loss_sum.device.type, self.half, self.half is not None, cache_enabled=False
+        )
+
+    def _score(self, output: Tensor, labels: Tensor) -> Tensor:
+        loss = F.cross_entropy(output.float(), labels)
+        self.loss_sum.add_(loss.detach(), alpha=len(labels))
+        if self.counts_correct:
+            self.correct += (output.argmax(1) == labels).sum()
+        return loss
+
+    def _differentiate(self, output: Tensor, labels: Tensor) -> None:
+        scale = self.update.scale if self.weight == 1 else self.update.scale * self.weight
+        if self.sums_output:
+            self.loss_sum.add_(output.detach().sum(dtype=torch.float32), alpha=len(labels))
+            output.backward(scale.to(output.dtype).expand_as(output))
+        else:
+            self._score(output, labels).backward(scale)
+
+    def run(
+        self, model: Callable[..., Tensor], feed: Feed, batches: tuple[Tensor, ...]
+    ) -> Leftovers:
+        """`model` is the module, or its compiled form. `batches` are their tickets."""
+        left = Leftovers()
+        for parameter in self.update.parameters if self.backward and self.drops_gradients else []:
+            parameter.grad = None
+        if self.backward and not self.drops_gradients:
+            self.module.zero_grad(set_to_none=False)
+        for tickets in batches:
+            x, labels, keys = feed.batch(tickets)
+            with self._autocast(), torch.set_grad_enabled(self.backward):
+                output = model(x.requires_grad_(self.input_grad), keys)
+            if self.backward:
+                self._differentiate(output, labels)
+                left.input_gradient = x.grad
+            else:
+                left.output = output
+        if self.update.trains:
+            self.update.apply()
+        return left
+
+    def evaluate(self, feed: Feed, batches: tuple[Tensor, ...]) -> None:
+        self.module.eval()
+        for tickets in batches:
+            x, labels, keys = feed.batch(tickets)
+            with self._autocast(), torch.no_grad():
+                self._score(self.module(x, keys), labels)
+        self.module.train()
+
+
+class Replay:
+    def __init__(
+        self, run: Callable[[Tensor], Leftovers], tickets: Tensor, weights: list[Tensor]
+    ) -> None:
+        self._tickets = tickets.clone()
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            for _ in range(3):
+                run(self._tickets)
+        torch.cuda.synchronize()
+        self._graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self._graph):
+            self._left = run(self._tickets)
+        self._left.gradients = {weight: weight.grad for weight in weights}
+
+    def __call__(self, tickets: Tensor) -> Leftovers:
+        self._tickets.copy_(tickets)
+        self._graph.replay()
+        return self._left

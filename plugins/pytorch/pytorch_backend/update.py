@@ -1,0 +1,103 @@
+"""The loss scale and the optimizer.
+
+GradScaler refuses half gradients, so O2 could not use it. This launches the same kernels.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+WINDOW, FLOOR, CEILING = 2000, 2.0**-14, 2.0**24
+
+
+def make_optimizer(weights: list[Tensor], settings: dict[str, str], fused: bool) -> Any:
+    name = settings["optimizer"]
+
+    def option(key: str) -> float:
+        return float(settings[f"optimizer.{key}"])
+
+    if name not in ("sgd", "adam", "adamw"):
+        raise NotImplementedError(f"it has the optimizers sgd, adam and adamw, not {name}")
+    # A captured step would freeze a plain number.
+    rate = torch.tensor(option("lr"), device=weights[0].device) if fused else option("lr")
+    common = {"weight_decay": option("weight_decay"), "fused": fused or None}
+    if name != "sgd":
+        if settings["amp"] == "O3":
+            raise NotImplementedError("at O3, PyTorch would keep Adam's averages in half")
+        kind = torch.optim.Adam if name == "adam" else torch.optim.AdamW
+        betas = (option("beta1"), option("beta2"))
+        return kind(
+            weights, rate, betas, option("eps"), capturable=fused and weights[0].is_cuda, **common
+        )
+    if option("dampening") != 0:
+        raise NotImplementedError("dampening treats the first step apart, which a replay cannot")
+    nesterov = settings["optimizer.nesterov"] == "true"
+    sgd = torch.optim.SGD(weights, rate, option("momentum"), nesterov=nesterov, **common)
+    for weight in weights if option("momentum") != 0 else []:
+        sgd.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+    return sgd
+
+
+class Update:
+    def __init__(
+        self, module: nn.Module, settings: dict[str, str], fused: bool, device: torch.device
+    ) -> None:
+        self.parameters = list(module.parameters())
+        self.trains = settings["task"] == "train"
+        self.dynamic = float(settings["loss_scale"]) == 0
+        # A fixed scale of 1 costs nothing. In fp16 the host's check needs one that it can set.
+        self.scales = float(settings["loss_scale"]) != 1 or settings["precision"] == "fp16"
+        self.fused = fused
+        self.scale = torch.ones((), device=device)
+        self.clean_streak = torch.zeros((), dtype=torch.int32, device=device)
+        self.skipped = torch.zeros((), device=device)
+        self._one = torch.ones((), device=device)
+        self.masters: dict[Tensor, Tensor] = {}
+        if self.trains and settings["amp"] == "O2":
+            halves = [one for one in self.parameters if one.dtype != torch.float32]
+            self.masters = {half: half.detach().float() for half in halves}
+            for master in self.masters.values():
+                master.grad = torch.zeros_like(master)
+        self.weights = [self.masters.get(one, one) for one in self.parameters]
+        self.optimizer = make_optimizer(self.weights, settings, fused) if self.trains else None
+
+    def set_learning_rate(self, rate: float) -> None:
+        for group in self.optimizer.param_groups if self.optimizer else []:
+            group["lr"] = group["lr"].fill_(rate) if self.fused else rate
+
+    def restart(self) -> None:
+        for state in self.optimizer.state.values() if self.optimizer else []:
+            for tensor in state.values():
+                tensor.zero_()
+
+    @torch.no_grad()
+    def apply(self) -> None:
+        """Leaves the gradients unscaled."""
+        assert self.optimizer is not None
+        if self.masters:
+            torch._foreach_copy_(
+                [m.grad for m in self.masters.values()], [h.grad for h in self.masters]
+            )
+        gradients = [weight.grad for weight in self.weights]
+        overflow = None
+        if self.dynamic:
+            overflow = torch.zeros_like(self.scale)
+            inverse = self._one if self.fused else self.scale.reciprocal()
+            torch._amp_foreach_non_finite_check_and_unscale_(gradients, overflow, inverse)
+        # The GPU must not wait for the host, so there a fused optimizer unscales and skips.
+        if self.fused and self.scale.is_cuda:
+            self.optimizer.grad_scale = self.scale if self.scales else None
+            self.optimizer.found_inf = overflow
+            self.optimizer.step()
+        else:
+            if self.scales and (self.fused or not self.dynamic):
+                torch._foreach_mul_(gradients, self.scale.reciprocal())
+            if overflow is None or not overflow.item():
+                self.optimizer.step()
+        if self.masters:
+            torch._foreach_copy_(list(self.masters), list(self.masters.values()))
+        if overflow is not None:
+            torch._amp_update_scale_(self.scale, self.clean_streak, overflow, 2.0, 0.5, WINDOW)
+            self.scale.clamp_(FLOOR, CEILING)
+            self.skipped += overflow

@@ -1,0 +1,6 @@
+name: my_plugin
+model: {name: resnet18_cifar, width: 16}
+batch: 8
+matrix:
+  backend: [reference, my_plugin]
+measure: {max_time: 1}
