@@ -43,6 +43,7 @@ target_link_libraries(bh_test_support PUBLIC bh_host Boost::headers)
 
 add_executable(host_tests
   core/amp_test.cpp
+  core/cli_plugins_test.cpp
   core/cli_reports_test.cpp
   core/cli_tasks_test.cpp
   core/cli_test.cpp
@@ -86,16 +87,34 @@ foreach(target bh_test_support host_tests backend_tests)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
-foreach(suite amp cli cli_reports cli_tasks gpu_planning datasets fetching input model profile
-    real_data reference reports results rounds scenario sdk stats zoo)
+foreach(suite amp cli cli_plugins cli_reports cli_tasks gpu_planning datasets fetching input model
+    profile real_data reference reports results rounds scenario sdk stats zoo)
   add_test(NAME ${suite} COMMAND host_tests --run_test=${suite})
 endforeach()
 # Boost.Test ends with this text where a precondition leaves it nothing to run.
 set_tests_properties(real_data PROPERTIES SKIP_REGULAR_EXPRESSION "is not installed|no test cases")
-# The system's Python, since that is the one that sees apt's modules.
-add_test(NAME readers
-  COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/tools/readers_test.py $<TARGET_FILE:bench-host>)
-set_tests_properties(readers PROPERTIES SKIP_REGULAR_EXPRESSION "OK \\(skipped")
+function(add_python_test name python)
+  add_test(NAME ${name}
+    COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/tools/${name}_test.py $<TARGET_FILE:bench-host>)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 SKIP_REGULAR_EXPRESSION "OK \\(skipped")
+endfunction()
+# The system's Python is the one that sees apt's modules.
+add_python_test(readers /usr/bin/python3)
+add_python_test(install /usr/bin/python3)
+set(BH_TEST_PYTHON python3 CACHE STRING "A Python with torch, torchvision, onnx, onnxscript and onnxruntime")
+add_python_test(pytorch ${BH_TEST_PYTHON})
+if(TARGET plugin_onnx AND TARGET plugin_onednn)
+  add_python_test(onnx ${BH_TEST_PYTHON})
+endif()
+
+foreach(plugin reference onednn cudnn custom cpu cuda sgd adam adamw zero zero_flat set_to_none never
+    cupti nvml onnx)
+  add_test(NAME check.${plugin} COMMAND bench-host check ${plugin})
+  set_tests_properties(check.${plugin} PROPERTIES
+    SKIP_REGULAR_EXPRESSION "^${plugin}[^\n]*\n([^\n]*\\)\n)?Not checked"
+    ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
+endforeach()
+
 function(add_backend_test name suite backend)
   add_test(NAME ${name}.${suite} COMMAND backend_tests --run_test=${suite} -- ${backend})
   set_tests_properties(${name}.${suite} PROPERTIES

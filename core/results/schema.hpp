@@ -7,7 +7,7 @@
 namespace bh::host {
 
 /// The first place where `value` does not fit the JSON schema, and how; or empty. It knows only
-/// what the shipped schemas use: $ref within the document, type, enum, minimum, exclusiveMinimum,
+/// what results.schema.json uses: $ref within the document, type, enum, minimum, exclusiveMinimum,
 /// maximum, minItems, items, required, properties, additionalProperties, anyOf, and if with then.
 std::string schema_fault(const Json& value, const Json& schema);
 

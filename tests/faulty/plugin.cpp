@@ -12,21 +12,48 @@ namespace {
 
 using Change = std::function<void(std::vector<double>&, const Shape&)>;
 
-/// Passes the first result of each `op` node through `change`.
-void spoil(Ops& ops, const std::string& op, const Change& change) {
-  ops[op].prepare = [change, right = ops[op].prepare](const Graph& graph, const Node& node,
-                                                      std::uint32_t flags) {
+using Run = std::function<void(const OpCall&)>;
+
+/// Calls `instead` for each `op` node, with the right kernel to hand.
+void replace(Ops& ops, const std::string& op,
+             const std::function<void(const Run&, OpCall)>& instead) {
+  ops[op].prepare = [instead, right = ops[op].prepare](const Graph& graph, const Node& node,
+                                                       std::uint32_t flags) {
     Kernel kernel = right(graph, node, flags);
-    kernel.run = [change, run = kernel.run](const OpCall& call) {
-      run(call);
-      const Operand& result = call.outputs[0];
-      std::vector<double> values(result.tensor->shape.elements());
-      read_dense(*result.tensor, result.data, values.data());
-      change(values, result.tensor->shape);
-      write_dense(*result.tensor, result.data, values.data(), false);
-    };
+    kernel.run = std::bind_front(instead, kernel.run);
     return kernel;
   };
+}
+
+/// Passes the first result of each `op` node through `change`.
+void spoil(Ops& ops, const std::string& op, const Change& change) {
+  replace(ops, op, [change](const Run& run, const OpCall& call) {
+    run(call);
+    const Operand& result = call.outputs[0];
+    std::vector<double> values(result.tensor->shape.elements());
+    read_dense(*result.tensor, result.data, values.data());
+    change(values, result.tensor->shape);
+    write_dense(*result.tensor, result.data, values.data(), false);
+  });
+}
+
+/// Breaches of the interface, with the right arithmetic.
+void misbehave(Ops& ops, const std::string& fault) {
+  if (fault == "overrun" || fault == "clobber") {
+    replace(ops, "relu", [fault](const Run& run, const OpCall& call) {
+      run(call);
+      const Operand& y = call.outputs[0];
+      *static_cast<char*>(fault == "overrun" ? offset_by(y.data, y.tensor->bytes())
+                                             : call.inputs[0].data) ^= 1;
+    });
+  } else if (fault == "lazy") {
+    replace(ops, "relu", [](const Run&, const OpCall&) {});
+  } else if (fault == "overwrite") {
+    replace(ops, "bias_backward", [](const Run& run, OpCall call) {
+      call.outputs[0].add = false;
+      run(call);
+    });
+  }
 }
 
 Ops faulty_ops(const std::string& fault) {
@@ -54,6 +81,7 @@ Ops faulty_ops(const std::string& fault) {
   } else if (fault == "memory") {
     throw std::bad_alloc();
   }
+  misbehave(ops, fault);
   std::puts("chatter from a plugin");
   return ops;
 }

@@ -126,7 +126,7 @@ class Importer(Exported):
         ]
         self.export(nn.Sequential(nn.MaxPool2d(3, 2, ceil_mode=True), *layers), "script")
         self.assertEqual(
-            self.call("describe", "net.onnx", code=2),
+            self.call("describe", "net.onnx", code=2).removeprefix(f"{self.folder}/"),
             "net.onnx: these ops are not supported: ConvTranspose; Elu; MaxPool with ceil_mode; Tanh (2 nodes).\n",
         )
 

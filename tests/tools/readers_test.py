@@ -1,4 +1,4 @@
-"""Opens the reports with the programs that they are for. usage: readers_test.py PROGRAM [CASE]"""
+"""Opens the reports with the programs that they are for."""
 
 import csv
 import importlib.util
@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-PROGRAM = sys.argv.pop(1)
+from program import PROGRAM, SOURCE
+
+
 COMPARE_PY = Path("/usr/share/benchmark/compare.py")
 TRAP = "=</script><img src=x.png onerror=console.error(1)>"
 
@@ -26,7 +28,7 @@ class Readers(unittest.TestCase):
     def setUpClass(cls) -> None:
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         scenario = {
-            "model": str(Path(__file__).parents[1] / "data/small_resnet.yaml"),
+            "model": str(SOURCE / "tests/data/small_resnet.yaml"),
             "batch": 256,
             "epochs": 1,
             "matrix": {"backend": ["reference", {"name": "reference", "label": TRAP}]},
