@@ -8,4 +8,4 @@ batch: 4
 matrix:
   backend: [reference, onednn]
   task: [train, inference]
-measure: {max_time: 2}
+measure: {max_time: 4}

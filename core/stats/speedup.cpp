@@ -61,7 +61,9 @@ Estimate trimmed_mean(std::vector<double> values) {
       std::pow(standard_deviation(values), 2) * (count - 1) / (kept * (kept - 1));
   const double alike = std::clamp(correlation(values), 0.0, most_correlation);
   const double widening = (1 + alike) / (1 - alike);
-  return {mean(middle), variance * widening, std::max((kept - 1) / widening, 1.0)};
+  // The correlation of a few values is itself rough, and must not cost them nearly all freedom.
+  const double freedom = std::max((kept - 1) / widening, std::min(kept - 1, 4.0));
+  return {mean(middle), variance * widening, freedom};
 }
 
 Estimate log_time(Rounds rounds) {

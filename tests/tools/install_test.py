@@ -66,7 +66,8 @@ class Away(InFolder):
             (origin / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(SOURCE / name, origin / name)
         self.shell(
-            "cd origin; git init -qb main; git add -A; git -c user.name=test -c user.email=test@localhost commit -qm all"
+            "cd origin; git init -qb main; git add -A\n"
+            "git -c user.name=test -c user.email=test@localhost commit -qm all"
         )
         self.call("new-plugin", "backend", "mine", "--out", "theirs")
         (self.folder / "theirs/CMakeLists.txt").write_text(
@@ -77,7 +78,8 @@ class Away(InFolder):
 class Packaged(Away):
     def test_the_archive_works_wherever_it_is_unpacked(self) -> None:
         self.shell(
-            f"cpack --config '{BUILD}/CPackConfig.cmake' -G TGZ; mkdir moved; tar xf bench-host-*.tar.gz -C moved --strip-components 1"
+            f"cpack --config '{BUILD}/CPackConfig.cmake' -G TGZ; mkdir moved\n"
+            "tar xf bench-host-*.tar.gz -C moved --strip-components 1"
         )
         self.check_installation(self.folder / "moved")
 
@@ -98,7 +100,8 @@ class Packaged(Away):
             self.skipTest("there is no CUDA toolkit")
         self.call("new-plugin", "backend", "mine", "--device", "gpu")
         self.shell(
-            "PATH=$PATH:/usr/local/cuda/bin; cmake -S mine -B b -DCMAKE_CUDA_ARCHITECTURES=80; cmake --build b"
+            "PATH=$PATH:/usr/local/cuda/bin\n"
+            "cmake -S mine -B b -DCMAKE_CUDA_ARCHITECTURES=80; cmake --build b"
         )
         self.assertIn("rest=custom", self.call("list", "plugins", "--plugin-dir", "b/plugins"))
 
@@ -150,7 +153,8 @@ class Fetched(Away):
     def test_a_project_that_fetches_it_installs_a_working_program(self) -> None:
         self.write_fetching_project()
         self.shell(
-            "cmake -S theirs -B b -DBH_CUDA=OFF; cmake --build b -j $(nproc); cmake --install b --prefix there; rm -rf b origin"
+            "cmake -S theirs -B b -DBH_CUDA=OFF; cmake --build b -j $(nproc)\n"
+            "cmake --install b --prefix there; rm -rf b origin"
         )
         self.check_installation(self.folder / "there")
 

@@ -127,7 +127,8 @@ class Importer(Exported):
         self.export(nn.Sequential(nn.MaxPool2d(3, 2, ceil_mode=True), *layers), "script")
         self.assertEqual(
             self.call("describe", "net.onnx", code=2).removeprefix(f"{self.folder}/"),
-            "net.onnx: these ops are not supported: ConvTranspose; Elu; MaxPool with ceil_mode; Tanh (2 nodes).\n",
+            "net.onnx: these ops are not supported: "
+            "ConvTranspose; Elu; MaxPool with ceil_mode; Tanh (2 nodes).\n",
         )
 
     def test_damaged_files_and_other_shapes_are_refused(self) -> None:
@@ -157,7 +158,8 @@ class Zoo(Exported):
                 error = self.check_outputs(224)
                 check = self.check_training(2)["verification"]["gradient"]
                 print(
-                    f"{name}, {how}: output {error:.1e}, gradient {check['error']:.1e} of {check['tolerance']:.1e}",
+                    f"{name}, {how}: output {error:.1e},",
+                    f"gradient {check['error']:.1e} of {check['tolerance']:.1e}",
                     flush=True,
                 )
 

@@ -2,11 +2,12 @@
 
 import sys
 import unittest
+from typing import Any
 
 from program import SOURCE, InFolder, skip_without
 
 skip_without("torch")
-SMALL = {"model": str(SOURCE / "tests/data/small_resnet.yaml"), "batch": 96}
+SMALL: dict[str, Any] = {"model": str(SOURCE / "tests/data/small_resnet.yaml"), "batch": 96}
 
 
 def backend(mode: str) -> dict[str, str]:

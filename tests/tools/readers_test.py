@@ -16,7 +16,6 @@ from xml.etree import ElementTree
 
 from program import PROGRAM, SOURCE
 
-
 COMPARE_PY = Path("/usr/share/benchmark/compare.py")
 TRAP = "=</script><img src=x.png onerror=console.error(1)>"
 

@@ -68,7 +68,7 @@ std::string to_svg(const RowChart& chart, const std::string& title, const std::s
                    const std::string& style) {
   constexpr int width = 820;
   constexpr int margin = 16;
-  constexpr int character = 7; // A generous width.
+  constexpr int character = 8; // A generous width.
   constexpr std::size_t most_characters = 40;
   int label_width = 0;
   int figure_width = 0;

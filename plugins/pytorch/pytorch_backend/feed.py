@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
-from dropout import sample_keys
+from masks import Masks
 from torch import Tensor
+
+Batch = tuple[Tensor, Tensor, tuple[Tensor, ...]]  # Normalised images, labels and dropout masks.
 
 
 @dataclass
@@ -17,7 +19,7 @@ class Feed:
     channels_last: bool
     dtype: torch.dtype
     border: int | None  # Around each image, if they are cropped and mirrored.
-    dropout_seeds: list[int]
+    masks: Masks
 
     def __post_init__(self) -> None:
         self.height, self.width = self.images.shape[2:]
@@ -30,17 +32,15 @@ class Feed:
     def tickets(self, samples: Tensor) -> Tensor:
         """A row for each sample: its image, its label, its dropout keys, and its crop's places."""
         positions, images, down, across, mirrored = samples.split(1, 1)
-        columns = [images, self.labels[images]]
-        columns += [sample_keys(seed, positions) for seed in self.dropout_seeds]
+        columns = [images, self.labels[images], *self.masks.keys(positions)]
         if self.border is not None:
             ys, xs = (torch.arange(n, device=samples.device) for n in (self.height, self.width))
             xs = torch.where(mirrored != 0, xs.flip(0), xs)
             columns += [ys + down + self.border, xs + across + self.border]
         return torch.cat(columns, 1)
 
-    def batch(self, tickets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Normalised images, labels and dropout keys."""
-        crop_start = 2 + len(self.dropout_seeds)
+    def batch(self, tickets: Tensor) -> Batch:
+        crop_start = 2 + len(self.masks.seeds)
         if self.border is None:
             pixels = self.images.index_select(0, tickets[:, 0])
             pixels = pixels.permute(0, 3, 1, 2) if self.channels_last else pixels
@@ -52,4 +52,4 @@ class Feed:
         order = torch.channels_last if self.channels_last else torch.contiguous_format
         x = torch.empty(pixels.shape, dtype=self.dtype, device=pixels.device, memory_format=order)
         torch.addcmul(self.offset, pixels, self.gain, out=x)
-        return x, tickets[:, 1], tickets[:, 2:crop_start]
+        return x, tickets[:, 1], self.masks.draw(tickets[:, 2:crop_start])

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from dropout import Dropout
+from masks import Dropout
 from torch import Tensor, fx, nn
 
 Node = dict[str, Any]
@@ -27,18 +27,18 @@ class HardSigmoid(nn.Module):
 
 
 class Builder:
-    """Makes `module`, which takes a batch and its dropout keys."""
+    """Makes `module`, which takes a batch and its dropout masks."""
 
     def __init__(self, shapes: list[list[int]], nodes: list[Node], output: int) -> None:
         self.shapes = shapes
         self.variables: dict[int, tuple[nn.Module, str]] = {}
-        self.dropout_seeds: list[int] = []
+        self.dropouts: list[tuple[int, float, list[int]]] = []
         self._readers = Counter([output, *(i for node in nodes for i in node["inputs"])])
         self._makers = {node["output"]: node for node in nodes}
         self._root = nn.Module()
         self._graph = fx.Graph()
         self._values = {0: self._graph.placeholder("x")}
-        self._keys = self._graph.placeholder("keys")
+        self._masks = self._graph.placeholder("masks")
         self._flat: set[int] = set()  # Those with two dimensions.
         for node in nodes:
             self._values[node["output"]] = self._emit(node)
@@ -92,7 +92,7 @@ class Builder:
             x = self._image(inputs[0])
         elif inputs[0] in self._flat:
             self._flat.add(output)
-        return self._graph.call_module(name, (x, self._keys) if op == "dropout" else (x,))
+        return self._graph.call_module(name, (x, self._masks) if op == "dropout" else (x,))
 
     def _layer(self, node: Node) -> nn.Module:
         inputs, unread = node["inputs"], dict(node["attributes"])
@@ -112,12 +112,18 @@ class Builder:
 
         def average() -> nn.Module:
             kernel, stride, pad = pairs("kernel", "stride", "pad")
-            whole = list(kernel) == x[2:] and pad == (0, 0)
-            return nn.AdaptiveAvgPool2d(1) if whole else nn.AvgPool2d(kernel, stride, pad)
+            if pad == (0, 0):
+                whole = list(kernel) == x[2:]
+                return nn.AdaptiveAvgPool2d(1) if whole else nn.AvgPool2d(kernel, stride)
+            # With padding of its own, PyTorch 2.11's gradient is wrong in channels last on a GPU:
+            # https://github.com/pytorch/pytorch/issues/188344
+            border = nn.ZeroPad2d((pad[1], pad[1], pad[0], pad[0]))
+            return nn.Sequential(border, nn.AvgPool2d(kernel, stride))
 
         def dropout() -> nn.Module:
-            self.dropout_seeds.append(int(number("seed")))
-            return Dropout(number("p"), x, len(self.dropout_seeds) - 1)
+            p = number("p")
+            self.dropouts.append((int(number("seed")), p, x))
+            return Dropout(p, len(self.dropouts) - 1)
 
         makers: dict[str, Callable[[], nn.Module]] = {
             "conv": conv,

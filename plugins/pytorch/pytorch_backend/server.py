@@ -9,9 +9,11 @@ from itertools import pairwise
 from typing import Any
 
 import torch
-from feed import Feed
+from feed import Batch, Feed
+from masks import Masks
 from network import Builder
-from step import Leftovers, Replay, Step
+from replay import Replay
+from step import Leftovers, Step
 from torch import Tensor, nn
 from update import Update
 
@@ -66,7 +68,7 @@ class Server:
         half = TYPES.get(settings["precision"])
         stored = half if half and settings["amp"] != "O1" else torch.float32
         module = self._place(self.built.module, stored, settings)
-        self.feeds = [self._feed(*data[i : i + 2], stored, i == 0, **drawing) for i in (0, 2)]
+        self.feeds = [self._feed(data[i], data[i + 1], stored, i == 0, **drawing) for i in (0, 2)]
         self.update = Update(module, settings, self.mode != "eager", self.device)
         self.step = Step(module, self.update, settings, half if settings["amp"] == "O1" else None)
         self.batches = [graph["shapes"][0][0]] * int(settings["accumulate_steps"])
@@ -99,7 +101,7 @@ class Server:
             self.mode != "eager",
             dtype,
             drawing["border"] if trains and drawing["augment"] else None,
-            self.built.dropout_seeds,
+            Masks(self.built.dropouts if trains else [], self.device),
         )
 
     def _tensor(self, data: bytearray, dtype: torch.dtype) -> Tensor:
@@ -108,8 +110,10 @@ class Server:
     def _prepare(self, model: Callable[..., Tensor]) -> int:
         """Tunes, compiles and captures. Returns a step's peak memory, without the data sets."""
 
+        draw: Callable[[Tensor], Batch] = self.feeds[0].batch
+
         def run(tickets: Tensor) -> Leftovers:
-            return self.step.run(model, self.feeds[0], tickets.split(self.batches))
+            return self.step.run(model, draw, tickets.split(self.batches))
 
         tickets = self.feeds[0].tickets(
             torch.zeros(sum(self.batches), 5, dtype=torch.int64, device=self.device)
@@ -122,8 +126,12 @@ class Server:
         torch.cuda.reset_peak_memory_stats()
         run(tickets)
         peak = torch.cuda.max_memory_allocated()
-        if self.mode != "eager":
-            self.full_step = Replay(run, tickets, self.update.weights)
+        if self.mode == "eager":
+            # Its step waits for the host, and drawing our batches and masks must not add to that.
+            draw = Replay(draw, tickets[: self.batches[0]])
+        else:
+            self.full_step = replay = Replay(run, tickets)
+            replay.result.gradients = {weight: weight.grad for weight in self.update.weights}
         return int(peak - sum(feed.images.nbytes + feed.labels.nbytes for feed in self.feeds))
 
     def _variable(self, tensor: int) -> Tensor:
@@ -155,10 +163,11 @@ class Server:
     def _runner(self, evaluate: bool, batches: list[int]) -> Callable[[Tensor], Any]:
         """An epoch's last step and evaluation are not worth compiling or capturing."""
         if evaluate:
-            return lambda tickets: self.step.evaluate(self.feeds[1], tickets.split(batches))
+            return lambda tickets: self.step.evaluate(self.feeds[1].batch, tickets.split(batches))
         if batches == self.batches:
             return self.full_step
-        return lambda rows: self.step.run(self.step.module, self.feeds[0], rows.split(batches))
+        draw = self.feeds[0].batch
+        return lambda tickets: self.step.run(self.step.module, draw, tickets.split(batches))
 
     def _mark(self) -> tuple[Any, Tensor]:
         update = self.update

@@ -1,11 +1,11 @@
-"""One step of a task, as plain launches or as a replayed CUDA graph."""
+"""One step of a task."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import torch
 import torch.nn.functional as F
-from feed import Feed
+from feed import Batch
 from torch import Tensor, nn
 from update import Update
 
@@ -57,7 +57,10 @@ class Step:
             self._score(output, labels).backward(scale)
 
     def run(
-        self, model: Callable[..., Tensor], feed: Feed, batches: tuple[Tensor, ...]
+        self,
+        model: Callable[..., Tensor],
+        draw: Callable[[Tensor], Batch],
+        batches: tuple[Tensor, ...],
     ) -> Leftovers:
         """`model` is the module, or its compiled form. `batches` are their tickets."""
         left = Leftovers()
@@ -66,9 +69,10 @@ class Step:
         if self.backward and not self.drops_gradients:
             self.module.zero_grad(set_to_none=False)
         for tickets in batches:
-            x, labels, keys = feed.batch(tickets)
+            x, labels, masks = draw(tickets)
+            x = x.detach().requires_grad_() if self.input_grad else x
             with self._autocast(), torch.set_grad_enabled(self.backward):
-                output = model(x.requires_grad_(self.input_grad), keys)
+                output = model(x, masks)
             if self.backward:
                 self._differentiate(output, labels)
                 left.input_gradient = x.grad
@@ -78,32 +82,10 @@ class Step:
             self.update.apply()
         return left
 
-    def evaluate(self, feed: Feed, batches: tuple[Tensor, ...]) -> None:
+    def evaluate(self, draw: Callable[[Tensor], Batch], batches: tuple[Tensor, ...]) -> None:
         self.module.eval()
         for tickets in batches:
-            x, labels, keys = feed.batch(tickets)
+            x, labels, masks = draw(tickets)
             with self._autocast(), torch.no_grad():
-                self._score(self.module(x, keys), labels)
+                self._score(self.module(x, masks), labels)
         self.module.train()
-
-
-class Replay:
-    def __init__(
-        self, run: Callable[[Tensor], Leftovers], tickets: Tensor, weights: list[Tensor]
-    ) -> None:
-        self._tickets = tickets.clone()
-        side = torch.cuda.Stream()
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):
-            for _ in range(3):
-                run(self._tickets)
-        torch.cuda.synchronize()
-        self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph):
-            self._left = run(self._tickets)
-        self._left.gradients = {weight: weight.grad for weight in weights}
-
-    def __call__(self, tickets: Tensor) -> Leftovers:
-        self._tickets.copy_(tickets)
-        self._graph.replay()
-        return self._left
