@@ -5,6 +5,7 @@
 #include "report/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace bh::host {
 namespace {
@@ -21,8 +22,11 @@ std::string plugin_list(const Catalog& catalog) {
                     entry.version,
                     obstacle.empty() ? entry.description : "unavailable: " + obstacle});
     for (const OptionSpec& option : entry.options) {
-      rows.push_back(
-          {"", "", "", "", fmt::format("  {}={}: {}", option.name, option.fallback, option.help)});
+      rows.push_back({"", "", "", "",
+                      fmt::format("  {}={}: {}{}", option.name, option.fallback, option.help,
+                                  option.choices.empty()
+                                      ? ""
+                                      : fmt::format(" ({})", fmt::join(option.choices, ", ")))});
     }
   }
   return columns(rows, rows[0].size());

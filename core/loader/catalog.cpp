@@ -8,12 +8,14 @@
 #include <bench_host/descriptors.hpp>
 
 #include <fstream>
+#include <iterator>
 #include <set>
 #include <sstream>
 
 namespace bh::host {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OptionSpec, name, type, fallback, help, minimum, maximum)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OptionSpec, name, type, fallback, help, minimum, maximum,
+                                   choices)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PluginEntry, kind, name, device, file, version, description,
                                    options, unavailable, loaded, device_count, framework)
 
@@ -40,6 +42,8 @@ std::vector<PluginEntry> inspect(const fs::path& file, Properties options) {
     entry.options.push_back({text_or_empty(spec.name), spec.type, text_or_empty(spec.fallback),
                              text_or_empty(spec.help), std::fmax(spec.minimum, -1e308),
                              std::fmin(spec.maximum, 1e308)});
+    std::istringstream words(text_or_empty(spec.choices));
+    entry.options.back().choices.assign(std::istream_iterator<std::string>(words), {});
   }
   std::vector<PluginEntry> entries;
   options.merge(entry.default_options());

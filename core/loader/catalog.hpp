@@ -20,6 +20,7 @@ struct OptionSpec {
   std::string help = {};
   double minimum = 0;
   double maximum = 0;
+  Names choices = {}; ///< Empty for any text.
 };
 
 struct PluginEntry {

@@ -36,7 +36,7 @@ void normalise(Value& value, const OptionSpec& spec) {
   } else if (spec.type == BH_OPTION_REAL) {
     value.text = fmt::format("{}", value.as_real(spec.minimum, spec.maximum));
   } else {
-    value.as_text();
+    value.text = spec.choices.empty() ? value.as_text() : value.as_choice(spec.choices);
   }
   value.quoted = spec.type == BH_OPTION_TEXT;
 }
@@ -47,7 +47,8 @@ Names names_of(const std::vector<OptionSpec>& specs) {
   return names;
 }
 
-/// Every backend takes "rest". One that declares it gives it a default.
+/// Every backend takes "rest" in its own map. One that declares it gives it a default, and also
+/// gets it from a dotted key.
 std::vector<OptionSpec> options_of(const PluginEntry& plugin) {
   std::vector<OptionSpec> specs = plugin.options;
   if (plugin.kind == "backend" && !plugin.framework && !plugin.default_options().contains("rest")) {
@@ -139,7 +140,7 @@ std::optional<Names> Resolver::declared_options(const Choice& choice) {
     return load_model(located).parameter_names();
   }
   const PluginEntry& plugin = plugin_of(choice);
-  return plugin.loaded ? std::optional(names_of(options_of(plugin))) : std::nullopt;
+  return plugin.loaded ? std::optional(names_of(plugin.options)) : std::nullopt;
 }
 
 const PluginEntry& Resolver::plugin_of(const Choice& choice, const std::string& device) {

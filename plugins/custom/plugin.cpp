@@ -8,8 +8,7 @@ namespace bh::custom {
 namespace {
 
 constexpr std::array declared_options = with_gpu_options(
-    option(BH_OPTION_TEXT, "kernels", "auto",
-           "auto, or the one family to prefer: wgmma, mma or fma"),
+    choice("kernels", "auto", "auto wgmma mma fma", "The family to prefer"),
     option(BH_OPTION_INT, "candidate", "0",
            "Above 0, take that candidate for every layer instead of timing them", 0, 1000));
 
@@ -20,9 +19,6 @@ public:
   Custom(const Device& device, Options given)
       : GpuBackend(device, std::move(given), lower_product) {
     const std::string& wanted = options().text("kernels");
-    if (wanted != "auto" && wanted != "wgmma" && wanted != "mma" && wanted != "fma") {
-      throw Error("kernels: \"" + wanted + "\" is not auto, wgmma, mma or fma");
-    }
     const bool hopper = gpu().major == 9;
     const bool ampere = gpu().major >= 8;
     if ((wanted == "wgmma" && !hopper) || (wanted == "mma" && !ampere)) {

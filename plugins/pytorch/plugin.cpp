@@ -13,12 +13,11 @@ namespace bh::pytorch {
 namespace {
 
 constexpr std::array declared_options{
-    option(BH_OPTION_TEXT, "mode", "compiled",
-           "eager; graph, with channels last, a fused optimizer and CUDA graphs; or that and "
-           "compiled"),
+    choice("mode", "compiled", "eager graph compiled",
+           "graph adds channels last, a fused optimizer and CUDA graphs"),
     option(BH_OPTION_TEXT, "python", "",
            "An interpreter or a virtual environment; else BENCH_HOST_PYTHON, or python3"),
-    option(BH_OPTION_TEXT, "device", "auto", "auto, cpu or cuda")};
+    choice("device", "auto", "auto cpu cuda", "By default the GPU, if one is in use")};
 
 Json graph_json(const Graph& graph) {
   Json json;

@@ -17,6 +17,7 @@ PIN(offsetof(bh_option_spec, fallback), 16)
 PIN(offsetof(bh_option_spec, help), 24)
 PIN(offsetof(bh_option_spec, minimum), 32)
 PIN(offsetof(bh_option_spec, maximum), 40)
+PIN(offsetof(bh_option_spec, choices), 48)
 
 PIN(offsetof(bh_options, size), 0)
 PIN(offsetof(bh_options, count), 4)

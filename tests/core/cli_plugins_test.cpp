@@ -103,6 +103,8 @@ BOOST_AUTO_TEST_CASE(predict_gives_a_models_output_in_numpys_order) {
            {"predict m.yaml x.npy y.npy", "--force"},
            {"predict m.yaml short.npy z.npy", "does not fit its shape"},
            {"predict m.yaml m.yaml z.npy", "numpy.save"},
+           {"runs/small.yaml --set 'backend={name: pytorch, mode: grahp}'",
+            "Did you mean \"graph\"?"},
            {"check refrence", "Did you mean \"reference\"?"},
            {"check reference --filter nothing", "no case matches"},
            {"new-plugin backends mine", "Did you mean \"backend\"?"},

@@ -31,7 +31,7 @@ static const void* get_table(const char* name) {
 }
 
 const bh_plugin* bh_plugin_entry(void) {
-  static const bh_option_spec rate = {sizeof rate, BH_OPTION_REAL, "lr", "0.01", "", 0, 1};
+  static const bh_option_spec rate = {sizeof rate, BH_OPTION_REAL, "lr", "0.01", "", 0, 1, NULL};
   static const bh_plugin plugin = {
       sizeof plugin, BH_CLAIMED_VERSION, "idle", "1", "", NULL, &rate, 1, get_table};
   return &plugin;

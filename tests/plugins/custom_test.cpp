@@ -135,12 +135,6 @@ BOOST_AUTO_TEST_CASE(a_stride_beyond_tma_takes_a_general_kernel) {
   BOOST_TEST((uses(checked, "mma") || uses(checked, "fma")));
 }
 
-BOOST_AUTO_TEST_CASE(an_unknown_family_is_refused) {
-  BOOST_CHECK_EXCEPTION(
-      OpenCell(small_cell("{name: custom, kernels: wmma}")), Error,
-      [](const Error& error) { return mentions(error.what(), "not auto, wgmma, mma or fma"); });
-}
-
 BOOST_AUTO_TEST_SUITE_END()
 
 } // namespace bh::host::test

@@ -50,6 +50,7 @@ typedef struct bh_option_spec {
   const char* help;
   double minimum; /* Inclusive bounds, for numbers. */
   double maximum;
+  const char* choices; /* The words that a text may be, with spaces between; NULL for any text. */
 } bh_option_spec;
 
 /* Every declared option, checked, with defaults filled in. Booleans are "true" or "false". */

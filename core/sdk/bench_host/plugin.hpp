@@ -65,7 +65,13 @@ private:
 constexpr bh_option_spec option(std::int32_t type, const char* name, const char* fallback,
                                 const char* help, double minimum = 0,
                                 double maximum = std::numeric_limits<double>::max()) {
-  return {sizeof(bh_option_spec), type, name, fallback, help, minimum, maximum};
+  return {sizeof(bh_option_spec), type, name, fallback, help, minimum, maximum, nullptr};
+}
+
+/// One of the words in `choices`, which have spaces between them.
+constexpr bh_option_spec choice(const char* name, const char* fallback, const char* choices,
+                                const char* help) {
+  return {sizeof(bh_option_spec), BH_OPTION_TEXT, name, fallback, help, 0, 0, choices};
 }
 
 struct PluginInfo {

@@ -32,8 +32,6 @@ def set_precision(settings: dict[str, str], deterministic: bool) -> None:
 
 class Server:
     def __init__(self, device: str, index: int, mode: str) -> None:
-        if mode not in ("eager", "graph", "compiled"):
-            raise ValueError(f'the mode "{mode}" is not eager, graph or compiled')
         self.on_gpu = device == "cuda"
         if self.on_gpu and not torch.cuda.is_available():
             raise NotImplementedError(f"PyTorch {torch.__version__} cannot use the GPU")
