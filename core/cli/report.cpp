@@ -62,8 +62,11 @@ int report_command(const Arguments& arguments) {
     keep_matching(cells, arguments);
   }
 
-  // A selection or a union is a new set of results, with a results.json of its own.
-  const bool is_new = words.size() > 1 || arguments.has("filter");
+  // A selection or a union is a new set of results, with a results.json of its own. So is a file
+  // of another name, whose folder may hold anything.
+  const bool is_new =
+      words.size() > 1 || arguments.has("filter") ||
+      (!arguments.has("out") && results_file(words[0]).filename() != "results.json");
   const fs::path folder = arguments.has("out") ? fs::path(arguments.text_of("out"))
                           : is_new             ? make_default_folder("report")
                                                : folder_of(words[0]);

@@ -238,8 +238,8 @@ private:
 } // namespace
 
 Model::Model(Value file, const std::vector<Value>& arguments) : file_(std::move(file)) {
-  file_.allow_keys({"version", "description", "extends", "input", "classes", "params", "choices",
-                    "init", "blocks", "layers"});
+  file_.allow_keys({"version", "description", "extends", "input", "fixed_input", "classes",
+                    "params", "choices", "init", "blocks", "layers"});
   if (const Value* version = file_.find("version")) {
     version->as_integer(1, 1);
   }
@@ -294,6 +294,12 @@ std::string Model::description() const { return file_.optional_text("description
 Names Model::parameter_names() const { return keys_of(section(file_, "params")); }
 
 Network Model::build(const Shape& input, std::int64_t classes, bool training) const {
+  if (const Value* fixed = file_.find("fixed_input");
+      fixed != nullptr && fixed->as_bool() &&
+      input != Shape{input.n, input_.c, input_.h, input_.w}) {
+    file_.location.fail(fmt::format("this model takes only an input of [{}, {}, {}].", input_.c,
+                                    input_.h, input_.w));
+  }
   Scope globals = parameters_;
   globals["classes"] = {classes};
   Network network = Builder(section(file_, "blocks"), globals, training, imported_ != nullptr)

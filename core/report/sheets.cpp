@@ -18,6 +18,7 @@ struct Column {
 using Format = std::function<std::string(double)>;
 
 std::string whole(double x) { return fmt::format("{:.0f}", x); }
+std::string tenths(double x) { return fmt::format("{:.1f}", x); }
 std::string percent(double x) { return fmt::format("{:.1f}%", 100 * x); }
 
 Column number(std::string title, const std::string& pointer, const Format& format = rounded) {
@@ -163,21 +164,21 @@ Sheet cost_sheet(const Overview& overview) {
     return text_at(cell, "/device/threads").empty() ? number("", "/enqueue_ms").entry(cell)
                                                     : Entry{};
   };
-  return sheet_of(
-      overview,
-      {number("img/s", "/images_per_second",
-              [](double x) { return x < 100 ? rounded(x) : whole(x); }),
-       number("TFLOP/s", "/tflops"),
-       number("MiB", "/peak_memory_bytes",
-              [](double x) {
-                return x < (100 << 20) ? rounded(x / (1 << 20)) : whole(x / (1 << 20));
-              }),
-       {"error", error},
-       number("J/step", "/telemetry/joules_per_step"),
-       number("W", "/telemetry/watts", whole),
-       number("MHz", "/telemetry/clock_mhz", whole),
-       {"host ms", enqueue},
-       number("set-up s", "/setup_seconds", [](double x) { return fmt::format("{:.1f}", x); })});
+  return sheet_of(overview, {number("img/s", "/images_per_second",
+                                    [](double x) { return x < 100 ? rounded(x) : whole(x); }),
+                             number("TFLOP/s", "/tflops"),
+                             number("MiB", "/peak_memory_bytes",
+                                    [](double x) {
+                                      return x < (100 << 20) ? rounded(x / (1 << 20))
+                                                             : whole(x / (1 << 20));
+                                    }),
+                             {"error", error},
+                             number("J/step", "/telemetry/joules_per_step"),
+                             number("W", "/telemetry/watts", whole),
+                             number("MHz", "/telemetry/clock_mhz", whole),
+                             {"host ms", enqueue},
+                             number("set-up s", "/setup_seconds", tenths),
+                             number("tuning s", "/tuning_seconds", tenths)});
 }
 
 Sheet training_sheet(const Overview& overview) {

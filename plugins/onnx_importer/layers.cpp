@@ -38,6 +38,7 @@ std::size_t Layers::add(Layer layer) {
 std::size_t Layers::in_shape(const Activation& activation) {
   Sizes dims = activation.dims;
   dims.resize(4, 1);
+  fixed_ |= dims != all_[activation.layer].dims;
   return dims == all_[activation.layer].dims
              ? activation.layer
              : add({"",
@@ -60,7 +61,7 @@ void Layers::send(std::size_t output, const bh_model_sink& sink) const {
   std::string yaml =
       "description: Read from ONNX\ninput: " + yaml_list({input.begin() + 1, input.end()}) +
       "\nclasses: " + std::to_string(std::max<std::int64_t>(all_[output].dims[1], 2)) +
-      "\nlayers:\n";
+      (fixed_ ? "\nfixed_input: true" : "") + "\nlayers:\n";
   for (const std::size_t index : needed) {
     const Layer& layer = all_[index];
     yaml.append("  - ")

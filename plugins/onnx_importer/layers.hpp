@@ -36,11 +36,15 @@ public:
   /// A layer whose result has the activation's dimensions, with ones for those that it lacks.
   std::size_t in_shape(const Activation& activation);
 
+  /// Something was decided that holds only at the size that was read.
+  void fix_input() { fixed_ = true; }
+
   /// Sends those that `output` needs.
   void send(std::size_t output, const bh_model_sink& sink) const;
 
 private:
   std::vector<Layer> all_;
+  bool fixed_ = false;
   std::set<std::string> names_{"input", "loss"};
 };
 

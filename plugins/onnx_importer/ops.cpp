@@ -104,6 +104,10 @@ struct Window {
       require(room >= 0, "its window does not fit its input");
       require(use.attributes.whole("ceil_mode", 0) == 0 || room % stride[i] == 0, "with ceil_mode");
       dims[i + 2] = room / stride[i] + 1;
+      if (stride[i] > 1 &&
+          (rule.starts_with("SAME") || use.attributes.whole("ceil_mode", 0) != 0)) {
+        use.layers.fix_input();
+      }
     }
     pad.resize(2);
   }
@@ -156,8 +160,11 @@ Activation linear(const Use& use) {
   SharedConstant weight = use.weights(1, 2);
   weight = given.whole("transB", 0) != 0 ? weight : std::make_shared<Constant>(transposed(*weight));
   require(weight->dims[1] == use.x().dims[1], "its weights do not fit its input");
+  const SharedConstant bias = use.constant(2);
+  require(bias == nullptr || bias->dims.empty() || bias->dims.back() == weight->dims[0],
+          "with a bias of another shape");
   const Activation y = use.add("linear", {use.x().layer}, {use.x().dims[0], weight->dims[0]});
-  give_weights(use.layers[y.layer], weight, use.constant(2));
+  give_weights(use.layers[y.layer], weight, bias);
   return y;
 }
 

@@ -23,6 +23,9 @@ BOOST_AUTO_TEST_CASE(report_remakes_the_same_files_from_results_alone) {
     BOOST_TEST((read_text(path() / "r" / name) == read_text(path() / "elsewhere" / name)), name);
   }
   BOOST_TEST('\n' + run("report r/results.json").out == first.out);
+  write("copy.json", read_text(path() / "r/results.json"));
+  BOOST_TEST(mentions(run("report copy.json").out, "results/report/"));
+  BOOST_TEST(!fs::exists(path() / "report.md"));
 }
 
 BOOST_AUTO_TEST_CASE(the_command_in_a_report_repeats_its_cell) {

@@ -131,12 +131,20 @@ class Importer(Exported):
             "ConvTranspose; Elu; MaxPool with ceil_mode; Tanh (2 nodes).\n",
         )
 
+    def test_another_image_size_is_taken_only_where_the_result_stays_right(self) -> None:
+        for ceil_mode in (False, True):
+            pool = nn.MaxPool2d(2, ceil_mode=ceil_mode)
+            self.export(nn.Sequential(nn.Conv2d(3, 4, 1), pool), "script")
+            np.save(self.folder / "x.npy", np.ones((1, 3, 7, 7), np.float32))
+            self.call("predict", "net.onnx", "x.npy", "y.npy", "--force", code=2 * ceil_mode)
+
     def test_damaged_files_and_other_shapes_are_refused(self) -> None:
         self.export(roughened(mixed_network()), "dynamo")
         file, data = self.folder / "net.onnx", self.folder / "net.onnx.data"
         (self.folder / "s.yaml").write_text("{model: net.onnx, backend: reference, batch: 2}")
-        self.assertIn("input of 3 channels", self.call("s.yaml", "--set=input=[1,16,16]", code=2))
-        self.assertIn("cannot reshape", self.call("s.yaml", "--set=input=[3,20,20]", code=2))
+        self.assertIn(
+            "only an input of [3, 16, 16]", self.call("s.yaml", "--set=input=[3,20,20]", code=2)
+        )
         data.write_bytes(data.read_bytes()[:100])
         self.assertIn("net.onnx.data is cut short", self.call("s.yaml", code=2))
         data.unlink()
