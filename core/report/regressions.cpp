@@ -79,7 +79,8 @@ private:
       }
     }
     for (const auto& [key, value] : before["settings"].items()) {
-      if (key != "measure" && now["settings"].value(key, value) != value) {
+      if (key != "measure" &&
+          canonical_text(now["settings"].value(key, value)) != canonical_text(value)) {
         warnings.insert(fmt::format("the setting {} differs between cells with one id.", key));
       }
     }

@@ -10,7 +10,7 @@ std::string key_without(Json settings, std::initializer_list<const char*> names)
   for (const char* name : names) {
     settings.erase(name);
   }
-  return to_line(settings);
+  return canonical_text(settings);
 }
 
 Rounds rounds_per_image(const Json& cell) {
@@ -87,10 +87,14 @@ private:
 
 } // namespace
 
+std::string canonical_text(const Json& value) {
+  return nlohmann::json(value).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 std::string group_key(const Json& settings) {
   std::string key;
   for (const char* name : group_settings) {
-    key += to_line(settings.value(name, Json())) + ' ';
+    key += canonical_text(settings.value(name, Json())) + ' ';
   }
   return key;
 }

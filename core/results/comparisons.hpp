@@ -13,6 +13,9 @@ namespace bh::host {
 inline constexpr std::array group_settings{"model",   "batch", "task",      "input",
                                            "classes", "loss",  "input_grad"};
 
+/// Text that is equal for equal values, whatever the order of their keys.
+std::string canonical_text(const Json& value);
+
 /// `settings` in the form that results keep.
 std::string group_key(const Json& settings);
 /// The same for cells that differ in nothing else.

@@ -163,6 +163,9 @@ BOOST_AUTO_TEST_CASE(only_a_significant_slowdown_or_a_broken_cell_is_a_regressio
               }).found);
   BOOST_TEST(compare([](Json& cells) { cells[1]["status"] = "unsupported"; }).found);
 
+  const auto sort_keys = [](Json& cells) { cells = nlohmann::json(cells); };
+  BOOST_TEST(compare(sort_keys).text.find("Warning") == std::string::npos);
+
   const Regressions others = compare([](Json& cells) {
     cells[0]["id"] = "renamed";
     cells[1]["device"]["name"] = "another card";
