@@ -68,7 +68,7 @@ Cell Examinee::cell(const Names& sets) {
 const OpenDevice& Examinee::device() {
   if (!device_) {
     const Cell usual = cell();
-    device_.emplace(usual.plugins.at("device"), usual.device == "cpu" ? 0 : request_.gpu_index);
+    device_.emplace(usual.plugins.at("device"), usual.device_index(request_.gpu_index));
   }
   return *device_;
 }

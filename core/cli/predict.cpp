@@ -40,7 +40,7 @@ int predict_command(const Arguments& arguments) {
                      "task and batch.");
   }
   gpu.apply_to(job.cell);
-  job.device_index = job.cell.device == "cpu" ? 0 : gpu.index;
+  job.device_index = job.cell.device_index(gpu.index);
   Progress silent;
   const Json outcome = job.cell.obstacle.empty()
                            ? start_in_child(job, silent)->ask({{"do", "prepare"}})["record"]

@@ -32,12 +32,16 @@ fs::path folder_of(const std::string& word) {
   return folder.empty() ? "." : folder;
 }
 
-void keep_matching(Json& cells, const Arguments& arguments) {
+Names ids_of(const Json& cells) {
   Names ids;
   std::ranges::transform(cells, std::back_inserter(ids),
                          [](const Json& cell) { return cell["id"]; });
+  return ids;
+}
+
+void keep_matching(Json& cells, const Arguments& arguments) {
   Json kept = Json::array();
-  for (const std::size_t index : arguments.filtered(ids)) {
+  for (const std::size_t index : arguments.filtered(ids_of(cells))) {
     kept.push_back(std::move(cells[index]));
   }
   cells = std::move(kept);
@@ -58,8 +62,11 @@ int report_command(const Arguments& arguments) {
   std::ranges::transform(words, std::back_inserter(documents),
                          [](const std::string& word) { return read_results(results_file(word)); });
   if (arguments.has("filter")) { // Before any folder is made, in case it matches nothing.
-    Json cells = join_results(documents)["cells"];
-    keep_matching(cells, arguments);
+    Names ids;
+    for (const Json& document : documents) {
+      std::ranges::copy(ids_of(document["cells"]), std::back_inserter(ids));
+    }
+    arguments.filtered(ids);
   }
 
   // A selection or a union is a new set of results, with a results.json of its own. So is a file

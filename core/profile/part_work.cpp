@@ -1,5 +1,6 @@
 #include "profile/part_work.hpp"
 
+#include "graph/small_ops.hpp"
 #include "graph/subgraph.hpp"
 
 namespace bh::host {
@@ -7,9 +8,8 @@ namespace {
 
 /// The node that a fused group is known by: not one of the small ops that were folded into it.
 const Node& core_of(const Graph& graph, const Group& group) {
-  static const std::set<std::string> small{"add", "cast", "relu", "relu_backward", "slice"};
   const auto found = std::ranges::find_if(
-      group.nodes, [&](auto node) { return !small.contains(graph.nodes[node].op); });
+      group.nodes, [&](auto node) { return !is_small_op(graph.nodes[node].op); });
   return graph.nodes[found != group.nodes.end() ? *found : group.nodes[0]];
 }
 

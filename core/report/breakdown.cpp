@@ -1,5 +1,6 @@
 #include "report/breakdown.hpp"
 
+#include "graph/small_ops.hpp"
 #include "results/json.hpp"
 
 #include <boost/pending/disjoint_sets.hpp>
@@ -94,9 +95,7 @@ Breakdown breakdown_of(const Json& cell, const Parts& parts) {
 } // namespace
 
 std::pair<std::string, std::string> name_nodes(const Json& nodes) {
-  static const std::set<std::string> small{"add",           "cast",  "relu",
-                                           "relu_backward", "slice", "concat"};
-  const auto is_small = [](const Json& node) { return small.contains(node["op"]); };
+  const auto is_small = [](const Json& node) { return is_small_op(node["op"]); };
   const bool all_small = std::all_of(nodes.begin(), nodes.end(), is_small);
   Row layers;
   std::set<std::string> ops;

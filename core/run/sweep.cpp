@@ -93,7 +93,7 @@ private:
     if (!job.cell.obstacle.empty()) {
       return outcome_of(Unsupported(job.cell.obstacle));
     }
-    job.device_index = job.cell.device == "cpu" ? 0 : options_.gpu_index;
+    job.device_index = job.cell.device_index(options_.gpu_index);
     try {
       job.helpers = find_helpers(catalog_, job.cell);
     } catch (const Error& error) {

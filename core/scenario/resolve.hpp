@@ -25,6 +25,9 @@ struct Cell {
   Properties rest_options =
       {};           ///< Of plugins["rest"], which takes the ops that the backend refuses.
   Names notes = {}; ///< About its model.
+
+  /// Which of its device's kind it runs on, given the GPU in use.
+  std::int32_t device_index(std::int32_t gpu) const { return device == "cpu" ? 0 : gpu; }
 };
 
 /// Sets the `path` of a model that is not shipped, and the `importer` of one that is not YAML.
