@@ -125,14 +125,15 @@ Ceilings ceilings_from(const Json& json) {
   return {json["flops_per_second"], json["bytes_per_second"]};
 }
 
-Json kernel_table(const std::vector<Activity>& activities, int steps) {
+Json kernel_table(const std::vector<Activity>& alone, const std::vector<Activity>& as_timed,
+                  int steps) {
   // By the full name too, since two kernels may shorten alike.
   std::map<std::pair<std::string, std::string>, std::vector<double>> by_name;
-  for (const Activity& activity : activities) {
+  for (const Activity& activity : alone) {
     by_name[{display_name(activity), activity.name}].push_back(activity.ms());
   }
   std::vector<Json> rows;
-  rows.push_back({{"name", "[idle]"}, {"time_ms", idle_ms(activities) / steps}});
+  rows.push_back({{"name", "[idle]"}, {"time_ms", idle_ms(as_timed) / steps}});
   for (const auto& [name, times] : by_name) {
     const double total = std::accumulate(times.begin(), times.end(), 0.0);
     const auto calls = static_cast<double>(times.size());
@@ -150,7 +151,11 @@ Json profile_tables(const Recording& recording, const CompiledPlan& plan,
                     const Ceilings& ceilings) {
   Json profile{{"steps", recording.steps}, {"ceilings", to_json(ceilings)}};
   if (recording.traced) {
-    profile["kernels"] = kernel_table(recording.as_timed, recording.steps);
+    std::vector<Activity> alone = recording.strays;
+    for (const RecordedPart& part : recording.parts) {
+      alone.insert(alone.end(), part.activities.begin(), part.activities.end());
+    }
+    profile["kernels"] = kernel_table(alone, recording.as_timed, recording.steps);
     profile["attributed_share"] = attributed_share(recording);
     profile["lost_records"] = recording.lost;
   } else if (!recording.why_not.empty()) {

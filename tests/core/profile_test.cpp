@@ -34,9 +34,9 @@ BOOST_AUTO_TEST_CASE(the_kernel_table_is_per_step_and_overlap_is_not_idle) {
   const auto at = [](const char* name, std::int32_t kind, std::int64_t begin, std::int64_t end) {
     return Activity{kind, name, begin * 1'000'000, end * 1'000'000};
   };
-  const Json table = kernel_table({at("a", BH_KERNEL, 10, 20), at("b", BH_KERNEL, 12, 15),
-                                   at("a", BH_KERNEL, 24, 26), at("CUDA memset", BH_FILL, 26, 27)},
-                                  2);
+  const std::vector activities{at("a", BH_KERNEL, 10, 20), at("b", BH_KERNEL, 12, 15),
+                               at("a", BH_KERNEL, 24, 26), at("CUDA memset", BH_FILL, 26, 27)};
+  const Json table = kernel_table(activities, activities, 2);
   BOOST_TEST(
       table[0].dump() ==
       R"({"name":"a","time_ms":6.0,"calls":1.0,"avg_ms":6.0,"min_ms":2.0,"max_ms":10.0,"share":0.6})");
