@@ -23,7 +23,55 @@ Sheet ranked(Sheet sheet) {
   return sheet;
 }
 
+/// Engines' names for each layer's three passes.
+struct Winners {
+  explicit Winners(const Json& cell) {
+    for (const Json& group : list_at(cell, "/launch_groups")) {
+      std::string engines = text_at(group, "/engine");
+      for (const Json& node : group["nodes"]) {
+        const std::string op = node["op"];
+        if (op.starts_with("conv") || op.starts_with("linear")) {
+          add(node["layer"], op, engines.substr(0, engines.find_first_of(" :,")));
+          engines.erase(0, engines.find(" + ") != std::string::npos ? engines.find(" + ") + 3 : 0);
+        }
+      }
+    }
+  }
+
+  void add(const std::string& layer, const std::string& op, const std::string& family) {
+    if (!by_layer.contains(layer)) {
+      layers.push_back(layer);
+    }
+    const std::size_t pass = op.ends_with("_data") ? 1 : op.ends_with("_weights") ? 2 : 0;
+    by_layer[layer][pass] = family;
+    ++counts[family][pass];
+  }
+
+  Row layers;
+  std::map<std::string, std::array<std::string, 3>> by_layer;
+  std::map<std::string, std::array<int, 3>> counts;
+};
+
 } // namespace
+
+Sheet engine_sheet(const Json& cell) {
+  Sheet sheet{{"layer", "forward", "data gradient", "weight gradient"}, 4};
+  const Winners winners(cell);
+  if (winners.counts.size() < 2) {
+    return sheet;
+  }
+  for (const auto& [family, counts] : winners.counts) {
+    sheet.add(
+        "In all",
+        {family, std::to_string(counts[0]), std::to_string(counts[1]), std::to_string(counts[2])},
+        {});
+  }
+  for (const std::string& layer : winners.layers) {
+    const auto& families = winners.by_layer.at(layer);
+    sheet.add("By layer", {layer, families[0], families[1], families[2]}, {});
+  }
+  return sheet;
+}
 
 Sheet op_sheet(const Json& cell) {
   Sheet sheet{{"op type", "us", "of step"}};

@@ -3,6 +3,7 @@
 #include "report/exports.hpp"
 #include "report/findings.hpp"
 #include "report/html/page.hpp"
+#include "report/kernel_sheets.hpp"
 #include "report/markdown.hpp"
 #include "report/regressions.hpp"
 #include "report/terminal.hpp"
@@ -175,6 +176,27 @@ BOOST_AUTO_TEST_CASE(only_a_significant_slowdown_or_a_broken_cell_is_a_regressio
                            "device name was a card, and is another card"}) {
     BOOST_TEST(mentions(others.text, part));
   }
+}
+
+BOOST_AUTO_TEST_CASE(each_pass_of_a_layer_names_whose_engine_won) {
+  Json results = two_by_two({4, 4, 2, 2});
+  Json& cell = results["cells"][0];
+  set_groups(cell, {{"main:conv main:batch_norm side:conv", 1},
+                    {"pool:max_pool", 1},
+                    {"main:conv_backward_weights", 1}});
+  for (Json& group : cell["launch_groups"]) {
+    group["engine"] = "wgmma 64x64";
+  }
+  BOOST_TEST(engine_sheet(cell).empty());
+  cell["launch_groups"][0]["engine"] = "wgmma 64x64, 2 stages + cuDNN eng1";
+  std::string text;
+  for (const Section& section : engine_sheet(cell).sections) {
+    for (const Line& line : section.lines) {
+      std::ranges::for_each(line, [&](const Entry& entry) { text += entry.text + "|"; });
+    }
+  }
+  BOOST_TEST(text == "cuDNN|1|0|0|wgmma|1|0|1|main|wgmma||wgmma|side|cuDNN|||");
+  BOOST_TEST(mentions(render_html(Overview(results)), "Who won each layer"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

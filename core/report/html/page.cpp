@@ -109,6 +109,7 @@ std::string kernel_section(const Overview& overview) {
                      subsection("Op types", html_table(op_sheet(*cell))) +
                          subsection("Kernels", html_table(kernel_sheet(*cell))) +
                          subsection("Convolutions alone", html_table(conv_layer_sheet(*cell))) +
+                         subsection("Who won each layer", html_table(engine_sheet(*cell))) +
                          subsection("Launch groups", html_table(launch_group_sheet(*cell))));
   }
   return explained(
