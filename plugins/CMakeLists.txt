@@ -93,14 +93,18 @@ else()
     common/cuda/pooling.cu
     common/cuda/softmax.cu
     common/cuda/sum.cu
+    common/planning/absorb.cpp
     common/planning/bench.cpp
     common/planning/fusion.cpp
     common/planning/gpu_backend.cpp
     common/planning/lower.cpp
     common/planning/lower_batch_norm.cpp
+    common/planning/lower_products.cpp
+    common/planning/memory.cpp
+    common/planning/order.cpp
     common/planning/plan.cpp
-    common/planning/products.cpp
     common/planning/recompute.cpp
+    common/planning/tails.cpp
     common/planning/tuner.cpp)
   target_link_libraries(bh_gpu_planning PUBLIC bh_sdk CUDA::cudart_static)
 
@@ -111,39 +115,41 @@ else()
     custom/wgmma_weights.cu)
   set_target_properties(bh_wgmma PROPERTIES CUDA_ARCHITECTURES 90a-real)
   target_link_libraries(bh_wgmma PRIVATE bh_sdk)
-  bh_add_plugin(custom
-    SOURCES
-      custom/absorb.cpp
-      custom/fma.cu
-      custom/geometry.cpp
-      custom/grouped.cu
-      custom/lower_products.cpp
-      custom/mma.cu
-      custom/narrow.cu
-      custom/narrow_weights.cu
-      custom/partials.cu
-      custom/plugin.cpp
-      custom/tensor_maps.cpp
-      custom/tiling.cpp
-      custom/transpose.cu
-    LINK bh_wgmma bh_gpu_planning ${CMAKE_DL_LIBS})
-  bh_unite(bh_gpu_planning plugin_custom)
+  add_library(bh_custom STATIC
+    custom/fma.cu
+    custom/geometry.cpp
+    custom/grouped.cu
+    custom/library.cpp
+    custom/mma.cu
+    custom/narrow.cu
+    custom/narrow_weights.cu
+    custom/partials.cu
+    custom/tensor_maps.cpp
+    custom/tiling.cpp
+    custom/transpose.cu
+    custom/wgmma_plans.cpp
+    $<TARGET_OBJECTS:bh_wgmma>)
+  target_link_libraries(bh_custom PUBLIC bh_gpu_planning ${CMAKE_DL_LIBS})
+  bh_unite(bh_gpu_planning bh_custom)
+  bh_add_plugin(custom SOURCES custom/plugin.cpp LINK bh_custom)
 endif()
 
 if(BH_NO_CUDNN)
   bh_omit_plugin(cudnn backend cudnn cuda "${BH_NO_CUDNN}")
+  bh_omit_plugin(hybrid backend hybrid cuda "${BH_NO_CUDNN}")
 else()
-  bh_add_plugin(cudnn
-    SOURCES
-      cudnn/convolution_engines.cpp
-      cudnn/handles.cpp
-      cudnn/linear_engines.cpp
-      cudnn/lower_products.cpp
-      cudnn/plugin.cpp
-    LINK bh_gpu_planning ${CUDNN_LIBRARY} CUDA::cublasLt ${CUDA_nvrtc_LIBRARY})
-  target_include_directories(plugin_cudnn SYSTEM PRIVATE
+  add_library(bh_cudnn STATIC
+    cudnn/convolution_engines.cpp
+    cudnn/handles.cpp
+    cudnn/library.cpp
+    cudnn/linear_engines.cpp)
+  target_link_libraries(bh_cudnn PUBLIC
+    bh_gpu_planning ${CUDNN_LIBRARY} CUDA::cublasLt ${CUDA_nvrtc_LIBRARY})
+  target_include_directories(bh_cudnn SYSTEM PRIVATE
     ${CUDNN_INCLUDE_DIR} ${CUDNN_FRONTEND_INCLUDE_DIR})
-  target_compile_definitions(plugin_cudnn PRIVATE CUDNN_FRONTEND_SKIP_JSON_LIB)
+  target_compile_definitions(bh_cudnn PRIVATE CUDNN_FRONTEND_SKIP_JSON_LIB)
   set_source_files_properties(cudnn/convolution_engines.cpp PROPERTIES COMPILE_OPTIONS -O1)
-  bh_unite(plugin_cudnn)
+  bh_unite(bh_cudnn)
+  bh_add_plugin(cudnn SOURCES cudnn/plugin.cpp LINK bh_cudnn)
+  bh_add_plugin(hybrid SOURCES hybrid/plugin.cpp LINK bh_cudnn bh_custom)
 endif()

@@ -3,7 +3,7 @@ name: backends
 description: Which GPU backend is faster, on eight workloads in half precision?
 
 matrix:
-  backend: [cudnn, custom]
+  backend: [cudnn, custom, hybrid]
 cases:
   - {model: resnet18_cifar, batch: 128, amp: O1}
   - {model: resnet50, batch: 32, amp: O1}

@@ -1,10 +1,10 @@
 version: 1
 name: vs_pytorch
-description: How do the GPU backends fare against PyTorch at its best?
+description: How does the fastest GPU backend fare against PyTorch at its best?
 
 optimizer: {name: sgd, lr: 1.0e-3, momentum: 0.9, weight_decay: 5.0e-4}
 matrix:
-  backend: [{name: pytorch, mode: compiled}, cudnn, custom]
+  backend: [{name: pytorch, mode: compiled}, hybrid]
 cases:
   - {model: resnet18_cifar, batch: 128, amp: O1}
   - {model: resnet50, batch: 32, amp: O1}

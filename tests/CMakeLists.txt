@@ -63,9 +63,11 @@ add_executable(host_tests
   plugins/planning_test.cpp
   plugins/reference_test.cpp
   support/host_main.cpp
+  ${plugins}/common/planning/absorb.cpp
   ${plugins}/common/planning/fusion.cpp
-  ${plugins}/common/planning/recompute.cpp
-  ${plugins}/custom/absorb.cpp)
+  ${plugins}/common/planning/memory.cpp
+  ${plugins}/common/planning/order.cpp
+  ${plugins}/common/planning/recompute.cpp)
 target_link_libraries(host_tests PRIVATE bh_test_support bh_cpu_loops)
 
 add_executable(backend_tests
@@ -107,8 +109,8 @@ if(TARGET plugin_onnx AND TARGET plugin_onednn)
   add_python_test(onnx ${BH_TEST_PYTHON})
 endif()
 
-foreach(plugin reference onednn cudnn custom cpu cuda sgd adam adamw zero zero_flat set_to_none never
-    cupti nvml onnx)
+foreach(plugin reference onednn cudnn custom hybrid cpu cuda sgd adam adamw zero zero_flat
+    set_to_none never cupti nvml onnx)
   add_test(NAME check.${plugin} COMMAND bench-host check ${plugin})
   set_tests_properties(check.${plugin} PROPERTIES
     SKIP_REGULAR_EXPRESSION "^${plugin}[^\n]*\n([^\n]*\\)\n)?Not checked"
@@ -120,7 +122,7 @@ function(add_backend_test name suite backend)
   set_tests_properties(${name}.${suite} PROPERTIES
     SKIP_RETURN_CODE 77 ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
 endfunction()
-foreach(backend reference onednn cudnn custom)
+foreach(backend reference onednn cudnn custom hybrid)
   foreach(suite device op_suite profiling training)
     add_backend_test(${backend} ${suite} ${backend})
   endforeach()

@@ -16,6 +16,14 @@ bool fits(const bh_layout& layout, const Shape& shape) {
          shape.elements() <= layout.extent;
 }
 
+/// Parts of a plan's graph are compiled again, for other buffers.
+Graph without_spares(Graph graph) {
+  for (Tensor& tensor : graph.tensors) {
+    tensor.spare = nullptr;
+  }
+  return graph;
+}
+
 class LoadedPlan final : public Plan {
 public:
   LoadedPlan(const bh_backend_table& table, Instance plan, std::size_t node_count)
@@ -88,7 +96,7 @@ Tensor OpenBackend::laid_out(Tensor tensor) const {
 }
 
 CompiledPlan OpenBackend::compile(Graph graph, std::uint32_t flags) const {
-  return rest_ != nullptr ? compile_split(*this, *rest_, std::move(graph), flags)
+  return rest_ != nullptr ? compile_split(*this, *rest_, without_spares(std::move(graph)), flags)
                           : compile_alone(std::move(graph), flags);
 }
 
@@ -112,7 +120,7 @@ CompiledPlan OpenBackend::compile_alone(Graph graph, std::uint32_t flags) const 
       table_,
       instantiate(table_.compile, table_.destroy_plan, self_.get(), RawGraph(graph).get(), flags),
       graph.nodes.size());
-  return {std::move(plan), std::move(graph), flags};
+  return {std::move(plan), without_spares(std::move(graph)), flags};
 }
 
 } // namespace bh::host

@@ -4,8 +4,8 @@ namespace bh::host {
 
 bh_tensor raw_tensor(const Tensor& tensor) {
   const Shape& s = tensor.shape;
-  return {sizeof(bh_tensor),   tensor.dtype,         tensor.kind,  tensor.role,
-          tensor.name.c_str(), {s.n, s.c, s.h, s.w}, tensor.layout};
+  return {sizeof(bh_tensor),   tensor.dtype,         tensor.kind,   tensor.role,
+          tensor.name.c_str(), {s.n, s.c, s.h, s.w}, tensor.layout, tensor.spare};
 }
 
 RawGraph::RawGraph(const Graph& graph) {

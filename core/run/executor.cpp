@@ -47,8 +47,16 @@ const BatchPlan& Executor::plan(std::int64_t batch, Use use) {
   }
   const bool timed = use == Use::step && batch == workload_.input.n;
   Network network = workload_.network(batch, use);
+  Graph graph = network.graph;
+  if (lends_gradients_) {
+    std::vector<void*> buffers(graph.tensors.size());
+    model_.bind(network, buffers);
+    for (std::size_t i = 0; i < buffers.size(); ++i) {
+      graph.tensors[i].spare = graph.tensors[i].role == BH_GRADIENT ? buffers[i] : nullptr;
+    }
+  }
   CompiledPlan compiled =
-      backend_.compile(network.graph, workload_.compile_flags | (timed ? 0 : BH_UNTIMED));
+      backend_.compile(std::move(graph), workload_.compile_flags | (timed ? 0 : BH_UNTIMED));
   if (workspace_ == nullptr || compiled.info().workspace_bytes > workspace_bytes_) {
     device().synchronize();
     workspace_.reset();

@@ -28,6 +28,10 @@ public:
   std::uint64_t dataset_bytes() const { return dataset_bytes_; }
   std::int64_t sample_count(Use use) const { return (use == Use::step ? train_ : test_).count; }
 
+  /// Promises that no run adds to the gradients, so that plans compiled from now on may use their
+  /// memory until they write them.
+  void lend_gradients() { lends_gradients_ = true; }
+
   /// Compiles it on first use, which may move the workspace.
   const BatchPlan& plan(std::int64_t batch, Use use);
   const BatchPlan& full_plan() { return plan(workload_.input.n, Use::step); }
@@ -68,6 +72,7 @@ private:
   Buffer state_;
   Buffer workspace_;
   std::uint64_t workspace_bytes_ = 0;
+  bool lends_gradients_ = false;
   std::map<std::pair<std::int64_t, Use>, BatchPlan> plans_;
 };
 

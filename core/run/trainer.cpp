@@ -48,6 +48,9 @@ Trainer::Trainer(Executor& executor, const TrainerSetup& setup)
       optimizer_(create(optimizer_table_, executor, setup.optimizer,
                         executor.workload().task == Task::train)),
       reset_(create(reset_table_, executor, setup.grad_reset, executor.workload().has_backward())) {
+  if (reset_table_.write_mode == BH_OVERWRITE && executor.workload().accumulate_steps == 1) {
+    executor.lend_gradients();
+  }
   prepare(executor.workload().input.n, Use::step);
 }
 

@@ -1,6 +1,7 @@
 #include "cuda/step_kernels.hpp"
 
 #include "common/cuda/elements.cuh"
+#include "common/divisor.hpp"
 #include "common/step_state.hpp"
 
 #include <bench_host/input_pipeline.hpp>
@@ -8,47 +9,122 @@
 namespace bh::cuda {
 namespace {
 
-// Gathers, crops, flips and normalises. A block owns a run of one sample's pixels, and a thread
-// all channels of one pixel. Bound by latency for small images, by its stores for large ones.
-template <class T>
-__global__ void gather_batch(const bh_batch_request request, unsigned blocks_per_image) {
+/// A thread's share of a batch: `Channels` channels of several pixels, whose loads it issues first.
+/// 16 channels are a whole sector of the half types.
+template <int Channels> struct BatchShare {
+  static constexpr int pixels = 32 / Channels;
+  static constexpr int run_pixels = pixels * flat_block;
+
+  explicit BatchShare(const bh_batch_request& request)
+      : width(static_cast<int>(request.dims[3])),
+        area(static_cast<int>(request.dims[2] * request.dims[3])),
+        runs(divide_up(area, run_pixels)), channel_tiles(divide_up(request.dims[1], Channels)) {
+    const std::int64_t* strides = request.layout.strides;
+    packed = strides[1] == 1 &&
+             (strides[0] | strides[2] | strides[3] | request.layout.extent) % pack_size == 0;
+  }
+
+  /// Where the layout has room for whole packs, their padding gets its zeros again, since part of a
+  /// sector is far slower to write than all of it.
+  template <class T>
+  __device__ void store(const float (&values)[Channels], int count, std::int64_t stride,
+                        T* out) const {
+#pragma unroll
+    for (int first = 0; first < Channels; first += pack_size) {
+      Pack<T> pack{};
+#pragma unroll
+      for (int c = first; c < std::min(first + pack_size, Channels); ++c) {
+        pack.at[c - first] = static_cast<T>(c < count ? values[c] : 0.0F);
+        if (c < count && !packed) {
+          out[c * stride] = pack.at[c - first];
+        }
+      }
+      if (first < count && packed) {
+        store_pack(out + first, 0, pack);
+      }
+    }
+  }
+
+  Divisor width;
+  int area;
+  Divisor runs;
+  Divisor channel_tiles;
+  bool packed;
+};
+
+// Gathers, crops, flips and normalises. A block owns some channels of a run of one sample's pixels,
+// and looks their values up in a table. Bound by latency for small images, else by its stores.
+template <class T, int Channels>
+__global__ void __launch_bounds__(flat_block, 3)
+    gather_batch(const __grid_constant__ bh_batch_request request,
+                 const BatchShare<Channels> share) {
+  using Share = BatchShare<Channels>;
+  static_assert(flat_block == UINT8_MAX + 1);
   __shared__ Sample sample;
-  const std::int64_t n = blockIdx.x / blocks_per_image;
-  const std::int64_t pixel = std::int64_t{blockIdx.x % blocks_per_image} * flat_block + threadIdx.x;
+  __shared__ float table[Channels][flat_block];
+  await_earlier_kernels();
+  admit_next_kernel();
+  const auto [runs, tile] = share.channel_tiles.divide(static_cast<int>(blockIdx.x));
+  const auto [n, run] = share.runs.divide(runs);
+  const int first = tile * Channels;
+  const int count = min(static_cast<int>(request.dims[1]) - first, Channels);
   if (threadIdx.x == 0) {
     sample = draw_sample(request, request.state->cursor + n);
   }
+#pragma unroll 4
+  for (int c = 0; c < count; ++c) {
+    table[c][threadIdx.x] =
+        normalised(static_cast<float>(threadIdx.x), static_cast<float>(request.mean[first + c]),
+                   static_cast<float>(request.deviation[first + c]));
+  }
   __syncthreads();
-  if (pixel == 0) {
+  if (first == 0 && run == 0 && threadIdx.x == 0) {
     request.out_labels[n] = request.labels[sample.image];
   }
-  const std::int64_t y = pixel / request.dims[3];
-  const std::int64_t x = pixel % request.dims[3];
-  const std::int64_t* strides = request.layout.strides;
-  T* out = static_cast<T*>(request.out_images) + n * strides[0] + y * strides[2] + x * strides[3];
-  if (y >= request.dims[2]) {
-    return;
-  }
-  std::int64_t c = 0;
-  const bool packed = strides[1] == 1 && (strides[0] | strides[2] | strides[3]) % pack_size == 0;
-  for (; packed && c + pack_size <= request.dims[1]; c += pack_size) {
-    Pack<T> values;
+  const int own = run * Share::run_pixels + static_cast<int>(threadIdx.x);
+  unsigned levels[Share::pixels][Channels];
 #pragma unroll
-    for (int i = 0; i < pack_size; ++i) {
-      values.at[i] = static_cast<T>(sample_value<float>(request, sample, c + i, y, x));
+  for (int i = 0; i < Share::pixels; ++i) {
+    const auto [y, x] = share.width.divide(own + i * flat_block);
+    const std::int64_t source = source_of(request, sample, first, y, x);
+#pragma unroll
+    for (int c = 0; c < Channels; ++c) {
+      levels[i][c] =
+          c < count && source >= 0 ? request.images[source + std::int64_t{c} * share.area] : 0;
     }
-    store_pack(out + c, 0, values);
   }
-  for (; c < request.dims[1]; ++c) {
-    out[c * strides[1]] = static_cast<T>(sample_value<float>(request, sample, c, y, x));
+  const std::int64_t* strides = request.layout.strides;
+  T* image = static_cast<T*>(request.out_images) + n * strides[0] + first * strides[1];
+#pragma unroll
+  for (int i = 0; i < Share::pixels; ++i) {
+    float values[Channels];
+#pragma unroll
+    for (int c = 0; c < Channels; ++c) {
+      values[c] = c < count ? table[c][levels[i][c]] : 0;
+    }
+    if (const auto [y, x] = share.width.divide(own + i * flat_block); y < request.dims[2]) {
+      share.store(values, count, strides[1], image + y * strides[2] + x * strides[3]);
+    }
   }
 }
 
+template <int Channels> void launch_gather(const bh_batch_request& request, cudaStream_t stream) {
+  const BatchShare<Channels> share(request);
+  const std::int64_t blocks = request.dims[0] * share.runs.value() * share.channel_tiles.value();
+  with_gpu_type(request.dtype, [&](auto zero) {
+    launch(gather_batch<decltype(zero), Channels>, {static_cast<unsigned>(blocks), flat_block},
+           stream, request, share);
+  });
+}
+
 __global__ void end_of_batch(const bh_batch_result result, bh_step_state* state) {
+  await_earlier_kernels();
+  admit_next_kernel();
   count_batch(result, *state);
 }
 
 __global__ void end_of_step(const bh_scaler_rule rule, bh_step_state* state) {
+  await_earlier_kernels();
   count_step(rule, *state);
 }
 
@@ -82,18 +158,14 @@ std::int64_t packs_of(const bh_span& values) {
 } // namespace
 
 void load_batch(const bh_batch_request& request, cudaStream_t stream) {
-  const auto per_image =
-      static_cast<unsigned>((request.dims[2] * request.dims[3] + flat_block - 1) / flat_block);
-  const auto blocks = static_cast<unsigned>(request.dims[0]) * per_image;
-  with_gpu_type(request.dtype, [&](auto zero) {
-    gather_batch<decltype(zero)><<<blocks, flat_block, 0, stream>>>(request, per_image);
-  });
-  check_launch("gather_batch");
+  if (request.dims[2] * request.dims[3] > 1 << 30) {
+    throw Unsupported("an image has more than 2^30 pixels");
+  }
+  (request.dims[1] <= 4 ? launch_gather<4> : launch_gather<16>)(request, stream);
 }
 
 void finish_batch(const bh_batch_result& result, bh_step_state* state, cudaStream_t stream) {
-  end_of_batch<<<1, 1, 0, stream>>>(result, state);
-  check_launch("end_of_batch");
+  launch(end_of_batch, {1, 1}, stream, result, state);
 }
 
 void find_overflow(const bh_span& values, bh_step_state* state, cudaStream_t stream) {
@@ -105,8 +177,7 @@ void clear_on_overflow(const bh_span& values, const bh_step_state* state, cudaSt
 }
 
 void finish_step(const bh_scaler_rule& rule, bh_step_state* state, cudaStream_t stream) {
-  end_of_step<<<1, 1, 0, stream>>>(rule, state);
-  check_launch("end_of_step");
+  launch(end_of_step, {1, 1}, stream, rule, state);
 }
 
 } // namespace bh::cuda

@@ -1,7 +1,7 @@
 // The engines that cuDNN and cuBLASLt offer. They have no tails, and never look for overflow.
 #pragma once
 
-#include "common/planning/launch.hpp"
+#include "common/planning/engine.hpp"
 
 #include <cublasLt.h>
 #include <cudnn.h>
@@ -36,7 +36,5 @@ std::vector<Candidate> convolution_candidates(const Problem& problem, Handles& h
                                               const Lane& main);
 /// These can also add to it, and widen it to fp32.
 std::vector<Candidate> linear_candidates(const Problem& problem, const Handles& handles);
-
-Launch lower_product(Lowering& lowering, const Fusion& fusion);
 
 } // namespace bh::cudnn

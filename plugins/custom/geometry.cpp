@@ -65,10 +65,14 @@ Geometry geometry_of(const Window& window, Pass pass) {
           samples * h.places.value() * w.places.value()};
 }
 
-Window flattened(Window window) {
-  window.x = {window.x.n, window.x.c * window.x.h * window.x.w};
-  window.kernel = {1, 1};
-  return window;
+Geometry with_shared_lines(Geometry geometry) {
+  Axis& w = geometry.w;
+  const int every_tap = w.result + w.highest - w.lowest;
+  // A tap past the end of a line may take its zeros from the padding that starts the next.
+  const int overlapping = std::max({w.result, w.source - w.lowest, every_tap + w.lowest});
+  w.places = Divisor(std::min(every_tap, overlapping));
+  geometry.rows = geometry.samples * geometry.h.places.value() * w.places.value();
+  return geometry;
 }
 
 } // namespace bh::custom

@@ -4,43 +4,12 @@
 // product with an inserted zero is made. The weights' pass uses the forward geometry.
 #pragma once
 
+#include "common/divisor.hpp"
 #include "common/window.hpp"
 
 #include <cuda_runtime_api.h>
 
 namespace bh::custom {
-
-constexpr int divide_up(std::int64_t count, std::int64_t size) {
-  return static_cast<int>((count + size - 1) / size);
-}
-
-/// Divides numbers from 0 up to 2^31 by a multiplication and a shift.
-class Divisor {
-public:
-  constexpr explicit Divisor(int value = 1) : value_(value) {
-    while ((std::int64_t{1} << (shift_ - 31)) < value) {
-      ++shift_;
-    }
-    factor_ = static_cast<std::uint32_t>(((std::uint64_t{1} << shift_) + value - 1) / value);
-  }
-
-  struct Result {
-    int quotient;
-    int rest;
-  };
-
-  constexpr int value() const { return value_; }
-  constexpr Result divide(int number) const {
-    const auto quotient =
-        static_cast<int>(std::uint64_t{static_cast<std::uint32_t>(number)} * factor_ >> shift_);
-    return {quotient, number - quotient * value_};
-  }
-
-private:
-  int value_;
-  int shift_ = 31;
-  std::uint32_t factor_ = 0;
-};
 
 /// The taps of one phase. The i-th is the filter's first + i * tap_step, and reads the source at
 /// place * stride + offset + i * offset_step.
@@ -53,7 +22,7 @@ struct Taps {
 struct Axis {
   int source; ///< The extent of the tensor that is gathered.
   int result;
-  Divisor places; ///< Results in each phase. The last may lie beyond `result`.
+  Divisor places; ///< Results in each phase. The last ones may lie beyond `result`.
   int stride;
   int phases;
   int kernel;
@@ -110,7 +79,7 @@ struct Geometry {
 
   /// The result's pixel for a row of a phase, or -1 if there is none.
   constexpr int pixel(int row, int phase_h, int phase_w) const {
-    if (row >= rows || phases() == 1) {
+    if (row >= rows || (phases() == 1 && w.places.value() == w.result)) {
       return row < rows ? row : -1;
     }
     const Place at = place(row);
@@ -128,7 +97,8 @@ struct Geometry {
 /// Throws Unsupported where a count of pixels, or of one filter's elements, passes 2^30.
 Geometry geometry_of(const Window& window, Pass pass);
 
-/// A linear layer as a 1x1 convolution over one pixel that holds all of a sample.
-Window flattened(Window window);
+/// For a stride of 1 across. Adds places to each line, with no result, so that every tap along the
+/// line finds its source among the pixels that the lowest tap reads, a few places further on.
+Geometry with_shared_lines(Geometry geometry);
 
 } // namespace bh::custom

@@ -2,7 +2,7 @@
 // fp32 partial sums, which a second kernel adds in a fixed order, so the result is deterministic.
 #pragma once
 
-#include "common/cuda/row_passes.cuh"
+#include "common/cuda/row_sums.cuh"
 #include "custom/staging.cuh"
 
 namespace bh::custom {
@@ -86,6 +86,7 @@ __device__ void write_gradient(const Gradient& args, const Stage<Columns>& stage
   constexpr int lanes = 16;
   const std::int64_t length = args.geometry.taps() * args.geometry.source_channels;
   const int rows = min(Rows, args.geometry.result_channels - first_filter);
+  cuda::admit_next_kernel();
   meet<Threads>();
 #pragma unroll 1
   for (int column = static_cast<int>(threadIdx.x % lanes) * 4; column < Columns;

@@ -7,40 +7,46 @@
 
 namespace bh::custom {
 
-class Barrier {
-public:
-  __device__ void init(int arrivals) {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address()), "r"(arrivals)
+/// True for one thread of the warp. Under it, the compiler knows that no other thread can differ,
+/// and so issues a TMA load with a few instructions instead of a loop.
+__device__ inline bool elect_one() {
+  unsigned elected = 0;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xFFFFFFFF; selp.u32 %0, 1, 0, p; }"
+               : "=r"(elected));
+  return elected != 0;
+}
+
+/// Lane 0's value. The compiler then knows that the warp agrees on it, and does not derive it anew.
+__device__ inline unsigned warp_uniform(unsigned value) { return __shfl_sync(~0U, value, 0); }
+
+/// Eight bytes of shared memory.
+struct Barrier {
+  static constexpr unsigned bytes = 8;
+
+  unsigned address;
+
+  __device__ void init(int arrivals) const {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals)
                  : "memory");
   }
 
-  __device__ void arrive() {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
+  __device__ void arrive() const {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
   }
 
   /// The phase then ends once that many bytes have landed.
-  __device__ void arrive_expecting(int bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
-                 "r"(bytes)
+  __device__ void arrive_expecting(int count) const {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(count)
                  : "memory");
   }
 
   /// Until the phase of that parity has ended. A new barrier lets parity 1 pass.
   __device__ void wait(unsigned parity) const {
-    unsigned done = 0;
-    while (done == 0) {
-      asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; "
-                   "selp.u32 %0, 1, 0, p; }"
-                   : "=r"(done)
-                   : "r"(address()), "r"(parity)
-                   : "memory");
-    }
+    asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; "
+                 "@!p bra again; }" ::"r"(address),
+                 "r"(parity)
+                 : "memory");
   }
-
-  __device__ unsigned address() const { return shared_address(&state_); }
-
-private:
-  std::uint64_t state_;
 };
 
 /// Shows this thread's writes to shared memory to TMA and wgmma, given a barrier after it.
@@ -52,23 +58,32 @@ __device__ inline void prefetch_map(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-/// The box that starts at `at`, innermost coordinate first. What lies outside comes as zeros.
-__device__ inline void load_box(void* to, const CUtensorMap& map, const int3& at,
+/// To a shared address: the box that starts at `at`, innermost coordinate first. What lies outside
+/// comes as zeros.
+__device__ inline void load_box(unsigned to, const CUtensorMap& map, const int3& at,
                                 const Barrier& barrier) {
   asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
-               "[%0], [%1, {%3, %4, %5}], [%2];" ::"r"(shared_address(to)),
-               "l"(&map), "r"(barrier.address()), "r"(at.x), "r"(at.y), "r"(at.z)
+               "[%0], [%1, {%3, %4, %5}], [%2];" ::"r"(to),
+               "l"(&map), "r"(barrier.address), "r"(at.x), "r"(at.y), "r"(at.z)
                : "memory");
 }
 
 /// Pixels from `at` (channel, w, h, n) on, in the order of a window's places, each moved by `tap`.
-__device__ inline void load_pixels(void* to, const CUtensorMap& map, const int4& at,
+__device__ inline void load_pixels(unsigned to, const CUtensorMap& map, const int4& at,
                                    const int2& tap, const Barrier& barrier) {
   asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes "
-               "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(shared_address(to)),
-               "l"(&map), "r"(barrier.address()), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w),
+               "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(to),
+               "l"(&map), "r"(barrier.address), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w),
                "h"(static_cast<std::uint16_t>(tap.x)), "h"(static_cast<std::uint16_t>(tap.y))
                : "memory");
+}
+
+/// Stores four matrices of 8 rows of 16 bytes. Lane 8i + j gives row j of matrix i.
+__device__ inline void store_matrices(void* row, const uint4& from) {
+  asm volatile(
+      "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)),
+      "r"(from.x), "r"(from.y), "r"(from.z), "r"(from.w)
+      : "memory");
 }
 
 __device__ inline unsigned load_shared(unsigned address) {
@@ -89,8 +104,12 @@ __device__ inline void begin_multiplies() {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
-__device__ inline void finish_multiplies() {
+/// Must follow the last multiply with no branch in between, or the compiler adds one of its own.
+__device__ inline void commit_multiplies() {
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+__device__ inline void await_multiplies() {
   asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
 }
 

@@ -19,6 +19,7 @@ __global__ void __launch_bounds__(threads)
   const std::int64_t index = (std::int64_t{blockIdx.x} * width + threadIdx.x % width) * 4;
   const bool active =
       index < (args.dbias.data != nullptr ? args.split_elements : args.filter_elements);
+  cuda::await_earlier_kernels();
   float4 total{};
   if (active) {
 #pragma unroll 8

@@ -1,20 +1,33 @@
 // For the narrow kernels: a rectangle of result pixels, and the patch of the source under it.
-// A source pixel is 16 bytes, one row of a tensor core's operand, so every tap reads the patch in
-// shared memory where it lies.
+// A slot of the patch is 16 bytes, one row of a tensor core's operand, so every tap reads the patch
+// in shared memory where it lies. A slot holds a pixel's 8 channels or, where the last 4 are
+// padding, the first 4 of two pixels: then one tap of the kernel stands for two of the filter.
 #pragma once
 
 #include "custom/staging.cuh"
+
+#include <numeric>
 
 namespace bh::custom {
 
 struct Patches {
   /// Each rectangle has `pixels` pixels in lines of 2^`shift`.
-  Patches(const Geometry& geometry, int pixels, int shift)
-      : width_shift(shift), lines(pixels >> shift),
-        across(divide_up(geometry.w.result, 1 << shift)), down(divide_up(geometry.h.result, lines)),
-        count(geometry.samples * across.value() * down.value()),
-        pitch(extent(geometry.w, 1 << shift)),
-        patch_pixels(pitch.value() * extent(geometry.h, lines)) {}
+  Patches(const Task& task, int pixels, int shift)
+      : paired(task.thin && task.pass != Pass::data), width_shift(shift), lines(pixels >> shift),
+        across(divide_up(task.geometry.w.result, 1 << shift)),
+        down(divide_up(task.geometry.h.result, lines)),
+        count(task.geometry.samples * across.value() * down.value()), w(task.geometry.w) {
+    if (paired) {
+      slot_pixels = std::gcd(w.stride, 2 * w.offset_step);
+      w.kernel = (w.kernel + 1) / 2;
+      w.stride /= slot_pixels;
+      w.offset_step = 2 * w.offset_step / slot_pixels;
+      w.highest = w.lowest + (w.kernel - 1) * w.offset_step;
+    }
+    taps = task.geometry.h.kernel * w.kernel;
+    pitch = Divisor(extent(w, 1 << shift));
+    slots = pitch.value() * extent(task.geometry.h, lines);
+  }
 
   static int extent(const Axis& axis, int places) {
     return (places - 1) * axis.stride + axis.highest - axis.lowest + 1;
@@ -29,7 +42,8 @@ struct Patches {
   }
 
   std::string name() const {
-    return std::to_string(lines) + "x" + std::to_string(1 << width_shift) + " pixels";
+    return std::to_string(lines) + "x" + std::to_string(1 << width_shift) +
+           (paired ? " pixels, paired" : " pixels");
   }
 
   /// The first result pixel of a rectangle.
@@ -53,14 +67,13 @@ struct Patches {
 
   /// That pixel's place in the patch is the sum of these two.
   __device__ int place_of_row(const Geometry& geometry, int row) const {
-    return line_of(row) * geometry.h.stride * pitch.value() + column_of(row) * geometry.w.stride;
+    return line_of(row) * geometry.h.stride * pitch.value() + column_of(row) * w.stride;
   }
   __device__ int place_of_tap(const Geometry& geometry, int tap) const {
     const auto offset = [](const Axis& axis, int i) {
       return axis.taps(0).offset + i * axis.offset_step - axis.lowest;
     };
-    return offset(geometry.h, tap / geometry.w.kernel) * pitch.value() +
-           offset(geometry.w, tap % geometry.w.kernel);
+    return offset(geometry.h, tap / w.kernel) * pitch.value() + offset(w, tap % w.kernel);
   }
 
   __device__ void load(const Geometry& geometry, const void* source, const Place& first,
@@ -69,22 +82,32 @@ struct Patches {
     const int left = first.w * geometry.w.stride + geometry.w.lowest;
     const uint4* image =
         static_cast<const uint4*>(source) + first.n * geometry.h.source * geometry.w.source;
-    for (int i = static_cast<int>(threadIdx.x); i < patch_pixels;
+    const int halves = paired ? 2 : 1;
+    for (int i = static_cast<int>(threadIdx.x); i < slots * halves;
          i += static_cast<int>(blockDim.x)) {
-      const auto [line, column] = pitch.divide(i);
-      const bool valid = geometry.h.holds(top + line) && geometry.w.holds(left + column);
-      copy_chunk(patch + i, image + (valid ? (top + line) * geometry.w.source + left + column : 0),
-                 valid);
+      const auto [line, slot] = pitch.divide(paired ? i / 2 : i);
+      const int column = left + slot * slot_pixels + (paired ? i % 2 * geometry.w.offset_step : 0);
+      const bool valid = geometry.h.holds(top + line) && geometry.w.holds(column);
+      const uint4* from = image + (valid ? (top + line) * geometry.w.source + column : 0);
+      if (paired) {
+        copy_half_chunk(reinterpret_cast<uint2*>(patch) + i, from, valid);
+      } else {
+        copy_chunk(patch + i, from, valid);
+      }
     }
   }
 
+  bool paired;
   int width_shift;
   int lines;
   Divisor across;
   Divisor down;
   int count;
+  Axis w; ///< In slots, and in the kernel's taps.
+  int slot_pixels = 1;
+  int taps;
   Divisor pitch;
-  int patch_pixels;
+  int slots;
 };
 
 } // namespace bh::custom

@@ -8,8 +8,10 @@
 namespace bh::custom {
 
 using cuda::Floats;
+using cuda::Grid;
 using cuda::Pack;
 using cuda::pack_size;
+using cuda::with_half_type;
 
 /// fp32 sums. A row holds the first four of every eight columns and then the second four, which
 /// keeps both the accumulators' stores and the loads of whole packs clear of bank conflicts.
@@ -46,29 +48,11 @@ template <int Columns> struct Stage {
   float* data;
 };
 
-struct Grid {
-  dim3 blocks;
-  int threads;
-  int shared_bytes;
-};
-
+/// A kernel on the side stream does not start early, since it would only be in the main one's way.
 template <class... Parameters>
-void launch(void (*kernel)(Parameters...), const Grid& grid, const Lane& lane,
-            const auto&... arguments) {
-  cuda::check(
-      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, grid.shared_bytes),
-      "reserving shared memory");
-  kernel<<<grid.blocks, grid.threads, grid.shared_bytes, lane.stream>>>(arguments...);
-  cuda::check_launch("launching a convolution");
-}
-
-/// Calls `body` with a value of the half type that `dtype` stands for.
-void with_half_type(bh_dtype dtype, const auto& body) {
-  if (dtype == BH_F16) {
-    body(__half{});
-  } else {
-    body(__nv_bfloat16{});
-  }
+void launch(void (*kernel)(Parameters...), Grid grid, const Lane& lane, const auto&... arguments) {
+  grid.early = !lane.side;
+  cuda::launch(kernel, grid, lane.stream, arguments...);
 }
 
 /// Calls `body` with the pass as a type.

@@ -52,8 +52,9 @@ CUtensorMap box_map(const Elements& tensor, const std::array<int, 3>& extents, i
 
 bool fits_pixel_map(const Geometry& geometry) {
   const auto fits = [](const Axis& axis) {
-    return axis.stride <= 8 && std::max({std::abs(axis.lowest), std::abs(overhang(axis)),
-                                         axis.highest - axis.lowest}) <= 127;
+    return std::max(axis.stride, axis.phases) <= 8 &&
+           std::max({std::abs(axis.lowest), std::abs(overhang(axis)),
+                     axis.highest - axis.lowest}) <= 127;
   };
   return fits(geometry.h) && fits(geometry.w);
 }

@@ -19,6 +19,7 @@ __global__ void __launch_bounds__(tiled_threads, Math::resident)
       return reinterpret_cast<typename A::Element*>(dynamic_shared()) +
              step % tiled_stages * (A::elements + B::elements);
     };
+    cuda::await_earlier_kernels();
     Loads loads(args, channels, steps_per_split);
     const int steps = loads.steps();
     Math math;

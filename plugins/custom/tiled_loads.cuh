@@ -38,12 +38,12 @@ template <class T, int Rows, int Columns, Pass P> class GatherLoads {
 public:
   using A = Tile<T, Rows, false>;
   using B = Tile<T, Columns, P == Pass::data>;
-  using Writer = TailWriter<T, Rows, Columns, tiled_threads>;
+  using Writer = BlockTail<T, Rows, Columns, tiled_threads>;
   using Arguments = Gather;
   static constexpr int tail_bytes = Writer::shared_bytes;
 
   __device__ GatherLoads(const Gather& args, const Divisor& channels, int /*steps_per_split*/)
-      : args_(args), tile_(args.geometry, Rows, Columns), channels_(channels),
+      : args_(args), tile_(GatherTile::of_block(args.geometry, Rows, Columns)), channels_(channels),
         taps_per_line_(args.geometry.w.phases == 1 ? args.geometry.w.kernel
                                                    : max(tile_.w.count, 1)),
         terms_(tile_.h.count * tile_.w.count * channels.value()) {
@@ -88,7 +88,7 @@ public:
   __device__ void observe(const T* /*a*/) {}
 
   __device__ void finish(const Stage<Columns>& stage) const {
-    Writer(args_, stage, tile_.first_channel).template write<P>([&](int row) {
+    Writer::template write<P>(args_, stage, tile_.first_channel, [&](int row) {
       return args_.geometry.pixel(tile_.first_row + row, tile_.phase_h, tile_.phase_w);
     });
   }

@@ -10,6 +10,7 @@ constexpr int threads = 256;
 __global__ void __launch_bounds__(threads)
     transpose_squares(const float* from, float* to, const int3 extents) {
   __shared__ float square[side][side + 1];
+  cuda::await_earlier_kernels();
   const unsigned across = (extents.z + side - 1) / side;
   const int first_column = static_cast<int>(blockIdx.x % across) * side;
   const int middle = static_cast<int>(blockIdx.x / across % extents.y);

@@ -37,6 +37,17 @@ __device__ inline void copy_chunk(void* to, const void* from, bool valid) {
 #endif
 }
 
+/// The same for 8 bytes.
+__device__ inline void copy_half_chunk(void* to, const void* from, bool valid) {
+#if BH_HAS_MMA
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(shared_address(to)), "l"(from),
+               "r"(valid ? 8 : 0)
+               : "memory");
+#else
+  *static_cast<uint2*>(to) = valid ? *static_cast<const uint2*>(from) : uint2{};
+#endif
+}
+
 __device__ inline void commit_copies() {
 #if BH_HAS_MMA
   asm volatile("cp.async.commit_group;" ::: "memory");

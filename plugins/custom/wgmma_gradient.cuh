@@ -56,7 +56,7 @@ public:
     }
   }
 
-  __device__ void load(char* to, const CUtensorMap& map, int row, const Barrier& barrier) const {
+  __device__ void load(unsigned to, const CUtensorMap& map, int row, const Barrier& barrier) const {
     const int4 at = first_pixel(geometry_, row, 0);
 #pragma unroll
     for (int i = 0; i < Tile::squares; ++i) {
@@ -73,5 +73,9 @@ private:
   int channels_[Tile::squares];
   int2 shifts_[Tile::squares];
 };
+
+template <class Shape> Grid grid_of(const WeightsPlan& plan) {
+  return {dim3(plan.tiling.tiles(), plan.tiling.splits), Shape::threads, plan.shared_bytes};
+}
 
 } // namespace bh::custom

@@ -25,7 +25,7 @@ __device__ void load_steps(Ring<Shape>& ring, const Maps& maps, const Geometry& 
   for (int step = 0; step < tile.steps; ++step) {
     const int row = (tile.first_step + step) * side;
     ring.produce(tile.used_squares * small_square_bytes + Shape::columns * line_bytes,
-                 [&](char* a, char* b, const Barrier& barrier) {
+                 [&](unsigned a, unsigned b, const Barrier& barrier) {
                    pixels.load(a, maps.a, row, barrier);
                    load_box(b, maps.b, {row, 0, tile.first_filter}, barrier);
                  });
@@ -53,12 +53,11 @@ __device__ void load_fragment(unsigned (&to)[4], unsigned slab, int part) {
 template <class Shape>
 __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     wgmma_tf32_weights(const __grid_constant__ Maps maps, const __grid_constant__ Gradient args,
-                       int stages, int steps_per_split) {
-  __shared__ typename Ring<Shape>::Barriers barriers;
-  Ring<Shape> ring(barriers, maps, stages);
+                       const __grid_constant__ RingLayout layout, int steps_per_split) {
   const Tile<Shape> tile(args.geometry, steps_per_split);
-  if (threadIdx.x >= Shape::consumers) {
-    if (threadIdx.x == Shape::consumers) {
+  Ring<Shape> ring(maps, layout);
+  if (!ring.consumes()) {
+    if (elect_one()) {
       load_steps(ring, maps, args.geometry, tile);
     }
     return;
@@ -70,7 +69,8 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
 #pragma unroll
     for (int first = 0; first < 4; first += batch) {
       if (first > 0) {
-        finish_multiplies();
+        commit_multiplies();
+        await_multiplies();
       }
       unsigned fragments[batch][4];
 #pragma unroll
@@ -114,7 +114,7 @@ struct Workspace {
 
 /// The bias's gradient takes a sweep of its own, since the tiles of dy are rounded.
 template <class Shape>
-void run(const WgmmaLaunch& plan, const Lane& lane, const Operands& operands) {
+void run(const WeightsPlan& plan, const Lane& lane, const Operands& operands) {
   const Geometry& geometry = plan.task.geometry;
   const Workspace places(plan.task);
   if (operands.tail.dbias.data != nullptr) {
@@ -136,8 +136,8 @@ void run(const WgmmaLaunch& plan, const Lane& lane, const Operands& operands) {
       plan.task,
       {nullptr, nullptr, operands.result, offset_by(operands.workspace, places.partials)},
       plan.tiling.splits > 1);
-  launch(wgmma_tf32_weights<Shape>, plan.grid<Shape>(Stage<Shape::rows>::bytes(Shape::columns)),
-         lane, maps, args, plan.stages, plan.tiling.steps);
+  launch(wgmma_tf32_weights<Shape>, grid_of<Shape>(plan), lane, maps, args, plan.ring,
+         plan.tiling.steps);
   add_partials(args, plan.tiling.splits, lane);
 }
 
@@ -145,11 +145,11 @@ template <class... Shapes> Offers offer(const Task& task) {
   const Geometry& geometry = task.geometry;
   const int squares = geometry.taps() * divide_up(geometry.source_channels, side);
   Offers offers;
-  (offer_wgmma<Shapes>(task,
-                       {Shapes::rows, Shapes::columns, divide_up(squares, Shapes::rows / side),
-                        divide_up(geometry.result_channels, Shapes::columns),
-                        divide_up(geometry.rows, side)},
-                       run<Shapes>, Workspace(task).partials, offers),
+  (offer_weights(task, Shapes::with_tail(Stage<Shapes::rows>::bytes(Shapes::columns)),
+                 {Shapes::rows, Shapes::columns, divide_up(squares, Shapes::rows / side),
+                  divide_up(geometry.result_channels, Shapes::columns),
+                  divide_up(geometry.rows, side)},
+                 run<Shapes>, Workspace(task).partials, offers),
    ...);
   return offers;
 }

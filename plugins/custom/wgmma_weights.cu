@@ -17,7 +17,7 @@ __device__ void load_steps(Ring<Shape>& ring, const Maps& maps, const Geometry& 
   const PixelLoader<Tile<Shape>> pixels(geometry, tile);
   for (int step = 0; step < tile.steps; ++step) {
     const int row = (tile.first_step + step) * 64;
-    ring.produce((Shape::groups + tile.used_squares) * square_bytes, [&](char* a, char* b,
+    ring.produce((Shape::groups + tile.used_squares) * square_bytes, [&](unsigned a, unsigned b,
                                                                          const Barrier& barrier) {
 #pragma unroll
       for (int i = 0; i < Shape::groups; ++i) {
@@ -64,18 +64,17 @@ __device__ void multiply_gradient(Ring<Shape>& ring, const Gradient& args, const
 template <class T, class Shape>
 __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     wgmma_weights(const __grid_constant__ Maps maps, const __grid_constant__ Gradient args,
-                  int stages, int steps_per_split) {
-  __shared__ typename Ring<Shape>::Barriers barriers;
+                  const __grid_constant__ RingLayout layout, int steps_per_split) {
   alignas(128) __shared__ T ones[128];
   if (threadIdx.x < 128) {
     ones[threadIdx.x] = static_cast<T>(1.0F);
     publish_shared();
   }
   const Geometry& geometry = args.geometry;
-  Ring<Shape> ring(barriers, maps, stages);
   const Tile<Shape> tile(geometry, steps_per_split);
-  if (threadIdx.x >= Shape::consumers) {
-    if (threadIdx.x == Shape::consumers) {
+  Ring<Shape> ring(maps, layout);
+  if (!ring.consumes()) {
+    if (elect_one()) {
       load_steps(ring, maps, geometry, tile);
     }
     return;
@@ -91,26 +90,25 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
 }
 
 template <class T, class Shape>
-void run(const WgmmaLaunch& plan, const Lane& lane, const Operands& operands) {
+void run(const WeightsPlan& plan, const Lane& lane, const Operands& operands) {
   const Geometry& geometry = plan.task.geometry;
   const bh_dtype dtype = plan.task.dtype;
   const Maps maps{
       box_map({operands.first, dtype}, {geometry.result_channels, 1, geometry.rows}, 64),
       pixel_map({operands.second, dtype}, geometry, 64)};
   const Gradient args(plan.task, operands, plan.tiling.splits > 1);
-  launch(wgmma_weights<T, Shape>, plan.grid<Shape>(Stage<Shape::columns>::bytes(Shape::rows)), lane,
-         maps, args, plan.stages, plan.tiling.steps);
+  launch(wgmma_weights<T, Shape>, grid_of<Shape>(plan), lane, maps, args, plan.ring,
+         plan.tiling.steps);
   add_partials(args, plan.tiling.splits, lane);
 }
 
 template <class T, class... Shapes> void offer(const Task& task, Offers& offers) {
   const Geometry& geometry = task.geometry;
   const int squares = geometry.taps() * divide_up(geometry.source_channels, 64);
-  (offer_wgmma<Shapes>(task,
-                       {Shapes::rows, Shapes::columns,
-                        divide_up(geometry.result_channels, Shapes::rows),
-                        divide_up(squares, Shapes::columns / 64), divide_up(geometry.rows, 64)},
-                       run<T, Shapes>, 0, offers),
+  (offer_weights(task, Shapes::with_tail(Stage<Shapes::columns>::bytes(Shapes::rows)),
+                 {Shapes::rows, Shapes::columns, divide_up(geometry.result_channels, Shapes::rows),
+                  divide_up(squares, Shapes::columns / 64), divide_up(geometry.rows, 64)},
+                 run<T, Shapes>, 0, offers),
    ...);
 }
 

@@ -129,6 +129,7 @@ PIN(offsetof(bh_tensor, role), 12)
 PIN(offsetof(bh_tensor, name), 16)
 PIN(offsetof(bh_tensor, dims), 24)
 PIN(offsetof(bh_tensor, layout), 56)
+PIN(offsetof(bh_tensor, spare), 96)
 
 PIN(offsetof(bh_attribute, name), 0)
 PIN(offsetof(bh_attribute, values), 8)

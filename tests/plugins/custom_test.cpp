@@ -37,7 +37,10 @@ layers:
   - add: {from: [fork, branch]}
   - relu
   - conv: {out: 264, kernel: 3, pad: 1, stride: 2}
-  - batch_norm
+  - batch_norm: {name: main}
+  - conv: {from: fork, out: 264, kernel: 1, stride: 2}
+  - batch_norm: {name: shortcut}
+  - add: {from: [main, shortcut]}
   - relu
   - conv: {out: 136, kernel: 1, bias: true}
   - relu
@@ -69,7 +72,7 @@ BOOST_AUTO_TEST_SUITE(custom_kernels, *is_custom())
 
 BOOST_DATA_TEST_CASE(every_candidate_matches_the_reference,
                      data::make({"auto fp16", "auto bf16", "auto tf32", "auto fp32", "mma tf32",
-                                 "mma fp16", "mma bf16", "fma fp16"}),
+                                 "mma fp16", "mma bf16", "fma fp16", "wgmma fp16", "wgmma tf32"}),
                      setting) {
   const std::string text = setting;
   const std::string kernels = text.substr(0, text.find(' '));
@@ -79,11 +82,14 @@ BOOST_DATA_TEST_CASE(every_candidate_matches_the_reference,
                                               : AmpPolicy{};
   const Workload workload{Model(parse_yaml(ragged_network, "ragged")), {5, 3, 21, 19}, 5, amp};
   const OpenCell oracle(small_cell("reference"));
+  // On so few, blocks stay for several tiles.
+  const int multiprocessors = kernels == "wgmma" || precision == "bf16" ? 2 : 0;
   Checked checked;
   // The option wraps around, so the candidates have all been seen once none is new.
   for (std::size_t candidate = 1, known = 1; known != checked.size(); ++candidate) {
-    const OpenCell tested(small_cell(
-        fmt::format("{{name: custom, kernels: {}, candidate: {}}}", kernels, candidate)));
+    const OpenCell tested(
+        small_cell(fmt::format("{{name: custom, kernels: {}, candidate: {}, multiprocessors: {}}}",
+                               kernels, candidate, multiprocessors)));
     GroupChecker checker(tested.backend, oracle.backend);
     known = checked.size();
     check_network(checker, tested, workload, precision == "tf32" ? BH_ALLOW_TF32 : 0, checked);
@@ -91,6 +97,7 @@ BOOST_DATA_TEST_CASE(every_candidate_matches_the_reference,
     BOOST_TEST_MESSAGE("candidate " << candidate << ": " << checked.size() << " groups so far");
   }
   BOOST_TEST(uses(checked, "split"));
+  BOOST_TEST((kernels != "wgmma" || (uses(checked, "blocks") && uses(checked, "shared lines"))));
   BOOST_TEST(uses(checked, "fma") == (kernels == "fma" || precision == "fp32"));
   BOOST_TEST(uses(checked, "narrow") == (kernels == "auto" && is_half(amp.dtype)));
 }
@@ -102,9 +109,16 @@ BOOST_AUTO_TEST_CASE(seeded_random_windows_match_the_reference) {
     const auto up_to = [&](std::uint64_t most) {
       return static_cast<std::int64_t>(1 + random_bits(seed, counter++) % most);
     };
-    const std::array sizes{up_to(up_to(150)), up_to(up_to(150)), up_to(4), up_to(4),
-                           up_to(3),          up_to(3),          up_to(3), up_to(3),
-                           up_to(4) - 1,      up_to(4) - 1};
+    const std::array sizes{up_to(seed % 3 == 0 ? 4 : up_to(150)),
+                           up_to(up_to(150)),
+                           up_to(4),
+                           up_to(4),
+                           up_to(3),
+                           up_to(up_to(3)),
+                           up_to(3),
+                           up_to(3),
+                           up_to(4) - 1,
+                           up_to(4) - 1};
     const std::string text = fmt::format("{{input: [1, 1, 1], classes: 2, layers: [conv: {{out: "
                                          "{}, kernel: 1}}, relu, conv: {{out: {}, bias: true, "
                                          "kernel: [{}, {}], stride: [{}, {}], dilation: [{}, {}], "
@@ -114,7 +128,8 @@ BOOST_AUTO_TEST_CASE(seeded_random_windows_match_the_reference) {
     const Shape input{up_to(4), up_to(8), 9 + up_to(12), 9 + up_to(12)};
     const AmpPolicy amp = seed % 4 == 0 ? AmpPolicy{} : AmpPolicy{2, BH_F16};
     const OpenCell tested(
-        small_cell(tested_backend(), {fmt::format("backend.candidate={}", up_to(20))}));
+        small_cell(tested_backend(), {fmt::format("backend.candidate={}", up_to(40)),
+                                      fmt::format("backend.multiprocessors={}", up_to(3) - 1)}));
     GroupChecker checker(tested.backend, oracle.backend);
     Checked checked;
     check_network(checker, tested, {Model(parse_yaml(text, "random")), input, 2, amp}, 0, checked);

@@ -96,8 +96,9 @@ BOOST_DATA_TEST_CASE(every_group_and_every_node_matches_the_reference,
       }
     }
   }
-  // custom fuses more, and so has fewer distinct groups.
-  BOOST_TEST(checker.checked() > (mentions(tested_backend(), "custom") ? 40U : 50U));
+  // These fuse more, and so have fewer distinct groups.
+  const bool absorbs = mentions(tested_backend(), "custom") || mentions(tested_backend(), "hybrid");
+  BOOST_TEST(checker.checked() > (absorbs ? 40U : 50U));
   BOOST_TEST(checker.worst().passed(), checker.worst().text());
 }
 

@@ -1,19 +1,29 @@
 // The parts of the GPU backends that need no GPU.
+#include "common/planning/absorb.hpp"
+#include "common/planning/memory.hpp"
+#include "common/planning/order.hpp"
 #include "common/planning/recompute.hpp"
 #include "common/tuning_cache.hpp"
-#include "custom/absorb.hpp"
 #include "input/shipped.hpp"
 #include "support/rig.hpp"
+
+#include <bench_host/random.hpp>
 
 #include <set>
 
 namespace bh::host::test {
 namespace {
 
-Graph training_graph(const std::string& model) {
-  return workload_of(small_cell("reference", {"amp=O1", "model=\"" + model + "\""}).settings)
-      .network(8)
-      .graph;
+Graph training_graph(const std::string& model, const std::string& task = "train") {
+  Graph graph =
+      workload_of(
+          small_cell("reference", {"amp=O1", "model=\"" + model + "\"", "task=" + task}).settings)
+          .network(8)
+          .graph;
+  for (Tensor& tensor : graph.tensors) {
+    tensor.layout = channels_last(tensor.shape);
+  }
+  return graph;
 }
 
 std::map<std::string, int> count_patterns(const Graph& graph,
@@ -30,7 +40,7 @@ std::map<std::string, int> count_patterns(const Graph& graph,
 }
 
 std::vector<planning::Fusion> absorbed(const Graph& graph, bool deterministic = false) {
-  return custom::absorb_into_products(graph, planning::fuse(graph), deterministic);
+  return planning::absorb_into_products(graph, planning::fuse(graph), deterministic);
 }
 
 } // namespace
@@ -52,6 +62,7 @@ BOOST_AUTO_TEST_CASE(custom_takes_batch_norm_sums_from_convolutions_unless_deter
   auto patterns = count_patterns(graph, absorbed(graph));
   BOOST_TEST(patterns["conv"] == 0);
   BOOST_TEST(patterns["conv batch_norm relu"] == 9);
+  BOOST_TEST(patterns["conv batch_norm conv batch_norm add relu"] == 3);
   BOOST_TEST(patterns["conv_backward_data relu_backward batch_norm_backward"] == 8);
   BOOST_TEST(patterns["conv_backward_data add relu_backward batch_norm_backward"] == 8);
   BOOST_TEST(count_patterns(graph, absorbed(graph, true))["conv"] == 20);
@@ -61,7 +72,8 @@ BOOST_AUTO_TEST_CASE(custom_folds_masks_and_bias_gradients_into_products) {
   const Graph graph = training_graph("vgg16");
   auto patterns = count_patterns(graph, absorbed(graph, true));
   BOOST_TEST(patterns["conv_backward_weights cast bias_backward cast"] == 13);
-  BOOST_TEST(patterns["conv_backward_data relu_backward"] == 8); // The other five follow a pool.
+  BOOST_TEST(patterns["conv_backward_data relu_backward"] == 8);
+  BOOST_TEST(patterns["max_pool_backward relu_backward"] == 5);
   BOOST_TEST(patterns["bias_backward"] == 0);
 }
 
@@ -86,37 +98,109 @@ BOOST_AUTO_TEST_CASE(a_concat_is_copied_where_its_parts_are_odd_or_too_many) {
   BOOST_TEST(views("depths=[2, 2, 40, 1]") == 44U);
 }
 
-BOOST_AUTO_TEST_CASE(only_results_that_one_weight_gradient_reads_are_recomputed) {
-  Graph graph = training_graph("resnet50");
-  for (Tensor& tensor : graph.tensors) {
-    tensor.layout = channels_last(tensor.shape);
-  }
-  const auto count = [&](std::uint64_t mib) {
-    return planning::find_recomputed(graph, planning::fuse(graph), {}, mib << 20).size();
+BOOST_AUTO_TEST_CASE(inner_results_and_every_second_block_are_recomputed) {
+  const auto count = [](std::uint64_t mib) {
+    Graph graph = training_graph("resnet50");
+    std::pair<int, int> found; // Without a residual, and with one.
+    for (const planning::Fusion& fusion :
+         planning::recompute(graph, absorbed(graph), {}, mib << 20)) {
+      (fusion.again.residual < 0 ? found.first : found.second) += fusion.again.y >= 0 ? 1 : 0;
+    }
+    return found;
   };
-  BOOST_TEST(count(256) == 32U); // Two in each block; at batch 8 it keeps about 320 MiB.
-  BOOST_TEST(count(400) == 0U);
+  BOOST_TEST((count(256) == std::pair(32, 7))); // At batch 8 it keeps about 320 MiB.
+  BOOST_TEST((count(400) == std::pair(0, 0)));
+}
+
+BOOST_AUTO_TEST_CASE(only_a_large_gradient_that_is_spare_is_put_off) {
+  Graph graph = training_graph("vgg16");
+  const auto last_op = [&] {
+    return graph.nodes[planning::reorder(graph, absorbed(graph)).back().core].op;
+  };
+  BOOST_TEST(last_op() == "conv_backward_weights");
+  for (Tensor& tensor : graph.tensors) {
+    tensor.spare = tensor.role == BH_GRADIENT ? &graph : nullptr;
+  }
+  BOOST_TEST(last_op() == "linear_backward_weights");
 }
 
 BOOST_AUTO_TEST_CASE(fusions_come_in_an_order_that_can_run) {
   for (const std::string& model :
        {std::string("resnet18_cifar"), std::string("vgg16"), data_file("densenet_cifar.yaml"),
         shipped_file("conformance/every_layer.yaml").string()}) {
-    const Graph graph = training_graph(model);
-    const auto producers = graph.producers();
-    for (const auto& fusions : {planning::fuse(graph), absorbed(graph)}) {
-      std::set<std::int32_t> done{-1};
+    for (const bool absorbs : {false, true}) {
+      Graph graph = training_graph(model, "forward_backward");
+      const auto fusions = planning::reorder(
+          graph, planning::recompute(graph, absorbs ? absorbed(graph) : planning::fuse(graph),
+                                     planning::find_views(graph), 0));
+      std::set<std::int32_t> made;
+      std::set<std::int32_t> done;
       for (const planning::Fusion& fusion : fusions) {
         for (const std::int32_t node : fusion.nodes()) {
           BOOST_TEST(done.insert(node).second);
           for (const std::int32_t input : graph.nodes[node].inputs) {
-            BOOST_TEST(done.contains(producers[input]));
+            BOOST_TEST((made.contains(input) || graph.tensors[input].role == BH_INPUT ||
+                        graph.tensors[input].role == BH_STATE));
           }
+          made.insert(graph.nodes[node].outputs.begin(), graph.nodes[node].outputs.end());
         }
+        made.insert(fusion.again.y);
       }
-      BOOST_TEST(done.size() == graph.nodes.size() + 1);
+      BOOST_TEST(done.size() == graph.nodes.size());
     }
   }
+}
+
+/// Launch i writes tensor i, perhaps in place of one that it reads. Every fourth is a gradient.
+BOOST_AUTO_TEST_CASE(seeded_random_launches_never_lose_a_tensor_that_is_still_needed) {
+  constexpr int count = 40;
+  constexpr std::int64_t unit = 256;
+  std::vector<char> memory(unit * count * 8);
+  char* workspace = memory.data() + memory.size() / 2;
+  int borrowed = 0;
+  int in_place = 0;
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    std::uint64_t counter = 0;
+    const auto below = [&](int limit) {
+      return static_cast<int>(random_bits(seed, counter++) % limit);
+    };
+    Graph graph;
+    std::vector<planning::Demand> launches;
+    char* spare = workspace;
+    for (int i = 0; i < count; ++i) {
+      const Shape shape{unit * (1 + below(2))};
+      const bool gradient = i % 4 == 3;
+      spare -= gradient ? shape.n + (below(4) == 0 ? unit : 0) : 0;
+      graph.add({"", shape, BH_U8, BH_PLAIN, gradient ? BH_GRADIENT : BH_INTERNAL,
+                 channels_last(shape), gradient ? spare : nullptr});
+      const int input = i > 0 ? std::max(0, i - 1 - below(6)) : -1;
+      launches.push_back(
+          {{i, input}, {{i, input}}, 0, static_cast<std::size_t>(i + (gradient ? below(3) : 0))});
+    }
+    const planning::Memory placed(graph, launches);
+    const auto address = [&](int tensor) {
+      void* own = graph.tensors[tensor].spare;
+      return static_cast<char*>(own != nullptr ? own : placed.tensor(tensor, workspace));
+    };
+    const auto holds = [&](int tensor) {
+      const std::int64_t bytes = tensor >= 0 ? graph.tensors[tensor].shape.n : 0;
+      return tensor < 0 || std::count(address(tensor), address(tensor) + bytes, tensor) == bytes;
+    };
+    for (int i = 0; i < count; ++i) {
+      const int input = launches[i].tensors[1];
+      BOOST_REQUIRE(holds(input));
+      std::fill_n(address(i), graph.tensors[i].shape.n, i);
+      for (int earlier = 0; earlier < i; ++earlier) {
+        BOOST_REQUIRE(graph.tensors[earlier].spare == nullptr || holds(earlier));
+        BOOST_REQUIRE(std::cmp_less(launches[earlier].retired, i) ||
+                      holds(launches[earlier].tensors[1]));
+      }
+      borrowed += graph.tensors[i].spare == nullptr && address(i) < workspace ? 1 : 0;
+      in_place += input >= 0 && address(i) == address(input) ? 1 : 0;
+    }
+  }
+  BOOST_TEST(borrowed > 1000);
+  BOOST_TEST(in_place > 500);
 }
 
 BOOST_AUTO_TEST_CASE(the_tuning_cache_survives_damage_and_a_folder_that_cannot_be_made) {

@@ -116,6 +116,19 @@ BOOST_AUTO_TEST_CASE(recomputing_saves_memory_and_changes_no_bit, *has_graphs())
   BOOST_TEST(recomputed.second == kept.second);
 }
 
+BOOST_AUTO_TEST_CASE(borrowing_the_gradients_memory_saves_some_and_changes_no_bit, *has_graphs()) {
+  const auto trained = [](const std::string& reset) {
+    Rig rig({"deterministic=true", "amp=O1", "loss_scale=128", "batch=2", "grad_reset=" + reset,
+             "model={name: resnet18_cifar, width: 64}", "input=[3, 32, 32]"});
+    rig.run_steps(2);
+    return std::pair(rig.executor.full_plan().plan.info().workspace_bytes, rig.parameters());
+  };
+  const auto borrowing = trained("set_to_none");
+  const auto adding = trained("zero_flat");
+  BOOST_TEST(borrowing.first < adding.first);
+  BOOST_TEST((borrowing.second == adding.second));
+}
+
 BOOST_AUTO_TEST_CASE(a_large_variable_loads_in_pieces_as_it_would_whole) {
   const TempFolder folder;
   const std::string model = folder.write(

@@ -141,7 +141,7 @@ typedef struct bh_batch_request {
   bh_dtype dtype;
   int64_t dims[4];
   bh_layout layout;
-  void* out_images; /* Padding is left alone. */
+  void* out_images; /* Its padding holds zeros, before and after. */
   int32_t* out_labels;
   const bh_step_state* state;
 } bh_batch_request;
@@ -253,6 +253,9 @@ typedef struct bh_tensor {
   const char* name;
   int64_t dims[4];
   bh_layout layout; /* Binding for every role but BH_INTERNAL. */
+  /* NULL, or a gradient's buffer, if every run gives this one and overwrites it. Until the plan
+   * writes the gradient, it may keep other data there. */
+  void* spare;
 } bh_tensor;
 
 typedef struct bh_attribute {

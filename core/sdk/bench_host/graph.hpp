@@ -44,6 +44,7 @@ struct Tensor {
   std::int32_t kind = BH_ACTIVATION;
   std::int32_t role = BH_INTERNAL;
   bh_layout layout{};
+  void* spare = nullptr; ///< See bh_tensor.
 
   std::uint64_t bytes() const { return layout.extent * bh_dtype_bytes(dtype); }
 };
@@ -124,7 +125,8 @@ struct Graph {
 inline Tensor read_tensor(const bh_tensor& raw) {
   return {raw.name,  {raw.dims[0], raw.dims[1], raw.dims[2], raw.dims[3]},
           raw.dtype, raw.kind,
-          raw.role,  raw.layout};
+          raw.role,  raw.layout,
+          raw.spare};
 }
 
 inline Graph read_graph(const bh_graph* source) {

@@ -50,20 +50,29 @@ BH_HOST_DEVICE inline Sample draw_sample(const bh_batch_request& request, std::u
           (request.flags & BH_BATCH_FLIP) != 0 && (bits >> 63) != 0};
 }
 
-/// One normalised value. The border is black before normalisation, as in torchvision.
-template <class Real>
-BH_HOST_DEVICE Real sample_value(const bh_batch_request& request, const Sample& sample,
-                                 std::int64_t c, std::int64_t y, std::int64_t x) {
+/// The index in `request.images` of what the batch shows at that place, or -1 for the border.
+BH_HOST_DEVICE inline std::int64_t source_of(const bh_batch_request& request, const Sample& sample,
+                                             std::int64_t c, std::int64_t y, std::int64_t x) {
   const std::int64_t height = request.dims[2];
   const std::int64_t width = request.dims[3];
   y += sample.shift_y;
   x = (sample.mirrored ? width - 1 - x : x) + sample.shift_x;
-  Real pixel = 0;
-  if (y >= 0 && y < height && x >= 0 && x < width) {
-    pixel = request.images[((sample.image * request.dims[1] + c) * height + y) * width + x];
-  }
-  return (pixel / 255 - static_cast<Real>(request.mean[c])) /
-         static_cast<Real>(request.deviation[c]);
+  const bool inside = y >= 0 && y < height && x >= 0 && x < width;
+  return inside ? ((sample.image * request.dims[1] + c) * height + y) * width + x : -1;
+}
+
+template <class Real> BH_HOST_DEVICE Real normalised(Real pixel, Real mean, Real deviation) {
+  return (pixel / 255 - mean) / deviation;
+}
+
+/// One normalised value. The border is black before normalisation, as in torchvision.
+template <class Real>
+BH_HOST_DEVICE Real sample_value(const bh_batch_request& request, const Sample& sample,
+                                 std::int64_t c, std::int64_t y, std::int64_t x) {
+  const std::int64_t source = source_of(request, sample, c, y, x);
+  return normalised<Real>(source >= 0 ? request.images[source] : 0,
+                          static_cast<Real>(request.mean[c]),
+                          static_cast<Real>(request.deviation[c]));
 }
 
 } // namespace bh

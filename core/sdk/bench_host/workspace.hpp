@@ -35,33 +35,38 @@ struct Placement {
   std::uint64_t bytes = 0;
 };
 
-/// Largest first, each in the lowest gap that is free for its whole life.
-inline Placement place_buffers(const std::vector<Lifetime>& buffers) {
+/// A buffer whose place is settled.
+struct Fixture {
+  Lifetime life;
+  std::uint64_t offset = 0;
+};
+
+/// Largest first, each in the lowest gap that is free for its whole life. `placed` is by offset.
+inline Placement place_buffers(const std::vector<Lifetime>& buffers,
+                               std::vector<Fixture> placed = {}) {
   std::vector<std::size_t> order(buffers.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater<>(),
                     [&](auto i) { return std::pair(buffers[i].bytes, i); });
 
   Placement placement{std::vector<std::uint64_t>(buffers.size(), 0), 0};
-  const auto offset_of = [&](std::size_t i) { return placement.offsets[i]; };
-  const auto size_of = [&](std::size_t i) -> std::uint64_t { return aligned(buffers[i].bytes); };
-  std::vector<std::size_t> placed; // By offset.
-  for (const std::size_t next : order) {
-    if (buffers[next].bytes == 0 || buffers[next].first > buffers[next].last) {
+  for (const std::size_t index : order) {
+    const Lifetime& next = buffers[index];
+    if (next.bytes == 0 || next.first > next.last) {
       continue;
     }
     std::uint64_t offset = 0;
-    for (const std::size_t other : placed) {
-      if (offset + size_of(next) <= offset_of(other)) {
+    for (const Fixture& other : placed) {
+      if (offset + aligned(next.bytes) <= other.offset) {
         break;
       }
-      if (buffers[next].overlaps(buffers[other])) {
-        offset = std::max(offset, offset_of(other) + size_of(other));
+      if (next.overlaps(other.life)) {
+        offset = std::max(offset, other.offset + aligned(other.life.bytes));
       }
     }
-    placement.offsets[next] = offset;
-    placement.bytes = std::max(placement.bytes, offset + size_of(next));
-    placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), next);
+    placement.offsets[index] = offset;
+    placement.bytes = std::max(placement.bytes, offset + aligned(next.bytes));
+    placed.insert(std::ranges::upper_bound(placed, offset, {}, &Fixture::offset), {next, offset});
   }
   return placement;
 }

@@ -1,8 +1,11 @@
 // With g the gated gradient: dbeta = sum(g), dgamma = invstd * sum(g * (x - mean)), and
 // dx = a * g + b * (x - mean) + c, where a, b and c follow from those sums. Two sweeps.
 // Per element: two reads each of the gradient and of x, and one write; two if g is kept.
-// An addend is one more read.
-#include "common/cuda/row_passes.cuh"
+// An addend is one more read. Making the forward result again is one more write, and a read of
+// its residual.
+#include "common/cuda/normalise.cuh"
+#include "common/cuda/row_maps.cuh"
+#include "common/cuda/row_sums.cuh"
 
 namespace bh::cuda {
 namespace {
@@ -11,22 +14,37 @@ namespace {
 struct Backward : BatchNormBackward {
   Coefficients coefficients;
 
-  __device__ void derive(int c, float sum, float dot, bool publish) const {
+  __device__ ChannelSums fetch(int c) const {
+    return ChannelSums::gather(sums, static_cast<int>(padded(rows.channels)), c);
+  }
+
+  __device__ void derive(int c, const ChannelSums& own) const {
+    const auto sum = static_cast<float>(own.first);
+    const auto dot = static_cast<float>(own.second);
     const auto count = static_cast<float>(rows.count);
     const float inverse = invstd[c];
     const float a = load_float(gamma, parameter_dtype, c) * inverse;
     coefficients.at(0, c) = a;
     coefficients.at(1, c) = -a * inverse * inverse * dot / count;
     coefficients.at(2, c) = -a * sum / count;
-    if (publish) {
-      deliver(dgamma, c, dot * inverse);
-      deliver(dbeta, c, sum);
+  }
+
+  __device__ void publish(int c, const ChannelSums& own) const {
+    deliver(dgamma, c, static_cast<float>(own.second) * invstd[c]);
+    deliver(dbeta, c, static_cast<float>(own.first));
+  }
+
+  __device__ void prefetch(int c) const {
+    prefetch_element(gamma, parameter_dtype, c);
+    prefetch_to_l2(invstd + c);
+    if (again.y != nullptr) {
+      prefetch_element(again.beta, parameter_dtype, c);
     }
   }
 };
 
 template <class T, class Columns> struct GradientSums : Backward {
-  static constexpr int unroll = 4 / sizeof(T);
+  static constexpr int unroll = 8 / sizeof(T);
 
   struct Loaded {
     Pack<T> dy;
@@ -35,24 +53,21 @@ template <class T, class Columns> struct GradientSums : Backward {
     unsigned bits;
   };
 
-  struct Constants {
-    typename Columns::Strand x;
-    Floats centre;
-  };
+  using Strand = typename Columns::Strand;
 
   Columns x;
 
-  __device__ Constants constants(int column) const {
-    return {x.strand(column), load_pack<float>(mean, column)};
-  }
+  __device__ Strand strands(int column) const { return x.strand(column); }
+  __device__ Floats constants(int column) const { return load_pack<float>(mean, column); }
 
-  __device__ Loaded load(const Constants& k, const Spot& spot) const {
+  __device__ Loaded load(const Strand& strand, const Spot& spot) const {
     const std::int64_t pack = spot.pack;
     return {load_pack<T>(dy, pack), other_dy != nullptr ? load_pack<T>(other_dy, pack) : Pack<T>{},
-            load_from<T>(k.x, spot), mask != nullptr ? mask[pack] : 0xFFU};
+            load_from<T>(strand, spot), mask != nullptr ? mask[pack] : 0xFFU};
   }
 
-  __device__ void add(const Constants& k, const Loaded& in, const Spot& spot, Sums& totals) const {
+  __device__ void add(const Floats& centre, const Loaded& in, const Spot& spot,
+                      Sums& totals) const {
     Pack<T> kept;
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
@@ -60,82 +75,106 @@ template <class T, class Columns> struct GradientSums : Backward {
           gate(static_cast<float>(in.dy.at[i]) + static_cast<float>(in.other_dy.at[i]), in.bits, i);
       kept.at[i] = static_cast<T>(g);
       totals.first.at[i] += g;
-      totals.second.at[i] += g * (static_cast<float>(in.x.at[i]) - k.centre.at[i]);
+      totals.second.at[i] += g * (static_cast<float>(in.x.at[i]) - centre.at[i]);
     }
     if (gated != nullptr) {
       store_pack(gated, spot.pack, kept);
     }
   }
 
-  __device__ void finish(int c, float sum, float dot) const { derive(c, sum, dot, true); }
+  __device__ void finish(int c, float sum, float dot) const {
+    derive(c, {sum, dot});
+    publish(c, {sum, dot});
+  }
 };
 
-/// Only the joined form takes an addend, which spares the common one its registers.
-template <class T, class Columns> struct InputGradient : Backward {
+/// Only the joined form takes an addend, and only the other a residual, which spares registers.
+template <class T, class Columns, bool Again> struct InputGradient : Backward {
+  static constexpr bool admits_early = false;
+  static constexpr int resident = 2;
   static constexpr bool may_add = std::is_same_v<Columns, JoinedColumns>;
-  static constexpr int unroll = (may_add ? 4 : 8) / sizeof(T);
+  static constexpr int unroll = (may_add ? 4 : Again ? 6 : 8) / sizeof(T);
 
-  struct Constants {
+  struct Strands {
     typename Columns::Strand x;
     typename Columns::Strand dx;
+  };
+
+  struct Constants {
     Floats centre;
     Floats a;
     Floats b;
     Floats c;
+    Floats beta;
   };
 
   struct Loaded {
     Pack<T> g;
     Pack<T> x;
-    Pack<T> addend;
+    Pack<T> other; ///< The addend or the residual.
     unsigned bits;
   };
 
   Columns x;
   Columns dx;
+  const void* gradient = gated != nullptr ? gated : dy;
+  const std::uint8_t* bits = gated != nullptr ? nullptr : mask;
+  const void* other = may_add ? addend : again.residual;
 
+  __device__ Strands strands(int column) const { return {x.strand(column), dx.strand(column)}; }
   __device__ Constants constants(int column) const {
-    return {x.strand(column),
-            dx.strand(column),
-            load_pack<float>(mean, column),
-            coefficients.pack(0, column),
-            coefficients.pack(1, column),
-            coefficients.pack(2, column)};
+    return {load_pack<float>(mean, column), coefficients.pack(0, column),
+            coefficients.pack(1, column), coefficients.pack(2, column),
+            Again ? load_floats(again.beta, parameter_dtype, column) : Floats{}};
   }
 
-  __device__ Loaded load(const Constants& k, const Spot& spot) const {
+  __device__ Loaded load(const Strands& own, const Spot& spot) const {
     const std::int64_t pack = spot.pack;
-    return {load_pack<T>(gated != nullptr ? gated : dy, pack), load_from<T>(k.x, spot),
-            may_add && addend != nullptr ? load_pack<T>(addend, pack) : Pack<T>{},
-            gated == nullptr && mask != nullptr ? mask[pack] : 0xFFU};
+    return {load_pack<T>(gradient, pack),
+            may_add || Again ? load_from<T>(own.x, spot) : load_once_from<T>(own.x, spot),
+            (may_add || Again) && other != nullptr ? load_pack<T>(other, pack) : Pack<T>{},
+            bits != nullptr ? bits[pack] : 0xFFU};
   }
 
-  __device__ void store(const Constants& k, const Loaded& in, const Spot& spot) const {
+  __device__ void store(const Strands& own, const Constants& k, const Loaded& in,
+                        const Spot& spot) const {
     Pack<T> result;
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
       const float g = gate(static_cast<float>(in.g.at[i]), in.bits, i);
       const float centred = static_cast<float>(in.x.at[i]) - k.centre.at[i];
-      const float own = k.a.at[i] * g + k.b.at[i] * centred + k.c.at[i];
-      result.at[i] = static_cast<T>(may_add ? own + static_cast<float>(in.addend.at[i]) : own);
+      const float value = fmaf(k.a.at[i], g, fmaf(k.b.at[i], centred, k.c.at[i]));
+      result.at[i] = static_cast<T>(may_add ? value + static_cast<float>(in.other.at[i]) : value);
     }
-    store_pack(k.dx.data, k.dx.at(spot), result);
+    store_pack(own.dx.data, own.dx.at(spot), result);
+    if constexpr (Again) {
+      store_pack(again.y, spot.pack,
+                 normalise(in.x, k.centre, k.a, k.beta, may_add ? Pack<T>{} : in.other, true));
+    }
   }
 };
 
+template <class T, bool Again, class Columns>
+void launch_sweeps(const Backward& args, const Columns& x, const Columns& dx,
+                   const Reducer& reducer, cudaStream_t stream) {
+  const InputGradient<T, Columns, Again> map{args, x, dx};
+  if (args.sums != nullptr) {
+    launch_summed_map(map, args.rows, reducer, stream);
+  } else {
+    launch_sum(GradientSums<T, Columns>{args, x}, args.rows, reducer, stream);
+    launch_map(map, args.rows, reducer, stream);
+  }
+}
+
 template <class Columns>
-void launch(const BatchNormBackward& args, const Columns& x, const Columns& dx,
-            const Reducer& reducer, cudaStream_t stream) {
+void launch_backward(const BatchNormBackward& args, const Columns& x, const Columns& dx,
+                     const Reducer& reducer, cudaStream_t stream) {
   const Backward shared{
       args, {static_cast<float*>(reducer.scratch), static_cast<int>(padded(args.rows.channels))}};
   with_gpu_type(args.rows.dtype, [&](auto zero) {
-    const InputGradient<decltype(zero), Columns> map{shared, x, dx};
-    if (args.sums != nullptr) {
-      launch_summed_map(map, args.rows, reducer, stream);
-    } else {
-      launch_sum(GradientSums<decltype(zero), Columns>{shared, x}, args.rows, reducer, stream);
-      launch_map(map, args.rows, reducer, stream);
-    }
+    using T = decltype(zero);
+    (args.again.y != nullptr ? launch_sweeps<T, true, Columns>
+                             : launch_sweeps<T, false, Columns>)(shared, x, dx, reducer, stream);
   });
 }
 
@@ -144,10 +183,20 @@ void launch(const BatchNormBackward& args, const Columns& x, const Columns& dx,
 void batch_norm_backward(const BatchNormBackward& args, const Parts& x, const Parts& dx,
                          const Reducer& reducer, cudaStream_t stream) {
   if (x.size() == 1 && dx.size() == 1 && args.addend == nullptr) {
-    launch(args, WholeColumns(x), WholeColumns(dx), reducer, stream);
+    launch_backward(args, WholeColumns(x), WholeColumns(dx), reducer, stream);
   } else {
-    launch(args, JoinedColumns(x), JoinedColumns(dx), reducer, stream);
+    launch_backward(args, JoinedColumns(x), JoinedColumns(dx), reducer, stream);
   }
+}
+
+void add_gradient_sums(const BatchNormBackward& args, const Parts& x, double* sums,
+                       const Reducer& reducer, cudaStream_t stream) {
+  with_columns(x, [&](auto columns) {
+    with_half_type(args.rows.dtype, [&](auto zero) {
+      launch_add_up(GradientSums<decltype(zero), decltype(columns)>{{args, {}}, columns}, args.rows,
+                    sums, reducer, stream);
+    });
+  });
 }
 
 } // namespace bh::cuda

@@ -1,13 +1,19 @@
-// y = relu((x - mean) * scale + beta + residual), in two sweeps: statistics, then the map.
+// y = relu((x - mean) * scale + beta + residual), in two sweeps: statistics, then the map. The
+// first is left out where the sums are ready.
 // Per element: two reads of x, one of the residual, one write, and one bit of mask.
-#include "common/cuda/row_passes.cuh"
+#include "common/cuda/normalise.cuh"
+#include "common/cuda/row_maps.cuh"
+#include "common/cuda/row_sums.cuh"
 
 namespace bh::cuda {
 namespace {
 
 /// What both sweeps share. `coefficients` holds the mean, the scale and beta.
 struct Forward : BatchNormForward {
+  static constexpr bool admits_early = true;
+
   Coefficients coefficients;
+  double share = 1 / static_cast<double>(rows.count);
 
   __device__ void set_coefficients(int c, float centre, float inverse_deviation) const {
     coefficients.at(0, c) = centre;
@@ -15,58 +21,85 @@ struct Forward : BatchNormForward {
     coefficients.at(2, c) = load_float(beta, parameter_dtype, c);
   }
 
-  __device__ void set_statistics(int c, float centre, float spread, bool publish) const {
+  struct Moments {
+    float centre;
+    float variance;
+    float inverse_deviation;
+  };
+
+  __device__ Moments moments(int c, float centre, float spread) const {
     const float variance = spread < 0 ? 0.0F : spread;
-    const float inverse_deviation = c < rows.channels ? 1 / sqrtf(variance + eps) : 0.0F;
-    set_coefficients(c, centre, inverse_deviation);
-    if (publish) {
-      const auto count = static_cast<float>(rows.count);
-      mean[c] = centre;
-      invstd[c] = inverse_deviation;
-      blend(running_mean, c, centre);
-      blend(running_variance, c, variance * count / (count - 1));
+    return {centre, variance, c < rows.channels ? 1 / sqrtf(variance + eps) : 0.0F};
+  }
+
+  __device__ Moments moments_of_sums(int c, const ChannelSums& own) const {
+    const double centre = own.first * share;
+    return moments(c, static_cast<float>(centre),
+                   static_cast<float>(own.second * share - centre * centre));
+  }
+
+  __device__ void save(int c, const Moments& found) const {
+    const auto count = static_cast<float>(rows.count);
+    const float old_mean = load_float(running_mean, parameter_dtype, c);
+    const float old_variance = load_float(running_variance, parameter_dtype, c);
+    mean[c] = found.centre;
+    invstd[c] = found.inverse_deviation;
+    store_float(running_mean, parameter_dtype, c, blend(old_mean, found.centre));
+    store_float(running_variance, parameter_dtype, c,
+                blend(old_variance, found.variance * count / (count - 1)));
+  }
+
+  __device__ ChannelSums fetch(int c) const {
+    const int pitch = static_cast<int>(padded(rows.channels)) - known_channels;
+    return c < known_channels ? reinterpret_cast<const ChannelSums*>(known_totals)[c]
+                              : ChannelSums::gather(sums, pitch, c - known_channels);
+  }
+
+  __device__ void derive(int c, const ChannelSums& own) const {
+    const Moments found = moments_of_sums(c, own);
+    set_coefficients(c, found.centre, found.inverse_deviation);
+  }
+
+  __device__ void publish(int c, const ChannelSums& own) const {
+    save(c, moments_of_sums(c, own));
+    if (totals != nullptr) {
+      reinterpret_cast<ChannelSums*>(totals)[c] = own;
     }
   }
 
-  __device__ void derive(int c, double sum, double squares, bool publish) const {
-    const double share = 1 / static_cast<double>(rows.count);
-    const double centre = sum * share;
-    set_statistics(c, static_cast<float>(centre),
-                   static_cast<float>(squares * share - centre * centre), publish);
+  __device__ void prefetch(int c) const {
+    prefetch_element(gamma, parameter_dtype, c);
+    prefetch_element(beta, parameter_dtype, c);
   }
 
-  __device__ void blend(void* running, int c, float value) const {
-    const float old = load_float(running, parameter_dtype, c);
-    store_float(running, parameter_dtype, c, (1 - momentum) * old + momentum * value);
+  __device__ float blend(float old, float value) const {
+    return (1 - momentum) * old + momentum * value;
   }
 };
 
 /// Sums x and its square about the first row's values, so that a large mean costs no precision.
 template <class T, class Columns> struct Statistics : Forward {
-  static constexpr int unroll = 8 / sizeof(T);
+  static constexpr int unroll = 16 / sizeof(T);
 
-  struct Constants {
-    typename Columns::Strand x;
-    Floats origin;
-  };
+  using Strand = typename Columns::Strand;
 
   Columns x;
 
-  __device__ Constants constants(int column) const {
-    const auto strand = x.strand(column);
-    return {strand, convert_pack<float>(load_from<T>(strand, {0, column}))};
+  __device__ Strand strands(int column) const { return x.strand(column); }
+  __device__ Floats constants(int column) const {
+    return convert_pack<float>(load_from<T>(x.strand(column), {0, column}));
   }
 
-  __device__ Pack<T> load(const Constants& k, const Spot& spot) const {
-    return load_from<T>(k.x, spot);
+  __device__ Pack<T> load(const Strand& strand, const Spot& spot) const {
+    return load_from<T>(strand, spot);
   }
 
-  __device__ void add(const Constants& k, const Pack<T>& loaded, const Spot&, Sums& totals) const {
+  __device__ void add(const Floats& origins, const Pack<T>& loaded, const Spot&, Sums& own) const {
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
-      const float offset = static_cast<float>(loaded.at[i]) - k.origin.at[i];
-      totals.first.at[i] += offset;
-      totals.second.at[i] += offset * offset;
+      const float offset = static_cast<float>(loaded.at[i]) - origins.at[i];
+      own.first.at[i] += offset;
+      own.second.at[i] += offset * offset;
     }
   }
 
@@ -79,8 +112,15 @@ template <class T, class Columns> struct Statistics : Forward {
   __device__ void finish(int c, float sum, float squares) const {
     const auto count = static_cast<float>(rows.count);
     const float offset = sum / count;
-    set_statistics(c, origin(c) + offset, squares / count - offset * offset, true);
+    const Moments found = moments(c, origin(c) + offset, squares / count - offset * offset);
+    set_coefficients(c, found.centre, found.inverse_deviation);
+    save(c, found);
   }
+};
+
+/// The same about zero.
+template <class T, class Columns> struct PlainStatistics : Statistics<T, Columns> {
+  __device__ Floats constants(int) const { return {}; }
 };
 
 struct RunningStatistics : Forward {
@@ -92,10 +132,12 @@ struct RunningStatistics : Forward {
 };
 
 template <class T, class Columns> struct Normalise : Forward {
+  static constexpr int resident = std::is_same_v<Columns, WholeColumns> ? 3 : 2;
   static constexpr int unroll = 8 / sizeof(T);
 
+  using Strand = typename Columns::Strand;
+
   struct Constants {
-    typename Columns::Strand x;
     Floats centre;
     Floats scale;
     Floats shift;
@@ -108,26 +150,25 @@ template <class T, class Columns> struct Normalise : Forward {
 
   Columns x;
 
+  __device__ Strand strands(int column) const { return x.strand(column); }
   __device__ Constants constants(int column) const {
-    return {x.strand(column), coefficients.pack(0, column), coefficients.pack(1, column),
+    return {coefficients.pack(0, column), coefficients.pack(1, column),
             coefficients.pack(2, column)};
   }
 
-  __device__ Loaded load(const Constants& k, const Spot& spot) const {
-    return {load_from<T>(k.x, spot),
-            residual != nullptr ? load_pack<T>(residual, spot.pack) : Pack<T>{}};
+  /// The next layer of a dense block reads joined parts again.
+  __device__ Loaded load(const Strand& strand, const Spot& spot) const {
+    return {std::is_same_v<Columns, WholeColumns> ? load_once_from<T>(strand, spot)
+                                                  : load_from<T>(strand, spot),
+            residual != nullptr ? load_pack_once<T>(residual, spot.pack) : Pack<T>{}};
   }
 
-  __device__ void store(const Constants& k, const Loaded& loaded, const Spot& spot) const {
-    Pack<T> result;
+  __device__ void store(const Strand&, const Constants& k, const Loaded& in,
+                        const Spot& spot) const {
+    put(normalise(in.x, k.centre, k.scale, k.shift, in.residual, relu), spot);
+  }
 
-#pragma unroll
-    for (int i = 0; i < pack_size; ++i) {
-      const float centred = static_cast<float>(loaded.x.at[i]) - k.centre.at[i];
-      const float value =
-          centred * k.scale.at[i] + k.shift.at[i] + static_cast<float>(loaded.residual.at[i]);
-      result.at[i] = static_cast<T>(relu && value <= 0 ? 0.0F : value);
-    }
+  __device__ void put(const Pack<T>& result, const Spot& spot) const {
     store_pack(y, spot.pack, result);
     if (mask != nullptr) {
       mask[spot.pack] = relu_mask(result);
@@ -135,30 +176,55 @@ template <class T, class Columns> struct Normalise : Forward {
   }
 };
 
-template <class T, class Columns> struct NormaliseAgain : Normalise<T, Columns> {
-  __device__ typename Normalise<T, Columns>::Constants constants(int column) const {
-    Floats scale = load_floats(this->gamma, this->parameter_dtype, column);
-    const Floats inverse_deviation = load_pack<float>(this->invstd, column);
+/// y = relu(x * scale + residual * other scale + shift). Half inputs have too few bits to need
+/// their means taken off first.
+template <class T> struct NormalisePair : Normalise<T, WholeColumns> {
+  using Single = Normalise<T, WholeColumns>;
+  using Fetched = std::pair<ChannelSums, ChannelSums>;
+  static constexpr int resident = 2;
+
+  Forward other;
+
+  __device__ void prefetch(int c) const {
+    Single::prefetch(c);
+    other.prefetch(c);
+  }
+
+  __device__ Fetched fetch(int c) const { return {Single::fetch(c), other.fetch(c)}; }
+
+  __device__ void publish(int c, const Fetched& both) const {
+    Single::publish(c, both.first);
+    other.publish(c, both.second);
+  }
+
+  __device__ void derive(int c, const Fetched& both) const {
+    float shift = 0;
+    const auto scale_of = [&](const Forward& norm, const ChannelSums& own) {
+      const Forward::Moments found = norm.moments_of_sums(c, own);
+      const float scale = found.inverse_deviation * load_float(norm.gamma, norm.parameter_dtype, c);
+      shift += load_float(norm.beta, norm.parameter_dtype, c) - found.centre * scale;
+      return scale;
+    };
+    this->coefficients.at(0, c) = scale_of(other, both.second);
+    this->coefficients.at(1, c) = scale_of(*this, both.first);
+    this->coefficients.at(2, c) = shift;
+  }
+
+  __device__ void store(const typename Single::Strand&, const typename Single::Constants& k,
+                        const typename Single::Loaded& in, const Spot& spot) const {
+    const Floats& other_scale = k.centre;
+    Floats shift;
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
-      scale.at[i] *= inverse_deviation.at[i];
+      shift.at[i] = fmaf(static_cast<float>(in.residual.at[i]), other_scale.at[i], k.shift.at[i]);
     }
-    return {this->x.strand(column), load_pack<float>(this->mean, column), scale,
-            load_floats(this->beta, this->parameter_dtype, column)};
+    this->put(normalise<T>(in.x, {}, k.scale, shift, {}, this->relu), spot);
   }
 };
 
-template <class Body> void with_columns(const Parts& parts, Body body) {
-  if (parts.size() == 1) {
-    body(WholeColumns(parts));
-  } else {
-    body(JoinedColumns(parts));
-  }
-}
-
 template <class Columns>
-void launch(const BatchNormForward& args, const Columns& x, const Reducer& reducer,
-            cudaStream_t stream) {
+void launch_sweeps(const BatchNormForward& args, const Columns& x, const Reducer& reducer,
+                   cudaStream_t stream) {
   const Forward shared{
       args, {static_cast<float*>(reducer.scratch), static_cast<int>(padded(args.rows.channels))}};
   with_gpu_type(args.rows.dtype, [&](auto zero) {
@@ -180,15 +246,24 @@ void launch(const BatchNormForward& args, const Columns& x, const Reducer& reduc
 
 void batch_norm(const BatchNormForward& args, const Parts& x, const Reducer& reducer,
                 cudaStream_t stream) {
-  with_columns(x, [&](const auto& columns) { launch(args, columns, reducer, stream); });
+  with_columns(x, [&](const auto& columns) { launch_sweeps(args, columns, reducer, stream); });
 }
 
-void batch_norm_again(const BatchNormForward& args, const Parts& x, const Reducer& reducer,
-                      cudaStream_t stream) {
+void batch_norm_pair(const BatchNormForward& args, const void* x, const BatchNormForward& other,
+                     const Reducer& reducer, cudaStream_t stream) {
+  const WholeColumns columns({{const_cast<void*>(x), args.rows.channels}});
+  with_half_type(args.rows.dtype, [&](auto zero) {
+    launch_summed_map(NormalisePair<decltype(zero)>{{{args, {}}, columns}, {other, {}}}, args.rows,
+                      reducer, stream);
+  });
+}
+
+void add_statistics(const Rows& rows, const Parts& x, double* sums, const Reducer& reducer,
+                    cudaStream_t stream) {
   with_columns(x, [&](auto columns) {
-    with_gpu_type(args.rows.dtype, [&](auto zero) {
-      launch_map(NormaliseAgain<decltype(zero), decltype(columns)>{{{args, {}}, columns}},
-                 args.rows, reducer, stream);
+    with_half_type(rows.dtype, [&](auto zero) {
+      launch_add_up(PlainStatistics<decltype(zero), decltype(columns)>{{{{rows}, {}}, columns}},
+                    rows, sums, reducer, stream);
     });
   });
 }

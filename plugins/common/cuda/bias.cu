@@ -1,5 +1,5 @@
 // A per-channel bias: y += bias[c], and dbias[c] = the sum of dy over rows. Memory-bound.
-#include "common/cuda/row_passes.cuh"
+#include "common/cuda/row_sums.cuh"
 
 namespace bh::cuda {
 namespace {
@@ -29,11 +29,12 @@ template <class T> struct AddBias {
 };
 
 template <class T> struct BiasGradient {
-  static constexpr int unroll = 8 / sizeof(T);
+  static constexpr int unroll = 16 / sizeof(T);
 
   const void* dy;
   Destination dbias;
 
+  __device__ int strands(int) const { return 0; }
   __device__ int constants(int) const { return 0; }
   __device__ Pack<T> load(int, const Spot& spot) const { return load_pack<T>(dy, spot.pack); }
 

@@ -66,9 +66,22 @@ struct JoinedColumns {
   Strand starts[most_channel_parts]; ///< Each with its part's first column in the whole.
 };
 
+template <class Body> void with_columns(const Parts& parts, Body body) {
+  if (parts.size() == 1) {
+    body(WholeColumns(parts));
+  } else {
+    body(JoinedColumns(parts));
+  }
+}
+
 template <class T, class Strand>
 __device__ Pack<T> load_from(const Strand& strand, const Spot& spot) {
   return load_pack<T>(strand.data, strand.at(spot));
+}
+
+template <class T, class Strand>
+__device__ Pack<T> load_once_from(const Strand& strand, const Spot& spot) {
+  return load_pack_once<T>(strand.data, strand.at(spot));
 }
 
 } // namespace bh::cuda

@@ -40,6 +40,8 @@ __global__ void __launch_bounds__(32 * loss_warps)
     mean_cross_entropy(const Logits logits, float* loss, std::int32_t* correct) {
   __shared__ float losses[loss_warps];
   __shared__ int hits[loss_warps];
+  await_earlier_kernels();
+  admit_next_kernel();
   float own_loss = 0;
   int own_hits = 0;
   for (std::int64_t n = threadIdx.y; n < logits.rows.count; n += loss_warps) {
@@ -66,6 +68,8 @@ __global__ void __launch_bounds__(32 * loss_warps)
 
 __global__ void cross_entropy_gradient(const Logits logits, const float* scale, float weight,
                                        float* gradient) {
+  await_earlier_kernels();
+  admit_next_kernel();
   const std::int64_t n = std::int64_t{blockIdx.x} * gradient_warps + threadIdx.y;
   if (n >= logits.rows.count) {
     return;
@@ -85,17 +89,15 @@ __global__ void cross_entropy_gradient(const Logits logits, const float* scale, 
 } // namespace
 
 void cross_entropy(const Logits& logits, float* loss, std::int32_t* correct, cudaStream_t stream) {
-  mean_cross_entropy<<<1, dim3(32, loss_warps), 0, stream>>>(logits, loss, correct);
-  check_launch("mean_cross_entropy");
+  launch(mean_cross_entropy, {1, dim3(32, loss_warps)}, stream, logits, loss, correct);
 }
 
 void cross_entropy_backward(const Logits& logits, const float* scale, float weight, float* gradient,
                             cudaStream_t stream) {
   const auto blocks =
       static_cast<unsigned>((logits.rows.count + gradient_warps - 1) / gradient_warps);
-  cross_entropy_gradient<<<blocks, dim3(32, gradient_warps), 0, stream>>>(logits, scale, weight,
-                                                                          gradient);
-  check_launch("cross_entropy_gradient");
+  launch(cross_entropy_gradient, {blocks, dim3(32, gradient_warps)}, stream, logits, scale, weight,
+         gradient);
 }
 
 } // namespace bh::cuda

@@ -1,12 +1,10 @@
 // Element types on the GPU. Kernels move 8 elements at a time and compute in fp32.
 #pragma once
 
-#include "common/cuda/runtime.hpp"
+#include "common/cuda/launch.cuh"
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
-
-#include <algorithm>
 
 namespace bh::cuda {
 
@@ -31,11 +29,28 @@ template <class T> __device__ Pack<T> load_pack(const void* data, std::int64_t p
   return static_cast<const Pack<T>*>(data)[pack];
 }
 
+/// For data that is not read again soon, and so should leave the cache first.
+template <class T> __device__ Pack<T> load_pack_once(const void* data, std::int64_t pack) {
+#ifdef __CUDA_ARCH__
+  constexpr int count = sizeof(Pack<T>) / sizeof(uint4);
+  uint4 chunks[count];
+#pragma unroll
+  for (int i = 0; i < count; ++i) {
+    chunks[i] = __ldcs(static_cast<const uint4*>(data) + pack * count + i);
+  }
+  Pack<T> result;
+  memcpy(&result, chunks, sizeof result);
+  return result;
+#else
+  return load_pack<T>(data, pack);
+#endif
+}
+
 template <class T> __device__ void store_pack(void* data, std::int64_t pack, const Pack<T>& value) {
   static_cast<Pack<T>*>(data)[pack] = value;
 }
 
-// The next four take the type at run time, for kernels that mix types.
+// The next five take the type at run time, for kernels that mix types.
 
 __device__ inline Floats load_floats(const void* data, bh_dtype dtype, std::int64_t pack) {
   return dtype == BH_F32   ? load_pack<float>(data, pack)
@@ -59,6 +74,10 @@ __device__ inline float load_float(const void* data, bh_dtype dtype, std::int64_
   return dtype == BH_F32   ? static_cast<const float*>(data)[i]
          : dtype == BH_F16 ? static_cast<float>(static_cast<const __half*>(data)[i])
                            : static_cast<float>(static_cast<const __nv_bfloat16*>(data)[i]);
+}
+
+__device__ inline void prefetch_element(const void* data, bh_dtype dtype, std::int64_t i) {
+  prefetch_to_l2(static_cast<const char*>(data) + i * (dtype == BH_F32 ? 4 : 2));
 }
 
 /// Returns what was stored, after rounding.
@@ -118,20 +137,13 @@ template <class Body> void with_gpu_type(std::int64_t dtype, Body&& body) {
   }
 }
 
-inline constexpr int flat_block = 256;
-
-template <class Body> __global__ void for_each_index(std::int64_t count, Body body) {
-  const std::int64_t step = std::int64_t{gridDim.x} * flat_block;
-  for (std::int64_t i = std::int64_t{blockIdx.x} * flat_block + threadIdx.x; i < count; i += step) {
-    body(i);
+/// Calls `body` with a value of the half type that `dtype` stands for.
+void with_half_type(bh_dtype dtype, const auto& body) {
+  if (dtype == BH_F16) {
+    body(__half{});
+  } else {
+    body(__nv_bfloat16{});
   }
-}
-
-/// Runs body(i) on the GPU for each i below `count`.
-template <class Body> void launch_flat(std::int64_t count, cudaStream_t stream, const Body& body) {
-  const auto blocks = std::clamp<std::int64_t>((count + flat_block - 1) / flat_block, 1, 1 << 20);
-  for_each_index<<<static_cast<unsigned>(blocks), flat_block, 0, stream>>>(count, body);
-  check_launch("launching a kernel");
 }
 
 } // namespace bh::cuda

@@ -53,13 +53,16 @@ constexpr int pixel_lanes = 4; // Packs side by side.
 __global__ void __launch_bounds__(pixel_block)
     sum_over_pixels(Rows image, const void* a, const void* b, float gain, void* sums) {
   __shared__ Floats partial[pixel_block];
+  await_earlier_kernels();
+  admit_next_kernel();
   const std::int64_t width = image.packs_per_row();
   const std::int64_t tiles = (width + pixel_lanes - 1) / pixel_lanes;
   const std::int64_t n = blockIdx.x / tiles;
   const std::int64_t column = blockIdx.x % tiles * pixel_lanes + threadIdx.x % pixel_lanes;
   Floats sum{};
+#pragma unroll 4
   for (std::int64_t row = threadIdx.x / pixel_lanes; column < width && row < image.count;
-       row += pixel_block / pixel_lanes) {
+       row += blockDim.x / pixel_lanes) {
     const std::int64_t pack = (n * image.count + row) * width + column;
     const Floats value = load_floats(a, image.dtype, pack);
     const Floats by = b != nullptr ? load_floats(b, image.dtype, pack) : Floats{};
@@ -68,7 +71,7 @@ __global__ void __launch_bounds__(pixel_block)
       sum.at[i] += value.at[i] * (b != nullptr ? by.at[i] : 1) * gain;
     }
   }
-  for (unsigned half = pixel_block / 2; half >= pixel_lanes; half /= 2) {
+  for (unsigned half = blockDim.x / 2; half >= pixel_lanes; half /= 2) {
     if (threadIdx.x >= half && threadIdx.x < 2 * half) {
       partial[threadIdx.x] = sum;
     }
@@ -100,8 +103,8 @@ void sum_pixels(const Shape& shape, bh_dtype dtype, const void* a, const void* b
   const Rows image{shape.h * shape.w, shape.c, dtype};
   const auto blocks =
       static_cast<unsigned>(shape.n * ((image.packs_per_row() + pixel_lanes - 1) / pixel_lanes));
-  sum_over_pixels<<<blocks, pixel_block, 0, stream>>>(image, a, b, gain, sums);
-  check_launch("sum_over_pixels");
+  const unsigned threads = image.count > pixel_block ? pixel_block : pixel_block / 4;
+  launch(sum_over_pixels, {blocks, threads}, stream, image, a, b, gain, sums);
 }
 
 } // namespace bh::cuda

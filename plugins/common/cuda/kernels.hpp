@@ -1,5 +1,6 @@
 // The kernels around the convolutions. Tensors are NHWC, with channels padded to a multiple of 8.
-// Every kernel leaves zeros in the padding and gives the same bits on every run.
+// Every kernel leaves zeros in the padding. All but those that add to channel sums give the same
+// bits on every run.
 #pragma once
 
 #include "common/activation.hpp"
@@ -75,6 +76,19 @@ struct BatchNormForward {
   float eps = 0;
   float momentum = 0;
   const double* sums = nullptr; ///< If not null, those of x and of its square.
+
+  // The sums of x's first channels may come from the `totals` of an earlier batch norm instead.
+  // `sums` then holds only the others.
+  int known_channels = 0;
+  const double* known_totals = nullptr;
+  double* totals = nullptr; ///< If not null, gets both sums of each channel, side by side.
+};
+
+/// Asks the backward pass for relu(batch_norm(x) + residual) as well, with the forward pass's bits.
+struct BatchNormAgain {
+  void* y = nullptr; ///< Null if it is not wanted.
+  const void* beta = nullptr;
+  const void* residual = nullptr; ///< Null unless x and dx are whole, and there is no addend.
 };
 
 /// The gradient that reaches the batch norm is (dy + other_dy) where `mask` is set.
@@ -92,15 +106,23 @@ struct BatchNormBackward {
   Destination dgamma;
   Destination dbeta;
   const double* sums = nullptr; ///< If not null, those of dy and of dy * (x - mean).
+  BatchNormAgain again = {};
 };
 
+/// In both, any result may take the place of an input of its shape.
 void batch_norm(const BatchNormForward& args, const Parts& x, const Reducer& reducer,
                 cudaStream_t stream);
-/// The same y again, from the statistics that batch_norm saved. It uses no scratch memory.
-void batch_norm_again(const BatchNormForward& args, const Parts& x, const Reducer& reducer,
-                      cudaStream_t stream);
+/// The residual is the result of `other` on `args.residual`. Both have their sums, in a half type.
+void batch_norm_pair(const BatchNormForward& args, const void* x, const BatchNormForward& other,
+                     const Reducer& reducer, cudaStream_t stream);
 void batch_norm_backward(const BatchNormBackward& args, const Parts& x, const Parts& dx,
                          const Reducer& reducer, cudaStream_t stream);
+/// Adds the sums of x and of its square to `sums`, as a convolution's own tail would.
+void add_statistics(const Rows& rows, const Parts& x, double* sums, const Reducer& reducer,
+                    cudaStream_t stream);
+/// Likewise batch norm's two backward sums. It writes `args.gated`, which may be `args.dy`.
+void add_gradient_sums(const BatchNormBackward& args, const Parts& x, double* sums,
+                       const Reducer& reducer, cudaStream_t stream);
 void bias_backward(const Rows& rows, const void* dy, const Destination& dbias,
                    const Reducer& reducer, cudaStream_t stream);
 
@@ -153,6 +175,7 @@ struct Pooling {
   const void* from = nullptr;
   void* to = nullptr;
   void* winners = nullptr;
+  const std::uint8_t* mask = nullptr; ///< If not null, that of a ReLU before it, for the gradient.
 };
 
 void pool(const Pooling& args, cudaStream_t stream);

@@ -1,94 +1,166 @@
 // Max and average pooling. One thread owns 8 channels of one pixel of the result and gathers what
-// it needs, so backward needs no atomics. Memory-bound.
+// it needs, so backward needs no atomics. Memory-bound where its loops have a fixed length.
 #include "common/cuda/elements.cuh"
 #include "common/cuda/kernels.hpp"
+#include "common/divisor.hpp"
+
+#include <climits>
 
 namespace bh::cuda {
 namespace {
 
 using Taps = Pack<std::uint8_t>;
 
+/// A pack, among fewer than 2^31.
 struct Place {
-  std::int64_t image;
+  int image;
   int y;
   int x;
   int column;
-  int packs_per_row;
-
-  __device__ Place(const Shape& shape, std::int64_t pack)
-      : packs_per_row(static_cast<int>(padded(shape.c) / pack_size)) {
-    const std::int64_t pixel = pack / packs_per_row;
-    const std::int64_t row = pixel / shape.w;
-    column = static_cast<int>(pack - pixel * packs_per_row);
-    x = static_cast<int>(pixel - row * shape.w);
-    image = row / shape.h;
-    y = static_cast<int>(row - image * shape.h);
-  }
-
-  /// The same image and channels, at another pixel of another tensor.
-  __device__ std::int64_t in(const Shape& shape, int other_y, int other_x) const {
-    return ((image * shape.h + other_y) * shape.w + other_x) * packs_per_row + column;
-  }
 };
 
-template <class T> struct Pool : Pooling {
+struct Extents {
+  explicit Extents(const Shape& shape)
+      : height(static_cast<int>(shape.h)), width(static_cast<int>(shape.w)),
+        packs_per_row(static_cast<int>(padded(shape.c) / pack_size)) {}
+
+  __device__ Place place(int pack) const {
+    const auto [pixel, column] = packs_per_row.divide(pack);
+    const auto [row, x] = width.divide(pixel);
+    const auto [image, y] = height.divide(row);
+    return {image, y, x, column};
+  }
+
+  /// The same image and channels, at a pixel of this tensor.
+  __device__ int pack(const Place& at, int y, int x) const {
+    return ((at.image * height.value() + y) * width.value() + x) * packs_per_row.value() +
+           at.column;
+  }
+
+  Divisor height;
+  Divisor width;
+  Divisor packs_per_row;
+};
+
+/// Calls use(load(y, x), y, x) in order. With a `Side`, no range is longer than that, and all loads
+/// are issued first.
+template <int Side, class Load, class Use>
+__device__ void visit_pixels(const Range& rows, const Range& columns, Load load, Use use) {
+  if constexpr (Side == 0) {
+    for (int y = rows.begin; y < rows.end; ++y) {
+      for (int x = columns.begin; x < columns.end; ++x) {
+        use(load(y, x), y, x);
+      }
+    }
+  } else {
+    decltype(load(0, 0)) loaded[Side * Side];
+    const auto exists = [&](int i) { return i / Side < rows.size() && i % Side < columns.size(); };
+#pragma unroll
+    for (int i = 0; i < Side * Side; ++i) {
+      if (exists(i)) {
+        loaded[i] = load(rows.begin + i / Side, columns.begin + i % Side);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < Side * Side; ++i) {
+      if (exists(i)) {
+        use(loaded[i], rows.begin + i / Side, columns.begin + i % Side);
+      }
+    }
+  }
+}
+
+struct PoolArguments : Pooling {
+  Extents x{geometry.x};
+  Extents y{geometry.y};
+};
+
+/// With a fixed side the pool is not adaptive, and saying so spares the kernel that code.
+template <int Side> __device__ PoolAxis known(PoolAxis axis) {
+  if constexpr (Side > 0) {
+    __builtin_assume(axis.kernel > 0);
+  }
+  return axis;
+}
+
+template <class T, int Side, bool Max> struct Pool : PoolArguments {
   __device__ void operator()(std::int64_t pack) const {
-    const Place place(geometry.y, pack);
-    const Range rows = geometry.down.window(place.y);
-    const Range columns = geometry.across.window(place.x);
+    const Place place = y.place(static_cast<int>(pack));
+    const Range rows = known<Side>(geometry.down).window(place.y);
+    const Range columns = known<Side>(geometry.across).window(place.x);
     const Range real_rows = rows.within(geometry.down.in);
     const Range real_columns = columns.within(geometry.across.in);
+    const auto tap_of = [&](int row, int column) {
+      return (row - rows.begin) * columns.size() + column - columns.begin;
+    };
     const float share = 1.0F / static_cast<float>(rows.size() * columns.size());
-    Floats result{};
-    Taps taps{};
-    bool first = true;
-    for (int y = real_rows.begin; y < real_rows.end; ++y) {
-      for (int x = real_columns.begin; x < real_columns.end; ++x) {
-        const Floats value = convert_pack<float>(load_pack<T>(from, place.in(geometry.x, y, x)));
+    Floats result;
+    Pack<int> taps;
 #pragma unroll
-        for (int i = 0; i < pack_size; ++i) {
-          if (winners == nullptr) {
-            result.at[i] += value.at[i] * share;
-          } else if (place.column * pack_size + i < geometry.x.c &&
-                     (first || value.at[i] > result.at[i] || isnan(value.at[i]))) {
-            result.at[i] = value.at[i];
-            taps.at[i] =
-                static_cast<std::uint8_t>((y - rows.begin) * columns.size() + x - columns.begin);
-          }
-        }
-        first = false;
-      }
+    for (int i = 0; i < pack_size; ++i) {
+      result.at[i] = Max ? -INFINITY : 0;
+      taps.at[i] = tap_of(real_rows.begin, real_columns.begin);
     }
+    visit_pixels<Side>(
+        real_rows, real_columns,
+        [&](int row, int column) { return load_pack<T>(from, x.pack(place, row, column)); },
+        [&](const Pack<T>& loaded, int row, int column) {
+#pragma unroll
+          for (int i = 0; i < pack_size; ++i) {
+            const auto value = static_cast<float>(loaded.at[i]);
+            const bool wins = value > result.at[i] || isnan(value);
+            taps.at[i] = wins ? tap_of(row, column) : taps.at[i];
+            result.at[i] = !Max ? result.at[i] + value * share : wins ? value : result.at[i];
+          }
+        });
     store_pack(to, pack, convert_pack<T>(result));
-    if (winners != nullptr) {
-      store_pack(winners, pack, taps);
+    if constexpr (Max) {
+      const int real = static_cast<int>(geometry.x.c) - place.column * pack_size;
+      Taps bytes;
+#pragma unroll
+      for (int i = 0; i < pack_size; ++i) {
+        bytes.at[i] = static_cast<std::uint8_t>(i < real ? taps.at[i] : 0);
+      }
+      store_pack(winners, pack, bytes);
     }
   }
 };
 
-template <class T> struct PoolBackward : Pooling {
+template <class T, int Side, bool Max> struct PoolBackward : PoolArguments {
+  struct Loaded {
+    Pack<T> dy;
+    uint2 taps; ///< As bytes, each would take a register.
+  };
+
   __device__ void operator()(std::int64_t pack) const {
-    const Place place(geometry.x, pack);
-    const Range down = geometry.down.holders(place.y);
-    const Range across = geometry.across.holders(place.x);
+    const Place place = x.place(static_cast<int>(pack));
+    const PoolAxis down = known<Side>(geometry.down);
+    const PoolAxis across = known<Side>(geometry.across);
+    const unsigned bits = mask != nullptr ? mask[pack] : 0xFFU;
     Floats result{};
-    for (int y = down.begin; y < down.end; ++y) {
-      const Range rows = geometry.down.window(y);
-      for (int x = across.begin; x < across.end; ++x) {
-        const Range columns = geometry.across.window(x);
-        const std::int64_t source = place.in(geometry.y, y, x);
-        const Floats dy = convert_pack<float>(load_pack<T>(from, source));
-        const Taps taps = winners != nullptr ? load_pack<std::uint8_t>(winners, source) : Taps{};
-        const int tap = (place.y - rows.begin) * columns.size() + place.x - columns.begin;
-        const float share =
-            winners != nullptr ? 0.0F : 1.0F / static_cast<float>(rows.size() * columns.size());
+    visit_pixels<Side>(
+        down.holders(place.y), across.holders(place.x),
+        [&](int row, int column) {
+          const int source = y.pack(place, row, column);
+          return Loaded{load_pack<T>(from, source),
+                        Max ? static_cast<const uint2*>(winners)[source] : uint2{}};
+        },
+        [&](const Loaded& in, int row, int column) {
+          const Range rows = down.window(row);
+          const Range columns = across.window(column);
+          const unsigned tap = (place.y - rows.begin) * columns.size() + place.x - columns.begin;
+          const float share = Max ? 1 : 1.0F / static_cast<float>(rows.size() * columns.size());
 #pragma unroll
-        for (int i = 0; i < pack_size; ++i) {
-          result.at[i] += winners == nullptr  ? dy.at[i] * share
-                          : taps.at[i] == tap ? dy.at[i]
-                                              : 0.0F;
-        }
-      }
+          for (int i = 0; i < pack_size; ++i) {
+            const unsigned differences = (i < 4 ? in.taps.x : in.taps.y) ^ tap * 0x01010101U;
+            if (!Max || (differences & 0xFFU << i % 4 * 8) == 0) {
+              result.at[i] += static_cast<float>(in.dy.at[i]) * share;
+            }
+          }
+        });
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      result.at[i] = gate(result.at[i], bits, i);
     }
     store_pack(to, pack, convert_pack<T>(result));
   }
@@ -96,11 +168,35 @@ template <class T> struct PoolBackward : Pooling {
 
 std::int64_t packs_of(const Shape& shape) { return Rows{shape.pixels(), shape.c}.packs(); }
 
+/// `side` bounds the loops, or is 0. The kernels take it if it is `Least` or one more.
+template <template <class, int, bool> class Kernel, int Least>
+void launch_pool(const Pooling& args, int side, const Shape& result, cudaStream_t stream) {
+  if (std::max(packs_of(args.geometry.x), packs_of(args.geometry.y)) > INT_MAX) {
+    throw Unsupported("a pool's tensor has 2^34 elements or more");
+  }
+  with_gpu_type(args.dtype, [&](auto zero) {
+    const auto with_side = [&]<int Side>(std::integral_constant<int, Side>) {
+      if (args.winners != nullptr) {
+        launch_flat(packs_of(result), stream, Kernel<decltype(zero), Side, true>{{args}});
+      } else {
+        launch_flat(packs_of(result), stream, Kernel<decltype(zero), Side, false>{{args}});
+      }
+    };
+    if (side == 0 || side > Least + 1) {
+      with_side(std::integral_constant<int, 0>());
+    } else if (side > Least) {
+      with_side(std::integral_constant<int, Least + 1>());
+    } else {
+      with_side(std::integral_constant<int, Least>());
+    }
+  });
+}
+
 } // namespace
 
 void pool(const Pooling& args, cudaStream_t stream) {
-  // One thread for a whole large image would leave the GPU idle.
-  constexpr std::int64_t least_area = 100;
+  // One thread for a whole image would leave the GPU idle.
+  constexpr std::int64_t least_area = 16;
   const auto covers = [](const auto& axis) {
     return axis.window(0).begin == 0 && axis.window(0).end == axis.in;
   };
@@ -112,15 +208,15 @@ void pool(const Pooling& args, cudaStream_t stream) {
                stream);
     return;
   }
-  with_gpu_type(args.dtype, [&](auto zero) {
-    launch_flat(packs_of(args.geometry.y), stream, Pool<decltype(zero)>{args});
-  });
+  launch_pool<Pool, 2>(args, std::max(geometry.down.kernel, geometry.across.kernel), geometry.y,
+                       stream);
 }
 
 void pool_backward(const Pooling& args, cudaStream_t stream) {
-  with_gpu_type(args.dtype, [&](auto zero) {
-    launch_flat(packs_of(args.geometry.x), stream, PoolBackward<decltype(zero)>{args});
-  });
+  const auto holders = [](const PoolAxis& axis) { return divide_up(axis.kernel, axis.stride); };
+  const PoolGeometry& geometry = args.geometry;
+  launch_pool<PoolBackward, 1>(args, std::max(holders(geometry.down), holders(geometry.across)),
+                               geometry.x, stream);
 }
 
 } // namespace bh::cuda

@@ -18,8 +18,6 @@ inline void check(cudaError_t status, const char* what) {
   }
 }
 
-inline void check_launch(const char* kernel) { check(cudaGetLastError(), kernel); }
-
 inline cudaStream_t native(bh_stream stream) { return reinterpret_cast<cudaStream_t>(stream); }
 
 template <auto Destroy> struct Destroyer {

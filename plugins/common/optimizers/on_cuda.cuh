@@ -33,6 +33,7 @@ __device__ inline void store_span(const bh_span& span, unsigned pack, const Floa
 template <class Method, int Arrays>
 __global__ void __launch_bounds__(update_block)
     update_weights(const Chunk<Arrays>* chunks, const Method method, const bh_step_state* now) {
+  await_earlier_kernels();
   const Chunk<Arrays> chunk = chunks[blockIdx.x];
   const unsigned pack = threadIdx.x;
   if (now->overflow != 0 || pack >= chunk.weight.count / pack_size) {
@@ -91,9 +92,8 @@ public:
   }
 
   void step(const bh_step_state* now, bh_stream stream) const {
-    update_weights<<<chunk_count_, update_block, 0, native(stream)>>>(
-        static_cast<const Piece*>(chunks_.get()), this->method(), now);
-    check_launch(Method::name);
+    launch(update_weights<Method, Method::state_per_weight>, {chunk_count_, update_block},
+           native(stream), static_cast<const Piece*>(chunks_.get()), this->method(), now);
   }
 
 private:

@@ -19,6 +19,9 @@ Bench::Bench(const Device& device, const Problem& problem)
               : problem.pass == Pass::data  ? Operands{y, filter, {x}}
                                             : Operands{y, x, {filter}};
   operands_.result.dtype = problem.result_dtype;
+  if (problem.pass == Pass::weights && problem.dtype == BH_F16) { // As under a dynamic loss scale.
+    operands_.result.overflow = static_cast<std::uint32_t*>(make(1, BH_F32));
+  }
   make_tail(problem);
 }
 
@@ -47,6 +50,9 @@ void Bench::make_tail(const Problem& problem) {
   }
   if (kind == TailKind::add_gate_sums) {
     tail.addend = make(shape.elements(), problem.dtype);
+  }
+  if (kind == TailKind::biased) {
+    tail.bias = make(shape.c, problem.dtype);
   }
   if (kind == TailKind::bias_gradient) {
     tail.dbias = {make(shape.c, BH_F32)};

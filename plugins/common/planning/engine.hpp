@@ -4,6 +4,8 @@
 #include "common/cuda/kernels.hpp"
 #include "common/window.hpp"
 
+#include <bench_host/plugin.hpp>
+
 #include <functional>
 
 namespace bh::planning {
@@ -15,7 +17,8 @@ struct Lane {
 
 /// What an engine does to its result before it stores it.
 enum class TailKind : std::uint8_t {
-  plain,         ///< At most a bias and a ReLU.
+  plain,
+  biased,        ///< It adds a bias, applies a ReLU, or both.
   statistics,    ///< It also sums each channel and its square.
   gate,          ///< It applies a ReLU's mask.
   gate_sums,     ///< It also makes batch norm's two backward sums.
@@ -33,6 +36,7 @@ struct Problem {
   bool deterministic = false;
   std::uint64_t workspace_cap = 0;
   TailKind tail = TailKind::plain;
+  bool thin = false; ///< x has at most four channels before its padding, as an image has.
 };
 
 /// The operands of a TailKind. What it does not use is null.
@@ -62,6 +66,7 @@ struct Engine {
   std::uint64_t workspace_bytes = 0;
   bool tensor_cores = false;
   std::function<void(const Lane&, const Operands&)> launch; ///< Empty if it cannot be built.
+  bool fuses_tail = true; ///< It writes its result once, which may then be the addend's place.
 };
 
 /// An engine that is not built yet, since building loads or compiles its kernels.
@@ -71,8 +76,25 @@ struct Candidate {
   std::function<Engine()> build;
 };
 
-/// Gives the engines that keep to the problem's precision and determinism, best guess first, and
-/// those compiled at run time last.
-using EngineSource = std::function<std::vector<Candidate>(const Problem&)>;
+/// A source of engines. Those that it gives must not outlive it.
+class Library {
+public:
+  virtual ~Library() = default;
+
+  /// Names and versions.
+  virtual Properties describe() const = 0;
+  /// The engines that keep to the problem's precision and determinism, best guess first, and those
+  /// compiled at run time last.
+  virtual std::vector<Candidate> candidates(const Problem& problem) = 0;
+};
+
+using Libraries = std::vector<std::unique_ptr<Library>>;
+
+/// NHWC, with channel counts that are multiples of 8, as tensor cores want them.
+inline bh_layout padded_layout(Shape shape, std::int32_t kind) {
+  shape.c = kind != BH_PLAIN ? cuda::padded(shape.c) : shape.c;
+  shape.n = kind == BH_FILTER ? cuda::padded(shape.n) : shape.n;
+  return channels_last(shape);
+}
 
 } // namespace bh::planning

@@ -32,7 +32,7 @@ public:
       } else if (op(i) == "batch_norm_backward" && !taken_[i]) {
         keep_with_tail({.core = i}, i);
       } else if (op(i) == "conv" || op(i) == "linear") {
-        keep({.core = i, .relu = follower(i, "relu")}, i);
+        keep_masking({.core = i, .relu = follower(i, "relu")}, i);
       }
     }
     for (std::int32_t i = 0; i < count; ++i) {
@@ -62,10 +62,14 @@ private:
   void fuse_forward(std::int32_t norm) {
     Fusion fusion{.core = norm, .add = follower(norm, "add")};
     fusion.relu = follower(std::max(norm, fusion.add), "relu");
+    keep_masking(fusion, fusion.nodes().back());
+  }
+
+  void keep_masking(const Fusion& fusion, std::int32_t position) {
     if (fusion.relu >= 0) {
       masked_.insert(graph_.nodes[fusion.relu].outputs[0]);
     }
-    keep(fusion, fusion.nodes().back());
+    keep(fusion, position);
   }
 
   /// Runs where the ReLU's gradient stood, since other nodes may read that.
@@ -74,17 +78,21 @@ private:
     if (!masked_.contains(node.inputs[1])) {
       return;
     }
+    const std::int32_t before = producers_[node.inputs[0]];
+    const bool feeds_only_this =
+        before >= 0 && !taken_[before] && follower(before, "relu_backward") == relu;
     for (const std::int32_t reader : consumers_[node.outputs[0]]) {
       const auto& inputs = graph_.nodes[reader].inputs;
       const auto is_ready = [&](std::int32_t tensor) { return producers_[tensor] < relu; };
       if (op(reader) == "batch_norm_backward" && !taken_[reader] &&
           std::all_of(inputs.begin() + 1, inputs.end(), is_ready)) {
-        const std::int32_t before = producers_[node.inputs[0]];
-        const bool sums = before >= 0 && op(before) == "add" && !taken_[before] &&
-                          follower(before, "relu_backward") == relu;
+        const bool sums = feeds_only_this && op(before) == "add";
         keep_with_tail({.core = reader, .add = sums ? before : -1, .relu = relu}, relu);
         return;
       }
+    }
+    if (feeds_only_this && op(before).ends_with("_pool_backward")) {
+      keep({.core = before, .relu = relu}, relu);
     }
   }
 
@@ -137,7 +145,8 @@ private:
 } // namespace
 
 std::vector<std::int32_t> Fusion::nodes() const {
-  std::vector<std::int32_t> members{core, add, relu, cast, sum, product, bias, bias_cast};
+  std::vector<std::int32_t> members{core,    add,  relu,      cast,    sum,
+                                    product, bias, bias_cast, partner, partner_product};
   members.insert(members.end(), slices.begin(), slices.end());
   std::erase(members, -1);
   std::ranges::sort(members);
@@ -145,6 +154,23 @@ std::vector<std::int32_t> Fusion::nodes() const {
 }
 
 std::vector<Fusion> fuse(const Graph& graph) { return Fuser(graph).run(); }
+
+std::int32_t other_term(const Graph& graph, std::int32_t add, std::int32_t known) {
+  if (add < 0) {
+    return -1;
+  }
+  const auto& terms = graph.nodes[add].inputs;
+  return terms[0] == known ? terms[1] : terms[0];
+}
+
+bool ends_in_gradients(const Graph& graph, const Fusion& fusion) {
+  const auto is_gradient = [&](std::int32_t node) {
+    return node < 0 || graph.output(graph.nodes[node], 0).role == BH_GRADIENT;
+  };
+  return graph.nodes[fusion.core].op.ends_with("_backward_weights") &&
+         is_gradient(std::max(fusion.core, fusion.cast)) &&
+         is_gradient(std::max(fusion.bias, fusion.bias_cast));
+}
 
 Views find_views(const Graph& graph) {
   const auto consumers = graph.consumers();

@@ -1,5 +1,7 @@
 #include "common/planning/gpu_backend.hpp"
 
+#include "common/planning/absorb.hpp"
+#include "common/planning/order.hpp"
 #include "common/planning/plan.hpp"
 #include "common/planning/recompute.hpp"
 
@@ -23,16 +25,20 @@ std::vector<Fusion> one_by_one(const Graph& graph) {
 
 } // namespace
 
-GpuBackend::GpuBackend(const Device& device, Options options, LowerProduct lower_product)
-    : device_(device), options_(std::move(options)), lower_product_(lower_product),
-      gpu_(select_gpu(device)), counters_(device.allocate_zeroed(cuda::Reducer::counter_bytes)) {}
+GpuBackend::GpuBackend(const Device& device, Options options, Tails tails)
+    : device_(device), options_(std::move(options)), tails_(tails), gpu_(select_gpu(device)),
+      counters_(device.allocate_zeroed(cuda::Reducer::counter_bytes)) {}
 
-/// Tensor cores want channel counts that are multiples of 8.
+Properties GpuBackend::describe() const {
+  Properties properties;
+  for (const auto& library : libraries_) {
+    properties.merge(library->describe());
+  }
+  return properties;
+}
+
 bh_layout GpuBackend::choose_layout(const Tensor& tensor) const {
-  Shape shape = tensor.shape;
-  shape.c = tensor.kind != BH_PLAIN ? cuda::padded(shape.c) : shape.c;
-  shape.n = tensor.kind == BH_FILTER ? cuda::padded(shape.n) : shape.n;
-  return channels_last(shape);
+  return padded_layout(tensor.shape, tensor.kind);
 }
 
 std::unique_ptr<Plan> GpuBackend::compile(Graph graph, std::uint32_t flags) {
@@ -44,24 +50,22 @@ std::unique_ptr<Plan> GpuBackend::compile(Graph graph, std::uint32_t flags) {
   }
   const bool fused = (flags & BH_UNFUSED) == 0;
   const int trials = static_cast<int>(options_.number("trials"));
+  const Views views = fused ? find_views(graph) : Views();
+  const std::vector<Fusion> fusions = fused ? schedule(graph, views, flags) : one_by_one(graph);
   Lowering lowering{.graph = graph,
                     .tuner = tuner(),
                     .reducer = {gpu_.multiProcessorCount, static_cast<unsigned*>(counters_.get())},
                     .flags = flags,
                     .workspace_cap = bytes("workspace_mib"),
                     .trials = (flags & BH_UNTIMED) != 0 ? std::min(trials, untimed_trials) : trials,
-                    .lower_product = lower_product_,
+
                     .consumers = graph.consumers(),
-                    .views = fused ? find_views(graph) : Views(),
+                    .views = views,
                     .masks = {}};
-  const std::vector<Fusion> fusions = fused ? find_fusions(graph, flags) : one_by_one(graph);
-  const auto recomputed = find_recomputed(graph, fusions, lowering.views, bytes("recompute_mib"));
   std::vector<Launch> launches;
   launches.reserve(fusions.size());
   for (const Fusion& fusion : fusions) {
-    const auto norm = recomputed.find(fusion.core);
-    launches.push_back(norm != recomputed.end() ? lower_recomputing(lowering, fusion, norm->second)
-                                                : lower(lowering, fusion));
+    launches.push_back(lower(lowering, fusion));
   }
   const std::uint32_t plan_flags = (options_.flag("cuda_graph") ? BH_PLAN_REPLAYABLE : 0) |
                                    ((flags & BH_CHECK_OVERFLOW) != 0 ? BH_PLAN_SETS_OVERFLOW : 0);
@@ -70,8 +74,13 @@ std::unique_ptr<Plan> GpuBackend::compile(Graph graph, std::uint32_t flags) {
                                       plan_flags);
 }
 
-std::vector<Fusion> GpuBackend::find_fusions(const Graph& graph, std::uint32_t /*flags*/) const {
-  return fuse(graph);
+std::vector<Fusion> GpuBackend::schedule(Graph& graph, const Views& views,
+                                         std::uint32_t flags) const {
+  std::vector<Fusion> fusions = fuse(graph);
+  if (tails_ == Tails::absorbed) {
+    fusions = absorb_into_products(graph, std::move(fusions), (flags & BH_DETERMINISTIC) != 0);
+  }
+  return reorder(graph, recompute(graph, std::move(fusions), views, bytes("recompute_mib")));
 }
 
 Tuner& GpuBackend::tuner() {
@@ -80,9 +89,8 @@ Tuner& GpuBackend::tuner() {
     for (const auto& [library, version] : describe()) {
       platform.append(" ").append(library).append(" ").append(version);
     }
-    tuner_.emplace(
-        device_, [this](const Problem& problem) { return candidates(problem); },
-        TuningCache(options_.flag("cache") ? cache_folder("tuning") : ""), platform);
+    tuner_.emplace(device_, libraries_,
+                   TuningCache(options_.flag("cache") ? cache_folder("tuning") : ""), platform);
   }
   return *tuner_;
 }

@@ -1,4 +1,4 @@
-// All of a GPU backend but its convolutions and linear layers.
+// All of a GPU backend but the engines for its convolutions and linear layers.
 #pragma once
 
 #include "common/planning/launch.hpp"
@@ -15,7 +15,7 @@ constexpr auto with_gpu_options(const auto&... own) {
       option(BH_OPTION_INT, "workspace_mib", "1024",
              "Most workspace for one engine; a layer may always use twice its own size", 0,
              1 << 20),
-      option(BH_OPTION_INT, "recompute_mib", "1024",
+      option(BH_OPTION_INT, "recompute_mib", "256",
              "Kept activations above which some are recomputed instead", 0, 1 << 30),
       option(BH_OPTION_INT, "trials", "32", "Engines timed for each pass of a layer", 1, 1000),
       option(BH_OPTION_BOOL, "cache", "true", "Keep tuning results on disk"),
@@ -24,32 +24,33 @@ constexpr auto with_gpu_options(const auto&... own) {
 
 class GpuBackend : public Backend {
 public:
+  Properties describe() const override;
   bh_layout choose_layout(const Tensor& tensor) const override;
   std::unique_ptr<Plan> compile(Graph graph, std::uint32_t flags) override;
 
 protected:
-  using LowerProduct = decltype(Lowering::lower_product);
+  /// Whether batch norm's sums, masks and biases' gradients join the products beside them.
+  enum class Tails : std::uint8_t { apart, absorbed };
 
-  GpuBackend(const Device& device, Options options, LowerProduct lower_product);
+  GpuBackend(const Device& device, Options options, Tails tails);
 
-  virtual std::vector<Candidate> candidates(const Problem& problem) = 0;
-  virtual std::vector<Fusion> find_fusions(const Graph& graph, std::uint32_t flags) const;
-
+  /// A deterministic plan takes the first library's engines where it has any.
+  void add(std::unique_ptr<Library> library) { libraries_.push_back(std::move(library)); }
   const cudaDeviceProp& gpu() const { return gpu_; }
-  const Options& options() const { return options_; }
-  Lane main_lane() const { return {cuda::native(device_.stream())}; }
 
 private:
+  std::vector<Fusion> schedule(Graph& graph, const Views& views, std::uint32_t flags) const;
   Tuner& tuner();
   std::uint64_t bytes(const std::string& mib_option) const;
   void accept(Tensor& tensor) const;
 
   Device device_;
   Options options_;
-  LowerProduct lower_product_;
+  Tails tails_;
   cudaDeviceProp gpu_;
   cuda::Stream side_stream_ = cuda::make_stream(cuda::Priority::low);
   Buffer counters_;
+  Libraries libraries_;
   std::optional<Tuner> tuner_; // Made on first use, since its key comes from `describe`.
 };
 

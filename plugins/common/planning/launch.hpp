@@ -3,6 +3,7 @@
 
 #include "common/cuda/kernels.hpp"
 #include "common/planning/fusion.hpp"
+#include "common/planning/memory.hpp"
 #include "common/planning/tuner.hpp"
 
 #include <bench_host/backend.hpp>
@@ -48,14 +49,21 @@ struct Call {
   }
 };
 
+enum class Overlap : std::uint8_t {
+  none,
+  ahead, ///< It may run on the side stream until a launch needs its tensors.
+  behind ///< It may run there at leisure, since nothing reads its results.
+};
+
 struct Launch {
   std::function<void(const Call&)> run;
   std::vector<std::int32_t> tensors; ///< All that it reads or writes; -1 is ignored.
   std::string engine;
   std::uint64_t scratch_bytes = 0;
   std::uint32_t group_flags = 0;
-  bool may_overlap = false;       ///< It may run on the side stream: nothing reads its result.
+  Overlap overlap = Overlap::none;
   std::uint64_t zeroed_bytes = 0; ///< Memory of its own that is zero when it starts.
+  std::vector<Reuse> reuses = {}; ///< In the order of the writes, and then of preference.
 };
 
 /// What making launches needs.
@@ -66,10 +74,11 @@ struct Lowering {
   std::uint32_t flags;
   std::uint64_t workspace_cap;
   int trials;
-  Launch (*lower_product)(Lowering&, const Fusion&); ///< For every fusion that holds a product.
   std::vector<std::vector<std::int32_t>> consumers;
   Views views;
   std::map<std::int32_t, std::int32_t> masks; ///< A ReLU's result, to the tensor of its bits.
+  /// The parts that a batch norm read, to the tensor of their channels' totals.
+  std::map<std::vector<std::int32_t>, std::int32_t> totals = {};
 };
 
 inline cuda::Rows rows_of(const Tensor& tensor) {
@@ -89,25 +98,12 @@ std::int32_t add_mask(Lowering& lowering, const Node& relu);
 /// Fusions must come in order. Throws Unsupported for what the backend cannot run.
 Launch lower(Lowering& lowering, const Fusion& fusion);
 
-/// A weight gradient that first makes its input anew, from that of the batch norm `norm`.
-Launch lower_recomputing(Lowering& lowering, const Fusion& fusion, std::int32_t norm);
+/// For every fusion that holds a convolution or a linear layer.
+Launch lower_product(Lowering& lowering, const Fusion& fusion);
 
 /// Where the fusion has a product, these two give only what follows it, and take the channels' sums
-/// from `Call::zeroed`.
+/// from `Call::zeroed`, with a partner's after them.
 Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion);
 Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion);
-
-/// The input of `add` that is not `known`, or -1 if `add` is.
-std::int32_t other_term(const Graph& graph, std::int32_t add, std::int32_t known);
-
-inline bool is_linear(const Node& node) { return node.op.starts_with("linear"); }
-inline std::uint32_t group_flags(const Engine& engine) {
-  return engine.tensor_cores ? BH_GROUP_TENSOR_CORES : 0;
-}
-
-Problem problem_of(const Lowering& lowering, const Node& node);
-const Engine& tune(Lowering& lowering, const Node& node, const Problem& problem);
-/// Whether the weights' pass `node`, which ends in `gradient`, is one for the side stream.
-bool may_overlap(const Lowering& lowering, const Node& node, std::int32_t gradient);
 
 } // namespace bh::planning

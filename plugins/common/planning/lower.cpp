@@ -1,5 +1,6 @@
 // Which launch serves which op, and the launches that are a single small kernel.
 #include "common/planning/launch.hpp"
+#include "common/planning/order.hpp"
 
 namespace bh::planning {
 namespace {
@@ -22,6 +23,12 @@ void cast(const Node& node, const Call& call) {
   cuda::convert(
       {call.at(node.inputs[0]), static_cast<std::uint64_t>(from.layout.extent), from.dtype},
       call.destination(node.outputs[0]), call.stream());
+}
+
+Launch lower_cast(Lowering& lowering, const Fusion& fusion) {
+  Launch launch = single(cast)(lowering, fusion);
+  launch.overlap = casts_parameter(lowering.graph, fusion) ? Overlap::ahead : Overlap::none;
+  return launch;
 }
 
 void relu(const Node& node, const Call& call) {
@@ -114,13 +121,23 @@ void slice(const Node& node, const Call& call) {
                       call.stream());
 }
 
-void pooling(const Node& node, const Call& call) {
+Launch lower_pool(Lowering& lowering, const Fusion& fusion) {
+  const Graph& graph = lowering.graph;
+  const Node& node = graph.nodes[fusion.core];
   const bool forward = node.phase == BH_FORWARD;
   const auto& with_winners = forward ? node.outputs : node.inputs;
-  const cuda::Pooling args{pool_geometry(call.graph, node), call.graph.input(node, 0).dtype,
-                           call.at(node.inputs[0]), call.at(node.outputs[0]),
-                           call.at(with_winners.size() > 1 ? with_winners[1] : -1)};
-  (forward ? cuda::pool : cuda::pool_backward)(args, call.stream());
+  const std::int32_t from = node.inputs[0];
+  const std::int32_t to = graph.nodes[fusion.nodes().back()].outputs[0];
+  const std::int32_t winners = with_winners.size() > 1 ? with_winners[1] : -1;
+  const std::int32_t mask =
+      fusion.relu >= 0 ? lowering.masks.at(graph.nodes[fusion.relu].inputs[1]) : -1;
+  const auto run = [=, geometry = pool_geometry(graph, node)](const Call& call) {
+    (forward ? cuda::pool
+             : cuda::pool_backward)({geometry, call.graph.tensors[from].dtype, call.at(from),
+                                     call.at(to), call.at(winners), call.at<std::uint8_t>(mask)},
+                                    call.stream());
+  };
+  return {run, {from, to, winners, mask}, node.op + " kernel"};
 }
 
 void cross_entropy(const Node& node, const Call& call) {
@@ -169,10 +186,6 @@ Launch lower_bias_backward(Lowering& lowering, const Fusion& fusion) {
   return {run, tensors_of(node), "bias_backward kernel", lowering.reducer.scratch_bytes(rows)};
 }
 
-Launch lower_product(Lowering& lowering, const Fusion& fusion) {
-  return lowering.lower_product(lowering, fusion);
-}
-
 struct Rule {
   Lower lower;
   std::vector<std::string> attributes = {};
@@ -187,7 +200,7 @@ std::map<std::string, Rule> with_activations(std::map<std::string, Rule> table) 
 
 const std::map<std::string, Rule>& rules() {
   static const Rule conv{lower_product, {"stride", "pad", "dilation", "groups"}};
-  static const Rule pool{single(pooling), {"kernel", "stride", "pad"}};
+  static const Rule pool{lower_pool, {"kernel", "stride", "pad"}};
   static const auto table =
       with_activations({{"conv", conv},
                         {"conv_backward_data", conv},
@@ -199,7 +212,7 @@ const std::map<std::string, Rule>& rules() {
                         {"batch_norm", {lower_batch_norm, {"eps", "momentum"}}},
                         {"batch_norm_inference", {lower_batch_norm, {"eps"}}},
                         {"batch_norm_backward", {lower_batch_norm_backward}},
-                        {"cast", {single(cast)}},
+                        {"cast", {lower_cast}},
                         {"relu", {single(relu)}},
                         {"relu_backward", {lower_relu_backward}},
                         {"add", {single(binary<cuda::add>)}},
@@ -215,10 +228,10 @@ const std::map<std::string, Rule>& rules() {
                         {"max_pool_backward", pool},
                         {"avg_pool", pool},
                         {"avg_pool_backward", pool},
-                        {"adaptive_max_pool", {single(pooling)}},
-                        {"adaptive_max_pool_backward", {single(pooling)}},
-                        {"adaptive_avg_pool", {single(pooling)}},
-                        {"adaptive_avg_pool_backward", {single(pooling)}},
+                        {"adaptive_max_pool", {lower_pool}},
+                        {"adaptive_max_pool_backward", {lower_pool}},
+                        {"adaptive_avg_pool", {lower_pool}},
+                        {"adaptive_avg_pool_backward", {lower_pool}},
                         {"sum", {lower_sum}},
                         {"sum_backward", {single(sum_backward), {"weight"}}},
                         {"cross_entropy", {lower_loss}},

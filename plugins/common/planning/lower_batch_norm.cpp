@@ -2,76 +2,106 @@
 // parameters, which O3 needs, nor every channel count, and cannot fold in the gradient's add.
 #include "common/planning/launch.hpp"
 
+#include <optional>
+
 namespace bh::planning {
 
-std::int32_t other_term(const Graph& graph, std::int32_t add, std::int32_t known) {
-  if (add < 0) {
-    return -1;
-  }
-  const auto& terms = graph.nodes[add].inputs;
-  return terms[0] == known ? terms[1] : terms[0];
+namespace {
+
+/// All of a batch_norm node's arguments but x, its sums, and what is fused after it.
+cuda::BatchNormForward arguments_of(const Node& norm, const Call& call) {
+  const bool training = norm.op == "batch_norm";
+  return {.rows = rows_of(call.graph.input(norm, 0)),
+          .parameter_dtype = call.graph.input(norm, 1).dtype,
+          .gamma = call.at(norm.inputs[1]),
+          .beta = call.at(norm.inputs[2]),
+          .running_mean = call.at(norm.inputs[3]),
+          .running_variance = call.at(norm.inputs[4]),
+          .mean = call.at<float>(training ? norm.outputs[1] : -1),
+          .invstd = call.at<float>(training ? norm.outputs[2] : -1),
+          .eps = static_cast<float>(norm.number("eps")),
+          .momentum = training ? static_cast<float>(norm.number("momentum")) : 0};
 }
+
+void note_parameters(const Node& norm, std::vector<std::int32_t>& tensors) {
+  tensors.insert(tensors.end(), norm.inputs.begin() + 1, norm.inputs.end());
+  tensors.insert(tensors.end(), norm.outputs.begin() + 1, norm.outputs.end());
+}
+
+/// In a dense block each batch norm reads what the one before it read, and one more part. It sums
+/// only that, and hands the totals on.
+struct SharedSums {
+  SharedSums(Lowering& lowering, const Node& norm, const std::vector<std::int32_t>& x)
+      : rows(rows_of(lowering.graph.input(norm, 0))), fresh(x) {
+    const Shape shape{2 * rows.channels};
+    if (const auto found = lowering.totals.find({x.begin(), x.end() - 1});
+        found != lowering.totals.end()) {
+      known = found->second;
+      fresh = {x.back()};
+      rows.channels = lowering.graph.tensors[x.back()].shape.c;
+    }
+    lowering.totals[x] = totals = lowering.graph.add(
+        {norm.layer + ".totals", shape, BH_F64, BH_PLAIN, BH_INTERNAL, channels_last(shape)});
+  }
+
+  void gather(cuda::BatchNormForward& args, const Call& call, const cuda::Reducer& reducer) const {
+    auto* sums = static_cast<double*>(call.zeroed);
+    cuda::add_statistics(rows, call.parts(fresh), sums, reducer, call.stream());
+    args.sums = sums;
+    args.known_channels = static_cast<int>(args.rows.channels - rows.channels);
+    args.known_totals = call.at<double>(known);
+    args.totals = call.at<double>(totals);
+  }
+
+  cuda::Rows rows; ///< Of the parts in `fresh`.
+  std::vector<std::int32_t> fresh;
+  std::int32_t known = -1;
+  std::int32_t totals = -1;
+};
+
+} // namespace
 
 Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {
-  const std::vector<Node>& nodes = lowering.graph.nodes;
-  const Node& norm = nodes[fusion.core];
-  const bool training = norm.op == "batch_norm";
-  const std::int32_t y = nodes[fusion.nodes().back()].outputs[0];
-  const std::int32_t mean = training ? norm.outputs[1] : -1;
-  const std::int32_t invstd = training ? norm.outputs[2] : -1;
-  const std::int32_t mask = fusion.relu >= 0 ? add_mask(lowering, nodes[fusion.relu]) : -1;
-  const std::int32_t residual = other_term(lowering.graph, fusion.add, norm.outputs[0]);
+  const Graph& graph = lowering.graph;
+  const Node& norm = graph.nodes[fusion.core];
+  const std::int32_t y = graph.nodes[fusion.nodes().back()].outputs[0];
+  const std::int32_t mask = fusion.relu >= 0 ? add_mask(lowering, graph.nodes[fusion.relu]) : -1;
+  const std::int32_t residual = fusion.partner >= 0
+                                    ? graph.nodes[fusion.partner].inputs[0]
+                                    : other_term(graph, fusion.add, norm.outputs[0]);
   const std::vector<std::int32_t> x = parts_of(lowering.views, norm.inputs[0]);
-
-  const cuda::BatchNormForward fixed{
-      .rows = rows_of(lowering.graph.input(norm, 0)),
-      .relu = fusion.relu >= 0,
-      .parameter_dtype = lowering.graph.input(norm, 1).dtype,
-      .eps = static_cast<float>(norm.number("eps")),
-      .momentum = training ? static_cast<float>(norm.number("momentum")) : 0};
-  const bool summed = fusion.product >= 0;
-  const auto run = [=, in = norm.inputs, reducer = lowering.reducer](const Call& call) {
-    cuda::BatchNormForward args = fixed;
-    args.sums = summed ? static_cast<double*>(call.zeroed) : nullptr;
+  Launch launch{
+      {}, x, "batch_norm kernels", lowering.reducer.scratch_bytes(rows_of(graph.input(norm, 0)))};
+  launch.tensors.insert(launch.tensors.end(), {residual, y, mask});
+  launch.reuses = {{y, x[0]}, {y, residual}};
+  note_parameters(norm, launch.tensors);
+  if (fusion.partner >= 0) {
+    note_parameters(graph.nodes[fusion.partner], launch.tensors);
+  }
+  std::optional<SharedSums> shared;
+  if (norm.op == "batch_norm" && x.size() > 1 && (lowering.flags & BH_DETERMINISTIC) == 0 &&
+      suits_channel_sums(graph.input(norm, 0))) {
+    shared.emplace(lowering, norm, x);
+    launch.tensors.insert(launch.tensors.end(), {shared->known, shared->totals});
+    launch.zeroed_bytes = cuda::channel_sums_bytes(shared->rows.channels);
+  }
+  launch.run = [=, reducer = lowering.reducer](const Call& call) {
+    cuda::BatchNormForward args = arguments_of(call.graph.nodes[fusion.core], call);
+    args.sums = fusion.product >= 0 ? static_cast<double*>(call.zeroed) : nullptr;
     args.residual = call.at(residual);
     args.y = call.at(y);
+    args.relu = fusion.relu >= 0;
     args.mask = call.at<std::uint8_t>(mask);
-    args.gamma = call.at(in[1]);
-    args.beta = call.at(in[2]);
-    args.running_mean = call.at(in[3]);
-    args.running_variance = call.at(in[4]);
-    args.mean = call.at<float>(mean);
-    args.invstd = call.at<float>(invstd);
-    cuda::batch_norm(args, call.parts(x), call.with_scratch(reducer), call.stream());
-  };
-  std::vector<std::int32_t> tensors = x;
-  tensors.insert(tensors.end(), norm.inputs.begin() + 1, norm.inputs.end());
-  tensors.insert(tensors.end(), {residual, y, mask, mean, invstd});
-  return {run, tensors, "batch_norm kernels", lowering.reducer.scratch_bytes(fixed.rows)};
-}
-
-Launch lower_recomputing(Lowering& lowering, const Fusion& fusion, std::int32_t norm) {
-  Graph& graph = lowering.graph;
-  const std::int32_t y = graph.add(graph.input(graph.nodes[fusion.core], 1));
-  graph.nodes[fusion.core].inputs[1] = y;
-  Launch launch = lower(lowering, fusion);
-
-  const Node& node = graph.nodes[norm];
-  const std::vector<std::int32_t> x = parts_of(lowering.views, node.inputs[0]);
-  launch.tensors.insert(launch.tensors.end(), x.begin(), x.end());
-  launch.tensors.insert(launch.tensors.end(),
-                        {node.inputs[1], node.inputs[2], node.outputs[1], node.outputs[2]});
-  launch.run = [=, gradient = launch.run, reducer = lowering.reducer](const Call& call) {
-    cuda::batch_norm_again({.rows = rows_of(call.graph.tensors[y]),
-                            .y = call.at(y),
-                            .relu = true,
-                            .parameter_dtype = call.graph.input(node, 1).dtype,
-                            .gamma = call.at(node.inputs[1]),
-                            .beta = call.at(node.inputs[2]),
-                            .mean = call.at<float>(node.outputs[1]),
-                            .invstd = call.at<float>(node.outputs[2])},
-                           call.parts(x), reducer, call.stream());
-    gradient(call);
+    if (shared) {
+      shared->gather(args, call, reducer);
+    }
+    if (fusion.partner < 0) {
+      cuda::batch_norm(args, call.parts(x), call.with_scratch(reducer), call.stream());
+      return;
+    }
+    cuda::BatchNormForward other = arguments_of(call.graph.nodes[fusion.partner], call);
+    other.sums = args.sums + cuda::channel_sums_bytes(args.rows.channels) / sizeof(double);
+    cuda::batch_norm_pair(args, call.at(x[0]), other, reducer, call.stream());
   };
   return launch;
 }
@@ -102,30 +132,35 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
   std::ranges::transform(dx, dx.begin(), [&](auto node) { return graph.nodes[node].outputs[0]; });
 
   const cuda::Rows rows = rows_of(graph.input(norm, 0));
+  const Fusion::Again again = fusion.again;
   const auto run = [=, in = norm.inputs, out = norm.outputs,
                     reducer = lowering.reducer](const Call& call) {
-    cuda::batch_norm_backward({.rows = rows,
-                               .dy = call.at(dy),
-                               .other_dy = call.at(other_dy),
-                               .mask = call.at<std::uint8_t>(mask),
-                               .gated = call.at(gated),
-                               .parameter_dtype = call.graph.tensors[in[2]].dtype,
-                               .gamma = call.at(in[2]),
-                               .mean = call.at<float>(in[3]),
-                               .invstd = call.at<float>(in[4]),
-                               .addend = call.at(addend),
-                               .dgamma = call.destination(out[1]),
-                               .dbeta = call.destination(out[2]),
-                               .sums = summed ? static_cast<double*>(call.zeroed) : nullptr},
-                              call.parts(x), call.parts(dx), call.with_scratch(reducer),
-                              call.stream());
+    cuda::batch_norm_backward(
+        {.rows = rows,
+         .dy = call.at(dy),
+         .other_dy = call.at(other_dy),
+         .mask = call.at<std::uint8_t>(mask),
+         .gated = call.at(gated),
+         .parameter_dtype = call.graph.tensors[in[2]].dtype,
+         .gamma = call.at(in[2]),
+         .mean = call.at<float>(in[3]),
+         .invstd = call.at<float>(in[4]),
+         .addend = call.at(addend),
+         .dgamma = call.destination(out[1]),
+         .dbeta = call.destination(out[2]),
+         .sums = summed ? static_cast<double*>(call.zeroed) : nullptr,
+         .again = {call.at(again.y), call.at(again.beta), call.at(again.residual)}},
+        call.parts(x), call.parts(dx), call.with_scratch(reducer), call.stream());
   };
-  std::vector<std::int32_t> tensors{gated,          dy, other_dy, mask, addend, norm.outputs[1],
-                                    norm.outputs[2]};
+  std::vector<std::int32_t> tensors{
+      gated,           dy,      other_dy,   mask,          addend, norm.outputs[1],
+      norm.outputs[2], again.y, again.beta, again.residual};
   tensors.insert(tensors.end(), norm.inputs.begin() + 2, norm.inputs.end());
   tensors.insert(tensors.end(), x.begin(), x.end());
   tensors.insert(tensors.end(), dx.begin(), dx.end());
-  return {run, tensors, "batch_norm_backward kernels", lowering.reducer.scratch_bytes(rows)};
+  Launch launch{run, tensors, "batch_norm_backward kernels", lowering.reducer.scratch_bytes(rows)};
+  launch.reuses = {{gated, dy}, {again.y, x[0]}, {dx[0], gated >= 0 ? gated : dy}, {dx[0], x[0]}};
+  return launch;
 }
 
 } // namespace bh::planning

@@ -1,6 +1,10 @@
 #include "common/planning/plan.hpp"
 
+#include <bench_host/workspace.hpp>
+
+#include <bit>
 #include <deque>
+#include <span>
 
 namespace bh::planning {
 namespace {
@@ -30,37 +34,58 @@ StreamPlan::StreamPlan(Graph graph, const std::vector<Fusion>& fusions,
   place_memory();
 }
 
-void StreamPlan::assign_streams() {
-  std::vector<std::size_t> aside;
+std::vector<std::size_t> StreamPlan::steps_that(Overlap overlap) const {
+  std::vector<std::size_t> found;
   for (std::size_t i = 0; side_.stream != nullptr && i < steps_.size(); ++i) {
-    if (steps_[i].launch.may_overlap) {
-      aside.push_back(i);
+    if (steps_[i].launch.overlap == overlap) {
+      found.push_back(i);
     }
   }
-  for (std::size_t i = 0; i < aside.size(); ++i) {
-    Step& step = steps_[aside[i]];
+  return found;
+}
+
+void StreamPlan::assign_streams() {
+  const std::vector<std::size_t> behind = steps_that(Overlap::behind);
+  for (std::size_t i = 0; i < behind.size(); ++i) {
+    Step& step = steps_[behind[i]];
     step.done = cuda::make_event(cudaEventDisableTiming);
-    step.retired = (i + side_lag < aside.size() ? aside[i + side_lag] : steps_.size()) - 1;
+    step.retired = (i + side_lag < behind.size() ? behind[i + side_lag] : steps_.size()) - 1;
+  }
+
+  std::map<std::int32_t, std::size_t> first_use; // By a launch on the main stream.
+  for (const std::size_t i : steps_that(Overlap::none)) {
+    for (const std::int32_t tensor : steps_[i].launch.tensors) {
+      first_use.emplace(tensor, i);
+    }
+  }
+  // The main stream runs the first of these itself. It waits for the rest in batches that double,
+  // which keeps the waits few.
+  const std::vector<std::size_t> ahead = steps_that(Overlap::ahead);
+  std::size_t needed = steps_.size();
+  for (std::size_t end = ahead.size(); end > 1; end = std::bit_floor(end - 1)) {
+    const auto batch = std::span(ahead).first(end).subspan(std::bit_floor(end - 1));
+    for (const std::size_t i : batch) {
+      for (const std::int32_t tensor : steps_[i].launch.tensors) {
+        needed = first_use.contains(tensor) ? std::min(needed, first_use[tensor]) : needed;
+      }
+    }
+    for (const std::size_t i : batch) {
+      steps_[i].done = cuda::make_event(cudaEventDisableTiming);
+      steps_[i].retired = needed - 1;
+    }
   }
 }
 
 void StreamPlan::place_memory() {
-  std::vector<Lifetime> buffers(graph_.tensors.size());
-  for (std::size_t i = 0; i < steps_.size(); ++i) {
-    for (const std::int32_t tensor : steps_[i].launch.tensors) {
-      if (tensor >= 0 && graph_.tensors[tensor].role == BH_INTERNAL) {
-        buffers[tensor].bytes = graph_.tensors[tensor].bytes();
-        buffers[tensor].use_at(i);
-        buffers[tensor].use_at(steps_[i].retired);
-      }
-    }
-    buffers.push_back({steps_[i].launch.scratch_bytes, i, steps_[i].retired});
-  }
-  placement_ = place_buffers(buffers);
-  zeroed_ = {placement_.bytes};
+  std::vector<Demand> demands;
+  demands.reserve(steps_.size());
   for (const Step& step : steps_) {
-    zeroed_.push_back(zeroed_.back() + round_up(static_cast<std::int64_t>(step.launch.zeroed_bytes),
-                                                buffer_alignment));
+    demands.push_back(
+        {step.launch.tensors, step.launch.reuses, step.launch.scratch_bytes, step.retired});
+  }
+  zeroed_ = {memory_.emplace(graph_, demands).workspace_bytes()};
+  for (const Step& step : steps_) {
+    zeroed_.push_back(zeroed_.back() + aligned(step.launch.zeroed_bytes));
   }
   info_.workspace_bytes = zeroed_.back();
 }
@@ -79,13 +104,16 @@ void StreamPlan::bind(const Launch& launch, const bh_run& run) {
   for (const std::int32_t tensor : launch.tensors) {
     if (tensor >= 0) {
       buffers_[tensor] = graph_.tensors[tensor].role == BH_INTERNAL
-                             ? offset_by(run.workspace, placement_.offsets[tensor])
+                             ? memory_->tensor(tensor, run.workspace)
                              : run.buffers[tensor];
     }
   }
 }
 
 void StreamPlan::run(const bh_run& run) {
+  if (memory_->borrows() && run.write_mode == BH_ADD) {
+    throw Error("cannot add to gradients whose memory was given as spare");
+  }
   const Lane main{cuda::native(run.stream)};
   zero_for(run);
   std::uint32_t* overflow =
@@ -93,16 +121,19 @@ void StreamPlan::run(const bh_run& run) {
 
   std::deque<const Step*> running; // On the side stream, oldest first.
   for (std::size_t i = run.first_group; i < run.first_group + run.group_count; ++i) {
-    for (; !running.empty() && running.front()->retired < i; running.pop_front()) {
-      wait(main, running.front()->done);
+    const auto due = std::find_if(running.rbegin(), running.rend(),
+                                  [&](const Step* step) { return step->retired < i; });
+    if (due != running.rend()) {
+      wait(main, (*due)->done);
+      running.erase(running.begin(), due.base());
     }
     const Step& step = steps_[i];
     const Lane& lane = step.done ? side_ : main;
-    if (step.done) {
+    if (step.done && (i == run.first_group || !steps_[i - 1].done)) {
       record(fork_, main);
       wait(lane, fork_);
     }
-    void* scratch = offset_by(run.workspace, placement_.offsets[buffers_.size() + i]);
+    void* scratch = memory_->scratch(i, run.workspace);
     bind(step.launch, run);
     step.launch.run({graph_, buffers_, lane, scratch, offset_by(run.workspace, zeroed_[i]),
                      run.write_mode == BH_ADD, overflow, run.state});

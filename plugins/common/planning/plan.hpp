@@ -2,7 +2,7 @@
 
 #include "common/planning/launch.hpp"
 
-#include <bench_host/workspace.hpp>
+#include <optional>
 
 namespace bh::planning {
 
@@ -24,6 +24,7 @@ private:
     std::size_t retired; ///< The last step that it may overlap.
   };
 
+  std::vector<std::size_t> steps_that(Overlap overlap) const;
   void assign_streams();
   void place_memory();
   void zero_for(const bh_run& run) const;
@@ -34,7 +35,7 @@ private:
   Lane side_;
   std::vector<void*> buffers_; // By tensor; those of a launch are set just before it runs.
   cuda::Event fork_ = cuda::make_event(cudaEventDisableTiming);
-  Placement placement_;               // Tensors, then each step's scratch.
+  std::optional<Memory> memory_;
   std::vector<std::uint64_t> zeroed_; // Where each step's zeroed memory starts, then the end.
   PlanInfo info_;
 };

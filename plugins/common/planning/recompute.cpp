@@ -3,44 +3,116 @@
 #include <set>
 
 namespace bh::planning {
+namespace {
 
-std::map<std::int32_t, std::int32_t> find_recomputed(const Graph& graph,
-                                                     const std::vector<Fusion>& fusions,
-                                                     const Views& views,
-                                                     std::uint64_t most_kept_bytes) {
-  std::set<std::int32_t> masked; // ReLU nodes, whose gradients read a mask and not the result.
-  for (const Fusion& fusion : fusions) {
-    masked.insert(fusion.relu);
-  }
-  std::map<std::int32_t, std::vector<std::int32_t>> late_readers;
-  const auto producers = graph.producers();
-  for (std::int32_t i = 0; i < std::ssize(graph.nodes); ++i) {
-    for (const std::int32_t input : graph.nodes[i].inputs) {
-      if (graph.nodes[i].phase == BH_BACKWARD && !masked.contains(i) &&
-          graph.tensors[input].role == BH_INTERNAL &&
-          graph.nodes[producers[input]].phase == BH_FORWARD) {
-        for (const std::int32_t part : parts_of(views, input)) {
-          late_readers[part].push_back(i);
+class Recomputer {
+public:
+  Recomputer(Graph& graph, std::vector<Fusion> fusions, const Views& views)
+      : graph_(graph), fusions_(std::move(fusions)), views_(views) {
+    const auto producers = graph.producers();
+    std::set<std::int32_t> masked; // Results of ReLUs, whose gradients read their masks instead.
+    for (std::size_t i = 0; i < fusions_.size(); ++i) {
+      positions_.emplace_back(i, 0);
+      for (const std::int32_t index : fusions_[i].nodes()) {
+        const Node& node = graph.nodes[index];
+        if (node.op == "relu" && index == fusions_[i].relu) {
+          masked.insert(node.outputs[0]);
+        } else if (node.op == "batch_norm_backward") {
+          backward_of_[node.inputs[3]] = i;
+        }
+        for (const std::int32_t input : node.inputs) {
+          if (node.phase == BH_BACKWARD && graph.tensors[input].role == BH_INTERNAL &&
+              graph.nodes[producers[input]].phase == BH_FORWARD &&
+              !(node.op == "relu_backward" && masked.contains(input))) {
+            note_late_reader(input, i);
+          }
         }
       }
     }
   }
-  std::uint64_t kept_bytes = 0;
-  for (const auto& entry : late_readers) {
-    kept_bytes += graph.tensors[entry.first].bytes();
+
+  std::uint64_t kept_bytes() const {
+    std::uint64_t bytes = 0;
+    for (const auto& entry : late_readers_) {
+      bytes += graph_.tensors[entry.first].bytes();
+    }
+    return bytes;
   }
 
-  std::map<std::int32_t, std::int32_t> recomputed;
-  for (const Fusion& fusion : fusions) {
-    if (kept_bytes > most_kept_bytes && graph.nodes[fusion.core].op == "batch_norm" &&
-        fusion.relu >= 0 && fusion.add < 0) {
-      const std::vector<std::int32_t>& readers = late_readers[graph.nodes[fusion.relu].outputs[0]];
-      if (readers.size() == 1 && graph.nodes[readers[0]].op.ends_with("_backward_weights")) {
-        recomputed[readers[0]] = fusion.core;
+  /// From the first layer on, so that in a chain of residual blocks every second result is kept.
+  void drop_results() {
+    for (const Fusion& fusion : fusions_) {
+      if (graph_.nodes[fusion.core].op == "batch_norm" && fusion.relu >= 0 && may_drop(fusion)) {
+        drop(fusion);
       }
     }
   }
-  return recomputed;
+
+  std::vector<Fusion> in_order() const {
+    std::map<Position, Fusion> sorted;
+    for (std::size_t i = 0; i < fusions_.size(); ++i) {
+      sorted[positions_[i]] = fusions_[i];
+    }
+    std::vector<Fusion> ordered;
+    std::ranges::transform(sorted, std::back_inserter(ordered),
+                           [](auto& entry) { return entry.second; });
+    return ordered;
+  }
+
+private:
+  using Position = std::pair<std::size_t, std::size_t>;
+
+  void note_late_reader(std::int32_t tensor, std::size_t fusion) {
+    for (const std::int32_t part : parts_of(views_, tensor)) {
+      late_readers_[part].push_back(fusion);
+    }
+  }
+
+  bool may_drop(const Fusion& fusion) const {
+    const Node& norm = graph_.nodes[fusion.core];
+    const auto readers = late_readers_.find(graph_.nodes[fusion.relu].outputs[0]);
+    const auto backward = backward_of_.find(norm.outputs[1]);
+    if (readers == late_readers_.end() || backward == backward_of_.end() ||
+        !std::ranges::all_of(readers->second,
+                             [&](auto i) { return ends_in_gradients(graph_, fusions_[i]); })) {
+      return false;
+    }
+    const Fusion& maker = fusions_[backward->second];
+    return fusion.add < 0 ||
+           (late_readers_.contains(other_term(graph_, fusion.add, norm.outputs[0])) &&
+            !views_.contains(norm.inputs[0]) && maker.sum < 0 && maker.slices.empty());
+  }
+
+  void drop(const Fusion& fusion) {
+    const Node& norm = graph_.nodes[fusion.core];
+    const std::int32_t y = graph_.nodes[fusion.relu].outputs[0];
+    const std::size_t maker = backward_of_.at(norm.outputs[1]);
+    const std::int32_t copy = graph_.add(graph_.tensors[y]);
+    fusions_[maker].again = {copy, norm.inputs[2], other_term(graph_, fusion.add, norm.outputs[0])};
+    for (const std::size_t reader : late_readers_.at(y)) {
+      graph_.nodes[fusions_[reader].core].inputs[1] = copy;
+      positions_[reader] = std::max(positions_[reader], {maker, reader + 1});
+    }
+    late_readers_.erase(y);
+  }
+
+  Graph& graph_;
+  std::vector<Fusion> fusions_;
+  const Views& views_;
+  std::vector<Position> positions_;
+  std::map<std::int32_t, std::vector<std::size_t>> late_readers_; // Of each tensor that is kept.
+  std::map<std::int32_t, std::size_t> backward_of_;               // By a batch norm's saved mean.
+};
+
+} // namespace
+
+std::vector<Fusion> recompute(Graph& graph, std::vector<Fusion> fusions, const Views& views,
+                              std::uint64_t most_kept_bytes) {
+  Recomputer recomputer(graph, std::move(fusions), views);
+  if (recomputer.kept_bytes() > most_kept_bytes) {
+    recomputer.drop_results();
+  }
+  return recomputer.in_order();
 }
 
 } // namespace bh::planning

@@ -21,7 +21,7 @@ std::string key_of(const Problem& problem, int trials) {
     key << ' ' << pair.h << ',' << pair.w;
   }
   key << " cap " << problem.workspace_cap << " trials " << trials
-      << (problem.deterministic ? " deterministic" : "");
+      << (problem.deterministic ? " deterministic" : "") << (problem.thin ? " thin" : "");
   if (problem.tail != TailKind::plain) {
     key << " tail " << static_cast<int>(problem.tail);
   }
@@ -40,11 +40,20 @@ std::string fingerprint(const std::vector<Candidate>& candidates) {
   return " among " + std::to_string(sum);
 }
 
+std::vector<Candidate> joined(const std::vector<std::vector<Candidate>>& field) {
+  std::vector<Candidate> all;
+  for (const auto& candidates : field) {
+    all.insert(all.end(), candidates.begin(), candidates.end());
+  }
+  return all;
+}
+
 /// On a large problem a library's worst engines take half a minute for one launch. They are found
 /// out on a sixteenth of the batch.
 class Screen {
 public:
-  Screen(const Device& device, const EngineSource& source, Problem problem) {
+  Screen(const Device& device, const std::function<std::vector<Candidate>(const Problem&)>& source,
+         Problem problem) {
     constexpr double least_macs = 2e11;
     constexpr std::int64_t parts = 16;
     Window& window = problem.window;
@@ -71,9 +80,25 @@ private:
 
 } // namespace
 
-Tuner::Tuner(const Device& device, EngineSource source, TuningCache cache, std::string platform)
-    : device_(device), source_(std::move(source)), cache_(std::move(cache)),
+Tuner::Tuner(const Device& device, const Libraries& libraries, TuningCache cache,
+             std::string platform)
+    : device_(device), libraries_(libraries), cache_(std::move(cache)),
       platform_(std::move(platform)) {}
+
+/// A library's refusal counts only where no other has an engine.
+Tuner::Field Tuner::field_for(const Problem& problem) const {
+  Field field;
+  for (const auto& library : libraries_) {
+    try {
+      field.push_back(library->candidates(problem));
+    } catch (const Error& error) {
+      if (error.status() != BH_UNSUPPORTED || (field.empty() && library == libraries_.back())) {
+        throw;
+      }
+    }
+  }
+  return field;
+}
 
 const Engine& Tuner::choose(const Problem& problem, int trials) {
   trials = problem.deterministic ? 1 : trials;
@@ -81,8 +106,8 @@ const Engine& Tuner::choose(const Problem& problem, int trials) {
   if (const auto known = chosen_.find(key); known != chosen_.end()) {
     return known->second;
   }
-  const auto candidates = source_(problem);
-
+  const Field field = field_for(problem);
+  const std::vector<Candidate> candidates = joined(field);
   const std::string stored_key = key + fingerprint(candidates);
 
   Engine engine;
@@ -93,42 +118,48 @@ const Engine& Tuner::choose(const Problem& problem, int trials) {
     engine = candidates[0].build();
   }
   if (!engine.launch) {
-    engine = fastest(problem, candidates, trials);
+    engine = fastest(problem, field, trials);
     cache_.store(stored_key, engine.name);
   }
   return chosen_[key] = std::move(engine);
 }
 
-Engine Tuner::fastest(const Problem& problem, const std::vector<Candidate>& candidates,
-                      int trials) {
+Engine Tuner::fastest(const Problem& problem, const Field& field, int trials) {
   Bench bench(device_, problem);
-  Screen screen(device_, source_, problem);
+  Screen screen(
+      device_, [this](const Problem& smaller) { return joined(field_for(smaller)); }, problem);
   Engine best;
   float best_ms = std::numeric_limits<float>::infinity();
   Error last_error("no engine takes this shape and type within the workspace cap", BH_UNSUPPORTED);
-  for (const Candidate& candidate : candidates) {
-    // Compiling an engine takes about a second, so those are a last resort.
-    if (best.launch && (trials == 0 || candidate.compiled_at_run_time)) {
-      break;
-    }
-    Engine engine = candidate.build();
-    if (!engine.launch) {
-      continue;
-    }
+  const auto try_out = [&](Engine engine) {
     try {
       const float ms = screen.is_hopeless(engine.name, best_ms)
                            ? std::numeric_limits<float>::infinity()
                            : bench.time(engine, best_ms);
-      trials = std::max(trials - 1, 0);
       // More memory must buy more than noise.
       if (ms < best_ms * (engine.workspace_bytes > best.workspace_bytes ? 0.98F : 1.0F)) {
         best = std::move(engine);
         best_ms = ms;
       }
+      return true;
     } catch (const Error& error) {
       last_error = Error(engine.name + ": " + error.what(), error.status());
       if (cudaStreamSynchronize(cuda::native(device_.stream())) != cudaSuccess) {
         throw Error(last_error); // The fault has spoilt the context for every engine.
+      }
+      return false;
+    }
+  };
+  for (const std::vector<Candidate>& candidates : field) {
+    int timed = 0;
+    for (const Candidate& candidate : candidates) {
+      // Compiling an engine takes about a second, so those are a last resort.
+      if (best.launch &&
+          (timed >= trials || problem.deterministic || candidate.compiled_at_run_time)) {
+        break;
+      }
+      if (Engine engine = candidate.build(); engine.launch && try_out(std::move(engine))) {
+        ++timed;
       }
     }
   }

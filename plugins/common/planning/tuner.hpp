@@ -11,17 +11,20 @@ namespace bh::planning {
 class Tuner {
 public:
   /// `platform` names all that a choice depends on besides the problem: the GPU and libraries.
-  Tuner(const Device& device, EngineSource source, TuningCache cache, std::string platform);
+  Tuner(const Device& device, const Libraries& libraries, TuningCache cache, std::string platform);
 
-  /// Times up to `trials` engines. A deterministic problem takes the source's first choice,
+  /// Times up to `trials` engines of each library. A deterministic problem takes the first choice,
   /// because timings differ from run to run.
   const Engine& choose(const Problem& problem, int trials);
 
 private:
-  Engine fastest(const Problem& problem, const std::vector<Candidate>& candidates, int trials);
+  using Field = std::vector<std::vector<Candidate>>; ///< By library.
+
+  Field field_for(const Problem& problem) const;
+  Engine fastest(const Problem& problem, const Field& field, int trials);
 
   Device device_;
-  EngineSource source_;
+  const Libraries& libraries_;
   TuningCache cache_;
   std::string platform_;
   std::map<std::string, Engine> chosen_;

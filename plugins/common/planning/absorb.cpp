@@ -1,13 +1,9 @@
-#include "custom/absorb.hpp"
+#include "common/planning/absorb.hpp"
 
-namespace bh::custom {
+#include <utility>
+
+namespace bh::planning {
 namespace {
-
-using planning::Fusion;
-
-/// Over fewer pixels, a channel's spread can be as small as the rounding of its stored values,
-/// which the fused sums do not see.
-constexpr std::int64_t least_summed_pixels = 64;
 
 class Absorber {
 public:
@@ -27,6 +23,7 @@ public:
       const std::string op = fusion.core >= 0 ? graph_.nodes[fusion.core].op : "";
       if (op == "batch_norm") {
         absorb_statistics(fusion);
+        absorb_partner(fusion);
       } else if (op == "batch_norm_backward" && fusion.relu >= 0) {
         absorb_backward_sums(fusion);
       } else if (op == "relu_backward") {
@@ -50,10 +47,8 @@ private:
     return graph_.tensors[tensor].role == BH_INTERNAL && consumers_[tensor].size() == 1;
   }
 
-  /// A sum of squares is too coarse for fp32, whose batch norms keep their own sweeps.
   bool may_sum(std::int32_t tensor) const {
-    return !deterministic_ && is_half(graph_.tensors[tensor].dtype) &&
-           graph_.tensors[tensor].shape.pixels() >= least_summed_pixels;
+    return !deterministic_ && suits_channel_sums(graph_.tensors[tensor]);
   }
 
   std::int32_t take(std::int32_t node) {
@@ -70,6 +65,28 @@ private:
     if (may_sum(x) && is_lone(producers_[x], "conv") &&
         std::ranges::all_of(consumers_[x], is_later)) {
       fusion.product = take(producers_[x]);
+    }
+  }
+
+  /// Where both terms of the add are normalised, neither result need be stored.
+  void absorb_partner(Fusion& fusion) {
+    if (fusion.product < 0 || fusion.add < 0) {
+      return;
+    }
+    const std::int32_t residual =
+        other_term(graph_, fusion.add, graph_.nodes[fusion.core].outputs[0]);
+    const std::int32_t norm = producers_[residual];
+    if (norm < 0 || graph_.nodes[norm].op != "batch_norm" || !is_private(residual)) {
+      return;
+    }
+    Fusion& other = fusions_[positions_[norm]];
+    const auto may_wait = [&](auto reader) {
+      return reader == norm || graph_.nodes[reader].phase == BH_BACKWARD;
+    };
+    if (other.nodes() == std::vector{other.product, norm} &&
+        std::ranges::all_of(consumers_[graph_.nodes[norm].inputs[0]], may_wait)) {
+      fusion.partner = norm;
+      fusion.partner_product = std::exchange(other, {}).product;
     }
   }
 
@@ -127,4 +144,4 @@ std::vector<Fusion> absorb_into_products(const Graph& graph, std::vector<Fusion>
   return Absorber(graph, std::move(fusions), deterministic).run();
 }
 
-} // namespace bh::custom
+} // namespace bh::planning

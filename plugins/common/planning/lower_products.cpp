@@ -1,9 +1,45 @@
-#include "custom/lower_products.hpp"
+// Convolutions and linear layers, whoever's engines run them.
+#include "common/planning/launch.hpp"
 
-#include "custom/engines.hpp"
-
-namespace bh::custom {
+namespace bh::planning {
 namespace {
+
+/// A linear layer as a 1x1 convolution over one pixel that holds all of a sample.
+Window flattened(Window window) {
+  window.x = {window.x.n, window.x.c * window.x.h * window.x.w};
+  window.kernel = {1, 1};
+  return window;
+}
+
+Problem problem_of(const Lowering& lowering, const Node& node) {
+  const Graph& graph = lowering.graph;
+  const bh_dtype dtype = graph.input(node, 0).dtype;
+  // cuDNN's good fp32 engines transpose their operands, and the rest can be 40 times slower.
+  const std::uint64_t own_bytes =
+      graph.input(node, 0).bytes() + graph.input(node, 1).bytes() + graph.output(node, 0).bytes();
+  Problem problem{.window = window_of(graph, node),
+                  .pass = pass_of(node),
+                  .linear = node.op.starts_with("linear"),
+                  .dtype = dtype,
+                  .tf32 = dtype == BH_F32 && (lowering.flags & BH_ALLOW_TF32) != 0,
+                  .deterministic = (lowering.flags & BH_DETERMINISTIC) != 0,
+                  .workspace_cap = std::max(lowering.workspace_cap, 2 * own_bytes)};
+  problem.thin = !problem.linear && problem.window.x.c <= 4;
+  if (problem.window.groups == 1) {
+    problem.window.x.c = cuda::padded(problem.window.x.c);
+    problem.window.y.c = cuda::padded(problem.window.y.c);
+  }
+  problem.window = problem.linear ? flattened(problem.window) : problem.window;
+  return problem;
+}
+
+const Engine& tune(Lowering& lowering, const Node& node, const Problem& problem) {
+  try {
+    return lowering.tuner.choose(problem, lowering.trials);
+  } catch (const Error& error) {
+    throw Error("cannot run " + node.layer + " (" + node.op + "): " + error.what(), error.status());
+  }
+}
 
 /// A Tail's tensors, each -1 if it has none.
 struct TailTensors {
@@ -20,7 +56,6 @@ struct TailTensors {
 
 Launch launch_of(Lowering& lowering, const Node& node, TailKind kind, const TailTensors& tail) {
   Problem problem = problem_of(lowering, node);
-  problem.window = problem.linear ? flattened(problem.window) : problem.window;
   problem.result_dtype = lowering.graph.tensors[tail.result].dtype;
   problem.tail = kind;
   const Engine engine = tune(lowering, node, problem);
@@ -41,22 +76,40 @@ Launch launch_of(Lowering& lowering, const Node& node, TailKind kind, const Tail
                                .dbias = tail.dbias >= 0 ? call.destination(tail.dbias)
                                                         : cuda::Destination()}});
   };
-  Launch launch{run, tail.x, engine.name, engine.workspace_bytes, group_flags(engine)};
+  Launch launch{run, tail.x, engine.name, engine.workspace_bytes,
+                engine.tensor_cores ? unsigned{BH_GROUP_TENSOR_CORES} : 0};
   launch.tensors.insert(launch.tensors.end(),
                         {node.inputs[0], node.inputs[1], tail.result, tail.bias, tail.new_mask,
                          tail.addend, tail.gate, tail.mean, tail.dbias});
   launch.zeroed_bytes =
       summed ? cuda::channel_sums_bytes(lowering.graph.output(node, 0).shape.c) : 0;
+  if (engine.fuses_tail && tail.addend != node.inputs[0]) {
+    launch.reuses = {{tail.result, tail.addend}};
+  }
   return launch;
 }
 
 /// `second` is batch norm's map, which needs no scratch memory.
 Launch in_turn(Launch first, const Launch& second) {
   first.tensors.insert(first.tensors.end(), second.tensors.begin(), second.tensors.end());
+  first.reuses.insert(first.reuses.end(), second.reuses.begin(), second.reuses.end());
   first.run = [product = first.run, map = second.run](const Call& call) {
     product(call);
     map(call);
   };
+  return first;
+}
+
+/// Two convolutions, with the second one's sums after the first one's.
+Launch both(Launch first, const Launch& second) {
+  first.tensors.insert(first.tensors.end(), second.tensors.begin(), second.tensors.end());
+  first.run = [one = first.run, other = second.run, offset = first.zeroed_bytes](Call call) {
+    one(call);
+    call.zeroed = offset_by(call.zeroed, offset);
+    other(call);
+  };
+  first.scratch_bytes = std::max(first.scratch_bytes, second.scratch_bytes);
+  first.zeroed_bytes += second.zeroed_bytes;
   return first;
 }
 
@@ -73,8 +126,13 @@ Launch lower_weights_pass(Lowering& lowering, const Fusion& fusion) {
                          .dbias = result_of(graph, fusion.bias, fusion.bias_cast)};
   Launch launch =
       launch_of(lowering, node, tail.dbias >= 0 ? TailKind::bias_gradient : TailKind::plain, tail);
-  launch.may_overlap = may_overlap(lowering, node, tail.result) &&
-                       (tail.dbias < 0 || lowering.consumers[tail.dbias].empty());
+  // A weight gradient over more than this fills the GPU alone. Beside other kernels it would only
+  // slow them down, and pin its inputs in memory for longer.
+  constexpr std::uint64_t most_bytes = 96 << 20;
+  if (ends_in_gradients(graph, fusion) &&
+      graph.input(node, 0).bytes() + graph.input(node, 1).bytes() <= most_bytes) {
+    launch.overlap = Overlap::behind;
+  }
   return launch;
 }
 
@@ -106,7 +164,7 @@ Launch lower_product(Lowering& lowering, const Fusion& fusion) {
   }
   if (fusion.product < 0) {
     return launch_of(
-        lowering, node, TailKind::plain,
+        lowering, node, fusion.relu >= 0 || bias_of(node) >= 0 ? TailKind::biased : TailKind::plain,
         {.result = result_of(graph, fusion.core, fusion.relu),
          .bias = bias_of(node),
          .relu = fusion.relu >= 0,
@@ -115,9 +173,20 @@ Launch lower_product(Lowering& lowering, const Fusion& fusion) {
   if (pass_of(node) == Pass::data) {
     return lower_gated(lowering, fusion);
   }
-  Launch product = launch_of(lowering, node, TailKind::statistics,
-                             {.result = node.outputs[0], .bias = bias_of(node)});
+  const auto summing = [&](const Node& conv) {
+    return launch_of(lowering, conv, TailKind::statistics,
+                     {.result = conv.outputs[0], .bias = bias_of(conv)});
+  };
+  Launch product = summing(node);
+  if (fusion.partner >= 0) {
+    const Launch partner = summing(graph.nodes[fusion.partner_product]);
+    const bool leads =
+        fusion.product < fusion.partner_product; // The names follow the nodes' order.
+    product.engine =
+        (leads ? product : partner).engine + " + " + (leads ? partner : product).engine;
+    product = both(std::move(product), partner);
+  }
   return in_turn(std::move(product), lower_batch_norm(lowering, fusion));
 }
 
-} // namespace bh::custom
+} // namespace bh::planning

@@ -1,0 +1,48 @@
+// Where a plan keeps its own tensors and its scratch memory: in place of an input that is done
+// with, in gradients that are not written yet, or else in the workspace.
+#pragma once
+
+#include <bench_host/graph.hpp>
+
+namespace bh::planning {
+
+/// An element-wise result, and an input whose memory it may take if that is of the same size.
+struct Reuse {
+  std::int32_t result;
+  std::int32_t input;
+};
+
+/// What one launch needs.
+struct Demand {
+  std::vector<std::int32_t> tensors; ///< -1 is ignored, here and in the next.
+  std::vector<Reuse> reuses;
+  std::uint64_t scratch_bytes = 0;
+  std::size_t retired = 0; ///< The last launch that it may overlap, or itself.
+};
+
+class Memory {
+public:
+  Memory(const Graph& graph, const std::vector<Demand>& launches);
+
+  std::uint64_t workspace_bytes() const { return workspace_bytes_; }
+  bool borrows() const { return borrows_; }
+  void* tensor(std::int32_t index, void* workspace) const { return at(index, workspace); }
+  void* scratch(std::size_t launch, void* workspace) const {
+    return at(tensor_count_ + launch, workspace);
+  }
+
+private:
+  struct Place {
+    void* borrowed = nullptr;
+    std::uint64_t offset = 0; ///< In the workspace, if it is not borrowed.
+  };
+
+  void* at(std::size_t index, void* workspace) const;
+
+  std::size_t tensor_count_;
+  std::vector<Place> places_; // Of the tensors, and then of each launch's scratch memory.
+  std::uint64_t workspace_bytes_ = 0;
+  bool borrows_ = false;
+};
+
+} // namespace bh::planning
