@@ -83,6 +83,7 @@ add_library(bh_host STATIC
   results/stored.cpp
   results/training_record.cpp
   results/warnings.cpp
+  run/bulk_vector.cpp
   run/cell_run.cpp
   run/executor.cpp
   run/framework.cpp

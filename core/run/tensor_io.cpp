@@ -8,13 +8,13 @@
 namespace bh::host {
 
 void upload(const Device& device, const Tensor& tensor, void* memory, const Values& values) {
-  std::vector<std::byte> stored(tensor.bytes());
+  BulkVector<std::byte> stored(tensor.bytes());
   write_dense(tensor, stored.data(), values.data(), false);
   device.copy_now(memory, stored.data(), stored.size());
 }
 
 Values download(const Device& device, const Tensor& tensor, const void* memory) {
-  std::vector<std::byte> stored(tensor.bytes());
+  BulkVector<std::byte> stored(tensor.bytes());
   device.copy_now(stored.data(), memory, stored.size());
   Values values(tensor.shape.elements());
   read_dense(tensor, stored.data(), values.data());

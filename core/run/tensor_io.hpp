@@ -1,12 +1,14 @@
 // Tensors to and from a device, as dense channels-last arrays of doubles.
 #pragma once
 
+#include "run/bulk_vector.hpp"
+
 #include <bench_host/device.hpp>
 #include <bench_host/graph.hpp>
 
 namespace bh::host {
 
-using Values = std::vector<double>;
+using Values = BulkVector<double>;
 
 /// Rounds to the tensor's type, and zeroes its padding.
 void upload(const Device& device, const Tensor& tensor, void* memory, const Values& values);

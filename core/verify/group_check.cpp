@@ -149,11 +149,17 @@ public:
     tested.run(inputs, BH_OVERWRITE);
 
     IsolatedRun exact(oracle, in_type(own_.graph, oracle_dtype), oracle_flags);
-    TensorValues shared;
-    for_each_tensor({BH_INPUT, BH_STATE}, [&](std::int32_t own, std::int32_t whole) {
-      shared[own] = inputs.contains(whole) ? inputs[whole] : tested.read(whole);
-    });
+    TensorValues shared; // It borrows the inputs, which are too large to copy.
+    const auto exchange = [&](std::int32_t own, std::int32_t whole) {
+      if (inputs.contains(whole)) {
+        std::swap(shared[own], inputs[whole]);
+      } else if (!shared.contains(own)) {
+        shared[own] = tested.read(whole);
+      }
+    };
+    for_each_tensor({BH_INPUT, BH_STATE}, exchange);
     exact.run(shared, BH_OVERWRITE);
+    for_each_tensor({BH_INPUT, BH_STATE}, exchange);
     for_each_tensor({BH_OUTPUT, BH_STATE, BH_GRADIENT}, [&](std::int32_t own, std::int32_t whole) {
       compare(own, tested.read(whole), exact.read(own), "");
     });

@@ -21,6 +21,15 @@ struct bh_event_s {
 namespace bh {
 namespace {
 
+/// Calls body(offset, bytes) for each part, in parallel.
+template <class Body> void in_parts(std::uint64_t bytes, Body body) {
+  constexpr std::uint64_t part = 1 << 20;
+#pragma omp parallel for if (bytes > part)
+  for (std::uint64_t at = 0; at < bytes; at += part) {
+    body(at, std::min(part, bytes - at));
+  }
+}
+
 std::string processor_name() {
   std::ifstream info("/proc/cpuinfo");
   for (std::string line; std::getline(info, line);) {
@@ -90,16 +99,15 @@ public:
   void take_memory_use(bh_memory_use* use) { *use = ledger_.take(); }
 
   void copy(void* to, const void* from, std::uint64_t bytes, bh_stream) {
-    constexpr std::uint64_t part = 1 << 20;
-#pragma omp parallel for if (bytes > part)
-    for (std::uint64_t at = 0; at < bytes; at += part) {
-      std::memcpy(offset_by(to, at), static_cast<const char*>(from) + at,
-                  std::min(part, bytes - at));
-    }
+    in_parts(bytes, [=](std::uint64_t at, std::uint64_t count) {
+      std::memcpy(offset_by(to, at), static_cast<const char*>(from) + at, count);
+    });
   }
 
   void fill(void* to, std::uint8_t byte, std::uint64_t bytes, bh_stream) {
-    std::memset(to, byte, bytes);
+    in_parts(bytes, [=](std::uint64_t at, std::uint64_t count) {
+      std::memset(offset_by(to, at), byte, count);
+    });
   }
 
   void create_stream(bh_stream* stream) { *stream = nullptr; }
