@@ -77,6 +77,7 @@ add_library(bh_host STATIC
   report/text.cpp
   results/cell_record.cpp
   results/comparisons.cpp
+  results/journal.cpp
   results/replace_file.cpp
   results/results.cpp
   results/schema.cpp
@@ -89,6 +90,7 @@ add_library(bh_host STATIC
   run/framework.cpp
   run/helpers.cpp
   run/initial_values.cpp
+  run/interruption.cpp
   run/job.cpp
   run/lineup.cpp
   run/model_state.cpp
@@ -103,6 +105,7 @@ add_library(bh_host STATIC
   run/worker.cpp
   run/workload.cpp
   scenario/cells.cpp
+  scenario/fingerprint.cpp
   scenario/resolve.cpp
   scenario/scenario.cpp
   scenario/settings.cpp

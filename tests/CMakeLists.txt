@@ -103,6 +103,7 @@ endfunction()
 # The system's Python is the one that sees apt's modules.
 add_python_test(readers /usr/bin/python3)
 add_python_test(install /usr/bin/python3)
+add_python_test(sweeps /usr/bin/python3)
 set(BH_TEST_PYTHON python3 CACHE STRING "A Python with torch, torchvision, onnx, onnxscript and onnxruntime")
 add_python_test(pytorch ${BH_TEST_PYTHON})
 if(TARGET plugin_onnx AND TARGET plugin_onednn)

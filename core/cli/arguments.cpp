@@ -21,6 +21,8 @@ po::options_description described_options() {
   add("filter", one("REGEX"), "take only the cells whose id matches");
   add("out", one("DIR"), "folder for the results (default: results/NAME/TIMESTAMP)");
   add("force", "replace the results in that folder");
+  add("resume", "run only the cells that its results lack (default: the newest folder)");
+  add("shard", one("I/N"), "run the I-th of N shares, counted from 1; report joins them");
   add("dry-run", "check the scenario and list its cells");
   add("profile", "after timing, show where the time goes: by kernel, op and layer");
   add("device", one("auto|cpu|gpu|N"),

@@ -6,6 +6,7 @@
 #include "report/text.hpp"
 #include "run/job.hpp"
 
+#include <csignal>
 #include <iostream>
 
 namespace bh::host {
@@ -38,6 +39,7 @@ int dispatch(const Names& command) {
 } // namespace bh::host
 
 int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN); // A file past its limit is then an error like a full disk.
   try {
     return bh::host::dispatch({argv, argv + argc});
   } catch (const bh::host::InputError& error) {

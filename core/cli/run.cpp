@@ -6,26 +6,47 @@
 #include "report/files.hpp"
 #include "report/terminal.hpp"
 #include "results/json.hpp"
+#include "run/interruption.hpp"
 #include "run/sweep.hpp"
 #include "scenario/cells.hpp"
+#include "scenario/fingerprint.hpp"
 
 #include <fmt/format.h>
 
 #include <ranges>
+#include <regex>
 
 namespace bh::host {
 namespace {
 
 namespace fs = std::filesystem;
 
-void apply_filter(std::vector<Cell>& cells, const Arguments& arguments) {
+Names ids_in(const std::vector<Cell>& cells) {
   Names ids;
   std::ranges::transform(cells, std::back_inserter(ids), &Cell::id);
+  return ids;
+}
+
+void apply_filter(std::vector<Cell>& cells, const Arguments& arguments) {
   std::vector<Cell> kept;
-  for (const std::size_t index : arguments.filtered(ids)) {
+  for (const std::size_t index : arguments.filtered(ids_in(cells))) {
     kept.push_back(std::move(cells[index]));
   }
   cells = std::move(kept);
+}
+
+/// Returns the `shard` of results.json.
+Json apply_shard(std::vector<Cell>& cells, const Value& given) {
+  std::smatch parts;
+  const bool matches = std::regex_match(given.text, parts, std::regex(R"((\d{1,6})/(\d{1,6}))"));
+  const std::size_t index = matches ? std::stoul(parts[1]) : 0;
+  const std::size_t count = matches ? std::stoul(parts[2]) : 0;
+  if (index < 1 || index > count) {
+    given.fail(
+        fmt::format("expected I/N with I from 1 to N, such as 1/4, not \"{}\".", given.text));
+  }
+  cells = shard_of(cells, index - 1, count);
+  return {{"index", index}, {"count", count}};
 }
 
 Names notes_for(const Scenario& scenario, const Expansion& expansion) {
@@ -57,7 +78,7 @@ int exit_code(const Json& cells, bool strict) {
                          [&](const Json& cell) { return cell["status"] == status; });
   };
   const auto acceptable = count("ok") + (strict ? 0 : count("unsupported"));
-  return count("ok") > 0 && acceptable == std::ssize(cells) ? 0 : 1;
+  return (count("ok") > 0 || cells.empty()) && acceptable == std::ssize(cells) ? 0 : 1;
 }
 
 /// Keeps a path as it was typed, for messages.
@@ -77,13 +98,57 @@ fs::path scenario_file(const std::string& word) {
                    {.kind = Value::Kind::scalar, .text = word, .location = {"bench-host"}});
 }
 
+fs::path folder_for(const Arguments& arguments, const std::string& scenario_name) {
+  return !arguments.text_of("out").empty() ? fs::path(arguments.text_of("out"))
+         : arguments.has("resume")         ? newest_default_folder(scenario_name)
+                                           : make_default_folder(scenario_name);
+}
+
+/// Runs what the folder lacks, and reports all that it then has.
+int run_into(const fs::path& folder, const Agenda& agenda, const Arguments& arguments,
+             const std::function<void(Results&)>& sweep) {
+  Results results(folder,
+                  arguments.has("resume")  ? Earlier::resume
+                  : arguments.has("force") ? Earlier::replace
+                                           : Earlier::refuse,
+                  agenda);
+  const auto tell = [&](const char* what, const char* advice) {
+    fmt::print(stderr, "{} {} of {} cells are done{}\n", what, results.document()["cells"].size(),
+               agenda.ids.size(), advice);
+  };
+  if (!results.document()["cells"].empty()) {
+    tell("Resuming:", ".");
+  }
+  if (!arguments.has("in-process")) {
+    catch_interruptions();
+  }
+  try {
+    sweep(results);
+  } catch (const Interrupted&) {
+    tell("\nInterrupted:", ". The same command with --resume runs the rest.");
+  }
+  results.save();
+  const Overview overview(results.document());
+  write_reports(overview, folder);
+  fmt::print("\n{}{}\n",
+             agenda.ids.empty() ? "This shard has no cells.\n"
+                                : render_terminal(overview, wants_colour()),
+             folder.string());
+  pass_on_interruption();
+  return exit_code(results.document()["cells"], arguments.has("strict"));
+}
+
 } // namespace
 
 int run_command(const Arguments& arguments) {
   Value file = read_yaml_file(scenario_file(arguments.words[0]));
-  arguments.expect(
-      1, "SCENARIO [options]",
-      {"set", "filter", "out", "force", "dry-run", "profile", "device", "strict", "in-process"});
+  arguments.expect(1, "SCENARIO [options]",
+                   {"set", "filter", "out", "force", "resume", "shard", "dry-run", "profile",
+                    "device", "strict", "in-process"});
+  if (arguments.has("force") && arguments.has("resume")) {
+    throw InputError(
+        "--force replaces earlier results and --resume keeps them. Give one of the two.");
+  }
   Catalog catalog = Catalog::discover(arguments.plugin_dirs);
   const GpuChoice gpu = choose_gpu(arguments, catalog);
   Names sets = arguments.sets;
@@ -94,13 +159,19 @@ int run_command(const Arguments& arguments) {
   Expansion expansion = expand(scenario, catalog);
   std::vector<Cell>& cells = expansion.cells;
   apply_filter(cells, arguments);
+  const Names notes = notes_for(scenario, expansion);
+  Json facts{{"scenario", to_json(scenario.document())},
+             {"notes", notes},
+             {"fingerprint", fingerprint_of(cells)}};
+  if (arguments.has("shard")) {
+    facts["shard"] = apply_shard(cells, arguments.value_of("shard"));
+  }
   std::ranges::for_each(cells, [&](Cell& cell) { gpu.apply_to(cell); });
   if (arguments.has("in-process") && cells.size() != 1) {
     throw InputError(fmt::format(
         "--in-process runs one cell, not {}. Pick one with --filter or --set.", cells.size()));
   }
 
-  const Names notes = notes_for(scenario, expansion);
   for (const std::string& note : notes) {
     fmt::print(stderr, "{}\n", printable(note));
   }
@@ -112,18 +183,12 @@ int run_command(const Arguments& arguments) {
     return 0;
   }
 
-  const fs::path folder = arguments.text_of("out").empty() ? make_default_folder(scenario.name)
-                                                           : fs::path(arguments.text_of("out"));
-  Results results(folder, arguments.has("force"), to_json(scenario.document()), arguments.command,
-                  notes);
-  Console console(cells.size());
-  run_sweep(cells, catalog, {gpu.index, arguments.has("in-process")}, results, console);
-  results.finish();
-  const Overview overview(results.document());
-  fmt::print("\n{}", render_terminal(overview, wants_colour()));
-  write_reports(overview, folder);
-  fmt::print("{}\n", folder.string());
-  return exit_code(results.document()["cells"], arguments.has("strict"));
+  return run_into(folder_for(arguments, scenario.name), {ids_in(cells), facts, arguments.command},
+                  arguments, [&](Results& results) {
+                    Console console(cells.size());
+                    run_sweep(cells, catalog, {gpu.index, arguments.has("in-process")}, results,
+                              console);
+                  });
 }
 
 } // namespace bh::host

@@ -28,6 +28,8 @@ int Child::start(const std::string& role) {
   process_ = fork();
   if (process_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setpgid(0, 0);
+    signal(SIGTTOU, SIG_IGN); // It may print to the terminal from that background group.
     fcntl(ends[1], F_SETFD, 0);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     if (getppid() == parent) {
@@ -46,9 +48,15 @@ int Child::start(const std::string& role) {
 
 Child::~Child() {
   if (process_ > 0) {
+    kill(-process_, SIGKILL); // Also what a plugin started, unless there is no group yet.
     kill(process_, SIGKILL);
     waitpid(process_, nullptr, 0);
   }
+}
+
+bool Child::has_ended() const {
+  siginfo_t ending{};
+  return waitid(P_PID, process_, &ending, WEXITED | WNOHANG | WNOWAIT) != 0 || ending.si_pid != 0;
 }
 
 std::string Child::wait() {

@@ -10,7 +10,8 @@
 namespace bh::host {
 
 /// The program, started again as "bench-host --child ROLE SOCKET". Its standard output goes to
-/// standard error, and it dies with the host.
+/// standard error, and it dies with the host. It has a process group of its own, so that Ctrl-C
+/// reaches only the host.
 class Child {
 public:
   explicit Child(const std::string& role);
@@ -19,6 +20,7 @@ public:
   ~Child();
 
   Channel& channel() { return channel_; }
+  bool has_ended() const;
   /// Waits for it. Empty if it ended well, else how it ended: "crashed (Segmentation fault)".
   std::string wait();
 

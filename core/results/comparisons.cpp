@@ -10,6 +10,7 @@ std::string key_without(Json settings, std::initializer_list<const char*> names)
   for (const char* name : names) {
     settings.erase(name);
   }
+  settings.erase("timeout"); // It changes no result.
   return canonical_text(settings);
 }
 

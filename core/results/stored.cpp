@@ -2,6 +2,7 @@
 
 #include "input/shipped.hpp"
 #include "results/comparisons.hpp"
+#include "results/journal.hpp"
 #include "results/json.hpp"
 #include "results/schema.hpp"
 
@@ -10,6 +11,7 @@
 
 #include <cstring>
 #include <fstream>
+#include <ranges>
 
 namespace bh::host {
 namespace {
@@ -89,6 +91,42 @@ Names labels_for(const std::vector<Run>& runs) {
   return labels;
 }
 
+/// Whether they are different shards of one run.
+bool are_shards(const std::vector<Json>& documents) {
+  std::set<Json> indices;
+  return std::ranges::all_of(documents, [&](const Json& one) {
+    return one.contains("shard") && one["shard"]["count"] == documents[0]["shard"]["count"] &&
+           one.value("fingerprint", "") == documents[0].value("fingerprint", "") &&
+           indices.insert(one["shard"]["index"]).second;
+  });
+}
+
+/// They compare no cell with another shard's, and so make one run again.
+Json join_shards(const std::vector<Json>& documents) {
+  std::map<std::int64_t, const Json*> shards;
+  for (const Json& document : documents) {
+    shards[document["shard"]["index"]] = &document;
+  }
+  Json joined = *shards.begin()->second;
+  const std::int64_t count = joined["shard"]["count"];
+  joined.erase("shard");
+  joined["cells"] = Json::array();
+  joined["complete"] = std::ssize(shards) == count;
+  for (const auto& [index, shard] : shards) {
+    joined["complete"] = joined["complete"] == true && (*shard)["complete"] == true;
+    joined["cells"].insert(joined["cells"].end(), (*shard)["cells"].begin(),
+                           (*shard)["cells"].end());
+  }
+  if (std::ssize(shards) < count) {
+    std::vector<std::int64_t> given;
+    std::ranges::copy(shards | std::views::keys, std::back_inserter(given));
+    joined["notes"].push_back(
+        fmt::format("Of {} shards, only these were joined: {}.", count, fmt::join(given, ", ")));
+  }
+  add_comparisons(joined["cells"]);
+  return joined;
+}
+
 } // namespace
 
 fs::path results_file(const fs::path& path) {
@@ -105,15 +143,27 @@ Json read_results(const fs::path& file) {
                            document["format"].dump()));
   }
   static const Json schema = Json::parse(shipped_text("schemas/results.schema.json"));
-  if (const std::string fault = schema_fault(document, schema); !fault.empty()) {
-    where.fail(fmt::format("this is not a results file, or a damaged one: {}.", fault));
+  const auto validate = [&] {
+    if (const std::string fault = schema_fault(document, schema); !fault.empty()) {
+      where.fail(fmt::format("this is not a results file, or a damaged one: {}.", fault));
+    }
+  };
+  validate();
+  if (document["complete"] == false) {
+    add_journal(file, document["cells"]);
+    validate();
   }
   add_comparisons(document["cells"]);
   return document;
 }
 
 Json join_results(const std::vector<Json>& documents) {
+  if (are_shards(documents)) {
+    return join_shards(documents);
+  }
   Json joined = documents.at(0);
+  joined.erase("shard");
+  joined.erase("fingerprint");
   std::vector<Run> runs;
   Names names;
   for (const Json& document : documents) {

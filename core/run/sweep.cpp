@@ -4,12 +4,14 @@
 #include "results/cell_record.hpp"
 #include "results/comparisons.hpp"
 #include "results/json.hpp"
+#include "run/interruption.hpp"
 #include "run/lineup.hpp"
 
 #include <fmt/format.h>
 
 #include <cstdio>
 #include <ranges>
+#include <set>
 
 namespace bh::host {
 namespace {
@@ -71,6 +73,10 @@ public:
     std::map<std::string, SharedOracle> oracles;
     std::list<Entrant> waiting;
     for (const std::size_t place : places) {
+      throw_if_interrupted();
+      if (results_.has(place)) {
+        continue;
+      }
       Entrant entrant{place, {.cell = cells[place]}};
       if (const Json obstacle = equip(entrant, oracles); obstacle.is_null()) {
         waiting.push_back(std::move(entrant));
@@ -148,6 +154,18 @@ private:
 };
 
 } // namespace
+
+std::vector<Cell> shard_of(const std::vector<Cell>& cells, std::size_t index, std::size_t count) {
+  const auto groups = groups_of(cells);
+  std::set<std::size_t> places;
+  for (std::size_t i = index; i < groups.size(); i += count) {
+    places.insert(groups[i].begin(), groups[i].end());
+  }
+  std::vector<Cell> shard;
+  std::ranges::transform(places, std::back_inserter(shard),
+                         [&](std::size_t place) { return cells[place]; });
+  return shard;
+}
 
 void run_sweep(const std::vector<Cell>& cells, const Catalog& catalog, const SweepOptions& options,
                Results& results, Console& console) {

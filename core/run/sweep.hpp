@@ -11,7 +11,11 @@ struct SweepOptions {
   bool in_process = false;
 };
 
-/// Runs the cells group by group, and saves the results after each cell.
+/// Every `count`-th group, from that of `index` on. Cells that are compared stay together.
+std::vector<Cell> shard_of(const std::vector<Cell>& cells, std::size_t index, std::size_t count);
+
+/// Runs the cells that `results` lacks, group by group, and adds each as it ends. May throw
+/// Interrupted.
 void run_sweep(const std::vector<Cell>& cells, const Catalog& catalog, const SweepOptions& options,
                Results& results, Console& console);
 

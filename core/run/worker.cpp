@@ -3,10 +3,14 @@
 #include "input/yaml.hpp"
 #include "loader/child.hpp"
 #include "results/json.hpp"
+#include "run/interruption.hpp"
 #include "run/job.hpp"
+#include "run/stopwatch.hpp"
 
 #include <fmt/format.h>
 #include <malloc.h>
+
+#include <thread>
 
 namespace bh::host {
 
@@ -66,33 +70,79 @@ private:
 
 class ChildWorker final : public Worker {
 public:
-  ChildWorker(const Job& job, Progress& progress) : child_("job"), progress_(progress) {
-    child_.channel().send(to_line(encode(job)));
+  ChildWorker(const Job& job, Progress& progress)
+      : progress_(progress), timeout_(job.oracle_only ? std::nullopt : job.cell.settings.timeout) {
+    child_.emplace("job").channel().send(to_line(encode(job)));
   }
 
   Json ask(const Json& order) override {
-    child_.channel().send(to_line(order));
+    turn_ = silence_ = Stopwatch();
     stage_ = order["do"] == "round" ? "timing" : stage_;
+    try {
+      Json answer = converse(order);
+      used_seconds_ += turn_.seconds();
+      return answer;
+    } catch (const Overdue& overdue) {
+      child_.reset();
+      return {{"record", {{"status", "failed"}, {"reason", reason(overdue.what())}}}};
+    }
+  }
+
+private:
+  struct Overdue : std::runtime_error {
+    using runtime_error::runtime_error;
+  };
+
+  std::string reason(const std::string& what) const {
+    return fmt::format("the worker {} at the stage \"{}\"", what, stage_);
+  }
+
+  Json converse(const Json& order) {
+    child_->channel().send(to_line(order));
     Json answer = await_answer();
     if (answer.is_object() && !answer.contains("record")) {
       return answer;
     }
     stage_ = answer.is_null() ? stage_ : "shutting down";
-    const std::string ending = child_.wait();
+    for (; !child_->has_ended(); std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+      keep_watch();
+    }
+    const std::string ending = child_->wait();
     if (answer.is_null() || (!ending.empty() && answer["record"]["status"] == "ok")) {
       answer["killed"] = ending.starts_with("was killed");
       answer["record"]["status"] = "failed";
-      answer["record"]["reason"] =
-          fmt::format("the worker {} at the stage \"{}\"",
-                      ending.empty() ? "ended without a result" : ending, stage_);
+      answer["record"]["reason"] = reason(ending.empty() ? "ended without a result" : ending);
     }
     return answer;
   }
 
-private:
-  /// Null if the worker has gone.
+  /// The time that it waits for other cells' turns does not count.
+  void keep_watch() const {
+    constexpr double most_silent_seconds = 3600;
+    throw_if_interrupted();
+    if (timeout_ && used_seconds_ + turn_.seconds() > *timeout_) {
+      throw Overdue(fmt::format("passed its timeout of {:g} s", *timeout_));
+    }
+    if (!timeout_ && silence_.seconds() > most_silent_seconds) {
+      throw Overdue("made no progress for an hour (the setting \"timeout\" allows more)");
+    }
+  }
+
+  /// Null if the worker has gone. What it started may outlive it, and keep its socket open.
   Json await_answer() {
-    while (const auto line = child_.channel().receive()) {
+    constexpr int watch_ms = 50;
+    for (;; keep_watch()) {
+      const bool ended = child_->has_ended();
+      const bool news = child_->channel().has_news(watch_ms);
+      if (!news && !ended) {
+        continue;
+      }
+      const auto line = news ? child_->channel().receive() : std::nullopt;
+      if (!line) {
+        throw_if_interrupted(); // A batch system signals every process of a job.
+        return nullptr;
+      }
+      silence_ = Stopwatch();
       const Json message = Json::parse(*line, nullptr, false);
       if (message.contains("stage")) {
         stage_ = message["stage"];
@@ -103,11 +153,14 @@ private:
         return message["answer"];
       }
     }
-    return nullptr;
   }
 
-  Child child_;
+  std::optional<Child> child_;
   Progress& progress_;
+  std::optional<double> timeout_;
+  double used_seconds_ = 0; // In earlier turns.
+  Stopwatch turn_;
+  Stopwatch silence_;
   std::string stage_ = "starting";
 };
 

@@ -67,7 +67,7 @@ bool same_value(const Json& actual, const Value& wanted) {
 }
 
 bool matches_entry(const Settings& settings, const Json& json, const Value& entry) {
-  const Json& actual = json.at(setting_of(entry.key));
+  const Json actual = json.value(setting_of(entry.key), Json());
   const auto has = [&](const std::string& option, const Value& wanted) {
     return actual.contains(option) && same_value(actual[option], wanted);
   };
@@ -93,7 +93,7 @@ std::string id_of(const Json& settings, Names keys) {
   keys.insert(keys.end(), {"model", "backend", "amp", "precision", "batch"});
   std::string id;
   for (const std::string& key : setting_names()) {
-    if (std::ranges::count(keys, key) != 0) {
+    if (std::ranges::count(keys, key) != 0 && settings.contains(key)) {
       id += fmt::format("{}{}={}", id.empty() ? "" : ",", key, brief(settings.at(key)));
     }
   }

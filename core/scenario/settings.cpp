@@ -170,6 +170,8 @@ const std::vector<Field>& fields() {
       field("explain", &Settings::explain, &Value::as_bool),
       field("profile", &Settings::profile, &Value::as_bool),
       field("conv_layers", &Settings::conv_layers, &Value::as_bool),
+      field("timeout", &Settings::timeout,
+            [](const Value& value) { return value.as_real(0.1, 1e9); }),
       {"measure", [](Settings& s, const Value& value) { s.measure = read_measure(value); },
        [](const Settings& s) {
          Json json{{"max_time", s.measure.max_time},

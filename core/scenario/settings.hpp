@@ -64,6 +64,7 @@ struct Settings {
   bool explain = true;
   bool profile = false;
   bool conv_layers = false;
+  std::optional<double> timeout; ///< In seconds.
   Measure measure;
 
   int amp_level() const { return amp.at(1) - '0'; }

@@ -1,3 +1,4 @@
+#include "results/replace_file.hpp"
 #include "results/results.hpp"
 #include "results/stored.hpp"
 #include "results/training_record.hpp"
@@ -86,7 +87,7 @@ BOOST_AUTO_TEST_CASE(a_target_counts_only_if_every_seed_reaches_it) {
 BOOST_AUTO_TEST_CASE(cells_keep_their_order_and_a_failed_write_leaves_the_last_good_file) {
   const TempFolder folder;
   const Json cells = made_up(four_levels, {8, 4, 2, 1})["cells"];
-  Results results(folder.path(), false, {}, {}, {});
+  Results results(folder.path(), Earlier::refuse, {Names(4), Json::object()});
   results.add(3, cells[3]);
   results.add(1, cells[1]);
   std::filesystem::create_directory(folder.path() / "results.json.draft");
@@ -95,6 +96,31 @@ BOOST_AUTO_TEST_CASE(cells_keep_their_order_and_a_failed_write_leaves_the_last_g
   BOOST_TEST(left["cells"].size() == 2U);
   BOOST_TEST(left["cells"][1]["speedup"].get<double>() == 4.0);
   BOOST_TEST(!left["complete"].get<bool>());
+}
+
+BOOST_AUTO_TEST_CASE(cells_of_a_large_run_wait_in_a_journal_that_readers_take_in) {
+  const TempFolder folder;
+  const auto file = folder.path() / "results.json";
+  const Json made = made_up(four_levels, {8, 4, 2, 1});
+  const Json& cells = made["cells"];
+  const Json facts{{"scenario", made["scenario"]}, {"notes", {std::string(4 << 20, 'x')}}};
+  const Agenda agenda{
+      {cells[0]["id"], cells[1]["id"], cells[2]["id"], cells[3]["id"]}, facts, {"bench-host"}};
+  {
+    Results results(folder.path(), Earlier::refuse, agenda);
+    results.add(2, cells[2]);
+    results.add(0, cells[0]);
+    BOOST_TEST(mentions(error_of([&] { Results(folder.path(), Earlier::resume, agenda); }),
+                        "another run is writing"));
+  }
+  BOOST_TEST(Json::parse(read_text(file))["cells"].empty());
+  append_to_file(file.string() + ".journal", to_line(cells[1]).substr(0, 100));
+  BOOST_TEST(read_results(file)["cells"].size() == 2U);
+
+  const Results resumed(folder.path(), Earlier::resume, agenda);
+  BOOST_TEST((resumed.has(0) && !resumed.has(1) && resumed.has(2)));
+  BOOST_TEST(Json::parse(read_text(file))["cells"][1]["speedup"].get<double>() == 4.0);
+  BOOST_TEST(!std::filesystem::exists(file.string() + ".journal"));
 }
 
 BOOST_AUTO_TEST_CASE(joined_runs_keep_their_own_pairs_and_are_held_against_each_other) {

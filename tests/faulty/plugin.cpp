@@ -4,6 +4,8 @@
 
 #include <bench_host/dense.hpp>
 
+#include <unistd.h>
+
 #include <csignal>
 #include <cstdio>
 
@@ -76,6 +78,8 @@ Ops faulty_ops(const std::string& fault) {
     ops["relu_backward"] = ops["cast"];
   } else if (fault == "crash") {
     spoil(ops, "relu", [](auto&, const Shape&) { std::raise(SIGSEGV); });
+  } else if (fault == "hang") {
+    spoil(ops, "relu", [](auto&, const Shape&) { pause(); });
   } else if (fault == "refuse") {
     ops.erase("linear");
   } else if (fault == "memory") {

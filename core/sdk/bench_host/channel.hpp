@@ -1,6 +1,7 @@
 // Lines of text and runs of bytes between two processes, for the host and for frameworks.
 #pragma once
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -36,6 +37,12 @@ public:
       }
       rest = rest.subspan(std::max<ssize_t>(sent, 0));
     }
+  }
+
+  /// Waits at most that long, or until a signal, for a line to begin or for the end.
+  bool has_news(int milliseconds) const {
+    pollfd watched{socket_, POLLIN, 0};
+    return !pending_.empty() || poll(&watched, 1, milliseconds) > 0;
   }
 
   /// Empty at the end.
