@@ -6,13 +6,15 @@ import random
 import resource
 import signal
 import subprocess
-import sys
-import tempfile
 import time
 import unittest
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-PROGRAM = Path(sys.argv.pop(1)).resolve()
+from program import PROGRAM, InFolder
+
 MODEL = (
     "{input: [3, 8, 8], classes: 4, layers: [conv: {out: 4, kernel: 3}, relu, linear: {out: 4}]}"
 )
@@ -26,35 +28,37 @@ matrix: {batch: [2, 3, 4], backend: [reference, {name: reference, label: again}]
 HANGS = ["--set", "matrix.backend=[reference, {name: faulty, fault: hang}]"]
 
 
-def workers_in(folder):
+def workers_in(folder: Path) -> list[str]:
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         try:
-            if (process / "cwd").resolve() == folder and (process / "cmdline").read_bytes():
+            if (process / "cwd").resolve() == folder.resolve() and (
+                process / "cmdline"
+            ).read_bytes():
                 found.append(process.name)
         except OSError:
             pass
     return found
 
 
-def wait_until(condition):
+def wait_until(condition: Callable[[], object]) -> bool:
     deadline = time.monotonic() + 30
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.01)
-    return condition()
+    return bool(condition())
 
 
-class Sweeps(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
+class Sweeps(InFolder):
+    def setUp(self) -> None:
+        super().setUp()
         (self.folder / "net.yaml").write_text(MODEL)
         (self.folder / "s.yaml").write_text(SCENARIO)
 
-    def start(self, *arguments, before=None):
-        def prepare():
+    def start(self, *arguments: str, most_bytes: int = 0) -> subprocess.Popen[str]:
+        def prepare() -> None:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
-            if before:
-                before()
+            if most_bytes:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
 
         return subprocess.Popen(
             [PROGRAM, *arguments, "--plugin-dir", PROGRAM.parent.parent / "tests/plugins"],
@@ -67,33 +71,33 @@ class Sweeps(unittest.TestCase):
             preexec_fn=prepare,
         )
 
-    def finish(self, *arguments, code=0, before=None):
-        with self.start(*arguments, before=before) as process:
+    def finish(self, *arguments: str, code: int = 0, most_bytes: int = 0) -> str:
+        with self.start(*arguments, most_bytes=most_bytes) as process:
             text = process.communicate()[0]
         self.assertEqual(process.returncode, code, text)
         return text
 
-    def results(self, name="r"):
+    def results(self, name: str = "r") -> Any:
         file = self.folder / name / "results.json"
         return json.loads(file.read_text()) if file.exists() else {"cells": [], "complete": False}
 
-    def times(self, name="r"):
+    def times(self, name: str = "r") -> dict[str, Any]:
         return {cell["id"]: cell["step_ms"] for cell in self.results(name)["cells"]}
 
-    def test_a_hang_costs_its_own_cell(self):
+    def test_a_hang_costs_its_own_cell(self) -> None:
         self.finish("s.yaml", "--out=r", *HANGS, "--set=batch=2", "--set=timeout=2", code=1)
         good, hung = self.results()["cells"]
         self.assertEqual((good["status"], hung["status"]), ("ok", "failed"))
         self.assertIn('timeout of 2 s at the stage "compiling and tuning"', hung["reason"])
         self.assertEqual(workers_in(self.folder), [])
 
-    def test_a_signal_leaves_reports_of_what_is_finished(self):
+    def test_a_signal_leaves_reports_of_what_is_finished(self) -> None:
         hangs = "{batch: 3, timeout: 60, backend: {name: faulty, fault: hang}}"
         cases = f"cases=[{{batch: 2, backend: reference}}, {hangs}]"
         (self.folder / "s.yaml").write_text(SCENARIO.partition("matrix")[0])
         for number in signal.SIGINT, signal.SIGTERM:
             with self.start("s.yaml", "--out", number.name, "--set", cases) as process:
-                self.assertTrue(wait_until(lambda name=number.name: self.results(name)["cells"]))
+                self.assertTrue(wait_until(partial(self.times, number.name)))
                 os.killpg(process.pid, number)
                 self.assertIn("1 of 2 cells are done", process.communicate()[0])
             self.assertEqual(process.returncode, -number)
@@ -101,22 +105,22 @@ class Sweeps(unittest.TestCase):
             self.assertIn("did not reach", (self.folder / number.name / "report.md").read_text())
             self.assertEqual(workers_in(self.folder), [])
 
-    def test_a_hung_worker_dies_with_the_host(self):
+    def test_a_hung_worker_dies_with_the_host(self) -> None:
         with self.start(
             "s.yaml", "--out=r", *HANGS, "--set=timeout=30", "--set=batch=2"
         ) as process:
-            self.assertTrue(any("fault=hang" in line for line in process.stdout))
-            self.assertTrue(any("compiling" in line for line in process.stdout))
+            self.assertTrue(any("fault=hang" in line for line in process.stdout or ()))
+            self.assertTrue(any("compiling" in line for line in process.stdout or ()))
             self.assertIn("another run", self.finish("s.yaml", "--out=r", "--force", code=2))
             process.kill()
         self.assertTrue(wait_until(lambda: not workers_in(self.folder)))
 
-    def test_fifty_kills_lose_no_finished_cell(self):
+    def test_fifty_kills_lose_no_finished_cell(self) -> None:
         began = time.monotonic()
         self.finish("s.yaml", "--out=whole")
         whole = time.monotonic() - began
         moments = random.Random(0)
-        sweep = partial = 0
+        sweep = midway = 0
         for _ in range(50):
             name = f"r{sweep}"
             before = self.times(name)
@@ -126,16 +130,16 @@ class Sweeps(unittest.TestCase):
                 process.communicate()
             after = self.times(name)
             self.assertEqual(before, {cell: after.get(cell) for cell in before})
-            partial += 0 < len(after) < 6
+            midway += 0 < len(after) < 6
             if self.results(name)["complete"]:
                 self.assertEqual(list(after), list(self.times("whole")))
                 sweep += 1
-        self.assertGreater(partial, 0)
+        self.assertGreater(midway, 0)
         self.finish("s.yaml", "--out", f"r{sweep}", "--resume")
         self.assertEqual(list(self.times(f"r{sweep}")), list(self.times("whole")))
         self.assertTrue(wait_until(lambda: not workers_in(self.folder)))
 
-    def test_resuming_refuses_a_change(self):
+    def test_resuming_refuses_a_change(self) -> None:
         self.assertIn("no results in results/sweep", self.finish("s.yaml", "--resume", code=2))
         self.finish("s.yaml")
         again = self.finish("s.yaml", "--resume")
@@ -147,17 +151,16 @@ class Sweeps(unittest.TestCase):
         self.assertIn("a model's file", self.finish("s.yaml", "--resume", code=2))
         self.assertIn("one of the two", self.finish("s.yaml", "--resume", "--force", code=2))
 
-    def test_a_full_disk_leaves_results_that_can_be_resumed(self):
-        def limit():
-            resource.setrlimit(resource.RLIMIT_FSIZE, (12_000, 12_000))
-
+    def test_a_full_disk_leaves_results_that_can_be_resumed(self) -> None:
         command = "s.yaml", "--out=r", "--set=verify=false"
-        self.assertIn("cannot write r/results.json", self.finish(*command, code=1, before=limit))
+        self.assertIn(
+            "cannot write r/results.json", self.finish(*command, code=1, most_bytes=12_000)
+        )
         self.assertIn(len(self.times()), range(1, 6))
         self.finish(*command, "--resume")
         self.assertEqual(len(self.times()), 6)
 
-    def test_shards_keep_groups_whole_and_join_into_one_run(self):
+    def test_shards_keep_groups_whole_and_join_into_one_run(self) -> None:
         for index in range(1, 5):
             self.finish("s.yaml", f"--shard={index}/4", f"--out=s{index}")
         batches = [[cell["batch"] for cell in self.results(f"s{i}")["cells"]] for i in range(1, 5)]
