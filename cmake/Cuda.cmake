@@ -1,4 +1,4 @@
-# Sets BH_NO_CUDA, BH_NO_CUDNN and BH_NO_CUPTI to the reason where that part cannot be built.
+# Sets BH_NO_CUDA, BH_NO_CUDNN, BH_NO_CUPTI and BH_NO_NCCL to why that part cannot be built, if so.
 
 include(CheckLanguage)
 if(BH_CUDA)
@@ -21,10 +21,17 @@ endif()
 if(BH_NO_CUDA)
   set(BH_NO_CUDNN ${BH_NO_CUDA})
   set(BH_NO_CUPTI ${BH_NO_CUDA})
+  set(BH_NO_NCCL ${BH_NO_CUDA})
   return()
 endif()
 if(NOT TARGET CUDA::cupti)
   set(BH_NO_CUPTI "CUPTI was not found")
+endif()
+
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${CUDAToolkit_LIBRARY_DIR})
+if(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
+  set(BH_NO_NCCL "NCCL was not found")
 endif()
 
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)

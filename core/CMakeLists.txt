@@ -42,6 +42,7 @@ add_library(bh_host STATIC
   loader/open_profiler.cpp
   loader/raw_graph.cpp
   loader/split_plan.cpp
+  loader/team.cpp
   profile/ceilings.cpp
   profile/chrome_trace.cpp
   profile/conv_layers.cpp
@@ -86,15 +87,18 @@ add_library(bh_host STATIC
   results/warnings.cpp
   run/bulk_vector.cpp
   run/cell_run.cpp
+  run/exchange.cpp
   run/executor.cpp
   run/framework.cpp
   run/helpers.cpp
   run/initial_values.cpp
   run/interruption.cpp
   run/job.cpp
+  run/job_text.cpp
   run/lineup.cpp
   run/model_state.cpp
   run/predict.cpp
+  run/serve.cpp
   run/subject.cpp
   run/sweep.cpp
   run/tensor_io.cpp
@@ -123,6 +127,9 @@ target_compile_definitions(bh_host PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(bh_host
   PUBLIC bh_sdk fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE Boost::headers OpenMP::OpenMP_CXX yaml-cpp::yaml-cpp ZLIB::ZLIB ${CMAKE_DL_LIBS})
+if(BH_SANITIZE)
+  target_compile_options(bh_host PRIVATE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
+endif()
 
 add_executable(bench-host
   cli/arguments.cpp

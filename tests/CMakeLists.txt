@@ -12,7 +12,18 @@ add_test_plugin(mock_profiler SOURCES faulty/mock_profiler.cpp)
 add_test_plugin(mock_monitor SOURCES faulty/mock_monitor.cpp)
 if(NOT BH_NO_CUDA)
   add_test_plugin(delay SOURCES faulty/delay.cu LINK CUDA::cudart_static)
+  add_test_plugin(gpu_fault SOURCES faulty/gpu_fault.cu LINK CUDA::cudart_static)
+  add_test_plugin(doubling_cuda SOURCES faulty/doubling.cu LINK CUDA::cudart_static)
+  target_include_directories(plugin_doubling_cuda PRIVATE ${plugins})
 endif()
+add_test_plugin(doubling_cpu SOURCES faulty/doubling.cpp)
+bench_host_add_plugin(stuck SOURCES faulty/stuck.c FOLDER ${CMAKE_CURRENT_BINARY_DIR}/stuck)
+foreach(real cpu reference sgd_cpu)
+  bench_host_add_plugin(pretend_${real} SOURCES faulty/pretend_gpu.cpp LINK ${CMAKE_DL_LIBS}
+    FOLDER ${CMAKE_CURRENT_BINARY_DIR}/pretend_gpu)
+  target_compile_definitions(plugin_pretend_${real} PRIVATE
+    BH_REAL_PLUGIN="$<TARGET_FILE:plugin_${real}>")
+endforeach()
 add_test_plugin(idle SOURCES faulty/idle_optimizer.c)
 add_test_plugin(too_new SOURCES faulty/idle_optimizer.c)
 target_compile_definitions(plugin_too_new PRIVATE BH_CLAIMED_VERSION=99)
@@ -36,7 +47,7 @@ if(NOT BH_NO_CUDA)
     FOLDER ${CMAKE_CURRENT_BINARY_DIR}/templates)
 endif()
 
-add_library(bh_test_support STATIC support/boost_test.cpp support/support.cpp)
+add_library(bh_test_support STATIC fuzz/readers.cpp support/boost_test.cpp support/support.cpp)
 target_compile_definitions(bh_test_support PUBLIC BOOST_TEST_ALTERNATIVE_INIT_API)
 target_include_directories(bh_test_support PUBLIC .)
 target_link_libraries(bh_test_support PUBLIC bh_host Boost::headers)
@@ -49,6 +60,7 @@ add_executable(host_tests
   core/cli_test.cpp
   core/data_test.cpp
   core/fetch_test.cpp
+  core/fuzz_finds_test.cpp
   core/input_test.cpp
   core/model_test.cpp
   core/profile_test.cpp
@@ -70,11 +82,21 @@ add_executable(host_tests
   ${plugins}/common/planning/recompute.cpp)
 target_link_libraries(host_tests PRIVATE bh_test_support bh_cpu_loops)
 
+add_library(bh_fuzz_entry OBJECT fuzz/entry.cpp)
+target_link_libraries(bh_fuzz_entry PUBLIC bh_test_support)
+if(BH_SANITIZE)
+  add_executable(fuzz_reader)
+  target_link_libraries(fuzz_reader PRIVATE bh_fuzz_entry -fsanitize=fuzzer)
+  set_target_properties(fuzz_reader PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
+
 add_executable(backend_tests
   plugins/custom_test.cpp
   plugins/device_test.cpp
+  plugins/large_test.cpp
   plugins/op_suite_test.cpp
   plugins/profile_test.cpp
+  plugins/ranks_test.cpp
   plugins/training_test.cpp
   support/backend_main.cpp)
 target_link_libraries(backend_tests PRIVATE bh_test_support)
@@ -89,9 +111,10 @@ foreach(target bh_test_support host_tests backend_tests)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
-foreach(suite amp cli cli_plugins cli_reports cli_tasks gpu_planning datasets fetching input model
-    profile real_data reference reports results rounds scenario sdk stats zoo)
+foreach(suite amp cli cli_plugins cli_reports cli_tasks gpu_planning datasets fetching fuzz_finds
+    input model profile real_data reference reports results rounds scenario sdk stats zoo)
   add_test(NAME ${suite} COMMAND host_tests --run_test=${suite})
+  set_tests_properties(${suite} PROPERTIES LABELS host)
 endforeach()
 # Boost.Test ends with this text where a precondition leaves it nothing to run.
 set_tests_properties(real_data PROPERTIES SKIP_REGULAR_EXPRESSION "is not installed|no test cases")
@@ -103,7 +126,10 @@ endfunction()
 # The system's Python is the one that sees apt's modules.
 add_python_test(readers /usr/bin/python3)
 add_python_test(install /usr/bin/python3)
-add_python_test(sweeps /usr/bin/python3)
+foreach(name sweeps ranks gpu_faults limits)
+  add_python_test(${name} /usr/bin/python3)
+endforeach()
+set_tests_properties(sweeps ranks PROPERTIES LABELS host)
 set(BH_TEST_PYTHON python3 CACHE STRING "A Python with torch, torchvision, onnx, onnxscript and onnxruntime")
 add_python_test(pytorch ${BH_TEST_PYTHON})
 if(TARGET plugin_onnx AND TARGET plugin_onednn)
@@ -111,7 +137,7 @@ if(TARGET plugin_onnx AND TARGET plugin_onednn)
 endif()
 
 foreach(plugin reference onednn cudnn custom hybrid cpu cuda sgd adam adamw zero zero_flat
-    set_to_none never cupti nvml onnx)
+    set_to_none never mpi nccl cupti nvml onnx)
   add_test(NAME check.${plugin} COMMAND bench-host check ${plugin})
   set_tests_properties(check.${plugin} PROPERTIES
     SKIP_REGULAR_EXPRESSION "^${plugin}[^\n]*\n([^\n]*\\)\n)?Not checked"
@@ -124,10 +150,16 @@ function(add_backend_test name suite backend)
     SKIP_RETURN_CODE 77 ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
 endfunction()
 foreach(backend reference onednn cudnn custom hybrid)
-  foreach(suite device op_suite profiling training)
+  foreach(suite device large op_suite profiling ranks training)
     add_backend_test(${backend} ${suite} ${backend})
   endforeach()
 endforeach()
+if(TARGET plugin_mpi AND MPIEXEC_EXECUTABLE)
+  add_test(NAME reference.two_ranks COMMAND ${MPIEXEC_EXECUTABLE} -n 2
+    $<TARGET_FILE:backend_tests> --run_test=ranks/they* -- reference)
+  set_tests_properties(reference.two_ranks PROPERTIES LABELS host ENVIRONMENT
+    "OMP_NUM_THREADS=1;OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1")
+endif()
 add_backend_test(custom custom_kernels custom)
 foreach(family mma fma)
   add_backend_test(custom_${family} op_suite "{name: custom, kernels: ${family}}")

@@ -11,7 +11,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckRequest, file, kind, plugin_dirs, sets, 
 namespace {
 
 Json receive_from(Child& child) {
-  const auto line = child.channel().receive();
+  constexpr int most_seconds = 600;
+  const auto line = child.receive(most_seconds);
   return line ? Json::parse(*line)
               : Json{{"status", BH_FAILED}, {"reason", "the process " + child.wait()}};
 }

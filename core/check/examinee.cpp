@@ -9,7 +9,7 @@
 
 namespace bh::host {
 
-SmallRun::SmallRun(Cell resolved, const OpenDevice& device)
+SmallRun::SmallRun(Cell resolved, const OpenDevice& device, const Team& team)
     : cell(std::move(resolved)), data(load_dataset(cell)) {
   constexpr std::int64_t images = 100;
   for (Split* split : {&data.train, &data.test}) {
@@ -20,7 +20,7 @@ SmallRun::SmallRun(Cell resolved, const OpenDevice& device)
     framework.emplace(device, cell, workload_of(cell.settings), data);
   } else {
     backend.emplace(device, plugin_use(cell, cell.settings.backend), rest_use(cell));
-    trainer.emplace(executor.emplace(*backend, workload_of(cell.settings), data),
+    trainer.emplace(executor.emplace(*backend, workload_of(cell.settings, team), data),
                     trainer_setup(cell));
   }
   subject().restart();
@@ -40,6 +40,9 @@ Examinee::Examinee(CheckRequest request)
       entry_(catalog_.at(request_.kind, request_.file)) {
   if (const std::string obstacle = cell().obstacle; !obstacle.empty()) {
     throw Unsupported(obstacle);
+  }
+  if (entry_.kind == "collective") {
+    team_.emplace(entry_.file);
   }
 }
 

@@ -7,7 +7,7 @@ namespace bh::host {
 
 /// A cell that is ready for its first step, on a few of its images.
 struct SmallRun {
-  SmallRun(Cell resolved, const OpenDevice& device);
+  SmallRun(Cell resolved, const OpenDevice& device, const Team& team);
 
   Subject& subject() { return framework ? static_cast<Subject&>(*framework) : trainer.value(); }
   /// All variables, end to end.
@@ -29,7 +29,9 @@ public:
   const PluginEntry& entry() const { return entry_; }
   /// A small network's, with the plugin in it, changed as by --set.
   Cell cell(const Names& sets = {});
-  SmallRun run(const Names& sets = {}) { return {cell(sets), device()}; }
+  SmallRun run(const Names& sets = {}) {
+    return {cell(sets), device(), team_ ? *team_ : Team::alone()};
+  }
   /// The one that it runs on, or is.
   const OpenDevice& device();
   const OpenBackend& reference();
@@ -38,6 +40,7 @@ private:
   CheckRequest request_;
   Catalog catalog_;
   const PluginEntry& entry_;
+  std::optional<Team> team_; // Of one rank, if the plugin is a collective.
   std::optional<OpenDevice> device_;
   std::optional<OpenDevice> cpu_;
   std::optional<OpenBackend> reference_;

@@ -33,6 +33,11 @@ void check_table(const PluginEntry& entry) {
     const std::int64_t mode = load_table<bh_grad_reset_table>(entry.file).write_mode;
     demand(mode == BH_OVERWRITE || mode == BH_ADD,
            "its write mode is neither BH_OVERWRITE nor BH_ADD");
+  } else if (entry.kind == "collective") {
+    const auto& table = load_table<bh_collective_table>(entry.file);
+    demand_functions(BH_COLLECTIVE_TABLE,
+                     {BH_SET(join), BH_SET(leave), BH_SET(broadcast), BH_SET(combine),
+                      BH_SET(create), BH_SET(average), BH_SET(finish)});
   } else if (entry.kind == "device") {
     const auto& table = load_table<bh_device_table>(entry.file);
     const std::set<bool> capture{table.begin_capture != nullptr, table.end_capture != nullptr,

@@ -25,8 +25,10 @@ po::options_description described_options() {
   add("shard", one("I/N"), "run the I-th of N shares, counted from 1; report joins them");
   add("dry-run", "check the scenario and list its cells");
   add("profile", "after timing, show where the time goes: by kernel, op and layer");
-  add("device", one("auto|cpu|gpu|N"),
-      "which GPU to use, if any; gpu and N never fall back to the CPU");
+  add("device", one("auto|cpu|gpu|N,..."),
+      "which GPUs to use, if any; gpu and numbers never fall back to the CPU");
+  add("launcher", one("COMMAND"),
+      "starts the ranks of a cell (default: mpirun; under Slurm, srun)");
   add("strict", "exit with 1 if a cell is unsupported");
   add("in-process", "run a single cell without a worker, for debuggers");
   add("export", one("gbench"), "report: also write Google Benchmark's JSON");

@@ -103,7 +103,7 @@ int check_command(const Arguments& arguments) {
                                {arguments.plugin_dirs.begin(), arguments.plugin_dirs.end()},
                                arguments.sets,
                                gpu.why_none.empty(),
-                               gpu.index};
+                               gpu.indices[0]};
     passed &= report_check(
         run_conformance(request, std::bind_front(&Arguments::filtered, arguments)), arguments);
     checked = true;

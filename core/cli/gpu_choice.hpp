@@ -6,7 +6,7 @@
 namespace bh::host {
 
 struct GpuChoice {
-  std::int32_t index = 0;
+  std::vector<std::int32_t> indices{0};
   std::string why_none; ///< Empty if a GPU is in use.
 
   /// Gives a cell that needs a GPU its obstacle.

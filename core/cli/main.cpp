@@ -13,6 +13,10 @@ namespace bh::host {
 namespace {
 
 int dispatch(const Names& command) {
+  if (command.size() == 4 && command[1] == "--child" && command[2] == "rank") {
+    serve_rank(command[3]);
+    return 0;
+  }
   if (command.size() == 4 && command[1] == "--child") {
     Channel channel(std::stoi(command[3]));
     const std::map<std::string, void (*)(Channel&)> roles{{"probe", serve_probe},

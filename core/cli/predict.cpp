@@ -32,7 +32,9 @@ int predict_command(const Arguments& arguments) {
                                           arguments.sets, gpu.why_none),
                             catalog)
                          .cells;
-  Job job{.cell = cells[0], .prediction = files};
+  Job job;
+  job.cell = cells[0];
+  job.prediction = files;
   const Settings& settings = job.cell.settings;
   if (cells.size() > 1 || job.cell.framework || settings.task != "inference" ||
       settings.batch != shape.n) {
@@ -40,7 +42,7 @@ int predict_command(const Arguments& arguments) {
                      "task and batch.");
   }
   gpu.apply_to(job.cell);
-  job.device_index = job.cell.device_index(gpu.index);
+  job.device_index = job.cell.device_index(gpu.indices[0]);
   Progress silent;
   const Json outcome = job.cell.obstacle.empty()
                            ? start_in_child(job, silent)->ask({{"do", "prepare"}})["record"]

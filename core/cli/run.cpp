@@ -15,6 +15,7 @@
 
 #include <ranges>
 #include <regex>
+#include <sstream>
 
 namespace bh::host {
 namespace {
@@ -104,6 +105,20 @@ fs::path folder_for(const Arguments& arguments, const std::string& scenario_name
                                            : make_default_folder(scenario_name);
 }
 
+/// Open MPI would bind a rank to one core. Cells that take turns are in memory together, which
+/// Slurm must be told.
+Names launcher_for(const Arguments& arguments) {
+  std::istringstream words(
+      arguments.text_of("launcher", std::getenv("SLURM_JOB_ID") != nullptr
+                                        ? "srun --overlap --unbuffered --kill-on-bad-exit --input=0"
+                                        : "mpirun --bind-to none --use-hwthread-cpus"));
+  Names launcher(std::istream_iterator<std::string>(words), {});
+  if (launcher.empty()) {
+    arguments.value_of("launcher").fail("expected a command, such as mpirun.");
+  }
+  return launcher;
+}
+
 /// Runs what the folder lacks, and reports all that it then has.
 int run_into(const fs::path& folder, const Agenda& agenda, const Arguments& arguments,
              const std::function<void(Results&)>& sweep) {
@@ -129,11 +144,10 @@ int run_into(const fs::path& folder, const Agenda& agenda, const Arguments& argu
   }
   results.save();
   const Overview overview(results.document());
+  fmt::print("\n{}", agenda.ids.empty() ? "This shard has no cells.\n"
+                                        : render_terminal(overview, wants_colour()));
   write_reports(overview, folder);
-  fmt::print("\n{}{}\n",
-             agenda.ids.empty() ? "This shard has no cells.\n"
-                                : render_terminal(overview, wants_colour()),
-             folder.string());
+  fmt::print("{}\n", folder.string());
   pass_on_interruption();
   return exit_code(results.document()["cells"], arguments.has("strict"));
 }
@@ -144,7 +158,7 @@ int run_command(const Arguments& arguments) {
   Value file = read_yaml_file(scenario_file(arguments.words[0]));
   arguments.expect(1, "SCENARIO [options]",
                    {"set", "filter", "out", "force", "resume", "shard", "dry-run", "profile",
-                    "device", "strict", "in-process"});
+                    "device", "launcher", "strict", "in-process"});
   if (arguments.has("force") && arguments.has("resume")) {
     throw InputError(
         "--force replaces earlier results and --resume keeps them. Give one of the two.");
@@ -171,6 +185,9 @@ int run_command(const Arguments& arguments) {
     throw InputError(fmt::format(
         "--in-process runs one cell, not {}. Pick one with --filter or --set.", cells.size()));
   }
+  if (arguments.has("in-process") && cells[0].settings.ranks > 1) {
+    throw InputError("--in-process runs one rank. Add --set ranks=1.");
+  }
 
   for (const std::string& note : notes) {
     fmt::print(stderr, "{}\n", printable(note));
@@ -183,12 +200,10 @@ int run_command(const Arguments& arguments) {
     return 0;
   }
 
+  const SweepOptions options{gpu.indices, arguments.has("in-process"), launcher_for(arguments)};
   return run_into(folder_for(arguments, scenario.name), {ids_in(cells), facts, arguments.command},
-                  arguments, [&](Results& results) {
-                    Console console(cells.size());
-                    run_sweep(cells, catalog, {gpu.index, arguments.has("in-process")}, results,
-                              console);
-                  });
+                  arguments,
+                  [&](Results& results) { run_sweep(cells, catalog, options, results); });
 }
 
 } // namespace bh::host

@@ -26,4 +26,9 @@ std::int64_t synthetic_train_count(const Shape& image);
 /// Noisy stripes whose colour and spacing tell the class, even after cropping and mirroring.
 Dataset make_synthetic(const Shape& image, std::int64_t classes);
 
+/// How many of a training set's samples each rank takes in an epoch. A remainder is left out.
+inline std::int64_t share_of_samples(std::int64_t count, std::int64_t ranks) {
+  return std::max<std::int64_t>(count / ranks, 1);
+}
+
 } // namespace bh::host

@@ -1,5 +1,6 @@
 #include "data/dataset.hpp"
 
+#include <bench_host/host_memory.hpp>
 #include <bench_host/random.hpp>
 
 #include <numbers>
@@ -28,6 +29,7 @@ void draw_image(const Shape& image, std::int32_t label, std::uint64_t key, std::
 }
 
 Split draw_split(const Shape& image, std::int64_t classes, std::int64_t count, const char* name) {
+  require_host_memory(count * image.elements());
   Split split{std::vector<std::uint8_t>(count * image.elements()),
               std::vector<std::int32_t>(count)};
   const std::uint64_t key = random_key(0, name);

@@ -11,6 +11,8 @@ namespace {
 
 constexpr int most_nesting = 32;
 constexpr std::int64_t most_layers = 20'000;
+constexpr std::size_t most_parameter_values = 256;
+constexpr std::size_t most_name_characters = 500;
 
 const Names& common_arguments() {
   static const Names names{"name", "from", "if", "repeat"};
@@ -38,11 +40,16 @@ Names keys_of(const Value& map, Names keys = {}) {
   return keys;
 }
 
-void refuse_reserved_names(const Value& parameters, Names reserved) {
+void check_parameters(const Value& parameters, Names reserved) {
   reserved.insert(reserved.end(), {"i", "in", "in_h", "in_w", "classes"});
+  std::size_t values = 0;
   for (const Value& parameter : parameters.entries()) {
     if (std::ranges::count(reserved, parameter.key) != 0) {
       parameter.key_location.fail(fmt::format("\"{}\" is a reserved name.", parameter.key));
+    }
+    values += std::max<std::size_t>(parameter.items.size(), 1);
+    if (values > most_parameter_values) {
+      parameters.fail(fmt::format("there are more than {} values.", most_parameter_values));
     }
   }
 }
@@ -179,12 +186,16 @@ private:
     if (count < 0) {
       site.arguments.fail(fmt::format("cannot repeat {} times.", count));
     }
+    visited_ += std::max<std::int64_t>(count, 1);
+    if (visited_ > most_layers || site.depth > most_nesting) {
+      site.arguments.fail(fmt::format("the model has more than {} layers, or {} levels of blocks.",
+                                      most_layers, most_nesting));
+    }
+    if (site.name.size() > most_name_characters) {
+      site.arguments.fail(fmt::format("a name, with those of its blocks, may have {} characters.",
+                                      most_name_characters));
+    }
     for (std::int64_t i = 0; i < count; ++i) {
-      if (++visited_ > most_layers || site.depth > most_nesting) {
-        site.arguments.fail(
-            fmt::format("the model has more than {} layers, or {} levels of blocks.", most_layers,
-                        most_nesting));
-      }
       std::string name = site.name;
       if (repeat != nullptr) {
         scope["i"] = {i};
@@ -251,13 +262,13 @@ Model::Model(Value file, const std::vector<Value>& arguments) : file_(std::move(
       block.key_location.fail(fmt::format("\"{}\" is the name of a layer.", block.key));
     }
     block.allow_keys({"params", "layers"});
-    refuse_reserved_names(section(block, "params"), common_arguments());
+    check_parameters(section(block, "params"), common_arguments());
   }
 
+  check_parameters(section(file_, "params"), {"name", "label", "path"});
   const Value given{.kind = Value::Kind::map, .items = arguments};
   given.allow_keys(parameter_names());
   section(file_, "choices").allow_keys(parameter_names());
-  refuse_reserved_names(section(file_, "params"), {"name", "label", "path"});
   for (const Value& parameter : section(file_, "params").entries()) {
     const Value* argument = given.find(parameter.key);
     const Value& source = argument != nullptr ? *argument : parameter;

@@ -175,8 +175,9 @@ std::string suggestion(const std::string& given, const Names& known) {
   Names nearest;
   std::size_t least = std::max<std::size_t>(1, word.size() / 3);
   for (const std::string& name : known) {
-    const std::size_t edits =
-        word.size() > 3 && name.starts_with(word) ? 1 : distance(word, lower_case(name));
+    const std::size_t edits = word.size() > 3 && name.starts_with(word)
+                                  ? 1
+                                  : distance(word, lower_case(name.substr(0, 128)));
     if (edits < least) {
       nearest.clear();
       least = edits;

@@ -2,13 +2,16 @@
 
 #include <fmt/format.h>
 #include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <cstring>
 #include <fstream>
+#include <functional>
 #include <map>
 #include <sstream>
+#include <utility>
 
 namespace bh::host {
 namespace {
@@ -25,6 +28,31 @@ const char* hint_for(const std::string& text) {
                                                       : "";
 }
 
+/// Calls `on_value` for each value as it is written, and builds nothing.
+struct ValueCounter : YAML::EventHandler {
+  using Mark = const YAML::Mark&;
+  using Text = const std::string&;
+  using Style = YAML::EmitterStyle::value;
+
+  // yaml-cpp starts documents without end at some characters, such as a lone comma.
+  void OnDocumentStart(Mark mark) override {
+    if (std::exchange(document_start, mark.pos) == mark.pos) {
+      throw YAML::ParserException(mark, "did not expect this character");
+    }
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(Mark mark, YAML::anchor_t) override { on_value(mark); }
+  void OnAlias(Mark mark, YAML::anchor_t) override { on_value(mark); }
+  void OnScalar(Mark mark, Text, YAML::anchor_t, Text) override { on_value(mark); }
+  void OnSequenceStart(Mark mark, Text, YAML::anchor_t, Style) override { on_value(mark); }
+  void OnSequenceEnd() override {}
+  void OnMapStart(Mark mark, Text, YAML::anchor_t, Style) override { on_value(mark); }
+  void OnMapEnd() override {}
+
+  std::function<void(Mark)> on_value;
+  int document_start = -1;
+};
+
 class Reader {
 public:
   Reader(std::string source, bool has_lines) : source_(std::move(source)), has_lines_(has_lines) {}
@@ -35,6 +63,7 @@ public:
     }
     refuse_tabs(text);
     try {
+      refuse_too_many_values(text);
       std::vector<YAML::Node> documents = YAML::LoadAll(text);
       std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
       if (documents.size() > 1) {
@@ -70,6 +99,25 @@ private:
     }
   }
 
+  // Before yaml-cpp builds its tree, which takes 500 bytes for a value.
+  void refuse_too_many_values(const std::string& text) const {
+    std::size_t count = 0;
+    ValueCounter counter;
+    counter.on_value = [&](const YAML::Mark& mark) {
+      if (++count > most_values) {
+        refuse_size(at(mark));
+      }
+    };
+    std::istringstream stream(text);
+    for (YAML::Parser parser(stream); parser.HandleNextDocument(counter);) {
+    }
+  }
+
+  [[noreturn]] static void refuse_size(const Location& where) {
+    where.fail(fmt::format("the file expands to more than {} values or {} MiB.", most_values,
+                           most_expanded_bytes >> 20));
+  }
+
   Value convert(const YAML::Node& node, const std::string& key, const Location& key_location,
                 int depth) {
     // An empty value's own mark points at whatever follows it.
@@ -81,8 +129,7 @@ private:
     }
     bytes_ += key.size() + (node.IsScalar() ? node.Scalar().size() : 0);
     if (++values_ > most_values || bytes_ > most_expanded_bytes) {
-      value.location.fail(fmt::format("the file expands to more than {} values or {} MiB.",
-                                      most_values, most_expanded_bytes >> 20));
+      refuse_size(value.location);
     }
     if (node.IsScalar()) {
       value.kind = Value::Kind::scalar;

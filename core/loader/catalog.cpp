@@ -47,9 +47,9 @@ std::vector<PluginEntry> inspect(const fs::path& file, Properties options) {
   }
   std::vector<PluginEntry> entries;
   options.merge(entry.default_options());
-  for (const std::string name :
-       {BH_DEVICE_TABLE, BH_BACKEND_TABLE, BH_FRAMEWORK_TABLE, BH_OPTIMIZER_TABLE,
-        BH_GRAD_RESET_TABLE, BH_IMPORTER_TABLE, BH_PROFILER_TABLE, BH_MONITOR_TABLE}) {
+  for (const std::string name : {BH_DEVICE_TABLE, BH_BACKEND_TABLE, BH_FRAMEWORK_TABLE,
+                                 BH_OPTIMIZER_TABLE, BH_GRAD_RESET_TABLE, BH_COLLECTIVE_TABLE,
+                                 BH_IMPORTER_TABLE, BH_PROFILER_TABLE, BH_MONITOR_TABLE}) {
     const void* table = plugin.get_table(name.c_str());
     if (table == nullptr) {
       continue;
@@ -90,8 +90,8 @@ bool may_be(const PluginEntry& entry, const std::string& kind) {
 
 } // namespace
 
-std::list<PluginEntry> probe_plugins(const std::vector<fs::path>& files,
-                                     const Properties& options) {
+std::list<PluginEntry> probe_plugins(const std::vector<fs::path>& files, const Properties& options,
+                                     int most_seconds) {
   std::list<Child> children;
   for (const fs::path& file : files) {
     children.emplace_back("probe").channel().send(
@@ -100,7 +100,7 @@ std::list<PluginEntry> probe_plugins(const std::vector<fs::path>& files,
   std::list<PluginEntry> entries;
   auto file = files.begin();
   for (Child& child : children) {
-    if (const auto reply = child.channel().receive()) {
+    if (const auto reply = child.receive(most_seconds)) {
       entries.splice(entries.end(), nlohmann::json::parse(*reply).get<std::list<PluginEntry>>());
     } else {
       entries.push_back(unloadable(*file, file->string() + " " + child.wait() + " while loading"));

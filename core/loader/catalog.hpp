@@ -70,7 +70,7 @@ private:
 
 /// Describes each file in a child of its own, all at once. A framework is probed with `options`.
 std::list<PluginEntry> probe_plugins(const std::vector<std::filesystem::path>& files,
-                                     const Properties& options = {});
+                                     const Properties& options = {}, int most_seconds = 60);
 
 /// The child's side of discovery: loads one plugin and describes it.
 void serve_probe(Channel& channel);

@@ -14,7 +14,8 @@ ImportedModel import_in_child(const std::string& importer, const std::filesystem
   Child child("import");
   child.channel().send(to_line({{"importer", importer}, {"file", file.string()}}));
   ImportedModel model;
-  while (const auto line = child.channel().receive()) {
+  constexpr int most_silent_seconds = 600;
+  while (const auto line = child.receive(most_silent_seconds)) {
     const Json message = Json::parse(*line);
     if (message.contains("error")) {
       where.fail(message["error"]);

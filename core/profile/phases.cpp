@@ -43,4 +43,13 @@ PhaseTimes time_phases(Trainer& trainer, double step_ms) {
   return times;
 }
 
+double time_exchange(Trainer& trainer) {
+  std::vector<double> samples(5);
+  std::ranges::generate(samples, [&] {
+    trainer.team().wait_for_all();
+    return trainer.executor().backend().device().time_ms([&] { trainer.exchange()->finish(); });
+  });
+  return median(samples);
+}
+
 } // namespace bh::host

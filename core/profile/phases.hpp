@@ -11,4 +11,7 @@ using PhaseTimes = std::array<double, phase_names.size()>;
 /// if the timed ones were. `step_ms` decides how many it can afford.
 PhaseTimes time_phases(Trainer& trainer, double step_ms);
 
+/// Milliseconds to average all the gradients over the ranks, with nothing else going on.
+double time_exchange(Trainer& trainer);
+
 } // namespace bh::host

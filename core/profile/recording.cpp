@@ -40,6 +40,8 @@ Recording record_steps(Trainer& trainer, const OpenProfiler* profiler, int steps
       recording.why_not = error.what();
     }
   }
+  // Tracing takes more steps.
+  recording.traced = trainer.team().largest(recording.traced ? 0 : 1) == 0;
   if (recording.traced && kinds == Kinds::both) {
     recording.as_timed = trace_whole_steps(trainer, *profiler, recording);
   }

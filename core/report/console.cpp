@@ -19,10 +19,12 @@ bool has_terminal() {
 
 } // namespace
 
-Console::Console(std::size_t cell_count) : terminal_(has_terminal()), cell_count_(cell_count) {}
+Console::Console(std::size_t cell_count, const std::string& name)
+    : prefix_(name.empty() ? "" : name + ": "), terminal_(name.empty() && has_terminal()),
+      cell_count_(cell_count) {}
 
 void Console::print_line(const std::string& line) const {
-  fmt::print(stderr, "{}{}\n", terminal_ ? erase_line : "", printable(line));
+  fmt::print(stderr, "{}{}\n", terminal_ ? erase_line : prefix_, printable(line));
 }
 
 void Console::begin_cell(std::size_t index, const std::string& id) {

@@ -10,7 +10,8 @@ namespace bh::host {
 /// Progress on standard error: a bar on a terminal, and a line for each stage elsewhere.
 class Console : public Progress {
 public:
-  explicit Console(std::size_t cell_count);
+  /// One of several that print at once has a `name`, which starts each of its lines.
+  explicit Console(std::size_t cell_count, const std::string& name = "");
 
   /// Names the cell that the next lines are about, unless the last ones were too.
   void begin_cell(std::size_t index, const std::string& id);
@@ -22,6 +23,7 @@ public:
 private:
   void print_line(const std::string& line) const;
 
+  std::string prefix_;
   bool terminal_;
   std::size_t cell_count_;
   std::optional<std::size_t> current_;

@@ -30,6 +30,9 @@ std::vector<std::pair<std::string, std::string>> csv_columns() {
   add({"error"}, "output_", "/verification/output");
   add({"loss", "test_accuracy", "test_accuracy_spread", "train_seconds", "seconds_to_target",
        "seconds_to_target_spread", "skipped_steps"});
+  add({"ranks"}, "", "/settings");
+  add({"alone_ms"}, "communication_", "/communication");
+  add({"ms"}, "communication_wait_", "/phases/communicate");
   add({"name"}, "data_", "/data");
   add({"name"}, "device_", "/device");
   return all;

@@ -167,6 +167,7 @@ Sheet cost_sheet(const Overview& overview) {
   return sheet_of(overview, {number("img/s", "/images_per_second",
                                     [](double x) { return x < 100 ? rounded(x) : whole(x); }),
                              number("TFLOP/s", "/tflops"),
+                             number("averaging ms", "/communication/alone_ms"),
                              number("MiB", "/peak_memory_bytes",
                                     [](double x) {
                                       return x < (100 << 20) ? rounded(x / (1 << 20))

@@ -44,8 +44,8 @@ Json to_json(const Finding& finding) {
 void record_step(Json& record, const Subject& subject, std::uint32_t flags) {
   record["emulated"] = (flags & BH_PLAN_EMULATED) != 0;
   record["graph_replay"] = (flags & BH_PLAN_REPLAYABLE) != 0;
-  record["flops_per_step"] =
-      2 * count_macs(subject.network().graph) * subject.workload().accumulate_steps;
+  record["flops_per_step"] = 2 * count_macs(subject.network().graph) *
+                             subject.workload().accumulate_steps * subject.team().size();
 }
 
 void record_groups(Json& record, const CompiledPlan& plan) {
@@ -79,7 +79,7 @@ void record_timing(Json& record, const Settings& settings, const Timing& timing)
                        {"warmup_steps", timing.warmup_steps}};
   record["enqueue_ms"] = median(timing.enqueue_ms);
   record["images_per_second"] =
-      static_cast<double>(settings.batch * settings.accumulate_steps) / ms * 1e3;
+      static_cast<double>(settings.batch * settings.accumulate_steps * settings.ranks) / ms * 1e3;
   record["tflops"] = record["flops_per_step"].get<double>() / ms / 1e9;
   if (settings.has_backward()) {
     record["loss"] = timing.loss;
@@ -126,6 +126,12 @@ void record_phases(Json& record, const PhaseTimes& times) {
   for (std::size_t i = 0; i < times.size(); ++i) {
     record["phases"][phase_names.at(i)] = {{"ms", times.at(i)}, {"share", times.at(i) / total}};
   }
+}
+
+void record_exchange(Json& record, const Exchange& exchange, double alone_ms) {
+  record["communication"] = {
+      {"buckets", exchange.bucket_count()}, {"bytes", exchange.bytes()}, {"alone_ms", alone_ms}};
+  record["libraries"].update(exchange.describe());
 }
 
 void record_parts(Json& record, const Recording& recording, const CompiledPlan& plan,

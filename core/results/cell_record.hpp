@@ -23,6 +23,7 @@ void record_timing(Json& record, const Settings& settings, const Timing& timing)
 void record_readings(Json& record, const std::vector<bh_reading>& readings);
 void record_latencies(Json& record, const std::vector<double>& latencies);
 void record_phases(Json& record, const PhaseTimes& times);
+void record_exchange(Json& record, const Exchange& exchange, double alone_ms);
 /// Gives each launch group its time and its work. Unless the device `overlaps` work, the parts can
 /// differ from the step only by drift, and are scaled to add up to it.
 void record_parts(Json& record, const Recording& recording, const CompiledPlan& plan,

@@ -16,8 +16,9 @@ std::string key_without(Json settings, std::initializer_list<const char*> names)
 
 Rounds rounds_per_image(const Json& cell) {
   Rounds rounds = samples_of(cell).rounds();
-  const double images =
-      cell["batch"].get<double>() * cell["settings"].value("accumulate_steps", 1.0);
+  const double images = cell["batch"].get<double>() *
+                        cell["settings"].value("accumulate_steps", 1.0) *
+                        cell["settings"].value("ranks", 1.0);
   std::ranges::for_each(rounds, [&](double& ms) { ms /= images; });
   return rounds;
 }

@@ -7,7 +7,8 @@
 
 namespace bh::host {
 
-void clear_in_parallel(void* memory, std::size_t bytes);
+/// For operator delete to free. Throws Error if the machine has not that much to spare.
+void* allocate_cleared(std::size_t bytes);
 
 template <class T> struct BulkAllocator {
   using value_type = T;
@@ -15,13 +16,8 @@ template <class T> struct BulkAllocator {
   BulkAllocator() = default;
   template <class Other> explicit BulkAllocator(const BulkAllocator<Other>& /*other*/) {}
 
-  T* allocate(std::size_t count) {
-    T* memory = std::allocator<T>().allocate(count);
-    clear_in_parallel(memory, count * sizeof(T));
-    return memory;
-  }
-
-  void deallocate(T* memory, std::size_t count) { std::allocator<T>().deallocate(memory, count); }
+  T* allocate(std::size_t count) { return static_cast<T*>(allocate_cleared(count * sizeof(T))); }
+  void deallocate(T* memory, std::size_t /*count*/) { ::operator delete(memory); }
   /// It is zero already.
   void construct(T* /*place*/) {}
   bool operator==(const BulkAllocator&) const = default;

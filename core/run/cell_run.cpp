@@ -14,8 +14,8 @@
 
 namespace bh::host {
 
-CellRun::CellRun(const Job& job, Progress& progress, Json& record)
-    : job_(job), settings_(job.cell.settings), progress_(progress), record_(record),
+CellRun::CellRun(const Job& job, const Team& team, Progress& progress, Json& record)
+    : job_(job), settings_(job.cell.settings), team_(team), progress_(progress), record_(record),
       device_(job.cell.plugins.at("device"), job.device_index) {
   Properties about = device_.describe();
   if (!job.helpers.monitor.empty()) {
@@ -29,7 +29,7 @@ CellRun::CellRun(const Job& job, Progress& progress, Json& record)
 }
 
 Subject& CellRun::make_subject(std::int64_t seed) {
-  Workload workload = workload_of(settings_);
+  Workload workload = workload_of(settings_, team_);
   workload.seed = static_cast<std::uint64_t>(seed);
   if (job_.cell.framework) {
     framework_.emplace(device_, job_.cell, std::move(workload), load_dataset(job_.cell));
@@ -84,7 +84,7 @@ Json CellRun::prepare() {
   return {{"device_held", memory.allocated},
           {"device_peak", memory.peak},
           {"device_total", std::stod(record_["device"].value("memory_mib", "0")) * (1 << 20)},
-          {"host_peak", usage.ru_maxrss * 1024}};
+          {"host_peak", usage.ru_maxrss * 1024 * team_.local_size()}};
 }
 
 Json CellRun::run_round(std::int64_t company) {
@@ -105,12 +105,15 @@ void CellRun::finish(const Json& known_ceilings) {
     record_latencies(record_,
                      time_latencies([&] { return subject().time_latency(); }, settings_.measure));
   }
-  if (settings_.explain && monitor_) {
+  if (settings_.explain && monitor_ && team_.size() == 1) {
     measure_power();
   }
   if (trainer_) {
     progress_.update("timing the phases", 0, 0);
     record_phases(record_, time_phases(*trainer_, sampler_->timing().samples.median()));
+  }
+  if (trainer_ && trainer_->exchange() != nullptr) {
+    record_exchange(record_, *trainer_->exchange(), time_exchange(*trainer_));
   }
   if (settings_.epochs > 0) {
     run_training();
@@ -173,8 +176,8 @@ void CellRun::measure_power() {
 
 void CellRun::run_training() {
   const TrainingSetup setup{settings_.epochs, settings_.schedule == "cosine", settings_.eval_batch};
-  const auto images =
-      static_cast<double>(subject().sample_count(Use::step) * setup.epochs * settings_.seeds);
+  const auto images = static_cast<double>(subject().sample_count(Use::step) * team_.size() *
+                                          setup.epochs * settings_.seeds);
   progress_.note("training will take about " +
                  spoken_time(images / record_["images_per_second"].get<double>()));
   sampler_.reset();

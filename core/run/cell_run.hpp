@@ -13,7 +13,7 @@ namespace bh::host {
 /// `record` as soon as it has it.
 class CellRun {
 public:
-  CellRun(const Job& job, Progress& progress, Json& record);
+  CellRun(const Job& job, const Team& team, Progress& progress, Json& record);
 
   Json prepare();
   Json run_round(std::int64_t company);
@@ -32,6 +32,7 @@ private:
 
   const Job& job_;
   const Settings& settings_;
+  const Team& team_;
   Progress& progress_;
   Json& record_;
   Stopwatch age_;

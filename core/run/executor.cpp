@@ -41,6 +41,10 @@ Executor::Executor(const OpenBackend& backend, Workload workload, const Dataset&
       deviation_(make_resident(data.deviation)),
       state_(device().allocate_zeroed(sizeof(bh_step_state))) {}
 
+std::int64_t Executor::sample_count(Use use) const {
+  return use == Use::step ? share_of_samples(train_.count, workload_.team->size()) : test_.count;
+}
+
 const BatchPlan& Executor::plan(std::int64_t batch, Use use) {
   if (const auto found = plans_.find({batch, use}); found != plans_.end()) {
     return found->second;
@@ -48,12 +52,10 @@ const BatchPlan& Executor::plan(std::int64_t batch, Use use) {
   const bool timed = use == Use::step && batch == workload_.input.n;
   Network network = workload_.network(batch, use);
   Graph graph = network.graph;
-  if (lends_gradients_) {
-    std::vector<void*> buffers(graph.tensors.size());
-    model_.bind(network, buffers);
-    for (std::size_t i = 0; i < buffers.size(); ++i) {
-      graph.tensors[i].spare = graph.tensors[i].role == BH_GRADIENT ? buffers[i] : nullptr;
-    }
+  std::vector<void*> buffers(graph.tensors.size());
+  model_.bind(network, buffers);
+  for (std::size_t i = 0; lends_gradients_ && i < buffers.size(); ++i) {
+    graph.tensors[i].spare = graph.tensors[i].role == BH_GRADIENT ? buffers[i] : nullptr;
   }
   CompiledPlan compiled =
       backend_.compile(std::move(graph), workload_.compile_flags | (timed ? 0 : BH_UNTIMED));
@@ -63,7 +65,7 @@ const BatchPlan& Executor::plan(std::int64_t batch, Use use) {
     workspace_ = device().allocate(compiled.info().workspace_bytes);
     workspace_bytes_ = compiled.info().workspace_bytes;
   }
-  BatchPlan made{use, std::move(network), std::move(compiled)};
+  BatchPlan made{use, std::move(network), std::move(compiled), std::move(buffers)};
   bind(made);
   return plans_.emplace(std::pair(batch, use), std::move(made)).first->second;
 }
@@ -74,8 +76,6 @@ void Executor::bind(BatchPlan& plan) const {
   const auto own = [&](std::uint64_t bytes) {
     return plan.owned.emplace_back(device().allocate_zeroed(bytes)).get();
   };
-  plan.buffers.resize(network.graph.tensors.size());
-  model_.bind(network, plan.buffers);
   if (network.loss_scale >= 0) {
     plan.buffers[network.loss_scale] = offset_by(state_.get(), offsetof(bh_step_state, loss_scale));
   }
@@ -97,7 +97,7 @@ void Executor::enqueue_input(const BatchPlan& plan) const {
   bh_batch_request request = workload_.batch_request(input.shape.n, plan.use);
   request.images = static_cast<const std::uint8_t*>(split.images.get());
   request.labels = static_cast<const std::int32_t*>(split.labels.get());
-  request.image_count = split.count;
+  request.image_count = std::min(split.count, sample_count(plan.use) * workload_.team->size());
   request.mean = static_cast<const double*>(mean_.get());
   request.deviation = static_cast<const double*>(deviation_.get());
   request.dtype = input.dtype;
@@ -108,9 +108,20 @@ void Executor::enqueue_input(const BatchPlan& plan) const {
   device().call(&bh_device_table::load_batch, &request, device().stream());
 }
 
-void Executor::enqueue(const BatchPlan& plan, std::int32_t write_mode,
-                       StepObserver* observer) const {
+/// Moves the cursor past the batches of so many other ranks.
+void Executor::pass_over(const BatchPlan& plan, std::int64_t ranks) const {
+  if (plan.use == Use::step && ranks > 0) {
+    const bh_batch_result result{sizeof result, BH_F32, nullptr, nullptr,
+                                 ranks * plan.network.tensor(plan.network.input).shape.n};
+    device().call(&bh_device_table::finish_batch, &result, device_state(), device().stream());
+  }
+}
+
+void Executor::enqueue(const BatchPlan& plan, std::int32_t write_mode, StepObserver* observer,
+                       Exchange* exchange) const {
+  const Team& team = *workload_.team;
   announce(observer, {Phase::input});
+  pass_over(plan, team.rank());
   enqueue_input(plan);
 
   bh_run run{};
@@ -119,6 +130,9 @@ void Executor::enqueue(const BatchPlan& plan, std::int32_t write_mode,
   run.workspace = workspace_.get();
   run.state = device_state();
   run.stream = device().stream();
+  if (exchange != nullptr) {
+    exchange->listen_to(run);
+  }
   if (observer != nullptr) {
     run_in_parts(plan.plan, run, *observer);
   } else {
@@ -126,6 +140,11 @@ void Executor::enqueue(const BatchPlan& plan, std::int32_t write_mode,
   }
 
   announce(observer, {Phase::input});
+  enqueue_count(plan);
+  pass_over(plan, team.size() - 1 - team.rank());
+}
+
+void Executor::enqueue_count(const BatchPlan& plan) const {
   const Network& network = plan.network;
   bh_batch_result result{sizeof result, BH_F32, nullptr, nullptr,
                          network.tensor(network.input).shape.n};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "run/exchange.hpp"
 #include "run/model_state.hpp"
 #include "run/observer.hpp"
 #include "run/workload.hpp"
@@ -26,7 +27,8 @@ public:
   const Workload& workload() const { return workload_; }
   const ModelState& model() const { return model_; }
   std::uint64_t dataset_bytes() const { return dataset_bytes_; }
-  std::int64_t sample_count(Use use) const { return (use == Use::step ? train_ : test_).count; }
+  /// This rank's. The ranks share the training set, and each has the whole test set.
+  std::int64_t sample_count(Use use) const;
 
   /// Promises that no run adds to the gradients, so that plans compiled from now on may use their
   /// memory until they write them.
@@ -38,7 +40,7 @@ public:
 
   /// Draws the batch at the cursor from the training or the test set, runs it, and counts it.
   void enqueue(const BatchPlan& plan, std::int32_t write_mode = BH_OVERWRITE,
-               StepObserver* observer = nullptr) const;
+               StepObserver* observer = nullptr, Exchange* exchange = nullptr) const;
   /// Of the full batch's plan. Both wait for the device.
   Values output();
   Values unscaled_input_gradient(double loss_scale);
@@ -58,6 +60,8 @@ private:
   Values read(std::int32_t tensor);
   void bind(BatchPlan& plan) const;
   void enqueue_input(const BatchPlan& plan) const;
+  void enqueue_count(const BatchPlan& plan) const;
+  void pass_over(const BatchPlan& plan, std::int64_t ranks) const;
   ResidentSplit make_resident(const Split& split);
   template <class T> Buffer make_resident(const std::vector<T>& values);
 

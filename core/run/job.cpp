@@ -10,8 +10,8 @@ namespace {
 
 class LocalWorker final : public Worker {
 public:
-  LocalWorker(Job job, Progress& progress)
-      : job_(std::move(job)), progress_(progress), record_(describe_cell(job_.cell)) {}
+  LocalWorker(Job job, const Team* team, Progress& progress)
+      : job_(std::move(job)), team_(team), progress_(progress), record_(describe_cell(job_.cell)) {}
 
   Json ask(const Json& order) override {
     const auto end = [&](const char* status, const std::string& reason) {
@@ -24,7 +24,7 @@ public:
       } else if (!job_.prediction.empty()) {
         predict(job_);
       } else if (order["do"] == "prepare") {
-        return {{"memory", run_.emplace(job_, progress_, record_).prepare()}};
+        return {{"memory", run_.emplace(job_, team(), progress_, record_).prepare()}};
       } else if (order["do"] == "round") {
         return run_.value().run_round(order["company"]);
       } else {
@@ -46,7 +46,16 @@ public:
   }
 
 private:
+  const Team& team() {
+    return team_ != nullptr ? *team_
+           : job_.cell.settings.has_collective()
+               ? own_team_.emplace(job_.cell.plugins.at("collective"))
+               : Team::alone();
+  }
+
   Job job_;
+  const Team* team_;
+  std::optional<Team> own_team_; // Of one rank, with --in-process.
   Progress& progress_;
   Json record_;
   std::optional<CellRun> run_;
@@ -55,7 +64,11 @@ private:
 } // namespace
 
 std::unique_ptr<Worker> start_here(const Job& job, Progress& progress) {
-  return std::make_unique<LocalWorker>(job, progress);
+  return std::make_unique<LocalWorker>(job, nullptr, progress);
+}
+
+std::unique_ptr<Worker> start_as_rank(const Job& job, const Team& team, Progress& progress) {
+  return std::make_unique<LocalWorker>(job, &team, progress);
 }
 
 Json outcome_of(const Error& error) {

@@ -1,6 +1,7 @@
 // What the host asks of a worker.
 #pragma once
 
+#include "loader/team.hpp"
 #include "run/helpers.hpp"
 #include "run/progress.hpp"
 
@@ -16,16 +17,22 @@ struct Job {
   bool oracle_only = false; ///< Compute the cell's oracle, and nothing else.
   Cell cell;
   std::int32_t device_index = 0;
-  std::string oracle_file = {};
+  std::string oracle_file = {}; ///< Empty for ranks: each computes the oracle of its own batches.
   Helpers helpers = {};
   Names prediction = {}; ///< An input and an output file: run the model on one, and nothing else.
+  /// For ranks: the GPUs that --device names, and the command that starts them, without its "-n".
+  std::vector<std::int32_t> gpus = {};
+  Names launcher = {};
 };
+
+/// As one line, for a worker.
+std::string encode_job(const Job& job);
+Job decode_job(const std::string& line);
 
 /// A job under way. It does one order at a time, and leaves the device idle in between.
 ///
 ///   {"do": "prepare"}                     answers with "memory": what it holds and has needed
-///   {"do": "round", "company": N}         with "ms" and "appetite". N of our processes share its
-///   device
+///   {"do": "round", "company": N}         with "ms" and "appetite". N of ours share its device
 ///   {"do": "finish", "ceilings": {...}}   with "record". Ceilings are given if they are known
 ///
 /// Any answer may instead be the "record", which ends the job. It has at least `status` and
@@ -38,10 +45,13 @@ public:
 };
 
 std::unique_ptr<Worker> start_here(const Job& job, Progress& progress);
-/// In a process of its own. An answer also has "killed" if the system may have ended it for memory.
+std::unique_ptr<Worker> start_as_rank(const Job& job, const Team& team, Progress& progress);
+/// In a process of its own, or one for each rank. An answer also has "killed" if the system may
+/// have ended it for memory.
 std::unique_ptr<Worker> start_in_child(const Job& job, Progress& progress);
-/// The child's side of that.
+/// The children's side of that.
 void serve_job(Channel& channel);
+void serve_rank(const std::string& collective);
 
 /// The `status` and `reason` of a cell that `error` ended.
 Json outcome_of(const Error& error);

@@ -3,9 +3,10 @@
 #include "profile/tables.hpp"
 #include "results/json.hpp"
 
+#include <bench_host/host_memory.hpp>
+
 #include <fmt/format.h>
 
-#include <fstream>
 #include <random>
 
 namespace bh::host {
@@ -14,16 +15,6 @@ namespace {
 constexpr std::size_t most_members = 24;
 /// What a process holds on a GPU beside its allocations: its context, and the libraries' kernels.
 constexpr double context_bytes = 1 << 30;
-
-double available_host_bytes() {
-  std::ifstream info("/proc/meminfo");
-  for (std::string word; info >> word;) {
-    if (double kib = 0; word == "MemAvailable:" && info >> kib) {
-      return 1024 * kib;
-    }
-  }
-  return HUGE_VAL;
-}
 
 std::string ceilings_key(const Job& job) {
   return job.cell.device + ' ' + job.cell.settings.precision +

@@ -60,9 +60,8 @@ ModelState::ModelState(const OpenBackend& backend, const Network& network)
   for (const Entry& entry : entries_) {
     if (entry.gradient.arena != nullptr) {
       const bool mastered = entry.master.arena != nullptr;
-      parameters_.push_back({sizeof(bh_parameter), entry.value.tensor.name.c_str(),
-                             (mastered ? entry.master : entry.value).span(), entry.gradient.span(),
-                             mastered ? entry.value.span() : bh_span{}});
+      parameters_.push_back({sizeof(bh_parameter), (mastered ? entry.master : entry.value).span(),
+                             entry.gradient.span(), mastered ? entry.value.span() : bh_span{}});
     }
   }
   for (const auto& arena : gradient_arenas_) {

@@ -7,9 +7,10 @@
 
 namespace bh::host {
 
-enum class Phase : std::uint8_t { input, forward, reset, backward, update };
+enum class Phase : std::uint8_t { input, forward, reset, backward, communicate, update };
 
-inline constexpr std::array phase_names{"input", "forward", "reset", "backward", "update"};
+inline constexpr std::array phase_names{"input",    "forward",     "reset",
+                                        "backward", "communicate", "update"};
 
 inline const char* name_of(Phase phase) { return phase_names.at(static_cast<std::size_t>(phase)); }
 

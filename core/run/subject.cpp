@@ -28,6 +28,14 @@ void Subject::edit_state(const std::function<void(bh_step_state&)>& edit) {
   write_state(state);
 }
 
+bh_step_state Subject::with_totals(bh_step_state state) const {
+  std::array sums{state.loss_sum, static_cast<double>(state.correct)};
+  team().combine(BH_SUM, sums);
+  state.loss_sum = sums[0];
+  state.correct = static_cast<std::uint64_t>(sums[1]);
+  return state;
+}
+
 void Subject::apply_rule(std::uint64_t updates, Values& weight, const Values& gradient,
                          Values& state) const {
   state.resize(weight.size() * optimizer_table_.state_per_weight);

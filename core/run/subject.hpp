@@ -18,6 +18,7 @@ public:
   /// Of a full batch's step.
   virtual const Network& network() const = 0;
   virtual std::int64_t sample_count(Use use) const = 0;
+  const Team& team() const { return *workload().team; }
   bool updates() const { return workload().task == Task::train; }
   Batches full_step() const { return Batches(workload().accumulate_steps, workload().input.n); }
 
@@ -28,6 +29,8 @@ public:
   virtual void load(const ValueSource& values) = 0;
 
   virtual bh_step_state read_state() const = 0;
+  /// With its sums taken over all the ranks.
+  bh_step_state with_totals(bh_step_state state) const;
   void edit_state(const std::function<void(bh_step_state&)>& edit);
 
   virtual Values value(std::size_t variable) const = 0; ///< The master, where there is one.

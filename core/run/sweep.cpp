@@ -9,7 +9,9 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <cstdio>
+#include <future>
 #include <ranges>
 #include <set>
 
@@ -64,19 +66,29 @@ void save_profile(Json& record, std::size_t number, const Results& results) {
   results.attach(stem + ".txt", render_profile(record, Detail::whole));
 }
 
-class Sweep {
-public:
-  Sweep(const Catalog& catalog, const SweepOptions& options, Results& results, Console& console)
-      : catalog_(catalog), options_(options), results_(results), console_(console) {}
+using Places = std::vector<std::size_t>;
 
-  void run_group(const std::vector<Cell>& cells, const std::vector<std::size_t>& places) {
+/// What the lanes of a sweep share.
+struct Sweep {
+  const std::vector<Cell>& cells;
+  const Catalog& catalog;
+  const SweepOptions& options;
+  Results& results;
+  std::mutex results_lock = {};
+};
+
+/// Runs groups one after another, with one GPU.
+class Lane {
+public:
+  Lane(Sweep& sweep, std::int32_t gpu, const std::string& name = "")
+      : sweep_(sweep), gpu_(gpu), console_(sweep.cells.size(), name) {}
+
+  void run_group(const Places& places) {
+    const std::vector<Cell>& cells = sweep_.cells;
     std::map<std::string, SharedOracle> oracles;
     std::list<Entrant> waiting;
     for (const std::size_t place : places) {
       throw_if_interrupted();
-      if (results_.has(place)) {
-        continue;
-      }
       Entrant entrant{place, {.cell = cells[place]}};
       if (const Json obstacle = equip(entrant, oracles); obstacle.is_null()) {
         waiting.push_back(std::move(entrant));
@@ -85,8 +97,8 @@ public:
         deliver(entrant, obstacle);
       }
     }
-    const Lineup::Setup setup{std::bind_front(&Sweep::start, this),
-                              std::bind_front(&Sweep::deliver, this), ceilings_, console_};
+    const Lineup::Setup setup{std::bind_front(&Lane::start, this),
+                              std::bind_front(&Lane::deliver, this), ceilings_, console_};
     while (!waiting.empty()) {
       Lineup(setup).run(waiting);
     }
@@ -99,13 +111,15 @@ private:
     if (!job.cell.obstacle.empty()) {
       return outcome_of(Unsupported(job.cell.obstacle));
     }
-    job.device_index = job.cell.device_index(options_.gpu_index);
+    job.device_index = job.cell.device_index(gpu_);
+    job.gpus = sweep_.options.gpus;
+    job.launcher = sweep_.options.launcher;
     try {
-      job.helpers = find_helpers(catalog_, job.cell);
+      job.helpers = find_helpers(sweep_.catalog, job.cell);
     } catch (const Error& error) {
       return outcome_of(error);
     }
-    if (job.cell.settings.verify) {
+    if (job.cell.settings.verify && !job.cell.settings.has_collective()) {
       SharedOracle& oracle = oracles[oracle_key(job)];
       if (oracle.outcome.is_null()) {
         console_.begin_cell(entrant.index, job.cell.id);
@@ -133,25 +147,45 @@ private:
   }
 
   std::unique_ptr<Worker> start(const Job& job) {
-    return (options_.in_process ? start_here : start_in_child)(job, console_);
+    return (sweep_.options.in_process ? start_here : start_in_child)(job, console_);
   }
 
   void deliver(const Entrant& entrant, const Json& outcome) {
     Json record = describe_cell(entrant.job.cell);
     record.update(outcome);
     console_.end_cell(entrant.index, record);
+    const std::scoped_lock lock(sweep_.results_lock);
     if (record.contains("profile")) {
-      save_profile(record, entrant.index + 1, results_);
+      save_profile(record, entrant.index + 1, sweep_.results);
     }
-    results_.add(entrant.index, std::move(record));
+    sweep_.results.add(entrant.index, std::move(record));
   }
 
-  const Catalog& catalog_;
-  const SweepOptions& options_;
-  Results& results_;
-  Console& console_;
+  Sweep& sweep_;
+  std::int32_t gpu_;
+  Console console_;
   KnownCeilings ceilings_;
 };
+
+void run_side_by_side(Sweep& sweep, const std::vector<Places>& groups) {
+  std::atomic<std::size_t> next = 0;
+  const auto take_groups = [&](std::int32_t gpu) {
+    Lane lane(sweep, gpu, fmt::format("GPU {}", gpu));
+    try {
+      for (std::size_t group = next++; group < groups.size(); group = next++) {
+        lane.run_group(groups[group]);
+      }
+    } catch (...) {
+      next = groups.size();
+      throw;
+    }
+  };
+  std::vector<std::future<void>> lanes;
+  std::ranges::transform(sweep.options.gpus, std::back_inserter(lanes), [&](std::int32_t gpu) {
+    return std::async(std::launch::async, take_groups, gpu);
+  });
+  std::ranges::for_each(lanes, &std::future<void>::get);
+}
 
 } // namespace
 
@@ -168,11 +202,24 @@ std::vector<Cell> shard_of(const std::vector<Cell>& cells, std::size_t index, st
 }
 
 void run_sweep(const std::vector<Cell>& cells, const Catalog& catalog, const SweepOptions& options,
-               Results& results, Console& console) {
-  Sweep sweep(catalog, options, results, console);
-  for (const auto& places : groups_of(cells)) {
-    sweep.run_group(cells, places);
+               Results& results) {
+  const auto needs_one_gpu = [&](std::size_t place) {
+    return cells[place].device != "cpu" && cells[place].settings.ranks == 1;
+  };
+  std::vector<Places> spread;
+  std::vector<Places> alone; // Others would disturb them.
+  for (Places& places : groups_of(cells)) {
+    std::erase_if(places, std::bind_front(&Results::has, &results));
+    const bool shares = options.gpus.size() > 1 && !options.in_process &&
+                        std::ranges::all_of(places, needs_one_gpu);
+    (shares ? spread : alone).push_back(std::move(places));
   }
+  Sweep sweep{cells, catalog, options, results};
+  if (!spread.empty()) {
+    run_side_by_side(sweep, spread);
+  }
+  Lane lane(sweep, options.gpus[0]);
+  std::ranges::for_each(alone, std::bind_front(&Lane::run_group, &lane));
 }
 
 } // namespace bh::host

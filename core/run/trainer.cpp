@@ -38,8 +38,13 @@ TrainerSetup trainer_setup(const Cell& cell) {
   if (rate == nullptr) {
     throw Error(settings.optimizer.name.text + " does not declare the option \"lr\"");
   }
-  return {plugin_use(cell, settings.optimizer), plugin_use(cell, settings.grad_reset),
-          rate->as_real(0, HUGE_VAL), settings.loss_scale.value()};
+  TrainerSetup setup{plugin_use(cell, settings.optimizer), plugin_use(cell, settings.grad_reset),
+                     rate->as_real(0, HUGE_VAL), settings.loss_scale.value()};
+  if (settings.has_collective()) {
+    setup.exchange = {plugin_use(cell, settings.collective),
+                      static_cast<std::uint64_t>(settings.bucket_mib * (1 << 20))};
+  }
+  return setup;
 }
 
 Trainer::Trainer(Executor& executor, const TrainerSetup& setup)
@@ -48,7 +53,11 @@ Trainer::Trainer(Executor& executor, const TrainerSetup& setup)
       optimizer_(create(optimizer_table_, executor, setup.optimizer,
                         executor.workload().task == Task::train)),
       reset_(create(reset_table_, executor, setup.grad_reset, executor.workload().has_backward())) {
-  if (reset_table_.write_mode == BH_OVERWRITE && executor.workload().accumulate_steps == 1) {
+  if (setup.exchange) {
+    // Gradients are then not lent: a plan would write the large ones last, with nothing to overlap.
+    exchange_ = std::make_unique<Exchange>(*setup.exchange, executor.device(),
+                                           executor.model().trainables());
+  } else if (reset_table_.write_mode == BH_OVERWRITE && executor.workload().accumulate_steps == 1) {
     executor.lend_gradients();
   }
   prepare(executor.workload().input.n, Use::step);
@@ -108,11 +117,16 @@ void Trainer::enqueue_step(const Batches& batches, StepObserver* observer) const
          device.stream());
   }
   auto write_mode = static_cast<std::int32_t>(reset_table_.write_mode);
-  bool plans_check = true;
-  for (const std::int64_t batch : batches) {
+  bool plans_check = exchange_ == nullptr;
+  for (const std::int64_t& batch : batches) {
     const BatchPlan& plan = executor_.plan(batch, Use::step);
-    executor_.enqueue(plan, std::exchange(write_mode, BH_ADD), observer);
+    executor_.enqueue(plan, std::exchange(write_mode, BH_ADD), observer,
+                      &batch == &batches.back() ? exchange() : nullptr);
     plans_check &= (plan.plan.info().flags & BH_PLAN_SETS_OVERFLOW) != 0;
+  }
+  if (exchange_ != nullptr) {
+    announce(observer, {Phase::communicate});
+    exchange_->finish();
   }
   if (updates()) {
     announce(observer, {Phase::update});
@@ -142,8 +156,8 @@ void Trainer::enqueue_update(bool overflow_is_known) const {
 }
 
 double Trainer::run_steps(std::span<const Batches> steps) {
-  return executor_.backend().device().time_ms(
-      [&] { std::ranges::for_each(steps, std::bind_front(&Trainer::step, this)); });
+  return team().largest(executor_.backend().device().time_ms(
+      [&] { std::ranges::for_each(steps, std::bind_front(&Trainer::step, this)); }));
 }
 
 void Trainer::evaluate(const Batches& batches) {
@@ -164,6 +178,7 @@ Burst Trainer::run_burst(std::int64_t lead_in, const std::vector<std::int64_t>& 
 
   Burst burst{{}, std::vector<bh_step_state>(marks), HUGE_VAL};
   const Batches batches = full_step();
+  team().wait_for_all();
   const Stopwatch watch;
   double steps = 0;
   for (std::size_t mark = 0; mark < marks; ++mark) {
@@ -181,6 +196,9 @@ Burst Trainer::run_burst(std::int64_t lead_in, const std::vector<std::int64_t>& 
   for (std::size_t i = 0; i < counts.size(); ++i) {
     burst.ms.push_back(device.elapsed_ms(marks_[i], marks_[i + 1]));
   }
+  team().combine(BH_MAX, burst.ms);
+  std::ranges::transform(burst.states, burst.states.begin(),
+                         std::bind_front(&Subject::with_totals, this));
   require_progress(burst.states.back());
   return burst;
 }

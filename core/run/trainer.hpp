@@ -10,6 +10,7 @@ struct TrainerSetup {
   PluginUse grad_reset;
   double learning_rate = 0;
   double loss_scale = 1; ///< 0 is dynamic.
+  std::optional<ExchangeSetup> exchange = {};
 };
 
 /// `choice` is one of the cell's plugins.
@@ -26,13 +27,14 @@ public:
 
   Executor& executor() const { return executor_; }
   bool replays() const;
+  Exchange* exchange() const { return exchange_.get(); } ///< Null without a collective.
 
   /// Compiles and runs a plan once, so that nothing is set up lazily inside a capture. That
   /// disturbs the state: call `restart` afterwards.
   const BatchPlan& prepare(std::int64_t batch, Use use);
 
-  /// Enqueues what the task has of: reset, each batch's forward and backward, overflow check,
-  /// optimizer and scaler. It never waits for the device.
+  /// Enqueues what the task has of: reset, each batch's forward and backward, averaging over
+  /// the ranks, overflow check, optimizer and scaler. It never waits for the device.
   void step(const Batches& batches);
   /// The same, always as plain launches.
   void enqueue_step(const Batches& batches, StepObserver* observer = nullptr) const;
@@ -70,6 +72,7 @@ private:
   const bh_grad_reset_table& reset_table_;
   Instance optimizer_;
   Instance reset_;
+  std::unique_ptr<Exchange> exchange_; // It must outlive the graphs that hold its work.
   std::map<Batches, OpenDevice::Replay> replays_;
   std::vector<OpenDevice::Event> marks_; // Of a burst.
   Buffer marked_states_;

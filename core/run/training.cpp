@@ -37,7 +37,7 @@ std::vector<Batches> steps_of_epoch(const Subject& subject) {
 void run_epoch(Subject& subject, const std::vector<Batches>& steps, const std::string& stage,
                Progress& progress, Epoch& epoch) {
   const std::size_t stretch = (steps.size() + curve_points - 1) / curve_points;
-  bh_step_state marked = subject.read_state();
+  bh_step_state marked = subject.with_totals(subject.read_state());
   double total_ms = 0;
   for (std::size_t next = 0; next < steps.size();) {
     progress.update(stage, static_cast<double>(next), static_cast<double>(steps.size()));
@@ -47,7 +47,7 @@ void run_epoch(Subject& subject, const std::vector<Batches>& steps, const std::s
     const std::size_t end = std::min(next + 1 + static_cast<std::size_t>(affordable), mark);
     total_ms += subject.run_steps(std::span(steps).subspan(next, end - next));
     next = end;
-    const bh_step_state state = subject.read_state();
+    const bh_step_state state = subject.with_totals(subject.read_state());
     require_progress(state);
     if (next == mark) {
       epoch.curve.push_back(
@@ -122,8 +122,8 @@ void train(Subject& subject, const TrainingSetup& setup, Progress& progress,
       state.learning_rate = epoch.learning_rate;
     });
     run_epoch(subject, steps, fmt::format("epoch {}/{}", index + 1, setup.epochs), progress, epoch);
-    const bh_step_state state = subject.read_state();
-    epoch.train = score_of(state, subject.sample_count(Use::step));
+    const bh_step_state state = subject.with_totals(subject.read_state());
+    epoch.train = score_of(state, subject.sample_count(Use::step) * subject.team().size());
     epoch.loss_scale = state.loss_scale;
     epoch.skipped_steps = state.skipped;
     require_finite_statistics(subject);

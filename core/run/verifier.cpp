@@ -64,15 +64,19 @@ void Verifier::record_groups() {
 
 void Verifier::check_whole_steps(Subject& subject) {
   progress_.update("checking whole steps", 0, 0);
-  const Oracle oracle = read_oracle(job_.oracle_file, subject.network());
+  const OpenBackend& exact = library_ ? *library_ : reference_;
+  const Oracle oracle = job_.oracle_file.empty()
+                            ? compute_oracle(exact, subject.workload(), load_dataset(job_.cell),
+                                             progress_, {0, library_ ? BH_F32 : BH_F64})
+                            : read_oracle(job_.oracle_file, subject.network());
   StepFindings findings = check_steps(subject, oracle);
   // The network may be one whose gradients no implementation gets closer than that.
   double noise = 0;
   for (int draw = 0; draw < most_noise_draws && findings.fault() == &findings.gradient &&
                      std::isfinite(findings.gradient.error);
        ++draw) {
-    noise = std::max(noise, rounding_noise(library_ ? *library_ : reference_, subject.workload(),
-                                           load_dataset(job_.cell), oracle, progress_, draw));
+    noise = std::max(noise, rounding_noise(exact, subject.workload(), load_dataset(job_.cell),
+                                           oracle, progress_, draw));
     record_["verification"]["rounding_noise"] = noise;
     const double allowance = allowance_for(noise, job_.cell.settings.precision == "fp32");
     if (allowance >= findings.gradient.error) {

@@ -1,106 +1,69 @@
-// The conversation with a worker, in lines of JSON: the job goes out, and then orders. Progress
-// and notes come back, and an answer to each order.
-#include "input/yaml.hpp"
+// The host's side of the conversation with a worker, in lines of JSON: the job goes out, and then
+// orders. Progress and notes come back, and an answer to each order.
 #include "loader/child.hpp"
 #include "results/json.hpp"
 #include "run/interruption.hpp"
 #include "run/job.hpp"
 #include "run/stopwatch.hpp"
 
+#include <bench_host/host_memory.hpp>
+
 #include <fmt/format.h>
-#include <malloc.h>
 
 #include <thread>
 
 namespace bh::host {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Helpers, cpu, reference, profiler, monitor, library,
-                                   library_name, library_options, fp32_oracle)
-
 namespace {
-
-Json encode(const Job& job) {
-  return {{"id", job.cell.id},
-          {"preferred_baseline", job.cell.preferred_baseline},
-          {"oracle_only", job.oracle_only},
-          {"framework", job.cell.framework},
-          {"rest_options", job.cell.rest_options},
-          {"importer", job.cell.settings.model.importer},
-          {"prediction", job.prediction},
-          {"settings", to_json(job.cell.settings)},
-          {"plugins", job.cell.plugins},
-          {"data_path", job.cell.data_path},
-          {"device_index", job.device_index},
-          {"oracle_file", job.oracle_file},
-          {"device", job.cell.device},
-          {"helpers", nlohmann::json(job.helpers)}};
-}
-
-Job decode(const Json& json) {
-  Job job{.oracle_only = json["oracle_only"],
-          .cell = {.id = json["id"],
-                   .settings = read_settings(parse_yaml_argument(json["settings"].dump(), "job")),
-                   .device = json["device"],
-                   .plugins = json["plugins"],
-                   .data_path = json["data_path"],
-                   .preferred_baseline = json["preferred_baseline"],
-                   .framework = json["framework"],
-                   .rest_options = json["rest_options"]},
-          .device_index = json["device_index"],
-          .oracle_file = json["oracle_file"],
-          .helpers = nlohmann::json(json["helpers"]),
-          .prediction = json["prediction"]};
-  job.cell.settings.model.importer = json["importer"];
-  return job;
-}
-
-class RemoteProgress : public Progress {
-public:
-  explicit RemoteProgress(const Channel& channel) : channel_(channel) {}
-
-  void update(const std::string& stage, double done, double total) override {
-    channel_.send(to_line({{"stage", stage}, {"done", done}, {"total", total}}));
-  }
-
-  void note(const std::string& text) override { channel_.send(to_line({{"note", text}})); }
-
-private:
-  const Channel& channel_;
-};
 
 class ChildWorker final : public Worker {
 public:
   ChildWorker(const Job& job, Progress& progress)
       : progress_(progress), timeout_(job.oracle_only ? std::nullopt : job.cell.settings.timeout) {
-    child_.emplace("job").channel().send(to_line(encode(job)));
+    if (job.cell.settings.has_collective()) {
+      Names launcher = job.launcher;
+      launcher.insert(launcher.end(), {"-n", std::to_string(job.cell.settings.ranks)});
+      child_.emplace(launcher, job.cell.plugins.at("collective"));
+      launcher_ = launcher[0];
+    } else {
+      child_.emplace("job");
+    }
+    child_->channel().send(encode_job(job));
   }
 
   Json ask(const Json& order) override {
+    constexpr double most_reserve = 2.0 * (1 << 30);
     turn_ = silence_ = Stopwatch();
     stage_ = order["do"] == "round" ? "timing" : stage_;
+    reserve_ = std::min(available_bytes() / 16, most_reserve);
     try {
       Json answer = converse(order);
       used_seconds_ += turn_.seconds();
       return answer;
-    } catch (const Overdue& overdue) {
+    } catch (const Error& error) {
       child_.reset();
-      return {{"record", {{"status", "failed"}, {"reason", reason(overdue.what())}}}};
+      return {{"record", outcome_of(Error(reason(error.what()), error.status()))}};
     }
   }
 
 private:
-  struct Overdue : std::runtime_error {
-    using runtime_error::runtime_error;
-  };
+  double available_bytes() const { return available_host_bytes(std::to_string(child_->id())); }
 
   std::string reason(const std::string& what) const {
-    return fmt::format("the worker {} at the stage \"{}\"", what, stage_);
+    return fmt::format("{} {} at the stage \"{}\"",
+                       launcher_.empty()      ? "the worker"
+                       : stage_ == "starting" ? launcher_ + " or a rank"
+                                              : "a rank",
+                       what, stage_);
   }
 
   Json converse(const Json& order) {
     child_->channel().send(to_line(order));
     Json answer = await_answer();
     if (answer.is_object() && !answer.contains("record")) {
+      return answer;
+    }
+    if (!launcher_.empty() && answer.is_object() && answer["record"]["status"] != "ok") {
+      child_.reset(); // The other ranks are waiting for the one that failed.
       return answer;
     }
     stage_ = answer.is_null() ? stage_ : "shutting down";
@@ -121,10 +84,13 @@ private:
     constexpr double most_silent_seconds = 3600;
     throw_if_interrupted();
     if (timeout_ && used_seconds_ + turn_.seconds() > *timeout_) {
-      throw Overdue(fmt::format("passed its timeout of {:g} s", *timeout_));
+      throw Error(fmt::format("passed its timeout of {:g} s", *timeout_));
     }
     if (!timeout_ && silence_.seconds() > most_silent_seconds) {
-      throw Overdue("made no progress for an hour (the setting \"timeout\" allows more)");
+      throw Error("made no progress for an hour (the setting \"timeout\" allows more)");
+    }
+    if (available_bytes() < reserve_) {
+      throw Error("was stopped as it used up the host's memory", BH_OUT_OF_MEMORY);
     }
   }
 
@@ -156,30 +122,17 @@ private:
   }
 
   std::optional<Child> child_;
+  std::string launcher_; // Empty without ranks.
   Progress& progress_;
   std::optional<double> timeout_;
   double used_seconds_ = 0; // In earlier turns.
+  double reserve_ = 0;      // Bytes of host memory that it must leave free.
   Stopwatch turn_;
   Stopwatch silence_;
   std::string stage_ = "starting";
 };
 
 } // namespace
-
-void serve_job(Channel& channel) {
-  // Verification makes and frees gigabytes of arrays. Kept for reuse, they are not paged in anew.
-  mallopt(M_MMAP_MAX, 0);
-  mallopt(M_TRIM_THRESHOLD, -1);
-  RemoteProgress progress(channel);
-  const auto worker = start_here(decode(Json::parse(channel.receive().value_or(""))), progress);
-  while (const auto order = channel.receive()) {
-    const Json answer = worker->ask(Json::parse(*order));
-    channel.send(to_line({{"answer", answer}}));
-    if (answer.contains("record")) {
-      return;
-    }
-  }
-}
 
 std::unique_ptr<Worker> start_in_child(const Job& job, Progress& progress) {
   return std::make_unique<ChildWorker>(job, progress);

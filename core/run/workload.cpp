@@ -43,15 +43,17 @@ Network Workload::network(std::int64_t batch, Use use) const {
   return add_backward(std::move(made), 1.0 / static_cast<double>(accumulate_steps), input_grad);
 }
 
-Workload workload_of(const Settings& settings) {
+Workload workload_of(const Settings& settings, const Team& team) {
   Shape input = settings.input.value();
   input.n = settings.batch;
   const bh_dtype dtype = settings.precision == "fp16"   ? BH_F16
                          : settings.precision == "bf16" ? BH_BF16
                                                         : BH_F32;
+  // With a collective it is the averaged gradients that decide, alike on every rank.
+  const bool plan_checks = settings.loss_scale == 0 && !settings.has_collective();
   const std::uint32_t flags = (settings.precision == "tf32" ? BH_ALLOW_TF32 : 0) |
                               (settings.deterministic ? BH_DETERMINISTIC : 0) |
-                              (settings.loss_scale == 0 ? BH_CHECK_OVERFLOW : 0);
+                              (plan_checks ? BH_CHECK_OVERFLOW : 0);
   static const std::map<std::string, Task> tasks{{"train", Task::train},
                                                  {"forward_backward", Task::forward_backward},
                                                  {"forward", Task::forward},
@@ -66,7 +68,8 @@ Workload workload_of(const Settings& settings) {
           .compile_flags = flags,
           .accumulate_steps = settings.accumulate_steps,
           .seed = static_cast<std::uint64_t>(settings.seed),
-          .augment = settings.augment.value()};
+          .augment = settings.augment.value(),
+          .team = &team};
 }
 
 Dataset load_dataset(const Cell& cell) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/dataset.hpp"
+#include "loader/team.hpp"
 #include "scenario/resolve.hpp"
 
 namespace bh::host {
@@ -23,6 +24,8 @@ struct Workload {
   std::int64_t accumulate_steps = 1;
   std::uint64_t seed = 0;
   bool augment = false;
+  /// Each rank runs a batch of its own: they lie one after another in the sequence of samples.
+  const Team* team = &Team::alone();
 
   bool has_backward() const { return task <= Task::forward_backward; }
 
@@ -36,7 +39,7 @@ struct Workload {
 };
 
 /// `settings` must be resolved.
-Workload workload_of(const Settings& settings);
+Workload workload_of(const Settings& settings, const Team& team = Team::alone());
 Dataset load_dataset(const Cell& cell);
 
 } // namespace bh::host

@@ -12,37 +12,40 @@ constexpr std::size_t most_cells = 10'000;
 bool is_dotted(const Value& entry) { return entry.key.find('.') != std::string::npos; }
 std::string option_of(const Value& entry) { return entry.key.substr(entry.key.find('.') + 1); }
 
-/// Every combination, each as one map in which a case outranks an axis, and an axis the top level.
-std::vector<Value> combinations(const Scenario& scenario) {
+/// Visits every combination, as one map in which a case outranks an axis, and an axis the top
+/// level.
+void for_each_combination(const Scenario& scenario,
+                          const std::function<void(const Value&)>& visit) {
   Value base = scenario.settings;
   for (const auto& [key, name] : {std::pair{"optimizer", "sgd"}, {"grad_reset", "set_to_none"}}) {
     if (base.find(key) == nullptr) {
       base.set({.kind = Value::Kind::scalar, .text = name, .key = key, .location = base.location});
     }
   }
-  std::vector<Value> maps{base};
-  const auto cross = [&](const std::vector<Value>& values, bool whole_cases) {
-    if (maps.size() * values.size() > most_cells) {
+  std::size_t count = 1;
+  const auto cross = [&](const std::vector<Value>& values) {
+    count *= std::max<std::size_t>(values.size(), 1);
+    if (count > most_cells) {
       values.back().fail(fmt::format("the scenario has more than {} cells.", most_cells));
     }
-    std::vector<Value> crossed;
-    for (const Value& map : maps) {
-      for (const Value& value : values) {
-        Value& next = crossed.emplace_back(map);
-        for (const Value& entry : whole_cases ? value.entries() : std::vector{value}) {
-          next.set(entry);
-        }
-      }
-    }
-    maps = std::move(crossed);
   };
-  for (const Value& axis : scenario.matrix.entries()) {
-    cross(axis.items, false);
+  std::ranges::for_each(scenario.matrix.entries(), cross, &Value::items);
+  cross(scenario.cases);
+  for (std::size_t index = 0; index < count; ++index) {
+    std::size_t stride = count;
+    const auto pick = [&](const std::vector<Value>& values) -> const Value& {
+      stride /= values.size();
+      return values[index / stride % values.size()];
+    };
+    Value map = base;
+    for (const Value& axis : scenario.matrix.entries()) {
+      map.set(pick(axis.items));
+    }
+    if (!scenario.cases.empty()) {
+      std::ranges::for_each(pick(scenario.cases).entries(), std::bind_front(&Value::set, &map));
+    }
+    visit(map);
   }
-  if (!scenario.cases.empty()) {
-    cross(scenario.cases, true);
-  }
-  return maps;
 }
 
 /// A pair that makes no sense is a slip where one map spells it out, and is left out otherwise.
@@ -108,9 +111,7 @@ public:
   Expansion run() && {
     refuse_senseless_pair(scenario_.settings);
     std::ranges::for_each(scenario_.cases, refuse_senseless_pair);
-    for (const Value& map : combinations(scenario_)) {
-      add(map);
-    }
+    for_each_combination(scenario_, std::bind_front(&Expander::add, this));
     for (const auto& [key, use] : options_) {
       if (!use.taken) {
         use.where.fail(fmt::format("no {} here has the option \"{}\".{}", setting_of(key), use.name,

@@ -206,6 +206,23 @@ void Resolver::resolve_rest(Cell& cell) {
   }
 }
 
+void Resolver::resolve_collective(Cell& cell) {
+  Choice& choice = cell.settings.collective;
+  if (!cell.settings.has_collective()) {
+    return;
+  }
+  if (!choice.is_given()) {
+    choice.name = {.kind = Value::Kind::scalar,
+                   .text = cell.device == "cuda" ? "nccl" : "mpi",
+                   .key = "collective",
+                   .location = cell.settings.backend.name.location};
+  }
+  if (cell.framework && cell.obstacle.empty()) {
+    cell.obstacle = "a framework owns its whole step, so the host cannot average its gradients";
+  }
+  resolve_plugin(cell, choice);
+}
+
 Resolver::DataFacts Resolver::facts_of(const KnownSet& set, const std::string& source) {
   if (!data_facts_.contains({set.name, source})) {
     const Dataset data = read_dataset(set, source);
@@ -258,7 +275,8 @@ void Resolver::resolve_model(Cell& cell) {
   const std::int64_t count =
       cell.data_path.empty() ? synthetic_train_count(shape)
                              : facts_of(*known_set(settings.data.name), cell.data_path).train_count;
-  const std::int64_t last = settings.epochs > 0 ? count % settings.batch : 0;
+  const std::int64_t last =
+      settings.epochs > 0 ? share_of_samples(count, settings.ranks) % settings.batch : 0;
   for (const std::int64_t batch : {settings.batch, last}) {
     shape.n = batch;
     const std::string key =
@@ -280,6 +298,7 @@ Cell Resolver::resolve(Settings settings) {
     cell.plugins["device"] = device->file;
   }
   resolve_rest(cell);
+  resolve_collective(cell);
   resolve_data(cell);
   resolve_model(cell);
   return cell;

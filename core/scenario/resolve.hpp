@@ -59,6 +59,7 @@ private:
   const PluginEntry& plugin_of(const Choice& choice, const std::string& device = "");
   void resolve_plugin(Cell& cell, Choice& choice);
   void resolve_rest(Cell& cell);
+  void resolve_collective(Cell& cell);
   void resolve_data(Cell& cell);
   void resolve_model(Cell& cell);
 

@@ -83,6 +83,9 @@ Measure read_measure(const Value& value) {
 }
 
 Json choice_json(const Choice& choice) {
+  if (!choice.is_given()) {
+    return nullptr;
+  }
   Json json{{"name", choice.name.text}, {"label", choice.label}};
   if (!choice.path.empty()) {
     json["path"] = choice.path.string();
@@ -123,6 +126,10 @@ auto whole(std::int64_t least, std::int64_t most) {
   return [=](const Value& value) { return value.as_integer(least, most); };
 }
 
+auto real(double least, double most) {
+  return [=](const Value& value) { return value.as_real(least, most); };
+}
+
 auto one_of(const Names& choices) {
   return [=](const Value& value) { return value.as_choice(choices); };
 }
@@ -159,6 +166,9 @@ const std::vector<Field>& fields() {
          return s.loss_scale == 0 ? Json("dynamic") : json_of(s.loss_scale);
        }},
       field("accumulate_steps", &Settings::accumulate_steps, whole(1, 1024)),
+      field("ranks", &Settings::ranks, whole(1, 1 << 16)),
+      choice_field("collective", &Settings::collective),
+      field("bucket_mib", &Settings::bucket_mib, real(0, 1 << 20)),
       field("epochs", &Settings::epochs, whole(0, 100'000)),
       field("eval_batch", &Settings::eval_batch, whole(1, most_batch)),
       field("seed", &Settings::seed, whole(0, (std::int64_t{1} << 53) - 1)),
@@ -170,8 +180,7 @@ const std::vector<Field>& fields() {
       field("explain", &Settings::explain, &Value::as_bool),
       field("profile", &Settings::profile, &Value::as_bool),
       field("conv_layers", &Settings::conv_layers, &Value::as_bool),
-      field("timeout", &Settings::timeout,
-            [](const Value& value) { return value.as_real(0.1, 1e9); }),
+      field("timeout", &Settings::timeout, real(0.1, 1e9)),
       {"measure", [](Settings& s, const Value& value) { s.measure = read_measure(value); },
        [](const Settings& s) {
          Json json{{"max_time", s.measure.max_time},
@@ -233,7 +242,7 @@ Choice read_choice(const Value& value) {
       choice.options.push_back(entry);
     }
   }
-  if (!choice.name.is_scalar() && choice.path.empty()) {
+  if (!choice.is_given()) {
     value.fail("\"name\" is missing.");
   }
   return choice;
@@ -287,6 +296,9 @@ std::string complete_task(Settings& settings) {
   }
   if (settings.input_grad && !settings.has_backward()) {
     return fmt::format("the task {} has no backward pass to give input_grad", settings.task);
+  }
+  if (settings.has_collective() && !settings.has_backward()) {
+    return fmt::format("the task {} has no gradients for ranks to average", settings.task);
   }
   return "";
 }

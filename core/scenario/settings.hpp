@@ -18,6 +18,7 @@ struct Choice {
   std::vector<Value> options = {};
   std::string importer = {}; ///< The plugin that reads a model's file, unless that is YAML.
 
+  bool is_given() const { return name.is_scalar() || !path.empty(); }
   const Value* option(const std::string& key) const;
   std::map<std::string, std::string> option_texts() const;
 };
@@ -53,6 +54,9 @@ struct Settings {
   std::string schedule = "constant";
   std::optional<double> loss_scale; ///< 0 is dynamic. Empty until complete_precision.
   std::int64_t accumulate_steps = 1;
+  std::int64_t ranks = 1;
+  Choice collective; ///< Resolving gives several ranks their device's.
+  double bucket_mib = 25;
   std::int64_t epochs = 0;
   std::int64_t eval_batch = 100;
   std::int64_t seed = 0;
@@ -68,6 +72,7 @@ struct Settings {
   Measure measure;
 
   int amp_level() const { return amp.at(1) - '0'; }
+  bool has_collective() const { return ranks > 1 || collective.is_given(); }
   bool has_backward() const { return task == "train" || task == "forward_backward"; }
 };
 

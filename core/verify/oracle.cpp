@@ -53,6 +53,7 @@ Oracle compute_oracle(const OpenBackend& backend, Workload workload, const Datas
       Values& values = oracle[step].values.emplace_back();
       if (variables[i].gradient >= 0) {
         values = executor.model().unscaled_gradient(i, loss_scale);
+        workload.team->average(values);
       } else if (!variables[i].trainable()) {
         values = executor.model().value(i);
       }

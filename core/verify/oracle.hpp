@@ -15,7 +15,8 @@ struct OracleStep {
   double loss = 0;
   Values output;         ///< Where the task has no loss.
   Values input_gradient; ///< Where it was asked for.
-  /// By variable: a parameter's gradient, if any, or a running statistic after the step.
+  /// By variable: a parameter's gradient, if any, averaged over the ranks, or a running statistic
+  /// after the step.
   std::vector<Values> values;
 };
 

@@ -18,7 +18,7 @@ double largest_size(const Values& values) {
 
 /// A power of two that brings the largest gradient near 2^10: far from fp16's largest value, and
 /// with small gradients well clear of its smallest.
-double fitting_scale(const Network& network, const Oracle& oracle) {
+double fitting_scale(const Network& network, const Oracle& oracle, const Team& team) {
   double largest = 0;
   for (const OracleStep& step : oracle) {
     largest = std::max(largest, largest_size(step.input_gradient));
@@ -27,7 +27,7 @@ double fitting_scale(const Network& network, const Oracle& oracle) {
           std::max(largest, network.variables[i].trainable() ? largest_size(step.values[i]) : 0.0);
     }
   }
-  return std::exp2(std::clamp(std::floor(std::log2(1024 / largest)), -14.0, 15.0));
+  return std::exp2(std::clamp(std::floor(std::log2(1024 / team.largest(largest))), -14.0, 15.0));
 }
 
 /// The largest error of one weight, as a multiple of what rounding the weight and the optimizer's
@@ -75,7 +75,7 @@ class StepChecker {
 public:
   StepChecker(Subject& subject, const Oracle& oracle, double allowance)
       : subject_(subject), network_(subject.network()), oracle_(oracle),
-        scale_(fitting_scale(network_, oracle)), allowance_(allowance),
+        scale_(fitting_scale(network_, oracle, subject.team())), allowance_(allowance),
         rule_states_(network_.variables.size()) {
     const Workload& workload = subject_.workload();
     tolerance_ =
@@ -85,6 +85,11 @@ public:
   StepFindings run() && {
     for (step_ = 0; step_ < checked_steps && findings_.fault() == nullptr; ++step_) {
       check_step();
+      // Any other fault ends the cell, but this one may be tried again, by all ranks or none.
+      if (const double error = subject_.team().largest(findings_.gradient.error);
+          error > findings_.gradient.error) {
+        consider_gradient(error, "a parameter on another rank");
+      }
     }
     return findings_;
   }
@@ -216,7 +221,7 @@ double rounding_noise(const OpenBackend& backend, const Workload& workload, cons
   const Network network = workload.network(workload.input.n);
   const AmpPolicy types = workload.amp.level > 0 ? workload.amp : AmpPolicy{1, BH_F16};
   const Oracle rounded = compute_oracle(backend, workload, data, progress, types,
-                                        fitting_scale(network, oracle), draw);
+                                        fitting_scale(network, oracle, *workload.team), draw);
   double noise = 0;
   const auto consider = [&](double error) {
     noise = std::isfinite(error) ? std::max(noise, error) : noise;
@@ -231,7 +236,7 @@ double rounding_noise(const OpenBackend& backend, const Workload& workload, cons
       }
     }
   }
-  return noise;
+  return workload.team->largest(noise);
 }
 
 } // namespace bh::host

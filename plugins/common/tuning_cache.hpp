@@ -5,9 +5,8 @@
 #include <bench_host/folders.hpp>
 #include <bench_host/random.hpp>
 
-#include <unistd.h>
-
 #include <fstream>
+#include <random>
 #include <string>
 
 namespace bh {
@@ -19,14 +18,14 @@ public:
 
   /// Empty if there is no entry. Keys and values are single lines.
   std::string find(const std::string& key) const {
+    if (folder_.empty()) {
+      return "";
+    }
+    std::ifstream file(path_of(key));
     std::string stored_key;
     std::string value;
-    if (!folder_.empty()) {
-      std::ifstream file(path_of(key));
-      std::getline(file, stored_key);
-      std::getline(file, value);
-    }
-    return stored_key == key ? value : "";
+    std::getline(std::getline(file, stored_key), value);
+    return file.good() && stored_key == key ? value : ""; // Not good if the last line is cut short.
   }
 
   void store(const std::string& key, const std::string& value) const {
@@ -35,7 +34,8 @@ public:
     }
     std::error_code ignored;
     std::filesystem::create_directories(folder_, ignored);
-    const std::string draft = path_of(key).string() + "." + std::to_string(getpid());
+    // Machines that share the folder may have the same process ids.
+    const std::string draft = path_of(key).string() + "." + std::to_string(std::random_device()());
     std::ofstream(draft) << key << '\n' << value << '\n';
     std::filesystem::rename(draft, path_of(key), ignored);
   }

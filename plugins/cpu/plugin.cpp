@@ -4,6 +4,7 @@
 #include "common/step_state.hpp"
 
 #include <bench_host/device.hpp>
+#include <bench_host/host_memory.hpp>
 #include <bench_host/input_pipeline.hpp>
 #include <bench_host/numeric.hpp>
 #include <bench_host/plugin.hpp>
@@ -84,6 +85,7 @@ public:
   }
 
   void allocate(std::uint64_t bytes, void** memory) {
+    require_host_memory(bytes);
     *memory = std::aligned_alloc(256, round_up(static_cast<std::int64_t>(bytes), 256));
     if (*memory == nullptr) {
       throw Error("cannot allocate " + std::to_string(bytes >> 20) + " MiB", BH_OUT_OF_MEMORY);

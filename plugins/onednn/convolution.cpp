@@ -167,6 +167,10 @@ Kernel prepare_product(const Graph& graph, const Node& node, std::uint32_t flags
   if (dtype == BH_F32 && (flags & BH_ALLOW_TF32) != 0) {
     node.refuse("a CPU has no TF32");
   }
+  if (std::max({graph.input(node, 0).shape.elements(), graph.input(node, 1).shape.elements(),
+                graph.output(node, 0).shape.elements()}) >= std::int64_t{1} << 31) {
+    node.refuse("oneDNN is not trusted with a tensor of 2^31 elements");
+  }
   try {
     if (dtype == BH_BF16 && has_bf16_arithmetic()) {
       return prepare_as<BFloat>(graph, node, memory::data_type::bf16);

@@ -10,12 +10,10 @@ extern "C" {
 #define BH_EXPORT __attribute__((visibility("default")))
 typedef int32_t bh_status;
 enum { BH_OK = 0, BH_FAILED = 1, BH_UNSUPPORTED = 2, BH_OUT_OF_MEMORY = 3 };
-
 typedef struct bh_error {
   char text[1024];
 } bh_error;
 enum { BH_OPTION_BOOL = 0, BH_OPTION_INT = 1, BH_OPTION_REAL = 2, BH_OPTION_TEXT = 3 };
-
 typedef struct bh_option_spec {
   uint32_t size;
   int32_t type;
@@ -24,20 +22,18 @@ typedef struct bh_option_spec {
   const char* help;
   double minimum;
   double maximum;
+  const char* choices;
 } bh_option_spec;
-
 typedef struct bh_options {
   uint32_t size;
   uint32_t count;
   const char* const* names;
   const char* const* values;
 } bh_options;
-
 typedef struct bh_property_sink {
   void* user;
   void (*put)(void* user, const char* name, const char* value);
 } bh_property_sink;
-
 typedef struct bh_plugin {
   uint32_t size;
   uint32_t abi_version;
@@ -52,24 +48,18 @@ typedef struct bh_plugin {
 BH_EXPORT const bh_plugin* bh_plugin_entry(void);
 typedef int32_t bh_dtype;
 enum { BH_F32 = 0, BH_F16 = 1, BH_BF16 = 2, BH_F64 = 3, BH_I32 = 4, BH_U8 = 5 };
-
 typedef struct bh_stream_s* bh_stream;
-
 typedef struct bh_event_s* bh_event;
-
 typedef struct bh_replay_s* bh_replay;
-
 typedef struct bh_span {
   void* data;
   uint64_t count;
   int64_t dtype;
 } bh_span;
-
 typedef struct bh_layout {
   int64_t strides[4];
   int64_t extent;
 } bh_layout;
-
 typedef struct bh_step_state {
   double learning_rate;
   float loss_scale;
@@ -84,7 +74,6 @@ typedef struct bh_step_state {
 } bh_step_state;
 #define BH_DEVICE_TABLE "device/1"
 enum { BH_BATCH_SHUFFLE = 1, BH_BATCH_FLIP = 2 };
-
 typedef struct bh_batch_request {
   uint32_t size;
   uint32_t flags;
@@ -102,7 +91,6 @@ typedef struct bh_batch_request {
   int32_t* out_labels;
   const bh_step_state* state;
 } bh_batch_request;
-
 typedef struct bh_batch_result {
   uint32_t size;
   bh_dtype loss_dtype;
@@ -110,19 +98,16 @@ typedef struct bh_batch_result {
   const int32_t* correct;
   int64_t samples;
 } bh_batch_result;
-
 typedef struct bh_scaler_rule {
   uint32_t size;
   uint32_t window;
   float floor;
   float ceiling;
 } bh_scaler_rule;
-
 typedef struct bh_memory_use {
   uint64_t allocated;
   uint64_t peak;
 } bh_memory_use;
-
 typedef struct bh_device_table {
   bh_status (*count)(int32_t* devices, bh_error* error);
   bh_status (*open)(int32_t index, void** self, bh_error* error);
@@ -157,7 +142,6 @@ typedef struct bh_device_table {
   bh_status (*finish_step)(void* self, const bh_scaler_rule* rule, bh_step_state* state,
                            bh_stream stream, bh_error* error);
 } bh_device_table;
-
 typedef struct bh_device {
   uint32_t size;
   int32_t index;
@@ -169,7 +153,6 @@ enum { BH_ACTIVATION = 0, BH_FILTER = 1, BH_CHANNELS = 2, BH_PLAIN = 3 };
 enum { BH_INTERNAL = 0, BH_INPUT = 1, BH_OUTPUT = 2, BH_STATE = 3, BH_GRADIENT = 4 };
 enum { BH_FORWARD = 0, BH_BACKWARD = 1 };
 enum { BH_OVERWRITE = 0, BH_ADD = 1 };
-
 typedef struct bh_tensor {
   uint32_t size;
   bh_dtype dtype;
@@ -178,14 +161,13 @@ typedef struct bh_tensor {
   const char* name;
   int64_t dims[4];
   bh_layout layout;
+  void* spare;
 } bh_tensor;
-
 typedef struct bh_attribute {
   const char* name;
   const double* values;
   uint64_t count;
 } bh_attribute;
-
 typedef struct bh_node {
   uint32_t size;
   int32_t phase;
@@ -198,7 +180,6 @@ typedef struct bh_node {
   uint32_t output_count;
   uint64_t attribute_count;
 } bh_node;
-
 typedef struct bh_graph {
   uint32_t size;
   uint32_t tensor_count;
@@ -216,7 +197,6 @@ enum {
 };
 enum { BH_PLAN_REPLAYABLE = 1, BH_PLAN_EMULATED = 2, BH_PLAN_SETS_OVERFLOW = 4 };
 enum { BH_GROUP_TENSOR_CORES = 1, BH_GROUP_VIEW = 2 };
-
 typedef struct bh_group {
   uint32_t size;
   uint32_t flags;
@@ -224,7 +204,6 @@ typedef struct bh_group {
   const int32_t* nodes;
   uint64_t node_count;
 } bh_group;
-
 typedef struct bh_plan_info {
   uint32_t size;
   uint32_t flags;
@@ -232,7 +211,6 @@ typedef struct bh_plan_info {
   const bh_group* groups;
   uint64_t group_count;
 } bh_plan_info;
-
 typedef struct bh_run {
   uint32_t size;
   int32_t write_mode;
@@ -245,7 +223,6 @@ typedef struct bh_run {
   void (*gradient_ready)(void* user, int32_t tensor, bh_stream stream);
   void* user;
 } bh_run;
-
 typedef struct bh_backend_table {
   bh_status (*create)(const bh_device* device, const bh_options* options, void** self,
                       bh_error* error);
@@ -261,15 +238,12 @@ typedef struct bh_backend_table {
 } bh_backend_table;
 #define BH_OPTIMIZER_TABLE "optimizer/1"
 #define BH_GRAD_RESET_TABLE "grad_reset/1"
-
 typedef struct bh_parameter {
   uint64_t size;
-  const char* name;
   bh_span weight;
   bh_span gradient;
   bh_span copy;
 } bh_parameter;
-
 typedef struct bh_trainables {
   uint32_t size;
   uint32_t parameter_count;
@@ -277,7 +251,6 @@ typedef struct bh_trainables {
   const bh_span* gradient_arenas;
   uint64_t gradient_arena_count;
 } bh_trainables;
-
 typedef struct bh_rule_step {
   uint64_t size;
   uint64_t count;
@@ -287,7 +260,6 @@ typedef struct bh_rule_step {
   const double* gradient;
   double* state;
 } bh_rule_step;
-
 typedef struct bh_optimizer_table {
   bh_status (*create)(const bh_device* device, const bh_options* options,
                       const bh_trainables* trainables, void** self, bh_error* error);
@@ -297,7 +269,6 @@ typedef struct bh_optimizer_table {
   void (*rule)(void* self, const bh_rule_step* step);
   uint64_t state_per_weight;
 } bh_optimizer_table;
-
 typedef struct bh_grad_reset_table {
   int64_t write_mode;
   bh_status (*create)(const bh_device* device, const bh_options* options,
@@ -306,8 +277,29 @@ typedef struct bh_grad_reset_table {
   bh_status (*reset)(void* self, const bh_device* device, const bh_trainables* trainables,
                      bh_stream stream, bh_error* error);
 } bh_grad_reset_table;
+#define BH_COLLECTIVE_TABLE "collective/1"
+typedef struct bh_team {
+  uint32_t size;
+  int32_t rank;
+  int32_t ranks;
+  int32_t local_rank;
+  int32_t local_ranks;
+} bh_team;
+enum { BH_SUM = 0, BH_MAX = 1 };
+typedef struct bh_collective_table {
+  bh_status (*join)(bh_team* team, bh_error* error);
+  void (*leave)(void);
+  bh_status (*broadcast)(void* bytes, uint64_t count, bh_error* error);
+  bh_status (*combine)(int32_t how, double* values, uint64_t count, bh_error* error);
+  bh_status (*create)(const bh_device* device, const bh_options* options, void** self,
+                      bh_error* error);
+  void (*destroy)(void* self);
+  void (*describe)(void* self, const bh_property_sink* sink);
+  bh_status (*average)(void* self, const bh_span* bucket, const bh_stream* after,
+                       uint64_t after_count, bh_error* error);
+  bh_status (*finish)(void* self, bh_stream stream, bh_error* error);
+} bh_collective_table;
 #define BH_FRAMEWORK_TABLE "framework/1"
-
 typedef struct bh_framework_job {
   uint32_t size;
   uint32_t flags;
@@ -317,7 +309,6 @@ typedef struct bh_framework_job {
   const bh_batch_request* train;
   const bh_batch_request* test;
 } bh_framework_job;
-
 typedef struct bh_burst {
   uint32_t size;
   uint32_t evaluate;
@@ -332,7 +323,6 @@ typedef struct bh_burst {
   double wall_ms;
 } bh_burst;
 enum { BH_READ_VALUE = 0, BH_READ_GRADIENT = 1 };
-
 typedef struct bh_framework_table {
   bh_status (*probe)(const bh_options* options, bh_error* error);
   bh_status (*create)(const char* device_name, int32_t index, const bh_options* options,
@@ -347,20 +337,17 @@ typedef struct bh_framework_table {
   void (*memory_use)(void* self, bh_memory_use* use);
 } bh_framework_table;
 #define BH_IMPORTER_TABLE "importer/1"
-
 typedef struct bh_model_sink {
   void* user;
   void (*model)(void* user, const char* yaml);
   void (*values)(void* user, const char* name, const float* values, uint64_t count);
   void (*note)(void* user, const char* text);
 } bh_model_sink;
-
 typedef struct bh_importer_table {
   bh_status (*read)(const char* path, const bh_model_sink* sink, bh_error* error);
 } bh_importer_table;
 #define BH_PROFILER_TABLE "profiler/1"
 enum { BH_KERNEL = 0, BH_COPY = 1, BH_FILL = 2 };
-
 typedef struct bh_activity {
   uint32_t size;
   int32_t kind;
@@ -370,12 +357,10 @@ typedef struct bh_activity {
   uint64_t range;
   uint64_t stream;
 } bh_activity;
-
 typedef struct bh_activity_sink {
   void* user;
   void (*put)(void* user, const bh_activity* activity);
 } bh_activity_sink;
-
 typedef struct bh_profiler_table {
   bh_status (*create)(const bh_device* device, void** self, bh_error* error);
   void (*destroy)(void* self);
@@ -386,7 +371,6 @@ typedef struct bh_profiler_table {
 } bh_profiler_table;
 #define BH_MONITOR_TABLE "monitor/1"
 enum { BH_THROTTLED_BY_POWER = 1, BH_THROTTLED_BY_HEAT = 2, BH_THROTTLED_BY_HARDWARE = 4 };
-
 typedef struct bh_reading {
   uint32_t size;
   uint32_t throttled;
@@ -395,13 +379,25 @@ typedef struct bh_reading {
   double joules;
   int64_t processes;
 } bh_reading;
-
 typedef struct bh_monitor_table {
   bh_status (*create)(const bh_device* device, void** self, bh_error* error);
   void (*destroy)(void* self);
   void (*describe)(void* self, const bh_property_sink* sink);
   bh_status (*read)(void* self, bh_reading* reading, bh_error* error);
 } bh_monitor_table;
+static inline uint64_t bh_dtype_bytes(int64_t dtype) {
+  switch (dtype) {
+  case BH_F64:
+    return 8;
+  case BH_F16:
+  case BH_BF16:
+    return 2;
+  case BH_U8:
+    return 1;
+  default:
+    return 4;
+  }
+}
 #ifdef __cplusplus
 }
 #endif

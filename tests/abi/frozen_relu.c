@@ -68,7 +68,8 @@ static const void* get_table(const char* name) {
 }
 
 const bh_plugin* bh_plugin_entry(void) {
-  static const bh_option_spec rest = {sizeof rest, BH_OPTION_TEXT, "rest", "reference", "", 0, 0};
+  static const bh_option_spec rest = {sizeof rest, BH_OPTION_TEXT, "rest", "reference", "", 0, 0,
+                                      NULL};
   static const bh_plugin plugin = {
       sizeof plugin, BH_ABI_VERSION, "frozen_relu", "1", "", "cpu", &rest, 1, get_table};
   return &plugin;

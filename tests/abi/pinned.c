@@ -7,6 +7,8 @@
 #define PIN(value, expected) extern char bh_pinned[(value) == (expected) ? 1 : -1];
 
 /* clang-format off */
+PIN(BH_ABI_VERSION, 1)
+
 PIN(offsetof(bh_error, text), 0)
 PIN(sizeof(bh_error), 1024)
 
@@ -187,10 +189,9 @@ PIN(offsetof(bh_backend_table, run), 56)
 PIN(sizeof(bh_backend_table), 64)
 
 PIN(offsetof(bh_parameter, size), 0)
-PIN(offsetof(bh_parameter, name), 8)
-PIN(offsetof(bh_parameter, weight), 16)
-PIN(offsetof(bh_parameter, gradient), 40)
-PIN(offsetof(bh_parameter, copy), 64)
+PIN(offsetof(bh_parameter, weight), 8)
+PIN(offsetof(bh_parameter, gradient), 32)
+PIN(offsetof(bh_parameter, copy), 56)
 
 PIN(offsetof(bh_trainables, size), 0)
 PIN(offsetof(bh_trainables, parameter_count), 4)
@@ -219,6 +220,23 @@ PIN(offsetof(bh_grad_reset_table, create), 8)
 PIN(offsetof(bh_grad_reset_table, destroy), 16)
 PIN(offsetof(bh_grad_reset_table, reset), 24)
 PIN(sizeof(bh_grad_reset_table), 32)
+
+PIN(offsetof(bh_team, size), 0)
+PIN(offsetof(bh_team, rank), 4)
+PIN(offsetof(bh_team, ranks), 8)
+PIN(offsetof(bh_team, local_rank), 12)
+PIN(offsetof(bh_team, local_ranks), 16)
+
+PIN(offsetof(bh_collective_table, join), 0)
+PIN(offsetof(bh_collective_table, leave), 8)
+PIN(offsetof(bh_collective_table, broadcast), 16)
+PIN(offsetof(bh_collective_table, combine), 24)
+PIN(offsetof(bh_collective_table, create), 32)
+PIN(offsetof(bh_collective_table, destroy), 40)
+PIN(offsetof(bh_collective_table, describe), 48)
+PIN(offsetof(bh_collective_table, average), 56)
+PIN(offsetof(bh_collective_table, finish), 64)
+PIN(sizeof(bh_collective_table), 72)
 
 PIN(offsetof(bh_framework_job, size), 0)
 PIN(offsetof(bh_framework_job, flags), 4)
@@ -294,7 +312,6 @@ PIN(offsetof(bh_monitor_table, describe), 16)
 PIN(offsetof(bh_monitor_table, read), 24)
 PIN(sizeof(bh_monitor_table), 32)
 
-PIN(BH_ABI_VERSION, 1)
 PIN(BH_OK, 0)
 PIN(BH_FAILED, 1)
 PIN(BH_UNSUPPORTED, 2)
@@ -334,6 +351,8 @@ PIN(BH_PLAN_EMULATED, 2)
 PIN(BH_PLAN_SETS_OVERFLOW, 4)
 PIN(BH_GROUP_TENSOR_CORES, 1)
 PIN(BH_GROUP_VIEW, 2)
+PIN(BH_SUM, 0)
+PIN(BH_MAX, 1)
 PIN(BH_READ_VALUE, 0)
 PIN(BH_READ_GRADIENT, 1)
 PIN(BH_KERNEL, 0)

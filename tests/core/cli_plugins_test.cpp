@@ -7,7 +7,7 @@ namespace bh::host::test {
 
 BOOST_FIXTURE_TEST_SUITE(cli_plugins, Shell)
 
-BOOST_AUTO_TEST_CASE(a_plugin_in_c_with_the_first_header_runs_one_op_and_the_report_says_which) {
+BOOST_AUTO_TEST_CASE(a_plugin_in_c_with_the_frozen_header_runs_one_op_and_the_report_says_which) {
   const std::string command =
       "runs/small.yaml --plugin-dir \"$FAULTY\" --out r --force --set backend=frozen_relu ";
   const Outcome outcome = run(command + "--set 'matrix.amp=[O0,O1]'");
@@ -68,6 +68,12 @@ BOOST_AUTO_TEST_CASE(a_file_that_cannot_be_loaded_says_why) {
                1);
     BOOST_TEST(mentions(cells()[0]["reason"], reason));
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_plugin_that_hangs_as_it_is_loaded_is_unavailable) {
+  const auto stuck =
+      probe_plugins({program_path().parent_path() / "../tests/stuck/stuck.so"}, {}, 1);
+  BOOST_TEST(mentions(stuck.front().unavailable, "gave no answer for 1 s"));
 }
 
 BOOST_AUTO_TEST_CASE(plugins_are_found_by_option_then_variable_and_never_in_the_current_folder) {

@@ -21,6 +21,7 @@ BOOST_AUTO_TEST_CASE(ambiguous_yaml_is_refused_with_its_place) {
   BOOST_TEST(mentions(refusal("a:\n\tb: 1"), "f.yaml:2:1: this line is indented with a tab"));
   BOOST_TEST(mentions(refusal("a: 1\n---\nb: 2"), "f.yaml:3:1: a second YAML document"));
   BOOST_TEST(mentions(refusal("a: [1, 2\nb: 3"), "not valid YAML"));
+  BOOST_TEST(mentions(refusal("{a: 1},"), "f.yaml:1:7: this is not valid YAML"));
   BOOST_TEST(mentions(refusal("```yaml\na: 1\n```"), "Remove the lines of backticks"));
 }
 
@@ -72,6 +73,9 @@ BOOST_AUTO_TEST_CASE(numbers_are_read_strictly) {
 
 BOOST_AUTO_TEST_CASE(a_path_starts_at_its_file) {
   BOOST_TEST(scalar("../my data").as_path() == std::filesystem::absolute("my data"));
+  if (const char* home = std::getenv("HOME")) {
+    BOOST_TEST(scalar("~/my data").as_path() == std::filesystem::path(home) / "my data");
+  }
 }
 
 BOOST_AUTO_TEST_CASE(suggestions_name_the_nearest_or_list_all) {

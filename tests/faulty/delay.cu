@@ -1,20 +1,13 @@
 // A gradient reset that only keeps the GPU waiting, to plant a slowdown of a known size.
+#include "waiting.cuh"
+
 #include <bench_host/plugin.hpp>
 
 #include <array>
 
 namespace {
 
-__device__ std::uint64_t now_ns() {
-  std::uint64_t time = 0;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
-  return time;
-}
-
-__global__ void wait_for(std::uint64_t ns) {
-  for (const std::uint64_t start = now_ns(); now_ns() - start < ns;) {
-  }
-}
+__global__ void wait_for(std::uint64_t ns) { bh::wait_ns(ns); }
 
 constexpr bh_grad_reset_table table{
     .write_mode = BH_OVERWRITE,

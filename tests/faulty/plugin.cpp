@@ -78,8 +78,17 @@ Ops faulty_ops(const std::string& fault) {
     ops["relu_backward"] = ops["cast"];
   } else if (fault == "crash") {
     spoil(ops, "relu", [](auto&, const Shape&) { std::raise(SIGSEGV); });
+  } else if (const char* rank = std::getenv("OMPI_COMM_WORLD_RANK");
+             fault == "second_rank" && rank != nullptr && *rank == '1') {
+    spoil(ops, "relu", [](auto&, const Shape&) { std::raise(SIGKILL); });
   } else if (fault == "hang") {
     spoil(ops, "relu", [](auto&, const Shape&) { pause(); });
+  } else if (fault == "leak") {
+    spoil(ops, "relu", [](auto&, const Shape&) {
+      for (std::vector<std::string> hoard; hoard.size() < 1000; usleep(5000)) {
+        hoard.emplace_back(2 << 20, 'x');
+      }
+    });
   } else if (fault == "refuse") {
     ops.erase("linear");
   } else if (fault == "memory") {

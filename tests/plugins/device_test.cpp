@@ -154,7 +154,6 @@ BOOST_AUTO_TEST_CASE(optimizers_and_their_stated_rules_give_pytorchs_values) {
     const Buffer gradient = device.allocate(tensor(BH_F16).bytes());
     const Buffer copy = device.allocate(tensor(BH_F16).bytes());
     const bh_parameter parameter{sizeof parameter,
-                                 "p",
                                  {weight.get(), 4104, BH_F32},
                                  {gradient.get(), 4104, BH_F16},
                                  {copy.get(), 4104, BH_F16}};

@@ -9,6 +9,7 @@
 
 #include <bench_host/random.hpp>
 
+#include <future>
 #include <set>
 
 namespace bh::host::test {
@@ -211,9 +212,32 @@ BOOST_AUTO_TEST_CASE(the_tuning_cache_survives_damage_and_a_folder_that_cannot_b
   folder.write(std::filesystem::directory_iterator(folder.path())->path().filename(), "junk\njunk");
   BOOST_TEST(TuningCache(folder.path()).find("problem").empty());
 
+  TuningCache(folder.path()).store("problem", "engine 12");
+  const std::filesystem::path entry = *std::filesystem::directory_iterator(folder.path());
+  resize_file(entry, file_size(entry) - 2);
+  BOOST_TEST(TuningCache(folder.path()).find("problem").empty());
+
   const TuningCache blocked(folder.write("file", "") / "cache");
   blocked.store("problem", "engine");
   BOOST_TEST(blocked.find("problem").empty());
+}
+
+BOOST_AUTO_TEST_CASE(writers_of_one_tuning_entry_never_show_a_reader_a_mixture) {
+  const TempFolder folder;
+  const TuningCache cache(folder.path());
+  const Names engines{std::string(20'000, 'a'), std::string(10'000, 'b')};
+  cache.store("problem", engines[0]);
+  const auto count_mixtures = [&](const std::string& engine) {
+    int mixtures = 0;
+    for (int i = 0; i < 200; ++i) {
+      cache.store("problem", engine);
+      mixtures += std::ranges::count(engines, cache.find("problem")) == 0 ? 1 : 0;
+    }
+    return mixtures;
+  };
+  auto other = std::async(std::launch::async, count_mixtures, engines[1]);
+  BOOST_TEST(count_mixtures(engines[0]) == 0);
+  BOOST_TEST(other.get() == 0);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

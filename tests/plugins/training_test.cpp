@@ -1,8 +1,6 @@
 // Whole steps on the tested backend, with its device's optimizer and scaler.
 #include "run/initial_values.hpp"
 #include "run/timing.hpp"
-
-#include "run/training.hpp"
 #include "support/rig.hpp"
 #include "verify/compare.hpp"
 
@@ -15,24 +13,10 @@ namespace {
 
 namespace data = boost::unit_test::data;
 
-/// Three epochs under a cosine, each with a smaller last batch.
-std::vector<Epoch> train_briefly(Rig& rig) {
-  const TrainingSetup setup{3, true, 16};
-  std::vector<Epoch> epochs;
-  Progress silent;
-  prepare_training(rig.trainer, setup);
-  train(rig.trainer, setup, silent, [&](const Epoch& epoch) { epochs.push_back(epoch); });
-  return epochs;
-}
-
 Values weights_after_training(const std::string& amp, const std::string& change) {
   Rig rig({"deterministic=true", "model.width=24", "augment=true", "amp=" + amp, change});
-  train_briefly(rig);
+  rig.train_briefly();
   return rig.parameters();
-}
-
-void set_scale(const Rig& rig, float scale) {
-  rig.executor.edit_state([=](bh_step_state& state) { state.loss_scale = scale; });
 }
 
 /// From the usual values, but with `value` throughout one variable.
@@ -45,28 +29,20 @@ void restart_with(Rig& rig, const std::string& name, double value) {
   });
 }
 
-auto has_graphs() {
-  return boost::unit_test::precondition([](auto) {
-    boost::test_tools::assertion_result result(small_cell(tested_backend()).device == "cuda");
-    result.message() << "only the GPU backends have these options";
-    return result;
-  });
-}
-
 } // namespace
 
 BOOST_AUTO_TEST_SUITE(training)
 
 BOOST_DATA_TEST_CASE(every_level_learns, data::make({"O0", "O1", "O2", "O3"}), amp) {
   Rig rig({std::string("amp=") + amp, "optimizer.lr=0.05", "model.width=8", "input=[3, 16, 16]"});
-  const std::vector<Epoch> epochs = train_briefly(rig);
+  const std::vector<Epoch> epochs = rig.train_briefly();
   BOOST_TEST(epochs[2].train.loss < 0.7 * epochs[0].train.loss);
   BOOST_TEST(epochs[2].test.accuracy > 0.85);
 }
 
 BOOST_AUTO_TEST_CASE(an_epoch_covers_every_sample_under_a_cosine) {
   Rig rig({"accumulate_steps=3"});
-  const std::vector<Epoch> epochs = train_briefly(rig);
+  const std::vector<Epoch> epochs = rig.train_briefly();
   BOOST_TEST(epochs[0].steps == 9); // 25 batches of 8 and one of 3, three at a time.
   BOOST_TEST(epochs[0].test_batches == 4);
   BOOST_TEST(rig.executor.read_state().cursor == 3U * 203);
@@ -145,11 +121,11 @@ BOOST_DATA_TEST_CASE(overflow_skips_the_step_and_halves_the_scale, data::make({"
   Rig rig({std::string("amp=") + amp, "deterministic=true"});
   Rig undisturbed({std::string("amp=") + amp, "deterministic=true"});
   for (Rig* each : {&rig, &undisturbed}) {
-    set_scale(*each, 256);
+    each->set_scale(256);
     each->run_steps(1);
   }
   const Values before = rig.parameters();
-  set_scale(rig, 0x1p24F);
+  rig.set_scale(0x1p24F);
   rig.run_steps(1);
   const bh_step_state state = rig.executor.read_state();
   BOOST_TEST(rig.parameters() == before);
@@ -159,7 +135,7 @@ BOOST_DATA_TEST_CASE(overflow_skips_the_step_and_halves_the_scale, data::make({"
   BOOST_TEST(state.overflow == 0U);
 
   // The momentum was left alone too: the next update is the one that would have come.
-  set_scale(rig, 256);
+  rig.set_scale(256);
   undisturbed.executor.edit_state([&](bh_step_state& other) { other.cursor = state.cursor; });
   rig.run_steps(1);
   undisturbed.run_steps(1);
@@ -170,7 +146,7 @@ BOOST_DATA_TEST_CASE(overflow_skips_the_step_and_halves_the_scale, data::make({"
 BOOST_AUTO_TEST_CASE(the_scale_doubles_on_the_2000th_clean_step) {
   Rig rig({"amp=O1"});
   BOOST_TEST(rig.executor.read_state().loss_scale == 65536);
-  set_scale(rig, 4);
+  rig.set_scale(4);
   rig.executor.edit_state([](bh_step_state& state) { state.clean_streak = 1998; });
   rig.run_steps(1);
   BOOST_TEST(rig.executor.read_state().loss_scale == 4);
@@ -196,9 +172,20 @@ BOOST_AUTO_TEST_CASE(a_run_that_only_overflows_stops_at_the_floor_and_fails) {
                       "every step overflows"));
 }
 
+BOOST_AUTO_TEST_CASE(statistics_that_an_overflow_has_spoilt_are_not_evaluated_with) {
+  Rig rig({"amp=O1"});
+  const Network& network = rig.executor.full_plan().network;
+  const TrainingSetup setup{2, false, 16};
+  Progress silent;
+  prepare_training(rig.trainer, setup);
+  const std::string name = network.tensor(network.variables[3].tensor).name;
+  const auto spoil = [&](const Epoch&) { restart_with(rig, name, NAN); };
+  BOOST_TEST(mentions(error_of([&] { train(rig.trainer, setup, silent, spoil); }), name));
+}
+
 BOOST_AUTO_TEST_CASE(an_overflow_clears_gradients_that_pile_up) {
   Rig rig({"amp=O1", "grad_reset=never"});
-  set_scale(rig, 0x1p24F);
+  rig.set_scale(0x1p24F);
   rig.run_steps(1);
   BOOST_TEST(rig.executor.read_state().skipped == 1U);
   BOOST_TEST(root_mean_square(rig.parameters(&ModelState::gradient)) == 0);

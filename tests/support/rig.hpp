@@ -2,6 +2,7 @@
 #pragma once
 
 #include "run/trainer.hpp"
+#include "run/training.hpp"
 #include "support/support.hpp"
 
 namespace bh::host::test {
@@ -27,10 +28,18 @@ inline Cell small_cell(const std::string& backend, const Names& sets = {}) {
       .cells.at(0);
 }
 
-/// The cell's synthetic data, cut to 203 training and 50 test images.
-inline Dataset small_data(const Cell& cell) {
+inline auto has_graphs() {
+  return boost::unit_test::precondition([](auto) {
+    boost::test_tools::assertion_result result(small_cell(tested_backend()).device == "cuda");
+    result.message() << "only for the GPU backends";
+    return result;
+  });
+}
+
+/// The cell's synthetic data, cut to so many training images and 50 test images.
+inline Dataset small_data(const Cell& cell, int images = 203) {
   Dataset data = load_dataset(cell);
-  for (const auto& [split, count] : {std::pair{&data.train, 203}, {&data.test, 50}}) {
+  for (const auto& [split, count] : {std::pair{&data.train, images}, {&data.test, 50}}) {
     split->labels.resize(count);
     split->images.resize(count * data.image.elements());
   }
@@ -38,9 +47,9 @@ inline Dataset small_data(const Cell& cell) {
 }
 
 struct Rig : OpenCell {
-  explicit Rig(const Names& sets = {})
+  explicit Rig(const Names& sets = {}, int images = 203, const Team& team = Team::alone())
       : OpenCell(small_cell(tested_backend(), sets)),
-        executor(backend, workload_of(cell.settings), small_data(cell)),
+        executor(backend, workload_of(cell.settings, team), small_data(cell, images)),
         trainer(executor, trainer_setup(cell)) {
     trainer.restart();
   }
@@ -49,6 +58,20 @@ struct Rig : OpenCell {
     for (int i = 0; i < count; ++i) {
       trainer.step(trainer.full_step());
     }
+  }
+
+  /// Three epochs under a cosine, each with a smaller last batch.
+  std::vector<Epoch> train_briefly() {
+    const TrainingSetup setup{3, true, 16};
+    std::vector<Epoch> epochs;
+    Progress silent;
+    prepare_training(trainer, setup);
+    train(trainer, setup, silent, [&](const Epoch& epoch) { epochs.push_back(epoch); });
+    return epochs;
+  }
+
+  void set_scale(float scale) const {
+    executor.edit_state([=](bh_step_state& state) { state.loss_scale = scale; });
   }
 
   /// All parameters, or all of what `read` gives for them, end to end.

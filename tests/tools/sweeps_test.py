@@ -1,89 +1,19 @@
-"""Long sweeps lose nothing: hangs, signals, kills, a full disk, and shards."""
+"""Long sweeps lose nothing: hangs, signals, kills, a full disk or memory, and shards."""
 
-import json
 import os
 import random
 import resource
 import signal
-import subprocess
 import time
 import unittest
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import Any
 
-from program import PROGRAM, InFolder
+from small_sweep import BUILT_TESTS, MODEL, SCENARIO, SmallSweep, wait_until, workers_in
 
-MODEL = (
-    "{input: [3, 8, 8], classes: 4, layers: [conv: {out: 4, kernel: 3}, relu, linear: {out: 4}]}"
-)
-SCENARIO = """
-name: sweep
-model: net.yaml
-explain: false
-measure: {steps: 1, warmup: 0}
-matrix: {batch: [2, 3, 4], backend: [reference, {name: reference, label: again}]}
-"""
 HANGS = ["--set", "matrix.backend=[reference, {name: faulty, fault: hang}]"]
 
 
-def workers_in(folder: Path) -> list[str]:
-    found = []
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            if (process / "cwd").resolve() == folder.resolve() and (
-                process / "cmdline"
-            ).read_bytes():
-                found.append(process.name)
-        except OSError:
-            pass
-    return found
-
-
-def wait_until(condition: Callable[[], object]) -> bool:
-    deadline = time.monotonic() + 30
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return bool(condition())
-
-
-class Sweeps(InFolder):
-    def setUp(self) -> None:
-        super().setUp()
-        (self.folder / "net.yaml").write_text(MODEL)
-        (self.folder / "s.yaml").write_text(SCENARIO)
-
-    def start(self, *arguments: str, most_bytes: int = 0) -> subprocess.Popen[str]:
-        def prepare() -> None:
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
-            if most_bytes:
-                resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
-
-        return subprocess.Popen(
-            [PROGRAM, *arguments, "--plugin-dir", PROGRAM.parent.parent / "tests/plugins"],
-            cwd=self.folder,
-            env=os.environ | {"OMP_NUM_THREADS": "1"},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            start_new_session=True,
-            preexec_fn=prepare,
-        )
-
-    def finish(self, *arguments: str, code: int = 0, most_bytes: int = 0) -> str:
-        with self.start(*arguments, most_bytes=most_bytes) as process:
-            text = process.communicate()[0]
-        self.assertEqual(process.returncode, code, text)
-        return text
-
-    def results(self, name: str = "r") -> Any:
-        file = self.folder / name / "results.json"
-        return json.loads(file.read_text()) if file.exists() else {"cells": [], "complete": False}
-
-    def times(self, name: str = "r") -> dict[str, Any]:
-        return {cell["id"]: cell["step_ms"] for cell in self.results(name)["cells"]}
-
+class Sweeps(SmallSweep):
     def test_a_hang_costs_its_own_cell(self) -> None:
         self.finish("s.yaml", "--out=r", *HANGS, "--set=batch=2", "--set=timeout=2", code=1)
         good, hung = self.results()["cells"]
@@ -153,12 +83,40 @@ class Sweeps(InFolder):
 
     def test_a_full_disk_leaves_results_that_can_be_resumed(self) -> None:
         command = "s.yaml", "--out=r", "--set=verify=false"
-        self.assertIn(
-            "cannot write r/results.json", self.finish(*command, code=1, most_bytes=12_000)
-        )
+        full = [(resource.RLIMIT_FSIZE, 12_000)]
+        self.assertIn("cannot write r/results.json", self.finish(*command, code=1, limits=full))
         self.assertIn(len(self.times()), range(1, 6))
         self.finish(*command, "--resume")
         self.assertEqual(len(self.times()), 6)
+
+    def test_a_folder_that_cannot_be_written_is_found_first(self) -> None:
+        text = self.finish("s.yaml", "--out=r", code=2, limits=[(resource.RLIMIT_FSIZE, 1)])
+        self.assertIn("cannot write results to r", text)
+        self.assertNotIn("[1/6]", text)
+
+    def test_a_cell_that_would_not_fit_in_memory_costs_only_itself(self) -> None:
+        (self.folder / "s.yaml").write_text(SCENARIO.partition("matrix")[0] + "backend: reference")
+        leaks = "{batch: 3, backend: {name: faulty, fault: leak}}"
+        cases = f"cases=[{{batch: 1000000}}, {leaks}, {{batch: 2}}]"
+        small = [(resource.RLIMIT_RSS, 600 << 20)]
+        self.finish("s.yaml", "--out=r", "--set", cases, code=1, limits=small)
+        large, leaking, good = self.results()["cells"]
+        self.assertEqual([large["status"], leaking["status"]], ["out_of_memory"] * 2)
+        self.assertRegex(large["reason"], r"needs \d+ MiB more of host memory")
+        self.assertIn("used up the host's memory", leaking["reason"])
+        self.assertEqual(good["status"], "ok")
+
+    def test_two_gpus_share_the_groups_and_keep_each_whole(self) -> None:
+        pretend = "s.yaml", "--out=r", "--set=verify=false", f"--plugin-dir={BUILT_TESTS}/pretend_gpu"
+        text = self.finish(*pretend, "--device=1,0")
+        cells = self.results()["cells"]
+        self.assertEqual([cell["batch"] for cell in cells], [2, 2, 3, 3, 4, 4])
+        cards = [cell["device"]["card"] for cell in cells]
+        self.assertEqual(cards[::2], cards[1::2])
+        self.assertEqual(set(cards), {"0", "1"})
+        self.assertIn("GPU 1: [", text)
+        for bad, message in ("0,2", "0 to 1"), ("0,0", "named twice"), ("0,", "not a number"):
+            self.assertIn(message, self.finish(*pretend, "--device", bad, code=2))
 
     def test_shards_keep_groups_whole_and_join_into_one_run(self) -> None:
         for index in range(1, 5):

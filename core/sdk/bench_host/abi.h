@@ -338,7 +338,8 @@ typedef struct bh_run {
   bh_stream stream;
   uint64_t first_group; /* A pass may be split over several calls, in order. */
   uint64_t group_count;
-  /* If set, called once for each BH_GRADIENT tensor, with a stream on which it is complete. */
+  /* If set, called once for each BH_GRADIENT tensor, with a stream on which it is complete. The
+   * rest of the run must leave that gradient alone, since a collective may be changing it. */
   void (*gradient_ready)(void* user, int32_t tensor, bh_stream stream);
   void* user;
 } bh_run;
@@ -370,7 +371,6 @@ typedef struct bh_backend_table {
 /* The three spans have one layout and one count. */
 typedef struct bh_parameter {
   uint64_t size;
-  const char* name;
   bh_span weight;   /* What the optimizer updates. */
   bh_span gradient; /* Still multiplied by the loss scale. */
   bh_span copy;     /* If it has data: the weight, rounded, which the optimizer must rewrite. */
@@ -419,6 +419,44 @@ typedef struct bh_grad_reset_table {
   bh_status (*reset)(void* self, const bh_device* device, const bh_trainables* trainables,
                      bh_stream stream, bh_error* error);
 } bh_grad_reset_table;
+
+/* ---- collective/1 -------------------------------------------------------------------------- */
+
+/* Connects the processes of a data-parallel cell, its ranks. All make the same calls in the same
+ * order. */
+#define BH_COLLECTIVE_TABLE "collective/1"
+
+/* This process's place among all the ranks, and among those on its machine. */
+typedef struct bh_team {
+  uint32_t size; /* Set by the host. */
+  int32_t rank;
+  int32_t ranks;
+  int32_t local_rank;
+  int32_t local_ranks;
+} bh_team;
+
+enum { BH_SUM = 0, BH_MAX = 1 };
+
+typedef struct bh_collective_table {
+  /* Once in a process, before all other calls. One that no launcher started is a team of one. */
+  bh_status (*join)(bh_team* team, bh_error* error);
+  void (*leave)(void); /* Last, and not at all after a fault. */
+  /* Both work on host memory, and wait. Rank 0 may keep the others in `broadcast` while another
+   * cell is timed, so they must sleep there. */
+  bh_status (*broadcast)(void* bytes, uint64_t count, bh_error* error);
+  bh_status (*combine)(int32_t how, double* values, uint64_t count, bh_error* error);
+
+  bh_status (*create)(const bh_device* device, const bh_options* options, void** self,
+                      bh_error* error);
+  void (*destroy)(void* self);
+  void (*describe)(void* self, const bh_property_sink* sink);
+  /* Starts to replace `bucket` by its mean over the ranks, once the work so far on the streams
+   * `after` is done. Every rank must get the same bits, and an infinity or a NaN must survive. */
+  bh_status (*average)(void* self, const bh_span* bucket, const bh_stream* after,
+                       uint64_t after_count, bh_error* error);
+  /* Makes `stream` wait for all the buckets that were started. */
+  bh_status (*finish)(void* self, bh_stream stream, bh_error* error);
+} bh_collective_table;
 
 /* ---- framework/1 --------------------------------------------------------------------------- */
 

@@ -86,6 +86,7 @@ constexpr const char* table_name(const bh_device_table&) { return BH_DEVICE_TABL
 constexpr const char* table_name(const bh_backend_table&) { return BH_BACKEND_TABLE; }
 constexpr const char* table_name(const bh_optimizer_table&) { return BH_OPTIMIZER_TABLE; }
 constexpr const char* table_name(const bh_grad_reset_table&) { return BH_GRAD_RESET_TABLE; }
+constexpr const char* table_name(const bh_collective_table&) { return BH_COLLECTIVE_TABLE; }
 constexpr const char* table_name(const bh_profiler_table&) { return BH_PROFILER_TABLE; }
 constexpr const char* table_name(const bh_monitor_table&) { return BH_MONITOR_TABLE; }
 constexpr const char* table_name(const bh_framework_table&) { return BH_FRAMEWORK_TABLE; }

@@ -16,6 +16,10 @@ template <class T> void batch_norm(const Node& node, const Arrays<T>& a) {
   const Array<T> invstd = a.out[2];
   const auto count = static_cast<double>(x.shape.pixels());
   const double momentum = node.number("momentum");
+  // std::lerp would drop a NaN.
+  const auto blend = [=](double old, double value) {
+    return static_cast<T>((1 - momentum) * old + momentum * value);
+  };
 
   const auto sums = channel_sums(x.shape, [=](auto i, auto) { return x[i]; });
   for_each(mean.shape, [&](auto, auto c) { mean[c] = static_cast<T>(sums[c] / count); });
@@ -23,8 +27,8 @@ template <class T> void batch_norm(const Node& node, const Arrays<T>& a) {
       channel_sums(x.shape, [=](auto i, auto c) { return (x[i] - mean[c]) * (x[i] - mean[c]); });
   for (std::int64_t c = 0; c < x.shape.c; ++c) {
     invstd[c] = static_cast<T>(1 / std::sqrt(squares[c] / count + node.number("eps")));
-    a.out[3][c] = static_cast<T>(std::lerp(a.in[3][c], mean[c], momentum));
-    a.out[4][c] = static_cast<T>(std::lerp(a.in[4][c], squares[c] / (count - 1), momentum));
+    a.out[3][c] = blend(a.in[3][c], mean[c]);
+    a.out[4][c] = blend(a.in[4][c], squares[c] / (count - 1));
   }
   normalise(a, mean.data, invstd.data);
 }
