@@ -45,7 +45,7 @@ public:
       const CompiledPlan whole = examinee_.reference().compile(graph, graphs.flags);
       for (std::int32_t node = 0; node < std::ssize(graph.nodes); ++node) {
         if (graph.nodes[node].op == op &&
-            backend().takes(extract(graph, {node}).graph, graphs.flags)) {
+            backend().takes(extract(graph, Wiring(graph), {node}).graph, graphs.flags)) {
           checker.check_nodes(whole, {node});
           demand(checker.worst().passed(), checker.worst().text());
         }
@@ -74,7 +74,7 @@ public:
            "it takes an op that does not exist");
     const Graphs graphs(examinee_, {});
     for (std::int32_t node = 0; node < std::ssize(graphs.all[0].nodes); ++node) {
-      Graph alone = extract(graphs.all[0], {node}).graph;
+      Graph alone = extract(graphs.all[0], Wiring(graphs.all[0]), {node}).graph;
       alone.nodes[0].attributes["no_such_attribute"] = {1};
       demand(!backend().takes(alone, BH_UNTIMED),
              "its " + alone.nodes[0].op + " takes an attribute that does not exist");

@@ -2,10 +2,10 @@
 
 namespace bh::host {
 
-Subgraph extract(const Graph& whole, const std::set<std::int32_t>& nodes,
+Subgraph extract(const Graph& whole, const Wiring& wiring, const std::set<std::int32_t>& nodes,
                  const std::set<std::int32_t>& exposed) {
-  const auto producers = whole.producers();
-  const auto consumers = whole.consumers();
+  const auto& producers = wiring.producers;
+  const auto& consumers = wiring.consumers;
   const auto inside = [&](std::int32_t node) { return nodes.contains(node); };
   const auto role_of = [&](std::int32_t tensor) -> std::int32_t {
     const std::int32_t role = whole.tensors[tensor].role;

@@ -11,9 +11,18 @@ struct Subgraph {
   std::vector<std::int32_t> origins; ///< For each tensor, its index in the whole graph.
 };
 
+/// Which nodes write and read each tensor, worked out once for a graph that is cut up many times.
+struct Wiring {
+  explicit Wiring(const Graph& graph)
+      : producers(graph.producers()), consumers(graph.consumers()) {}
+
+  std::vector<std::int32_t> producers;
+  std::vector<std::vector<std::int32_t>> consumers;
+};
+
 /// `nodes` as a graph of their own. What they read from outside becomes an input. What they write
 /// becomes an output if another node reads it, if none does, or if it is in `exposed`.
-Subgraph extract(const Graph& whole, const std::set<std::int32_t>& nodes,
+Subgraph extract(const Graph& whole, const Wiring& wiring, const std::set<std::int32_t>& nodes,
                  const std::set<std::int32_t>& exposed = {});
 
 } // namespace bh::host

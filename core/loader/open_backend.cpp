@@ -61,6 +61,17 @@ private:
 
 } // namespace
 
+CompiledPlan::CompiledPlan(std::unique_ptr<Plan> plan, Graph graph, std::uint32_t flags,
+                           std::vector<std::string> owners)
+    : plan_(std::move(plan)), graph_(std::move(graph)), wiring_(graph_),
+      group_places_(graph_.nodes.size()), compile_flags_(flags), owners_(std::move(owners)) {
+  for (std::size_t place = 0; place < info().groups.size(); ++place) {
+    for (const std::int32_t node : info().groups[place].nodes) {
+      group_places_.at(node) = place;
+    }
+  }
+}
+
 void CompiledPlan::run(bh_run run) const {
   run.size = sizeof run;
   run.group_count = run.group_count != 0 ? run.group_count : info().groups.size();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/subgraph.hpp"
 #include "loader/open_device.hpp"
 
 #include <bench_host/backend.hpp>
@@ -12,9 +13,7 @@ class CompiledPlan {
 public:
   /// `owners` names the backend of each group, if there are two.
   CompiledPlan(std::unique_ptr<Plan> plan, Graph graph, std::uint32_t flags,
-               std::vector<std::string> owners = {})
-      : plan_(std::move(plan)), graph_(std::move(graph)), compile_flags_(flags),
-        owners_(std::move(owners)) {}
+               std::vector<std::string> owners = {});
 
   /// With the layouts that the backend chose.
   const Graph& graph() const { return graph_; }
@@ -22,12 +21,22 @@ public:
   const PlanInfo& info() const { return plan_->info(); }
   const std::vector<std::string>& owners() const { return owners_; }
 
+  /// The node that writes a tensor, or -1.
+  std::int32_t producer_of(std::int32_t tensor) const { return wiring_.producers[tensor]; }
+  const Group& group_of(std::int32_t node) const { return info().groups[group_places_[node]]; }
+  Subgraph part(const std::set<std::int32_t>& nodes,
+                const std::set<std::int32_t>& exposed = {}) const {
+    return extract(graph_, wiring_, nodes, exposed);
+  }
+
   /// Runs every group, unless `run` names some.
   void run(bh_run run) const;
 
 private:
   std::unique_ptr<Plan> plan_;
   Graph graph_;
+  Wiring wiring_;
+  std::vector<std::size_t> group_places_; // By node.
   std::uint32_t compile_flags_;
   std::vector<std::string> owners_;
 };

@@ -108,9 +108,10 @@ private:
 
 CompiledPlan compile_split(const OpenBackend& first, const OpenBackend& rest, Graph graph,
                            std::uint32_t flags) {
+  const Wiring wiring(graph);
   std::vector<const OpenBackend*> backends(graph.nodes.size());
   for (std::int32_t node = 0; node < std::ssize(backends); ++node) {
-    backends[node] = first.takes(extract(graph, {node}).graph, flags) ? &first : &rest;
+    backends[node] = first.takes(extract(graph, wiring, {node}).graph, flags) ? &first : &rest;
   }
   std::vector<Segment> segments;
   std::vector<std::string> owners;
@@ -121,7 +122,7 @@ CompiledPlan compile_split(const OpenBackend& first, const OpenBackend& rest, Gr
     // must not see more of it there than it does here.
     if (node + 1 == std::ssize(backends) || backends[node + 1] != backends[node] ||
         graph.nodes[node + 1].phase != graph.nodes[node].phase) {
-      Subgraph part = extract(graph, nodes);
+      Subgraph part = extract(graph, wiring, nodes);
       segments.push_back({*nodes.begin(), std::move(part.origins),
                           backends[node]->compile_alone(std::move(part.graph), flags)});
       owners.insert(owners.end(), segments.back().plan.info().groups.size(),

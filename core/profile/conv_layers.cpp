@@ -83,7 +83,7 @@ void time_alone(const OpenBackend& backend, const CompiledPlan& plan, ConvLayer&
   constexpr int most_launches = 20;
   constexpr int samples = 7;
   const OpenDevice& device = backend.device();
-  IsolatedRun run(backend, extract(plan.graph(), {layer.node}).graph, plan.compile_flags());
+  IsolatedRun run(backend, plan.part({layer.node}).graph, plan.compile_flags());
   layer.engine = run.plan().info().groups.at(0).engine;
   run.fill_with_noise();
   run.enqueue(BH_OVERWRITE);

@@ -1,7 +1,6 @@
 #include "profile/part_work.hpp"
 
 #include "graph/small_ops.hpp"
-#include "graph/subgraph.hpp"
 
 namespace bh::host {
 namespace {
@@ -13,8 +12,8 @@ const Node& core_of(const Graph& graph, const Group& group) {
   return graph.nodes[found != group.nodes.end() ? *found : group.nodes[0]];
 }
 
-std::uint64_t boundary_bytes(const Graph& graph, const Group& group) {
-  const Subgraph part = extract(graph, {group.nodes.begin(), group.nodes.end()});
+std::uint64_t boundary_bytes(const CompiledPlan& plan, const Group& group) {
+  const Subgraph part = plan.part({group.nodes.begin(), group.nodes.end()});
   std::uint64_t bytes = 0;
   for (const Tensor& tensor : part.graph.tensors) {
     bytes +=
@@ -58,7 +57,7 @@ PartWork describe_part(const CompiledPlan& plan, const Part& part) {
   for (const std::int32_t node : group.nodes) {
     work.flops += 2 * count_macs(graph, graph.nodes[node]);
   }
-  work.bytes = (group.flags & BH_GROUP_VIEW) != 0 ? 0 : boundary_bytes(graph, group);
+  work.bytes = (group.flags & BH_GROUP_VIEW) != 0 ? 0 : boundary_bytes(plan, group);
   return work;
 }
 

@@ -145,7 +145,9 @@ void override_with(Scenario& scenario, const std::vector<Value>& entries) {
 }
 
 Value parse_set(const std::string& argument) {
-  const Location where{"--set " + argument};
+  constexpr std::size_t most_shown = 200; // Each value in it keeps a copy.
+  const Location where{"--set " + argument.substr(0, most_shown) +
+                       (argument.size() > most_shown ? "..." : "")};
   const std::size_t equals = argument.find('=');
   if (equals == std::string::npos || equals == 0) {
     where.fail("expected KEY=VALUE.");

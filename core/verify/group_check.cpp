@@ -123,7 +123,7 @@ public:
     Nodes own = nodes;
     own.insert(views.begin(), views.end());
     all_.insert(own.begin(), own.end());
-    own_ = extract(plan.graph(), own);
+    own_ = plan.part(own);
     keep_inside(own_, plan.graph(), views);
     std::set<std::int32_t> boundary;
     for (std::size_t i = 0; i < own_.origins.size(); ++i) {
@@ -131,7 +131,7 @@ public:
         boundary.insert(own_.origins[i]);
       }
     }
-    whole_ = extract(plan.graph(), all_, boundary);
+    whole_ = plan.part(all_, boundary);
     keep_inside(whole_, plan.graph(), views);
   }
 

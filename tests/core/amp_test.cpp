@@ -67,7 +67,8 @@ BOOST_AUTO_TEST_CASE(the_input_gets_no_gradient) {
 }
 
 BOOST_AUTO_TEST_CASE(a_subgraph_hides_only_what_nothing_else_reads) {
-  const Graph part = extract(build(0).graph, {1, 2}).graph;
+  const Graph whole = build(0).graph;
+  const Graph part = extract(whole, Wiring(whole), {1, 2}).graph;
   const auto role = [&](const char* name) {
     return std::ranges::find(part.tensors, name, &Tensor::name)->role;
   };

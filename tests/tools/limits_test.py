@@ -1,4 +1,4 @@
-"""Input past a limit is refused within a second and 200 MB."""
+"""Input past a limit is refused within a second and 200 MB. Within them, cost grows linearly."""
 
 import gzip
 import os
@@ -63,17 +63,37 @@ class Limits(InFolder):
         shutil.copy(PROGRAM, self.folder / "bin")
         for name in "cpu", "reference", "sgd_cpu", "set_to_none":
             shutil.copy(prefix / plugins / f"{name}.so", self.folder / plugins)
+        (self.folder / "share").symlink_to(prefix / "share")
+
+    def cost(self, *arguments: str, code: int = 0, message: str = "") -> tuple[float, int]:
+        """In seconds of processor time, and bytes."""
+        with subprocess.Popen(
+            ["bin/bench-host", *arguments],
+            cwd=self.folder,
+            env=os.environ | {"OMP_NUM_THREADS": "1"},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+        ) as process:
+            text = b"".join(process.stderr or ()).decode()[:300]
+            _, status, usage = os.wait4(process.pid, 0)
+        self.assertEqual(os.waitstatus_to_exitcode(status), code, text)
+        self.assertIn(message, text)
+        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
 
     def assert_refused_cheaply(self, message: str) -> None:
-        with subprocess.Popen(
-            ["bin/bench-host", "s.yaml", "--dry-run"], cwd=self.folder, stderr=subprocess.PIPE
-        ) as process:
-            text = b"".join(process.stderr or ()).decode()
-            _, status, usage = os.wait4(process.pid, 0)
-        self.assertEqual(os.waitstatus_to_exitcode(status), 2, text[:300])
-        self.assertIn(message, text[:300])
-        self.assertLess(usage.ru_utime + usage.ru_stime, 1)
-        self.assertLess(usage.ru_maxrss * 1024, 200e6)
+        seconds, memory = self.cost("s.yaml", "--dry-run", code=2, message=message)
+        self.assertLess(seconds, 1)
+        self.assertLess(memory, 200e6)
+
+    def test_ten_times_the_cells_or_layers_cost_far_less_than_a_hundred_times(self) -> None:
+        (self.folder / "s.yaml").write_text(START + "task: forward\nexplain: false\nmeasure.steps: 1")
+        (self.folder / "m.yaml").write_text(MODEL + "params: {n: 1}\nlayers: [relu: {repeat: n}]")
+        for few, many in (
+            [("--dry-run", f"--set=matrix.seed={numbers(n)}") for n in (500, 5000)],
+            [("--out=r", "--force", f"--set=model.n={n}") for n in (1900, 19_000)],
+        ):
+            for small, large in zip(self.cost("s.yaml", *few), self.cost("s.yaml", *many), strict=True):
+                self.assertLess(large, 25 * small, few[0])
 
     def test_scenarios(self) -> None:
         for text, message in SCENARIOS:
