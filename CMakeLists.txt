@@ -40,10 +40,13 @@ endif()
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${BH_WERROR})
 add_compile_definitions(BH_VERSION="${PROJECT_VERSION}")
 if(BH_SANITIZE)
-  # Plugins leave no symbol undefined, so the runtime must be a library too.
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-  add_compile_options(${sanitizers} -D_GLIBCXX_ASSERTIONS -gline-tables-only -O1)
-  add_link_options(${sanitizers} -shared-libsan -frtlib-add-rpath)
+  add_compile_options(${sanitizers} -D_GLIBCXX_ASSERTIONS -gline-tables-only -O1 -Wno-pass-failed)
+  # Plugins leave no symbol undefined, so the runtime must be a library too.
+  execute_process(OUTPUT_VARIABLE runtime
+    COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so)
+  cmake_path(GET runtime PARENT_PATH runtime_folder)
+  add_link_options(${sanitizers} -shared-libsan LINKER:-rpath,${runtime_folder})
 endif()
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)

@@ -129,7 +129,9 @@ add_python_test(install /usr/bin/python3)
 foreach(name sweeps ranks gpu_faults limits)
   add_python_test(${name} /usr/bin/python3)
 endforeach()
-set_tests_properties(sweeps ranks PROPERTIES LABELS host)
+# The labels that scripts/sanitize runs.
+set_tests_properties(sweeps PROPERTIES LABELS host)
+set_tests_properties(ranks PROPERTIES LABELS mpi)
 set(BH_TEST_PYTHON python3 CACHE STRING "A Python with torch, torchvision, onnx, onnxscript and onnxruntime")
 add_python_test(pytorch ${BH_TEST_PYTHON})
 if(TARGET plugin_onnx AND TARGET plugin_onednn)
@@ -157,7 +159,7 @@ endforeach()
 if(TARGET plugin_mpi AND MPIEXEC_EXECUTABLE)
   add_test(NAME reference.two_ranks COMMAND ${MPIEXEC_EXECUTABLE} -n 2
     $<TARGET_FILE:backend_tests> --run_test=ranks/they* -- reference)
-  set_tests_properties(reference.two_ranks PROPERTIES LABELS host ENVIRONMENT
+  set_tests_properties(reference.two_ranks PROPERTIES LABELS mpi ENVIRONMENT
     "OMP_NUM_THREADS=1;OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1")
 endif()
 add_backend_test(custom custom_kernels custom)

@@ -128,7 +128,7 @@ Arguments parse_arguments(const Names& command) {
     }
   }
   for (const auto& folder : arguments.plugin_dirs) {
-    if (!std::filesystem::is_directory(folder)) {
+    if (std::error_code unreadable; !std::filesystem::is_directory(folder, unreadable)) {
       throw InputError(fmt::format("--plugin-dir: there is no folder {}.", folder.string()));
     }
   }

@@ -13,7 +13,7 @@ namespace {
 std::vector<PluginEntry> plugins_named(const std::string& word, Catalog& catalog) {
   std::vector<PluginEntry> found;
   if (word.find('/') != std::string::npos || word.ends_with(".so")) {
-    if (!std::filesystem::is_regular_file(word)) {
+    if (std::error_code unreadable; !std::filesystem::is_regular_file(word, unreadable)) {
       throw InputError(fmt::format("there is no file {}.", word));
     }
     std::ranges::copy(probe_plugins({std::filesystem::absolute(word)}), std::back_inserter(found));

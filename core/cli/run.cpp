@@ -84,7 +84,7 @@ int exit_code(const Json& cells, bool strict) {
 
 /// Keeps a path as it was typed, for messages.
 fs::path scenario_file(const std::string& word) {
-  if (fs::is_regular_file(word)) {
+  if (std::error_code unreadable; fs::is_regular_file(word, unreadable)) {
     return word;
   }
   if (!looks_like_path(word)) {

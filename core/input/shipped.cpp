@@ -50,7 +50,7 @@ fs::path find_yaml(const std::string& kind, const Value& name) {
   if (std::ranges::count(names, name.as_text()) != 0) {
     return fs::canonical(folder_of(kind) / (name.text + ".yaml"));
   }
-  if (fs::exists(name.as_path())) {
+  if (std::error_code unreadable; fs::exists(name.as_path(), unreadable)) {
     return name.as_path();
   }
   if (looks_like_path(name.text)) {

@@ -188,7 +188,7 @@ private:
 
 Value read_yaml_file(const std::filesystem::path& path) {
   const Location whole{path.string()};
-  if (std::filesystem::is_directory(path)) {
+  if (std::error_code unreadable; std::filesystem::is_directory(path, unreadable)) {
     whole.fail("this is a folder, not a YAML file.");
   }
   std::ifstream file(path, std::ios::binary);

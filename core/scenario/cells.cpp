@@ -154,13 +154,13 @@ private:
     }
     cell.id = id_of(json, scenario_.axes);
     cell.preferred_baseline = applies(scenario_.baseline);
-    const auto [earlier, fresh] = seen_.emplace(cell.id, json.dump());
+    const auto [earlier, fresh] = seen_.emplace(cell.id, to_line(json));
     if (fresh) {
       std::ranges::copy_if(
           cell.notes, std::back_inserter(expansion_.notes),
           [&](const std::string& note) { return std::ranges::count(expansion_.notes, note) == 0; });
       expansion_.cells.push_back(std::move(cell));
-    } else if (earlier->second != json.dump()) {
+    } else if (earlier->second != to_line(json)) {
       map.fail(fmt::format("two different cells are both called {}. Give each a label.", cell.id));
     }
   }

@@ -146,7 +146,7 @@ std::optional<Names> Resolver::declared_options(const Choice& choice) {
 const PluginEntry& Resolver::plugin_of(const Choice& choice, const std::string& device) {
   const std::string& kind = choice.name.key;
   if (!choice.path.empty()) {
-    if (!fs::is_regular_file(choice.path)) {
+    if (std::error_code unreadable; !fs::is_regular_file(choice.path, unreadable)) {
       choice.name.fail(fmt::format("there is no file {}.", choice.path.string()));
     }
     return catalog_.at(kind, choice.path);
@@ -280,7 +280,7 @@ void Resolver::resolve_model(Cell& cell) {
   for (const std::int64_t batch : {settings.batch, last}) {
     shape.n = batch;
     const std::string key =
-        fmt::format("{} {} {} {} {} {}", to_json(settings)["model"].dump(), to_string(shape),
+        fmt::format("{} {} {} {} {} {}", to_line(to_json(settings)["model"]), to_string(shape),
                     classes, settings.task, settings.loss, settings.input_grad);
     if (batch > 0 && checked_.insert(key).second) {
       require_fit(model.build(shape, classes, settings.task != "inference"), settings);

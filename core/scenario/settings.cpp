@@ -333,7 +333,7 @@ std::string brief(const Json& setting) {
     return fmt::format("{}", setting.get<double>());
   }
   if (!setting.is_structured()) {
-    return setting.dump();
+    return to_line(setting);
   }
   if (setting.contains("label")) {
     return setting["label"];

@@ -34,7 +34,8 @@ SCENARIOS = [
     ("a: &a " + "x" * 500_000 + "\nb: [" + "*a," * 1000 + "]", "expands to more than"),
     (f"{START}matrix: {{seed: {numbers(100)}, batch: {numbers(100)}, epochs: [0, 1]}}", "cells"),
     (
-        f"{START}optimizer.lr: {entries(20_000)}\nmatrix: {{seed: {numbers(101)}, batch: {numbers(100)}}}",
+        f"{START}optimizer.lr: {entries(20_000)}\n"
+        f"matrix: {{seed: {numbers(101)}, batch: {numbers(100)}}}",
         "cells",
     ),
 ]
@@ -44,7 +45,8 @@ MODELS = [
     (f"params: {entries(20_000)}\nlayers: [relu: {{repeat: 2000000000}}]", "more than"),
     ("blocks: {b: {layers: [b]}}\nlayers: [b]", "32 levels"),
     (
-        f"blocks: {{b: {{layers: [{'relu: {repeat: 0}, ' * 10_000}]}}}}\nlayers: [b: {{repeat: 19000}}]",
+        f"blocks: {{b: {{layers: [{'relu: {repeat: 0}, ' * 10_000}]}}}}\n"
+        "layers: [b: {repeat: 19000}]",
         "more than 20000 layers",
     ),
     (f"layers: [relu: {{name: {'x' * 500_000}, repeat: 10000}}]", "a name"),
@@ -86,13 +88,17 @@ class Limits(InFolder):
         self.assertLess(memory, 200e6)
 
     def test_ten_times_the_cells_or_layers_cost_far_less_than_a_hundred_times(self) -> None:
-        (self.folder / "s.yaml").write_text(START + "task: forward\nexplain: false\nmeasure.steps: 1")
+        (self.folder / "s.yaml").write_text(
+            START + "task: forward\nexplain: false\nmeasure.steps: 1"
+        )
         (self.folder / "m.yaml").write_text(MODEL + "params: {n: 1}\nlayers: [relu: {repeat: n}]")
         for few, many in (
             [("--dry-run", f"--set=matrix.seed={numbers(n)}") for n in (500, 5000)],
             [("--out=r", "--force", f"--set=model.n={n}") for n in (1900, 19_000)],
         ):
-            for small, large in zip(self.cost("s.yaml", *few), self.cost("s.yaml", *many), strict=True):
+            for small, large in zip(
+                self.cost("s.yaml", *few), self.cost("s.yaml", *many), strict=True
+            ):
                 self.assertLess(large, 25 * small, few[0])
 
     def test_scenarios(self) -> None:

@@ -107,7 +107,12 @@ class Sweeps(SmallSweep):
         self.assertEqual(good["status"], "ok")
 
     def test_two_gpus_share_the_groups_and_keep_each_whole(self) -> None:
-        pretend = "s.yaml", "--out=r", "--set=verify=false", f"--plugin-dir={BUILT_TESTS}/pretend_gpu"
+        pretend = (
+            "s.yaml",
+            "--out=r",
+            "--set=verify=false",
+            f"--plugin-dir={BUILT_TESTS}/pretend_gpu",
+        )
         text = self.finish(*pretend, "--device=1,0")
         cells = self.results()["cells"]
         self.assertEqual([cell["batch"] for cell in cells], [2, 2, 3, 3, 4, 4])
