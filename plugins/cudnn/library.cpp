@@ -68,6 +68,12 @@ public:
 
   /// cuBLASLt widens and adds by itself, which spares a large classifier a copy of its gradient.
   std::vector<Candidate> candidates(const Problem& problem) override {
+    for (const Tensor& tensor : tensors_in(problem)) {
+      // cuDNN takes such a layer, but a step of milliseconds then does not end in half a minute.
+      if (tensor.layout.extent >= std::int64_t{1} << 31) {
+        throw Unsupported("it has a tensor of 2^31 elements or more");
+      }
+    }
     const bool direct =
         problem.linear && (problem.result_dtype == problem.dtype || problem.result_dtype == BH_F32);
     Problem bare = problem;

@@ -62,6 +62,15 @@ BOOST_AUTO_TEST_CASE(elements_beyond_2_to_the_31_are_right_or_unsupported, *has_
   }
 }
 
+BOOST_AUTO_TEST_CASE(the_libraries_refuse_a_convolution_of_2_to_the_31_elements) {
+  const OpenCell open(
+      small_cell(tested_backend(), sets(1 << 15, {"model.width=64", "input=[3, 32, 32]"})));
+  const Graph whole = workload_of(open.cell.settings).network(1 << 15).graph;
+  const Graph first = extract(whole, Wiring(whole), {0}).graph;
+  const std::string name = open.cell.settings.backend.name.text;
+  BOOST_TEST(open.backend.takes(first, BH_DETERMINISTIC) == (name != "cudnn" && name != "onednn"));
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 } // namespace bh::host::test
