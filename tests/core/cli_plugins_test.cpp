@@ -70,6 +70,15 @@ BOOST_AUTO_TEST_CASE(a_file_that_cannot_be_loaded_says_why) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_crash_at_exit_fails_the_cell_and_memory_for_tuning_is_not_its_peak) {
+  BOOST_TEST(run("runs/small.yaml --plugin-dir \"$FAULTY\" --out r --set backend=faulty --set "
+                 "explain=false --set 'matrix.backend.fault=[exit,hungry,none]'")
+                 .code == 1);
+  BOOST_TEST(mentions(cells()[0]["reason"], "crashed (Aborted) at the stage \"shutting down\""));
+  BOOST_TEST(cells()[1]["peak_memory_bytes"].get<int>() ==
+             cells()[2]["peak_memory_bytes"].get<int>());
+}
+
 BOOST_AUTO_TEST_CASE(a_plugin_that_hangs_as_it_is_loaded_is_unavailable) {
   const auto stuck =
       probe_plugins({program_path().parent_path() / "../tests/stuck/stuck.so"}, {}, 1);

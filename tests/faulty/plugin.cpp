@@ -89,6 +89,8 @@ Ops faulty_ops(const std::string& fault) {
         hoard.emplace_back(2 << 20, 'x');
       }
     });
+  } else if (fault == "exit") {
+    std::atexit(std::abort);
   } else if (fault == "refuse") {
     ops.erase("linear");
   } else if (fault == "memory") {
@@ -101,8 +103,12 @@ Ops faulty_ops(const std::string& fault) {
 
 class Faulty : public OpBackend {
 public:
-  Faulty(const Device&, const Options& options)
-      : OpBackend(faulty_ops(options.text("fault"))), fault_(options.text("fault")) {}
+  Faulty(const Device& device, const Options& options)
+      : OpBackend(faulty_ops(options.text("fault"))), fault_(options.text("fault")) {
+    if (fault_ == "hungry") {
+      device.allocate(50 << 20); // As tuning would, and gives it back.
+    }
+  }
 
   /// These faults are in no group taken alone.
   std::unique_ptr<Plan> compile(Graph graph, std::uint32_t flags) override {

@@ -74,6 +74,14 @@ BOOST_AUTO_TEST_CASE(graph_replay_equals_plain_launches_under_a_changing_rate, *
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_stem_of_three_channels_reaches_the_tensor_cores_in_fp16, *has_graphs()) {
+  Rig rig({"model=resnet18_cifar", "amp=O1", "batch=128", "deterministic=true"});
+  const CompiledPlan& plan = rig.executor.full_plan().plan;
+  const std::vector<Node>& nodes = plan.graph().nodes;
+  const auto stem = std::ranges::find(nodes, "conv", &Node::op) - nodes.begin();
+  BOOST_TEST((plan.group_of(static_cast<std::int32_t>(stem)).flags & BH_GROUP_TENSOR_CORES) != 0U);
+}
+
 BOOST_AUTO_TEST_CASE(recomputing_saves_memory_and_changes_no_bit, *has_graphs()) {
   for (const char* amp : {"O0", "O1", "O3"}) {
     BOOST_TEST(weights_after_training(amp, "backend.recompute_mib=0") ==
