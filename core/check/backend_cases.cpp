@@ -43,9 +43,10 @@ public:
     GroupChecker checker(backend(), examinee_.reference(), true);
     for (const Graph& graph : graphs.all) {
       const CompiledPlan whole = examinee_.reference().compile(graph, graphs.flags);
+      const Wiring wiring(graph);
       for (std::int32_t node = 0; node < std::ssize(graph.nodes); ++node) {
         if (graph.nodes[node].op == op &&
-            backend().takes(extract(graph, Wiring(graph), {node}).graph, graphs.flags)) {
+            backend().takes(extract(graph, wiring, {node}).graph, graphs.flags)) {
           checker.check_nodes(whole, {node});
           demand(checker.worst().passed(), checker.worst().text());
         }
@@ -73,8 +74,10 @@ public:
                {{tensor(BH_INPUT), tensor(BH_OUTPUT)}, {{"layer", "no_such_op", {0}, {1}}}}, 0),
            "it takes an op that does not exist");
     const Graphs graphs(examinee_, {});
-    for (std::int32_t node = 0; node < std::ssize(graphs.all[0].nodes); ++node) {
-      Graph alone = extract(graphs.all[0], Wiring(graphs.all[0]), {node}).graph;
+    const Graph& graph = graphs.all[0];
+    const Wiring wiring(graph);
+    for (std::int32_t node = 0; node < std::ssize(graph.nodes); ++node) {
+      Graph alone = extract(graph, wiring, {node}).graph;
       alone.nodes[0].attributes["no_such_attribute"] = {1};
       demand(!backend().takes(alone, BH_UNTIMED),
              "its " + alone.nodes[0].op + " takes an attribute that does not exist");
