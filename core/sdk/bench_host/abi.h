@@ -106,6 +106,14 @@ typedef struct bh_layout {
   int64_t extent;     /* Elements in the buffer. Those that no index reaches are zero. */
 } bh_layout;
 
+/* A tensor in device memory. */
+typedef struct bh_view {
+  void* data;
+  int64_t dtype;
+  int64_t dims[4];
+  int64_t strides[4];
+} bh_view;
+
 /* All that changes from step to step. It lives in device memory, because a replayed graph
  * freezes by-value arguments. Only the host allocates it, so it may grow at the end. */
 typedef struct bh_step_state {
@@ -307,11 +315,11 @@ enum {
 
 enum {
   BH_GROUP_TENSOR_CORES = 1,
-  BH_GROUP_VIEW = 2 /* Launches nothing: its readers go to its inputs, and are checked with it. */
+  BH_GROUP_VIEW = 2 /* Launches nothing, and so writes nothing: its readers go to its inputs. */
 };
 
-/* Nodes that are launched together. Every node is in exactly one group. The host checks a group
- * by compiling its nodes alone, so the same nodes must get the same engine again. */
+/* Nodes that are launched together. Every node is in exactly one group. The host may compile a
+ * group's nodes alone, to check or to time them. */
 typedef struct bh_group {
   uint32_t size;
   uint32_t flags;
@@ -362,6 +370,83 @@ typedef struct bh_backend_table {
   /* Joins any other stream that it uses to run->stream before it returns. */
   bh_status (*run)(void* plan, const bh_run* run, bh_error* error);
 } bh_backend_table;
+
+/* ---- inspect/1 ----------------------------------------------------------------------------- */
+
+/* Optional, beside backend/1. It shows a plan's own tensors, so that the host can hold each group
+ * of the very plan that it times to the oracle. */
+#define BH_INSPECT_TABLE "inspect/1"
+
+typedef struct bh_inspect_table {
+  const bh_backend_table* backend; /* Whose plans it takes. The host ignores it beside another. */
+  /* Where a BH_INTERNAL tensor lies when the group that writes it has just run, in a pass with the
+   * buffers and the workspace of `run`. `view` arrives zeroed, and stays so for one not stored. */
+  void (*locate)(void* plan, const bh_run* run, int32_t tensor, bh_view* view);
+} bh_inspect_table;
+
+/* ---- checker/1 ----------------------------------------------------------------------------- */
+
+/* Beside the backend/1 of an oracle: makes and compares values where they lie. All of its work goes
+ * to device->stream. An element's index counts in the order N, H, W, C, whatever the strides. */
+#define BH_CHECKER_TABLE "checker/1"
+
+/* to = keep * to + from * (gain + relative_noise * r) + offset + absolute_noise * r, in fp64, where
+ * r is bh::random_signed(key, index). A `keep` of 0 does not read `to`. */
+typedef struct bh_conversion {
+  uint64_t size;
+  bh_view from; /* With the dims of `to`. Without data, it is all zeros. */
+  bh_view to;
+  double keep;
+  double gain;
+  double relative_noise;
+  double offset;
+  double absolute_noise;
+  uint64_t key;
+} bh_conversion;
+
+/* Sums over the elements, where error = actual - expected. */
+typedef struct bh_comparison {
+  uint64_t size; /* Set by the host. */
+  double expected_squares;
+  double error_squares;
+  double error_times_expected;
+  /* The first element with the largest |error| / max(|expected|, the root mean square of expected,
+   * 1e-300). That is infinite where either value is not finite. */
+  double worst;
+  int64_t worst_index;
+  double worst_actual;
+  double worst_expected;
+} bh_comparison;
+
+typedef struct bh_element {
+  const void* address;
+  int64_t dtype;
+} bh_element;
+
+/* A few elements of each step's results, to be copied to row state->cursor / samples_per_row % rows
+ * of `log`. All pointers are device memory. */
+typedef struct bh_evidence {
+  uint64_t size;
+  const bh_element* elements;
+  uint64_t element_count;
+  float* log; /* [rows][element_count] */
+  uint64_t rows;
+  uint64_t samples_per_row;
+  const bh_step_state* state;
+} bh_evidence;
+
+typedef struct bh_checker_table {
+  bh_status (*create)(const bh_device* device, void** self, bh_error* error);
+  void (*destroy)(void* self);
+  /* Both only enqueue. `record` is part of every timed step, and may be captured. */
+  bh_status (*convert)(void* self, const bh_conversion* conversion, bh_error* error);
+  bh_status (*record)(void* self, const bh_evidence* evidence, bh_error* error);
+  /* Waits for the result. `actual` has the dims of `expected`; without data, it is all zeros. */
+  bh_status (*compare)(void* self, const bh_view* actual, const bh_view* expected,
+                       bh_comparison* result, bh_error* error);
+  /* Waits for all that this process has given the device, on any stream. */
+  bh_status (*drain)(void* self, bh_error* error);
+} bh_checker_table;
 
 /* ---- optimizer/1 and grad_reset/1 ---------------------------------------------------------- */
 

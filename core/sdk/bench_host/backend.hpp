@@ -24,6 +24,8 @@ public:
   virtual ~Plan() = default;
   virtual const PlanInfo& info() const = 0;
   virtual void run(const bh_run& run) = 0;
+  /// As in bh_inspect_table. A plan that shows its tensors is checked more tightly, and sooner.
+  virtual bh_view locate(std::int32_t /*tensor*/, const bh_run& /*run*/) const { return {}; }
 };
 
 /// Derive from this, with a constructor that takes (const Device&, const Options&).
@@ -64,6 +66,26 @@ struct ExportedPlan {
 inline Backend& backend_of(void* self) { return *static_cast<Backend*>(self); }
 inline ExportedPlan& plan_of(void* plan) { return *static_cast<ExportedPlan*>(plan); }
 
+inline bh_status compile_plan(void* self, const bh_graph* graph, std::uint32_t flags, void** plan,
+                              bh_error* error) {
+  return guard(
+      error, [&] { *plan = new ExportedPlan(backend_of(self).compile(read_graph(graph), flags)); });
+}
+
+template <> struct Companion<bh_backend_table> {
+  /// A table that was written by hand has plans of its own kind.
+  static const void* find(const bh_backend_table& table, const char* name) {
+    static const bh_inspect_table inspect{
+        &table, [](void* plan, const bh_run* run, std::int32_t tensor, bh_view* view) {
+          bh_error ignored;
+          guard(&ignored,
+                [&] { *view = plan_of(plan).plan->locate(tensor, read_descriptor(run)); });
+        }};
+    return table.compile == compile_plan && std::strcmp(name, BH_INSPECT_TABLE) == 0 ? &inspect
+                                                                                     : nullptr;
+  }
+};
+
 } // namespace detail
 
 template <class Derived>
@@ -86,13 +108,7 @@ inline constexpr bh_backend_table backend_table{
             *layout = detail::backend_of(self).choose_layout(read_tensor(read_descriptor(tensor)));
           });
         },
-    .compile =
-        [](void* self, const bh_graph* graph, std::uint32_t flags, void** plan, bh_error* error) {
-          return guard(error, [&] {
-            *plan = new detail::ExportedPlan(
-                detail::backend_of(self).compile(read_graph(graph), flags));
-          });
-        },
+    .compile = detail::compile_plan,
     .destroy_plan = [](void* plan) { delete static_cast<detail::ExportedPlan*>(plan); },
     .describe_plan =
         [](void* plan, bh_plan_info* info) {

@@ -49,6 +49,15 @@ struct Tensor {
   std::uint64_t bytes() const { return layout.extent * bh_dtype_bytes(dtype); }
 };
 
+inline bh_view view_of(const Tensor& tensor, void* data) {
+  const Shape& shape = tensor.shape;
+  const std::int64_t* strides = tensor.layout.strides;
+  return {data,
+          tensor.dtype,
+          {shape.n, shape.c, shape.h, shape.w},
+          {strides[0], strides[1], strides[2], strides[3]}};
+}
+
 /// A height and a width.
 struct Pair {
   std::int64_t h = 0;

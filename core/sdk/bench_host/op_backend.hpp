@@ -40,7 +40,7 @@ using Ops = std::map<std::string, Op>;
 class OpPlan final : public Plan {
 public:
   OpPlan(Graph graph, const Ops& ops, std::uint32_t flags, std::uint32_t plan_flags)
-      : graph_(std::move(graph)) {
+      : graph_(std::move(graph)), producers_(graph_.producers()) {
     info_.flags = plan_flags;
     std::vector<Lifetime> buffers(graph_.tensors.size());
     for (std::size_t i = 0; i < graph_.tensors.size(); ++i) {
@@ -82,6 +82,11 @@ public:
     }
   }
 
+  bh_view locate(std::int32_t tensor, const bh_run& run) const override {
+    return producers_.at(tensor) < 0 ? bh_view{}
+                                     : view_of(graph_.tensors[tensor], bind({tensor}, run)[0].data);
+  }
+
 private:
   std::vector<Operand> bind(const std::vector<std::int32_t>& tensors, const bh_run& run) const {
     std::vector<Operand> operands;
@@ -95,6 +100,7 @@ private:
   }
 
   Graph graph_;
+  std::vector<std::int32_t> producers_;
   std::vector<Kernel> kernels_;
   Placement placement_; // Tensors, then each node's scratch.
   PlanInfo info_;

@@ -91,21 +91,37 @@ constexpr const char* table_name(const bh_profiler_table&) { return BH_PROFILER_
 constexpr const char* table_name(const bh_monitor_table&) { return BH_MONITOR_TABLE; }
 constexpr const char* table_name(const bh_framework_table&) { return BH_FRAMEWORK_TABLE; }
 constexpr const char* table_name(const bh_importer_table&) { return BH_IMPORTER_TABLE; }
+constexpr const char* table_name(const bh_inspect_table&) { return BH_INSPECT_TABLE; }
+constexpr const char* table_name(const bh_checker_table&) { return BH_CHECKER_TABLE; }
 
-/// The descriptor that bh_plugin_entry returns, for a plugin with the one table `Table`.
-template <const auto& Table> const bh_plugin* describe_plugin(const PluginInfo& info) {
-  static const bh_plugin plugin{sizeof(bh_plugin),
-                                BH_ABI_VERSION,
-                                info.name,
-                                info.version,
-                                info.description,
-                                info.device,
-                                info.options.data(),
-                                info.options.size(),
-                                [](const char* name) -> const void* {
-                                  return std::strcmp(name, table_name(Table)) == 0 ? &Table
-                                                                                   : nullptr;
-                                }};
+namespace detail {
+
+/// Finds the optional table that an adapter supplies along with one of the type `Table`.
+template <class Table> struct Companion {
+  static const void* find(const Table& /*table*/, const char* /*name*/) { return nullptr; }
+};
+
+template <class Table> const void* table_called(const Table& table, const char* name) {
+  return std::strcmp(name, table_name(table)) == 0 ? &table : Companion<Table>::find(table, name);
+}
+
+template <const auto&... Tables> const void* find_table(const char* name) {
+  for (const void* table : {table_called(Tables, name)...}) {
+    if (table != nullptr) {
+      return table;
+    }
+  }
+  return nullptr;
+}
+
+} // namespace detail
+
+/// The descriptor that bh_plugin_entry returns, for a plugin with these tables.
+template <const auto&... Tables> const bh_plugin* describe_plugin(const PluginInfo& info) {
+  static const bh_plugin plugin{
+      sizeof(bh_plugin),   BH_ABI_VERSION,      info.name,
+      info.version,        info.description,    info.device,
+      info.options.data(), info.options.size(), detail::find_table<Tables...>};
   return &plugin;
 }
 
