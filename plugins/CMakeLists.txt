@@ -21,7 +21,11 @@ foreach(method sgd adam adamw)
     bh_add_plugin(${method}_cuda SOURCES ${method}_cuda/plugin.cu LINK CUDA::cudart_static)
   endif()
 endforeach()
-add_library(bh_reference STATIC reference/convolution.cpp reference/tile_product.cpp)
+add_library(bh_reference STATIC
+  reference/checker.cpp
+  reference/convolution.cpp
+  reference/tile_product.cpp
+  reference/view_blocks.cpp)
 target_link_libraries(bh_reference PUBLIC bh_cpu_loops)
 bh_add_plugin(reference SOURCES reference/plugin.cpp LINK bh_reference)
 set_source_files_properties(reference/tile_product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

@@ -91,6 +91,7 @@ if(BH_SANITIZE)
 endif()
 
 add_executable(backend_tests
+  plugins/checker_test.cpp
   plugins/custom_test.cpp
   plugins/device_test.cpp
   plugins/large_test.cpp
@@ -162,6 +163,7 @@ if(TARGET plugin_mpi AND MPIEXEC_EXECUTABLE)
   set_tests_properties(reference.two_ranks PROPERTIES LABELS mpi ENVIRONMENT
     "OMP_NUM_THREADS=1;OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1")
 endif()
+add_backend_test(reference checker reference)
 add_backend_test(custom custom_kernels custom)
 foreach(family mma fma)
   add_backend_test(custom_${family} op_suite "{name: custom, kernels: ${family}}")

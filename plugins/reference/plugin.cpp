@@ -1,5 +1,6 @@
 // The oracle. It computes in fp64 and rounds only where the graph stores a narrower tensor.
 #include "common/cpu/products.hpp"
+#include "reference/checker.hpp"
 #include "reference/convolution.hpp"
 
 namespace {
@@ -13,7 +14,7 @@ struct Reference : bh::OpBackend {
 } // namespace
 
 const bh_plugin* bh_plugin_entry() {
-  return bh::describe_plugin<bh::backend_table<Reference>>(
+  return bh::describe_plugin<bh::backend_table<Reference>, bh::reference::checker_table>(
       {.name = "reference",
        .version = BH_VERSION,
        .description = "Plain fp64 loops: the oracle",
