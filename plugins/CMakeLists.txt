@@ -45,8 +45,9 @@ else()
 endif()
 
 find_package(nlohmann_json 3.11 REQUIRED)
-bh_add_plugin(pytorch SOURCES pytorch/plugin.cpp pytorch/python.cpp
-  LINK nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+find_package(Threads REQUIRED)
+bh_add_plugin(pytorch SOURCES pytorch/plugin.cpp pytorch/python.cpp pytorch/transfers.cpp
+  LINK nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 bh_unite(plugin_pytorch)
 bh_ship(${CMAKE_CURRENT_SOURCE_DIR}/pytorch/pytorch_backend lib/bench-host/plugins)
 
@@ -77,7 +78,6 @@ endif()
 
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
-find_package(Threads REQUIRED)
 if(MPI_CXX_FOUND)
   bh_add_plugin(mpi SOURCES mpi/plugin.cpp LINK MPI::MPI_CXX Threads::Threads)
 else()

@@ -1,7 +1,7 @@
 // PyTorch as a framework. This side keeps the step's counts and says which samples to draw; the
 // package pytorch_backend does the rest.
 #include "common/device_table.hpp"
-#include "pytorch/python.hpp"
+#include "pytorch/transfers.hpp"
 
 #include <bench_host/graph.hpp>
 #include <bench_host/input_pipeline.hpp>
@@ -34,22 +34,27 @@ Json graph_json(const Graph& graph) {
   return json;
 }
 
-/// JSON has null for what is not finite.
-double real_of(const Json& number) { return number.is_number() ? number.get<double>() : NAN; }
+// JSON has no numbers that are not finite, so those travel as the texts "inf", "-inf" and "nan".
+Json json_of(double real) { return std::isfinite(real) ? Json(real) : Json(std::to_string(real)); }
+
+double real_of(const Json& number) {
+  return number.is_number() ? number.get<double>() : std::stod(number.get<std::string>());
+}
 
 class PyTorch {
 public:
   PyTorch(const std::string& device, std::int32_t index, const Options& options)
-      : python_(options.text("python")), about_(python_.ask({{"do", "open"},
-                                                             {"device", device},
-                                                             {"index", index},
-                                                             {"mode", options.text("mode")}})) {}
+      : python_(options.text("python"), window_.file()), transfers_(python_, window_),
+        about_(python_.ask({{"do", "open"},
+                            {"device", device},
+                            {"index", index},
+                            {"mode", options.text("mode")}})) {}
 
   void describe(const bh_property_sink* sink) { send_properties(about_, sink); }
 
   void load(const bh_framework_job* given, std::uint32_t* flags) {
     const bh_framework_job job = read_descriptor(given);
-    graph_ = read_graph(job.graph);
+    const Graph graph = read_graph(job.graph);
     requests_ = {read_descriptor(job.train), read_descriptor(job.test)};
     const bh_batch_request& train = requests_[0];
     const auto channels = static_cast<std::size_t>(train.dims[1]);
@@ -62,7 +67,7 @@ public:
     }
     const Json answer =
         python_.ask({{"do", "load"},
-                     {"graph", graph_json(graph_)},
+                     {"graph", graph_json(graph)},
                      {"output", job.output},
                      {"settings", Options(job.settings).all()},
                      {"deterministic", (job.flags & BH_DETERMINISTIC) != 0},
@@ -74,22 +79,24 @@ public:
     *flags = (answer["replays"] == true ? BH_PLAN_REPLAYABLE : 0) |
              (answer["emulated"] == true ? BH_PLAN_EMULATED : 0);
     memory_ = {answer["held"], answer["peak"]};
+    transfers_.open(graph, answer["variables"]);
   }
 
-  void write(std::int32_t tensor, const float* values) {
-    python_.ask({{"do", "write"}, {"tensor", tensor}},
-                {std::as_bytes(std::span(values, size_of(tensor)))});
-  }
+  void write(std::int32_t tensor, const float* values) { transfers_.write(tensor, values); }
 
   void read(std::int32_t tensor, std::int32_t what, float* values) {
-    python_.ask({{"do", "read"}, {"tensor", tensor}, {"gradient", what == BH_READ_GRADIENT}}, {},
-                std::as_writable_bytes(std::span(values, size_of(tensor))));
+    transfers_.read(tensor, what == BH_READ_GRADIENT, values);
   }
 
-  void restart() { python_.ask({{"do", "restart"}}); }
+  void restart() {
+    transfers_.settle();
+    python_.ask({{"do", "restart"}});
+  }
+
   void memory_use(bh_memory_use* use) { *use = memory_; }
 
   void run(bh_burst* burst) {
+    transfers_.settle();
     const std::vector batches(burst->batches, burst->batches + burst->batch_count);
     std::vector counts(burst->counts, burst->counts + burst->count);
     counts.insert(counts.begin(), burst->lead_in);
@@ -101,8 +108,8 @@ public:
                                      {"evaluate", burst->evaluate != 0},
                                      {"batches", batches},
                                      {"counts", counts},
-                                     {"learning_rate", state.learning_rate},
-                                     {"loss_scale", state.loss_scale},
+                                     {"learning_rate", json_of(state.learning_rate)},
+                                     {"loss_scale", json_of(state.loss_scale)},
                                      {"clean_streak", state.clean_streak}},
                                     {std::as_bytes(std::span(samples))});
     for (std::size_t i = 0; i < counts.size(); ++i) {
@@ -115,10 +122,6 @@ public:
   }
 
 private:
-  std::size_t size_of(std::int32_t tensor) const {
-    return graph_.tensors.at(tensor).shape.elements();
-  }
-
   /// Position, image, shifts and mirroring of each sample.
   static std::vector<std::array<std::int64_t, 5>> draw(const bh_batch_request& request,
                                                        std::uint64_t first, std::int64_t count) {
@@ -135,10 +138,10 @@ private:
                       std::int64_t per_step) {
     const auto skipped = stretch["skipped"].get<std::uint64_t>();
     const auto updates = stretch["updates"].get<std::uint64_t>();
-    const auto scale = stretch["loss_scale"].get<float>();
-    // Only at its floor does a skipped step leave the scale as it is.
-    state.floor_streak =
-        updates > 0 ? 0 : state.floor_streak + (scale == state.loss_scale ? skipped : 0);
+    const auto scale = static_cast<float>(real_of(stretch["loss_scale"]));
+    // Only at its floor does a skipped step leave a finite scale as it is.
+    const bool at_floor = scale == state.loss_scale && std::isfinite(scale);
+    state.floor_streak = updates > 0 ? 0 : state.floor_streak + (at_floor ? skipped : 0);
     state.loss_scale = scale;
     state.clean_streak = stretch["clean_streak"];
     state.skipped += skipped;
@@ -148,9 +151,10 @@ private:
     state.correct += stretch["correct"].get<std::uint64_t>();
   }
 
+  SharedWindow window_;
   Python python_;
+  Transfers transfers_;
   Properties about_;
-  Graph graph_;
   std::array<bh_batch_request, 2> requests_{}; // For training and for testing. Their data is gone.
   bh_memory_use memory_{};
 };

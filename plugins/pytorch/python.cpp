@@ -34,7 +34,8 @@ fs::path package_folder() {
 
 } // namespace
 
-Python::Python(const std::string& environment) : channel_(start(interpreter_of(environment))) {
+Python::Python(const std::string& environment, int shared_file)
+    : channel_(start(interpreter_of(environment), shared_file)) {
   const auto greeting = channel_.receive();
   if (greeting != "ready") {
     const std::string end = ending();
@@ -44,7 +45,7 @@ Python::Python(const std::string& environment) : channel_(start(interpreter_of(e
   }
 }
 
-int Python::start(const std::string& interpreter) {
+int Python::start(const std::string& interpreter, int shared_file) {
   const std::string package = package_folder();
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -55,6 +56,9 @@ int Python::start(const std::string& interpreter) {
   if (process_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     fcntl(ends[1], F_SETFD, 0);
+    if (shared_file >= 0) {
+      fcntl(shared_file, F_SETFD, 0);
+    }
     execlp(interpreter.c_str(), interpreter.c_str(), package.c_str(), socket.c_str(), nullptr);
     _exit(cannot_start);
   }
@@ -78,7 +82,7 @@ std::string Python::ending() {
              : "exited with code " + std::to_string(WEXITSTATUS(status));
 }
 
-Json Python::ask(Json order, const std::vector<Bytes>& arrays, std::span<std::byte> reply) {
+Json Python::ask(Json order, const std::vector<Bytes>& arrays) {
   order["arrays"] = Json::array();
   for (const Bytes& array : arrays) {
     order["arrays"].push_back(array.size());
@@ -92,11 +96,7 @@ Json Python::ask(Json order, const std::vector<Bytes>& arrays, std::span<std::by
   if (answer.contains("error")) {
     throw Error(answer["error"], answer["status"]);
   }
-  if (line && answer.value("bytes", std::size_t{0}) != reply.size()) {
-    kill(process_, SIGKILL);
-    throw Error("Python answered with an array of another size");
-  }
-  if (!line || !channel_.receive_bytes(reply)) {
+  if (!line) {
     throw Error("Python " + ending());
   }
   return answer;

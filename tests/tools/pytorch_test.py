@@ -1,13 +1,20 @@
 """The pytorch backend, on the CPU, with the Python that runs this."""
 
+import array
+import json
+import mmap
+import os
 import sys
+import tempfile
 import unittest
+from itertools import product
 from typing import Any
 
 from program import SOURCE, InFolder, skip_without
 
 skip_without("torch")
 SMALL: dict[str, Any] = {"model": str(SOURCE / "tests/data/small_resnet.yaml"), "batch": 96}
+WEIGHTS = [0.5, -0.25, 0.125, 1.0]
 
 
 def backend(mode: str) -> dict[str, str]:
@@ -34,12 +41,98 @@ class PyTorch(InFolder):
             for key in ("train_loss", "test_loss", "test_accuracy"):
                 self.assertAlmostEqual(epoch[key], expected[key], delta=0.02)
 
+    def test_a_tensor_larger_than_the_shared_window_goes_in_pieces(self) -> None:
+        layers = [{"linear": {"out": 3000}}, "relu", {"linear": {"out": 4}}]
+        model = self.folder / "wide.yaml"
+        model.write_text(json.dumps({"input": [3, 32, 32], "classes": 4, "layers": layers}))
+        (cell,) = self.cells(model=str(model), batch=4, backend=backend("eager"))
+        self.assertTrue(cell["verified"])
+
     def test_what_it_cannot_do_is_unsupported(self) -> None:
         cases = [{"grad_reset": "never"}, {"backend.python": "/bin/false"}]
         cells = self.cells(1, **SMALL, backend=backend("eager"), cases=cases, verify=False)
         self.assertEqual([cell["status"] for cell in cells], ["unsupported"] * 2)
         self.assertIn("set_to_none or by zero", cells[0]["reason"])
         self.assertIn("/bin/false exited with code 1", cells[1]["reason"])
+
+
+class LinearModel:
+    """The plugin's Python side, with a linear layer from 2 pixels to 2 classes, and 5 images."""
+
+    def __init__(self, mode: str, **changes: str) -> None:
+        sys.dont_write_bytecode = True
+        sys.path.insert(0, str(SOURCE / "plugins/pytorch/pytorch_backend"))
+        from server import Server
+
+        options = {"lr": "0.5", "weight_decay": "0.1", "momentum": "0.9", "dampening": "0"}
+        options |= {"nesterov": "false", "beta1": "0.9", "beta2": "0.99", "eps": "1e-8"}
+        settings = {f"optimizer.{key}": value for key, value in options.items()}
+        settings |= {"task": "train", "amp": "O0", "precision": "fp32", "loss": "cross_entropy"}
+        settings |= {"loss_scale": "0", "input_grad": "false", "accumulate_steps": "2"}
+        settings |= {"epochs": "0", "grad_reset": "zero", "optimizer": "sgd", **changes}
+        node = {"layer": "fc", "op": "linear", "inputs": [0, 1], "output": 2, "attributes": {}}
+        data = [bytearray(range(20, 220, 20)), bytearray(array.array("i", [0, 1, 1, 0, 1]))]
+        self.server = Server("cpu", 0, mode)
+        self.server.load(
+            *data,
+            *data,
+            graph={"shapes": [[4, 2, 1, 1], [2, 2, 1, 1], [4, 2, 1, 1]], "nodes": [node]},
+            output=2,
+            settings=settings,
+            deterministic=False,
+            augment=False,
+            border=0,
+            mean=[0.5, 0.5],
+            deviation=[0.25, 0.25],
+        )
+        with tempfile.TemporaryFile() as file:
+            file.truncate(16)
+            self.window = mmap.mmap(file.fileno(), 16)
+            self.server.share(os.dup(file.fileno()), 16)
+        self.window[:] = array.array("f", WEIGHTS).tobytes()
+        self.server.write([(1, 0, 2, 0)], 4)
+        self.server.restart()
+
+    def read(self, gradient: bool = False) -> list[float]:
+        self.server.read([(1, 0, 2, 0)], 4, gradient)
+        return list(array.array("f", self.window[:]))
+
+    def run(self, batches: list[int], steps: int = 1, **state: float | str) -> Any:
+        samples = [x for i in range(5 * steps) for x in (i, i % 5, 0, 0, 0)]
+        state = {"learning_rate": 0.5, "loss_scale": 4, "clean_streak": 0, **state}
+        drawn = bytearray(array.array("q", samples))
+        return self.server.run(drawn, False, batches, [0, steps], **state)["stretches"][1]
+
+
+class Steps(unittest.TestCase):
+    def test_unequal_batches_give_the_gradient_of_their_samples_together(self) -> None:
+        whole, split = LinearModel("eager"), LinearModel("eager")
+        whole.run([5])
+        split.run([4, 1])
+        self.assertNotIn(0, whole.read(gradient=True))
+        for found, wanted in zip(split.read(gradient=True), whole.read(gradient=True), strict=True):
+            self.assertAlmostEqual(found, wanted, places=6)
+
+    def test_an_infinite_scale_skips_and_leaves_no_trace(self) -> None:
+        for mode, optimizer, amp in product(("eager", "graph"), ("sgd", "adamw"), ("O1", "O2")):
+            with self.subTest(mode=mode, optimizer=optimizer, amp=amp):
+                fresh, model = (
+                    LinearModel(mode, optimizer=optimizer, amp=amp, precision="fp16")
+                    for _ in range(2)
+                )
+                after = model.run([5], steps=2, loss_scale="inf")
+                self.assertEqual((after["skipped"], after["updates"]), (2, 0))
+                self.assertEqual((after["loss_scale"], model.read()), ("inf", WEIGHTS))
+                self.assertEqual(model.run([5], steps=2), fresh.run([5], steps=2))
+                self.assertEqual(model.read(), fresh.read())
+                self.assertNotEqual(model.read(), WEIGHTS)
+
+    def test_a_learning_rate_of_zero_updates_and_moves_no_weight(self) -> None:
+        for mode, optimizer in product(("eager", "graph"), ("sgd", "adam", "adamw")):
+            with self.subTest(mode=mode, optimizer=optimizer):
+                model = LinearModel(mode, optimizer=optimizer)
+                self.assertEqual(model.run([5], learning_rate=0)["updates"], 1)
+                self.assertEqual(model.read(), WEIGHTS)
 
 
 if __name__ == "__main__":

@@ -51,9 +51,7 @@ def main() -> None:
                 answer = getattr(server, action)(*arrays, **order) or {}
         except Exception as error:
             answer = describe(error)
-        values = answer if isinstance(answer, bytes) else b""
-        header = {"bytes": len(values)} if values else answer
-        channel.sendall(json.dumps(header).encode() + b"\n" + values)
+        channel.sendall(json.dumps(answer).encode() + b"\n")
 
 
 if __name__ == "__main__":

@@ -16,9 +16,15 @@ from replay import Replay
 from step import Leftovers, Step
 from torch import Tensor, nn
 from update import Update
+from window import Piece, Window, place_of
 
 Json = dict[str, Any]
 TYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
+
+
+def json_of(real: float) -> float | str:
+    """JSON has no numbers that are not finite."""
+    return real if math.isfinite(real) else str(real)
 
 
 def set_precision(settings: dict[str, str], deterministic: bool) -> None:
@@ -78,6 +84,7 @@ class Server:
             "emulated": not native,
             "held": torch.cuda.memory_reserved() if self.on_gpu else 0,
             "peak": peak,
+            "variables": list(self.built.variables),
         }
 
     def _place(self, module: nn.Module, dtype: torch.dtype, settings: dict[str, str]) -> nn.Module:
@@ -132,28 +139,47 @@ class Server:
             replay.result.gradients = {weight: weight.grad for weight in self.update.weights}
         return int(peak - sum(feed.images.nbytes + feed.labels.nbytes for feed in self.feeds))
 
+    def share(self, file: int, size: int) -> None:
+        self.window = Window(file, size, self.device)
+
     def _variable(self, tensor: int) -> Tensor:
         return getattr(*self.built.variables[tensor])
 
-    @torch.no_grad()
-    def write(self, values: bytearray, tensor: int) -> None:
-        n, c, h, w = self.built.shapes[tensor]
-        variable = self._variable(tensor)
-        given = self._tensor(values, torch.float32).view(n, h, w, c).permute(0, 3, 1, 2)
-        for target in (variable, self.update.masters.get(variable, variable)):
-            target.copy_(given.reshape(variable.shape))
+    def _rows(self, whole: Tensor, piece: Piece) -> Tensor:
+        """The piece's part of `whole`, channels last. For a variable, it is a view."""
+        tensor, first, count, _ = piece
+        rows = whole.detach().reshape(self.built.shapes[tensor])[first : first + count]
+        return rows.permute(0, 2, 3, 1)
 
-    def read(self, tensor: int, gradient: bool) -> bytes:
-        if tensor in self.built.variables:
-            found = self.update.masters.get(self._variable(tensor), self._variable(tensor))
-            found = self.left.gradients.get(found, found.grad) if gradient else found
-        else:
-            found = self.left.input_gradient if gradient else self.left.output
-        assert found is not None
-        values = found.detach().float().reshape(self.built.shapes[tensor])
-        if gradient and (tensor == 0 or not self.update.trains):
-            values = values / self.first_scale
-        return bytes(values.permute(0, 2, 3, 1).cpu().numpy().tobytes())
+    def write(self, pieces: list[Piece], used: int) -> None:
+        with self.window.incoming(used) as values:
+            for piece in pieces:
+                variable = self._variable(piece[0])
+                for whole in {variable, self.update.masters.get(variable, variable)}:
+                    rows = self._rows(whole, piece)
+                    rows.copy_(place_of(piece, rows, values))
+
+    def _find(self, tensor: int, gradient: bool) -> Tensor | None:
+        if tensor not in self.built.variables:
+            return self.left.input_gradient if gradient else self.left.output
+        variable = self._variable(tensor)
+        found = self.update.masters.get(variable, variable)
+        return self.left.gradients.get(found, found.grad) if gradient else found
+
+    def read(self, pieces: list[Piece], used: int, gradient: bool) -> Json:
+        """Answers with the tensors that have no such values."""
+        absent = []
+        with self.window.outgoing(used) as values:
+            for piece in pieces:
+                whole = self._find(piece[0], gradient)
+                if whole is None:
+                    absent.append(piece[0])
+                    continue
+                rows = self._rows(whole, piece)
+                place = place_of(piece, rows, values).copy_(rows)
+                if gradient and (piece[0] == 0 or not self.update.trains):
+                    place /= self.first_scale
+        return {"absent": absent}
 
     def restart(self) -> None:
         self.update.restart()
@@ -189,15 +215,16 @@ class Server:
         evaluate: bool,
         batches: list[int],
         counts: list[int],
-        **state: float,
+        **state: float | str,
     ) -> Json:
         """`counts` starts with the lead-in."""
         drawn = self._tensor(samples, torch.int64).view(-1, 5)
         steps = iter(self.feeds[evaluate].tickets(drawn).split(sum(batches)))
-        self.first_scale = state["loss_scale"] if self.update.scales else 1.0
-        self.update.scale.fill_(self.first_scale)
-        self.update.clean_streak.fill_(state["clean_streak"])
-        self.update.set_learning_rate(state["learning_rate"])
+        scale = float(state["loss_scale"])
+        self.first_scale = scale if self.update.scales else 1.0
+        self.update.set_scale(self.first_scale)
+        self.update.clean_streak.fill_(int(state["clean_streak"]))
+        self.update.set_learning_rate(float(state["learning_rate"]))
         for counter in (self.step.loss_sum, self.step.correct, self.update.skipped):
             counter.zero_()
         run_step = self._runner(evaluate, batches)
@@ -228,11 +255,11 @@ class Server:
             "wall_ms": 1000 * wall,
             "stretches": [
                 {
-                    "loss_sum": now[0] - before[0] if math.isfinite(now[0]) else None,
+                    "loss_sum": json_of(now[0] - before[0]),
                     "correct": int(now[1] - before[1]),
                     "skipped": int(now[2] - before[2]),
                     "updates": count - int(now[2] - before[2]) if updates else 0,
-                    "loss_scale": now[3] if self.update.dynamic else state["loss_scale"],
+                    "loss_scale": json_of(now[3] if self.update.dynamic else scale),
                     "clean_streak": int(now[4]),
                 }
                 for count, (before, now) in zip(counts, pairwise(figures), strict=True)

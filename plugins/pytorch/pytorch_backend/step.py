@@ -32,7 +32,6 @@ class Step:
         self.input_grad = settings["input_grad"] == "true"
         self.counts_correct = settings["epochs"] != "0"
         self.drops_gradients = settings["grad_reset"] == "set_to_none"
-        self.weight = 1 / int(settings["accumulate_steps"])
         self.loss_sum = torch.zeros((), dtype=torch.float64, device=update.scale.device)
         self.correct = torch.zeros((), dtype=torch.int64, device=update.scale.device)
 
@@ -48,8 +47,9 @@ class Step:
             self.correct += (output.argmax(1) == labels).sum()
         return loss
 
-    def _differentiate(self, output: Tensor, labels: Tensor) -> None:
-        scale = self.update.scale if self.weight == 1 else self.update.scale * self.weight
+    def _differentiate(self, output: Tensor, labels: Tensor, weight: float) -> None:
+        """`weight` is the batch's share of the step's samples."""
+        scale = self.update.scale if weight == 1 else self.update.scale * weight
         if self.sums_output:
             self.loss_sum.add_(output.detach().sum(dtype=torch.float32), alpha=len(labels))
             output.backward(scale.to(output.dtype).expand_as(output))
@@ -64,6 +64,7 @@ class Step:
     ) -> Leftovers:
         """`model` is the module, or its compiled form. `batches` are their tickets."""
         left = Leftovers()
+        samples = sum(len(tickets) for tickets in batches)
         for parameter in self.update.parameters if self.backward and self.drops_gradients else []:
             parameter.grad = None
         if self.backward and not self.drops_gradients:
@@ -74,7 +75,7 @@ class Step:
             with self._autocast(), torch.set_grad_enabled(self.backward):
                 output = model(x, masks)
             if self.backward:
-                self._differentiate(output, labels)
+                self._differentiate(output, labels, len(tickets) / samples)
                 left.input_gradient = x.grad
             else:
                 left.output = output

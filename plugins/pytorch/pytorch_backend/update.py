@@ -52,6 +52,8 @@ class Update:
         self.scale = torch.ones((), device=device)
         self.clean_streak = torch.zeros((), dtype=torch.int32, device=device)
         self.skipped = torch.zeros((), device=device)
+        self._floor = torch.full((), FLOOR, device=device)
+        self._ceiling = torch.full((), CEILING, device=device)
         self._one = torch.ones((), device=device)
         self.masters: dict[Tensor, Tensor] = {}
         if self.trains and settings["amp"] == "O2":
@@ -61,6 +63,11 @@ class Update:
                 master.grad = torch.zeros_like(master)
         self.weights = [self.masters.get(one, one) for one in self.parameters]
         self.optimizer = make_optimizer(self.weights, settings, fused) if self.trains else None
+
+    def set_scale(self, scale: float) -> None:
+        """The ceiling only stops growth, so an infinite scale stays so and skips every step."""
+        self.scale.fill_(scale)
+        self._ceiling.fill_(max(scale, CEILING))
 
     def set_learning_rate(self, rate: float) -> None:
         for group in self.optimizer.param_groups if self.optimizer else []:
@@ -99,5 +106,5 @@ class Update:
             torch._foreach_copy_(list(self.masters), list(self.masters.values()))
         if overflow is not None:
             torch._amp_update_scale_(self.scale, self.clean_streak, overflow, 2.0, 0.5, WINDOW)
-            self.scale.clamp_(FLOOR, CEILING)
+            self.scale.clamp_(self._floor, self._ceiling)
             self.skipped += overflow
