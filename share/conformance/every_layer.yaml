@@ -35,14 +35,37 @@ blocks:
       - reshape: {to: [in_h, in_w, in]}
       - reshape: {name: turned, to: [in_w, in, in_h]}
       - add: {from: [input, turned]}
+  # Windows whose height and width differ. Most differ in one way only, since a plugin may take
+  # nothing but, say, 3x3 kernels without dilation. One of h and w is 1, and the other 2.
+  uneven:
+    params: {h: 1, w: 2}
+    layers:
+      - conv: {name: pad_3x3, out: channels, kernel: 3, pad: [h - 1, w - 1]}
+      - conv: {name: pad_1x1, out: 2 * channels, kernel: 1, pad: [w - 1, h - 1]}
+      - conv: {name: grouped, out: channels, groups: channels, kernel: [2 * h + 1, 2 * w + 1],
+               stride: [h, w], pad: [h * h, w * w], dilation: [h, w]}
+      - conv: {name: kernel, from: input, out: channels, kernel: [2 * h - 1, 2 * w - 1],
+               pad: [h - 1, w - 1]}
+      - conv: {name: stride_3x3, out: channels, kernel: 3, stride: [h, w], pad: 1}
+      - conv: {name: dilation, from: input, out: channels, kernel: 3, pad: [h, w], dilation: [h, w]}
+      - conv: {name: stride_1x1, out: channels, kernel: 1, stride: [h, w]}
+      - conv: {name: depthwise, from: input, out: in, groups: in, kernel: 3, stride: [h, w], pad: 1}
+      - max_pool: {name: max, from: kernel, kernel: [2 * h + 1, 2 * w + 1], stride: [h, w],
+                   pad: [h, w]}
+      - avg_pool: {name: avg, from: input, kernel: [2 * h + 1, 2 * w + 1], stride: [h, w],
+                   pad: [h, w]}
+      - add: {from: [grouped, stride_3x3, stride_1x1, depthwise, max, avg]}
 layers:
   - conv: {name: stem, out: channels, kernel: 5, pad: 2, bias: true}
   - batch_norm
   - relu
-  - gated
+  - gated: {name: gated}
   - residual: {name: same}
   - residual: {name: halved, stride: 2}
-  - max_pool: {kernel: 3, stride: 1, pad: 1}
+  - max_pool: {name: pooled, kernel: 3, stride: 1, pad: 1}
+  - uneven: {name: across, from: gated}
+  - uneven: {name: down, h: 2, w: 1}
+  - add: {from: [pooled, down]}
   - dense: {repeat: 2}
   - batch_norm: {name: joined}
   - conv: {name: grouped, out: in, kernel: 1, groups: 3}
