@@ -29,6 +29,20 @@ add_library(bh_reference STATIC
 target_link_libraries(bh_reference PUBLIC bh_cpu_loops)
 bh_add_plugin(reference SOURCES reference/plugin.cpp LINK bh_reference)
 set_source_files_properties(reference/tile_product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+if(BH_NO_CUDA)
+  bh_omit_plugin(reference_cuda backend reference_cuda cuda "${BH_NO_CUDA}")
+else()
+  bh_add_plugin(reference_cuda
+    SOURCES
+      reference_cuda/checker.cu
+      reference_cuda/convolution.cpp
+      reference_cuda/plugin.cu
+      reference_cuda/product_kernels.cu
+      reference_cuda/staging.cpp
+    LINK CUDA::cudart_static)
+  target_compile_options(plugin_reference_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
+  bh_unite(plugin_reference_cuda)
+endif()
 foreach(strategy zero zero_flat set_to_none never)
   bh_add_plugin(${strategy} SOURCES ${strategy}/plugin.cpp)
 endforeach()

@@ -139,8 +139,8 @@ if(TARGET plugin_onnx AND TARGET plugin_onednn)
   add_python_test(onnx ${BH_TEST_PYTHON})
 endif()
 
-foreach(plugin reference onednn cudnn custom hybrid cpu cuda sgd adam adamw zero zero_flat
-    set_to_none never mpi nccl cupti nvml onnx)
+foreach(plugin reference reference_cuda onednn cudnn custom hybrid cpu cuda sgd adam adamw zero
+    zero_flat set_to_none never mpi nccl cupti nvml onnx)
   add_test(NAME check.${plugin} COMMAND bench-host check ${plugin})
   set_tests_properties(check.${plugin} PROPERTIES
     SKIP_REGULAR_EXPRESSION "^${plugin}[^\n]*\n([^\n]*\\)\n)?Not checked"
@@ -164,6 +164,9 @@ if(TARGET plugin_mpi AND MPIEXEC_EXECUTABLE)
     "OMP_NUM_THREADS=1;OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1")
 endif()
 add_backend_test(reference checker reference)
+foreach(suite checker large op_suite)
+  add_backend_test(reference_cuda ${suite} reference_cuda)
+endforeach()
 add_backend_test(custom custom_kernels custom)
 foreach(family mma fma)
   add_backend_test(custom_${family} op_suite "{name: custom, kernels: ${family}}")

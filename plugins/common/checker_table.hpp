@@ -1,8 +1,6 @@
 // What the checkers of all devices share: the table, and the rules that checker/1 states.
 #pragma once
 
-#include "common/device_table.hpp"
-
 #include <bench_host/device.hpp>
 #include <bench_host/random.hpp>
 
@@ -11,22 +9,30 @@
 namespace bh {
 
 /// The table of a class with a constructor that takes a Device, and the table's other functions.
-template <class Self>
-inline constexpr bh_checker_table checker_table_of{
-    .create =
-        [](const bh_device* device, void** self, bh_error* error) {
-          return guard(error, [&] { *self = new Self(Device(device)); });
-        },
-    .destroy = [](void* self) { delete static_cast<Self*>(self); },
-    .convert = Entry<&Self::convert>::checked,
-    .record = Entry<&Self::record>::checked,
-    .compare = Entry<&Self::compare>::checked,
-    .drain = Entry<&Self::drain>::checked};
-
-/// Fills as much of `result` as its owner knows of.
-inline void write_comparison(bh_comparison found, bh_comparison* result) {
-  found.size = result->size;
-  std::memcpy(result, &found, std::min<std::size_t>(result->size, sizeof found));
+template <class Self> constexpr bh_checker_table checker_table_of() {
+  bh_checker_table table{};
+  table.create = [](const bh_device* device, void** self, bh_error* error) {
+    return guard(error, [&] { *self = new Self(Device(device)); });
+  };
+  table.destroy = [](void* self) { delete static_cast<Self*>(self); };
+  table.convert = [](void* self, const bh_conversion* conversion, bh_error* error) {
+    return guard(error, [&] { static_cast<Self*>(self)->convert(read_descriptor(conversion)); });
+  };
+  table.record = [](void* self, const bh_evidence* evidence, bh_error* error) {
+    return guard(error, [&] { static_cast<Self*>(self)->record(read_descriptor(evidence)); });
+  };
+  table.compare = [](void* self, const bh_view* actual, const bh_view* expected,
+                     bh_comparison* result, bh_error* error) {
+    return guard(error, [&] {
+      bh_comparison found = static_cast<Self*>(self)->compare(*actual, *expected);
+      found.size = result->size;
+      std::memcpy(result, &found, std::min<std::size_t>(found.size, sizeof found));
+    });
+  };
+  table.drain = [](void* self, bh_error* error) {
+    return guard(error, [&] { static_cast<Self*>(self)->drain(); });
+  };
+  return table;
 }
 
 /// What errors are measured against where the expected value is smaller. Never a NaN.

@@ -99,8 +99,7 @@ void compare_block(const double* actual, const double* expected, std::int64_t fi
 struct Checker {
   explicit Checker(const Device& /*device*/) {}
 
-  void convert(const bh_conversion* conversion) {
-    const bh_conversion rule = read_descriptor(conversion);
+  void convert(const bh_conversion& rule) {
     require_dims_of(rule.to, rule.from);
     const ViewBlocks from(rule.from);
     const ViewBlocks to(rule.to);
@@ -109,8 +108,7 @@ struct Checker {
     });
   }
 
-  void record(const bh_evidence* raw) {
-    const bh_evidence evidence = read_descriptor(raw);
+  void record(const bh_evidence& evidence) {
     const std::uint64_t row = evidence.state->cursor / evidence.samples_per_row % evidence.rows;
     float* next = evidence.log + row * evidence.element_count;
     for (const bh_element& element : std::span(evidence.elements, evidence.element_count)) {
@@ -120,10 +118,10 @@ struct Checker {
     }
   }
 
-  void compare(const bh_view* actual_view, const bh_view* expected_view, bh_comparison* result) {
-    require_dims_of(*expected_view, *actual_view);
-    const ViewBlocks actual(*actual_view);
-    const ViewBlocks expected(*expected_view);
+  bh_comparison compare(const bh_view& actual_view, const bh_view& expected_view) {
+    require_dims_of(expected_view, actual_view);
+    const ViewBlocks actual(actual_view);
+    const ViewBlocks expected(expected_view);
     bh_comparison total{};
     total.expected_squares = sum_of_squares(expected);
     const double floor = error_floor(total.expected_squares, expected.elements());
@@ -146,7 +144,7 @@ struct Checker {
       total.worst_actual = *actual.read(total.worst_index, {&total.worst_actual, 1});
       total.worst_expected = *expected.read(total.worst_index, {&total.worst_expected, 1});
     }
-    write_comparison(total, result);
+    return total;
   }
 
   void drain() {} // The CPU's work is done when the call that gave it returns.
@@ -154,6 +152,6 @@ struct Checker {
 
 } // namespace
 
-constinit const bh_checker_table checker_table = checker_table_of<Checker>;
+constinit const bh_checker_table checker_table = checker_table_of<Checker>();
 
 } // namespace bh::reference

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <bench_host/op_backend.hpp>
+
+namespace bh::reference_cuda {
+
+/// The passes of convolutions and linear layers, on the current GPU.
+Ops product_ops();
+
+} // namespace bh::reference_cuda
