@@ -40,7 +40,8 @@ else()
       reference_cuda/product_kernels.cu
       reference_cuda/staging.cpp
     LINK CUDA::cudart_static)
-  target_compile_options(plugin_reference_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
+  target_compile_options(plugin_reference_cuda PRIVATE
+    $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
   bh_unite(plugin_reference_cuda)
 endif()
 foreach(strategy zero zero_flat set_to_none never)
