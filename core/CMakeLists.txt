@@ -87,6 +87,7 @@ add_library(bh_host STATIC
   results/warnings.cpp
   run/bulk_vector.cpp
   run/cell_run.cpp
+  run/evidence.cpp
   run/exchange.cpp
   run/executor.cpp
   run/framework.cpp
@@ -116,12 +117,22 @@ add_library(bh_host STATIC
   stats/samples.cpp
   stats/speedup.cpp
   stats/summary.cpp
-  verify/compare.cpp
+  verify/audit.cpp
+  verify/checkpoint.cpp
+  verify/evaluator.cpp
+  verify/finding.cpp
+  verify/framework_audit.cpp
   verify/group_check.cpp
   verify/group_context.cpp
+  verify/inspection.cpp
   verify/isolated_run.cpp
+  verify/judge.cpp
   verify/oracle.cpp
-  verify/step_check.cpp)
+  verify/probe.cpp
+  verify/step_check.cpp
+  verify/trial.cpp
+  verify/update_check.cpp
+  verify/update_rules.cpp)
 target_include_directories(bh_host PUBLIC .)
 target_compile_definitions(bh_host PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(bh_host

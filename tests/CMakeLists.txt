@@ -1,4 +1,5 @@
 find_package(Boost 1.74 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 
 set(plugins ${PROJECT_SOURCE_DIR}/plugins)
 file(RELATIVE_PATH data ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/data)
@@ -8,6 +9,21 @@ function(add_test_plugin name)
   bench_host_add_plugin(${name} FOLDER ${CMAKE_CURRENT_BINARY_DIR}/plugins ${ARGN})
 endfunction()
 add_test_plugin(faulty SOURCES faulty/plugin.cpp LINK bh_reference)
+foreach(device cpu cuda)
+  add_test_plugin(planted_${device} SOURCES faulty/planted.cpp
+    ${PROJECT_SOURCE_DIR}/core/loader/raw_graph.cpp LINK ${CMAKE_DL_LIBS} Threads::Threads)
+  target_include_directories(plugin_planted_${device} PRIVATE ${PROJECT_SOURCE_DIR}/core)
+  target_compile_definitions(plugin_planted_${device} PRIVATE BH_DEVICE="${device}")
+  target_compile_options(plugin_planted_${device} PRIVATE -O1)
+endforeach()
+add_test_plugin(hasty SOURCES faulty/hasty_framework.cpp LINK ${CMAKE_DL_LIBS})
+add_test_plugin(lax_reset SOURCES faulty/lax_reset.cpp)
+# In a folder of their own, since they take the names of shipped plugins.
+foreach(name sgd adamw still)
+  bench_host_add_plugin(lax_${name} SOURCES faulty/lax_optimizer.cpp
+    FOLDER ${CMAKE_CURRENT_BINARY_DIR}/lax)
+  target_compile_definitions(plugin_lax_${name} PRIVATE BH_NAME="${name}")
+endforeach()
 add_test_plugin(mock_profiler SOURCES faulty/mock_profiler.cpp)
 add_test_plugin(mock_monitor SOURCES faulty/mock_monitor.cpp)
 if(NOT BH_NO_CUDA)
@@ -47,7 +63,8 @@ if(NOT BH_NO_CUDA)
     FOLDER ${CMAKE_CURRENT_BINARY_DIR}/templates)
 endif()
 
-add_library(bh_test_support STATIC fuzz/readers.cpp support/boost_test.cpp support/support.cpp)
+add_library(bh_test_support STATIC fuzz/readers.cpp support/boost_test.cpp support/networks.cpp
+  support/support.cpp)
 target_compile_definitions(bh_test_support PUBLIC BOOST_TEST_ALTERNATIVE_INIT_API)
 target_include_directories(bh_test_support PUBLIC .)
 target_link_libraries(bh_test_support PUBLIC bh_host Boost::headers)
@@ -94,11 +111,14 @@ add_executable(backend_tests
   plugins/checker_test.cpp
   plugins/custom_test.cpp
   plugins/device_test.cpp
+  plugins/faults_test.cpp
   plugins/large_test.cpp
   plugins/op_suite_test.cpp
   plugins/profile_test.cpp
   plugins/ranks_test.cpp
+  plugins/sensitivity_test.cpp
   plugins/training_test.cpp
+  plugins/verdicts_test.cpp
   support/backend_main.cpp)
 target_link_libraries(backend_tests PRIVATE bh_test_support)
 
@@ -164,6 +184,13 @@ if(TARGET plugin_mpi AND MPIEXEC_EXECUTABLE)
     "OMP_NUM_THREADS=1;OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1")
 endif()
 add_backend_test(reference checker reference)
+foreach(backend reference onednn cudnn custom hybrid)
+  add_backend_test(${backend} verdicts ${backend})
+endforeach()
+foreach(backend onednn hybrid)
+  add_backend_test(${backend} faults ${backend})
+endforeach()
+add_backend_test(reference sensitivity reference)
 foreach(suite checker large op_suite)
   add_backend_test(reference_cuda ${suite} reference_cuda)
 endforeach()

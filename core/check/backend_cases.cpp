@@ -40,9 +40,9 @@ public:
 
   /// Unsupported only if it takes none of the op's nodes.
   void check_op(const Graphs& graphs, const std::string& op) {
-    GroupChecker checker(backend(), examinee_.reference(), true);
+    GroupChecker checker(backend(), examinee_.oracle(), true);
     for (const Graph& graph : graphs.all) {
-      const CompiledPlan whole = examinee_.reference().compile(graph, graphs.flags);
+      const CompiledPlan whole = examinee_.oracle().backend().compile(graph, graphs.flags);
       const Wiring wiring(graph);
       for (std::int32_t node = 0; node < std::ssize(graph.nodes); ++node) {
         if (graph.nodes[node].op == op &&
@@ -58,7 +58,7 @@ public:
   }
 
   void check_groups(const Graphs& graphs) {
-    GroupChecker checker(backend(), examinee_.reference(), true);
+    GroupChecker checker(backend(), examinee_.oracle(), true);
     Progress silent;
     for (const Graph& graph : graphs.all) {
       checker.check_plan(backend().compile(graph, graphs.flags), silent);

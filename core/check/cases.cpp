@@ -2,6 +2,7 @@
 
 #include "loader/open_monitor.hpp"
 #include "profile/recording.hpp"
+#include "verify/inspection.hpp"
 #include "verify/step_check.hpp"
 
 namespace bh::host {
@@ -9,13 +10,14 @@ namespace {
 
 void check_whole_steps(Examinee& examinee, const Names& sets) {
   SmallRun run = examinee.run(sets);
-  Progress silent;
-  const StepFindings findings =
-      check_steps(run.subject(),
-                  compute_oracle(examinee.reference(), run.subject().workload(), run.data, silent));
-  if (const Finding* fault = findings.fault()) {
-    throw Error(fault->text());
+  Findings findings;
+  if (run.trainer) {
+    check_views(examinee.oracle(), *run.executor, run.executor->full_plan());
   }
+  StepChecker checker(run.subject(), examinee.oracle(), run.data, findings);
+  checker.check_first();
+  checker.check_again("in a later step");
+  demand(findings.inconclusive.empty(), findings.inconclusive);
 }
 
 void check_overflow(Examinee& examinee) {

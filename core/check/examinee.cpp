@@ -76,16 +76,16 @@ const OpenDevice& Examinee::device() {
   return *device_;
 }
 
-const OpenBackend& Examinee::reference() {
-  if (!reference_) {
+Oracle& Examinee::oracle() {
+  if (!oracle_) {
     const PluginEntry* cpu = catalog_.find("device", "cpu");
     const PluginEntry* backend = catalog_.find("backend", "reference");
     if (cpu == nullptr || backend == nullptr) {
       throw Error("checking needs the cpu and reference plugins");
     }
-    reference_.emplace(cpu_.emplace(cpu->file, 0), PluginUse{backend->file});
+    oracle_.emplace(cpu_.emplace(cpu->file, 0), backend->file);
   }
-  return *reference_;
+  return *oracle_;
 }
 
 Names every_layer(int channels) {

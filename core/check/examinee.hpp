@@ -2,6 +2,7 @@
 
 #include "check/conformance.hpp"
 #include "run/framework.hpp"
+#include "verify/oracle.hpp"
 
 namespace bh::host {
 
@@ -34,7 +35,7 @@ public:
   }
   /// The one that it runs on, or is.
   const OpenDevice& device();
-  const OpenBackend& reference();
+  Oracle& oracle();
 
 private:
   CheckRequest request_;
@@ -43,7 +44,7 @@ private:
   std::optional<Team> team_; // Of one rank, if the plugin is a collective.
   std::optional<OpenDevice> device_;
   std::optional<OpenDevice> cpu_;
-  std::optional<OpenBackend> reference_;
+  std::optional<Oracle> oracle_;
 };
 
 /// What turns that network into one of every layer.

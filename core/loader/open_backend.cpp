@@ -24,10 +24,19 @@ Graph without_spares(Graph graph) {
   return graph;
 }
 
+/// A plugin that wraps another may pass on a table that is not meant for its own plans.
+const bh_inspect_table* inspect_table_of(const std::filesystem::path& file,
+                                         const bh_backend_table& backend) {
+  const auto* table =
+      static_cast<const bh_inspect_table*>(load_plugin(file).get_table(BH_INSPECT_TABLE));
+  return table != nullptr && table->backend == &backend ? table : nullptr;
+}
+
 class LoadedPlan final : public Plan {
 public:
-  LoadedPlan(const bh_backend_table& table, Instance plan, std::size_t node_count)
-      : table_(table), plan_(std::move(plan)) {
+  LoadedPlan(const bh_backend_table& table, const bh_inspect_table* inspect, Instance plan,
+             std::size_t node_count)
+      : table_(table), inspect_(inspect), plan_(std::move(plan)) {
     bh_plan_info raw{};
     raw.size = sizeof raw;
     table.describe_plan(plan_.get(), &raw);
@@ -53,8 +62,17 @@ public:
   const PlanInfo& info() const override { return info_; }
   void run(const bh_run& run) override { call(table_.run, plan_.get(), &run); }
 
+  bh_view locate(std::int32_t tensor, const bh_run& run) const override {
+    bh_view view{};
+    if (inspect_ != nullptr) {
+      inspect_->locate(plan_.get(), &run, tensor, &view);
+    }
+    return view;
+  }
+
 private:
   const bh_backend_table& table_;
+  const bh_inspect_table* inspect_;
   Instance plan_;
   PlanInfo info_;
 };
@@ -78,10 +96,19 @@ void CompiledPlan::run(bh_run run) const {
   plan_->run(run);
 }
 
+bh_view CompiledPlan::locate(std::int32_t tensor, const bh_run& run) const {
+  const Tensor& wanted = graph_.tensors[tensor];
+  if (wanted.role != BH_INTERNAL) {
+    return view_of(wanted, run.buffers[tensor]);
+  }
+  const bh_view view = plan_->locate(tensor, run);
+  return std::ranges::equal(view.dims, view_of(wanted, nullptr).dims) ? view : bh_view{};
+}
+
 OpenBackend::OpenBackend(const OpenDevice& device, const PluginUse& use,
                          const std::optional<PluginUse>& rest)
     : device_(device), name_(use.name), table_(load_table<bh_backend_table>(use.file)),
-      self_(instantiate(table_.create, table_.destroy, &device->raw(),
+      inspect_(inspect_table_of(use.file, table_)), self_(instantiate(table_.create, table_.destroy, &device->raw(),
                         RawOptions(use.options).get())),
       rest_(rest ? std::make_unique<OpenBackend>(device, *rest) : nullptr) {}
 
@@ -128,7 +155,7 @@ CompiledPlan OpenBackend::compile_alone(Graph graph, std::uint32_t flags) const 
     tensor = laid_out(tensor);
   }
   auto plan = std::make_unique<LoadedPlan>(
-      table_,
+      table_, inspect_,
       instantiate(table_.compile, table_.destroy_plan, self_.get(), RawGraph(graph).get(), flags),
       graph.nodes.size());
   return {std::move(plan), without_spares(std::move(graph)), flags};

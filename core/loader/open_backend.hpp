@@ -31,6 +31,8 @@ public:
 
   /// Runs every group, unless `run` names some.
   void run(bh_run run) const;
+  /// As in bh_inspect_table, for a tensor of any role.
+  bh_view locate(std::int32_t tensor, const bh_run& run) const;
 
 private:
   std::unique_ptr<Plan> plan_;
@@ -63,6 +65,7 @@ private:
   const OpenDevice& device_;
   std::string name_;
   const bh_backend_table& table_;
+  const bh_inspect_table* inspect_; // Or null.
   Instance self_;
   std::unique_ptr<OpenBackend> rest_;
 };

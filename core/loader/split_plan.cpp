@@ -21,6 +21,7 @@ public:
     std::ranges::transform(graph.tensors, std::back_inserter(internal_),
                            [](const Tensor& tensor) { return tensor.role == BH_INTERNAL; });
     std::vector<Lifetime> buffers(graph.tensors.size());
+    writers_.resize(graph.tensors.size());
     info_.flags = BH_PLAN_REPLAYABLE | BH_PLAN_SETS_OVERFLOW;
     for (std::size_t i = 0; i < segments_.size(); ++i) {
       const Segment& segment = segments_[i];
@@ -32,6 +33,11 @@ public:
         flags &= tensor.role == BH_GRADIENT ? own.flags : flags;
       });
       info_.flags = (info_.flags & flags) | ((info_.flags | flags) & BH_PLAN_EMULATED);
+      for (const Node& node : segment.plan.graph().nodes) {
+        for (const std::int32_t tensor : node.outputs) {
+          writers_[segment.origins[tensor]] = {i, tensor};
+        }
+      }
       buffers.push_back({own.workspace_bytes, i, i});
       for (Group group : own.groups) {
         std::ranges::for_each(group.nodes, [&](std::int32_t& node) { node += segment.first_node; });
@@ -57,6 +63,12 @@ public:
     }
   }
 
+  bh_view locate(std::int32_t tensor, const bh_run& whole) const override {
+    const auto [index, own] = writers_[tensor];
+    const std::vector<void*> buffers = buffers_of(segments_[index], whole);
+    return segments_[index].plan.locate(own, run_of(index, whole, buffers));
+  }
+
 private:
   /// Calls visit(tensor, its index in the segment, its index in the whole graph).
   static void
@@ -69,13 +81,26 @@ private:
     }
   }
 
+  std::vector<void*> buffers_of(const Segment& segment, const bh_run& whole) const {
+    std::vector<void*> buffers(segment.origins.size());
+    for_each_border(segment, [&](const Tensor&, std::int32_t own, std::int32_t origin) {
+      buffers[own] = internal_[origin] ? offset_by(whole.workspace, placement_.offsets[origin])
+                                       : whole.buffers[origin];
+    });
+    return buffers;
+  }
+
+  bh_run run_of(std::size_t index, bh_run run, const std::vector<void*>& buffers) const {
+    run.buffers = buffers.data();
+    run.workspace = offset_by(run.workspace, placement_.offsets[internal_.size() + index]);
+    return run;
+  }
+
   void run_segment(std::size_t index, const bh_run& whole, std::uint64_t first,
                    std::uint64_t count) const {
     const Segment& segment = segments_[index];
-    std::vector<void*> buffers(segment.origins.size());
+    const std::vector<void*> buffers = buffers_of(segment, whole);
     for_each_border(segment, [&](const Tensor& tensor, std::int32_t own, std::int32_t origin) {
-      buffers[own] = internal_[origin] ? offset_by(whole.workspace, placement_.offsets[origin])
-                                       : whole.buffers[origin];
       // A backend may leave padding alone, and the workspace holds anything.
       if (first == 0 && internal_[origin] && tensor.role == BH_OUTPUT &&
           tensor.layout.extent != tensor.shape.elements()) {
@@ -87,9 +112,7 @@ private:
       const auto [outer, inner] = *static_cast<decltype(listener)*>(user);
       outer->gradient_ready(outer->user, inner->origins[tensor], stream);
     };
-    bh_run run = whole;
-    run.buffers = buffers.data();
-    run.workspace = offset_by(whole.workspace, placement_.offsets[internal_.size() + index]);
+    bh_run run = run_of(index, whole, buffers);
     run.first_group = first;
     run.group_count = count;
     run.gradient_ready = whole.gradient_ready != nullptr ? +tell : nullptr;
@@ -100,6 +123,7 @@ private:
   const Device& device_;
   std::vector<Segment> segments_;
   std::vector<bool> internal_;
+  std::vector<std::pair<std::size_t, std::int32_t>> writers_; // A segment, and its own index.
   Placement placement_; // Tensors, then each segment's workspace.
   PlanInfo info_;
 };

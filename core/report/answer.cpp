@@ -97,8 +97,11 @@ std::string rightness_of(const Overview& overview) {
   std::map<std::string, std::size_t> others;
   for (const Json* cell : overview.cells()) {
     const bool ok = (*cell)["status"] == "ok";
+    const bool tried = !text_at(*cell, "/verification/inconclusive").empty();
     ++(ok && (*cell)["verified"] == true ? oracles[text_at(*cell, "/verification/oracle")]
-                                         : others[ok ? "" : status_text(*cell)]);
+       : !ok                             ? others[status_text(*cell)]
+       : tried ? others["NOT verified, as rounding leaves no room, so without a verdict"]
+               : others["NOT verified (verify: false), so without a verdict"]);
   }
   const auto share = [&](std::size_t count) {
     return fmt::format("{} of {}.", count, counted(overview.cells().size(), "cell"));
@@ -108,9 +111,7 @@ std::string rightness_of(const Overview& overview) {
     text += fmt::format(" Verified against {}: {}", oracle, share(count));
   }
   for (const auto& [status, count] : others) {
-    std::string words = status.empty()      ? "NOT verified (verify: false), so without a verdict"
-                        : status == "wrong" ? "WRONG, so not timed"
-                                            : status;
+    std::string words = status == "wrong" ? "WRONG, so without a time" : status;
     words[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(words[0])));
     text += fmt::format(" {}: {}", words, share(count));
   }
@@ -182,6 +183,9 @@ void remark_on(const Json& cell, Remarks& remarks) {
   }
   if (cell["verified"] == true && cell.value("framework", false)) {
     remarks.add(cell, "a framework: its whole steps are verified, but not each kernel alone");
+  }
+  if (const std::string why = text_at(cell, "/verification/inconclusive"); !why.empty()) {
+    remarks.add(cell, "not verified: " + why);
   }
   if (const double noise = number_at(cell, "/verification/rounding_noise"); noise >= 0) {
     remarks.add(cell, fmt::format("half precision moves this network's gradients by {:.2g} even in "

@@ -156,8 +156,10 @@ Sheet speed_sheet(const Overview& overview) {
 
 Sheet cost_sheet(const Overview& overview) {
   const auto error = [](const Json& cell) {
-    const double x = std::fmax(number_at(cell, "/verification/gradient/error"),
-                               number_at(cell, "/verification/output/error"));
+    const double x = cell.contains("/verification/error"_json_pointer)
+                         ? number_at(cell, "/verification/error")
+                         : std::fmax(number_at(cell, "/verification/gradient/error"),
+                                     number_at(cell, "/verification/output/error"));
     return Entry{std::isnan(x) ? "" : fmt::format("{:.0e}", x), x};
   };
   const auto enqueue = [](const Json& cell) {

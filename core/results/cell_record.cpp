@@ -34,13 +34,6 @@ Json describe_cell(const Cell& cell) {
           {"warnings", Json::array()}};
 }
 
-Json to_json(const Finding& finding) {
-  if (finding.place.empty()) {
-    return nullptr;
-  }
-  return {{"error", finding.error}, {"tolerance", finding.tolerance}, {"place", finding.place}};
-}
-
 void record_step(Json& record, const Subject& subject, std::uint32_t flags) {
   record["emulated"] = (flags & BH_PLAN_EMULATED) != 0;
   record["graph_replay"] = (flags & BH_PLAN_REPLAYABLE) != 0;

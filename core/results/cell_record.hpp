@@ -6,14 +6,11 @@
 #include "profile/recording.hpp"
 #include "run/timing.hpp"
 
-#include "verify/compare.hpp"
-
 namespace bh::host {
 
 /// What is known before the cell runs.
 Json describe_cell(const Cell& cell);
 
-Json to_json(const Finding& finding);
 /// `flags` are those of a plan, with BH_PLAN_REPLAYABLE only if it is replayed.
 void record_step(Json& record, const Subject& subject, std::uint32_t flags);
 void record_groups(Json& record, const CompiledPlan& plan);

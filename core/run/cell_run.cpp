@@ -32,12 +32,12 @@ Subject& CellRun::make_subject(std::int64_t seed) {
   Workload workload = workload_of(settings_, team_);
   workload.seed = static_cast<std::uint64_t>(seed);
   if (job_.cell.framework) {
-    framework_.emplace(device_, job_.cell, std::move(workload), load_dataset(job_.cell));
+    framework_.emplace(device_, job_.cell, std::move(workload), data_);
     record_.emplace("tuning_seconds", framework_->loading_seconds());
     return *framework_;
   }
   trainer_.reset();
-  executor_.emplace(*backend_, std::move(workload), load_dataset(job_.cell));
+  executor_.emplace(*backend_, std::move(workload), data_);
   const Stopwatch tuning;
   trainer_.emplace(*executor_, trainer_setup(job_.cell));
   record_.emplace("tuning_seconds", tuning.seconds());
@@ -46,6 +46,7 @@ Subject& CellRun::make_subject(std::int64_t seed) {
 
 Json CellRun::prepare() {
   progress_.update("compiling and tuning", 0, 0);
+  data_ = load_dataset(job_.cell);
   if (job_.cell.framework) {
     make_subject(settings_.seed);
     record_step(record_, *framework_, framework_->plan_flags());
@@ -61,12 +62,9 @@ Json CellRun::prepare() {
     record_groups(record_, plan);
   }
   const double before_checks = age_.seconds();
+  const bh_memory_use unchecked = device_.take_memory_use();
   if (settings_.verify) {
-    verifier_.emplace(job_, device_, backend_ ? &*backend_ : nullptr, progress_, record_);
-    if (executor_) {
-      verifier_->check_groups(executor_->full_plan());
-    }
-    verifier_->check_whole_steps(subject());
+    verifier_.emplace(job_, device_, data_, progress_, record_).check_before_timing(subject());
   }
   const Stopwatch restarting;
   subject().restart();
@@ -74,11 +72,13 @@ Json CellRun::prepare() {
 
   malloc_trim(0); // For the cells that are prepared while this one waits.
   bh_memory_use memory = device_.take_memory_use();
+  checking_bytes_ = memory.allocated - std::min(memory.allocated, unchecked.allocated);
+  memory.peak = std::max(memory.peak, unchecked.peak);
   if (framework_) {
     memory.allocated += framework_->memory_use().allocated;
     memory.peak = std::max(memory.peak, memory.allocated);
   }
-  sampler_.emplace(subject(), settings_.measure, progress_);
+  sampler_.emplace(verifier_ ? verifier_->audited_steps() : subject(), settings_.measure, progress_);
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   return {{"device_held", memory.allocated},
@@ -99,6 +99,26 @@ void CellRun::finish(const Json& known_ceilings) {
   if (!known_ceilings.is_null()) {
     ceilings_ = ceilings_from(known_ceilings);
   }
+  measure();
+  // Each check spoils the weights and the loss scale that the layers are timed with.
+  if (settings_.epochs == 0) {
+    explain();
+  }
+  if (verifier_) {
+    verifier_->check_after_timing();
+  }
+  if (settings_.epochs > 0) {
+    run_training();
+  }
+}
+
+void CellRun::look_for_fault() {
+  if (verifier_) {
+    verifier_->check_after_divergence(subject());
+  }
+}
+
+void CellRun::measure() {
   record_rounds();
   if (settings_.task == "inference") {
     progress_.update("timing single steps", 0, 0);
@@ -115,9 +135,9 @@ void CellRun::finish(const Json& known_ceilings) {
   if (trainer_ && trainer_->exchange() != nullptr) {
     record_exchange(record_, *trainer_->exchange(), time_exchange(*trainer_));
   }
-  if (settings_.epochs > 0) {
-    run_training();
-  }
+}
+
+void CellRun::explain() {
   if (framework_) {
     if (settings_.profile || settings_.conv_layers) {
       warn(record_, "no_layers", "a framework's layers cannot be timed one by one");
@@ -143,7 +163,7 @@ void CellRun::record_rounds() {
   record_timing(record_, settings_, timing);
   if (const std::uint64_t peak = framework_
                                      ? framework_->memory_use().peak
-                                     : device_.take_memory_use().peak - executor_->dataset_bytes();
+                                     : device_.take_memory_use().peak - executor_->dataset_bytes() - checking_bytes_;
       peak > 0) {
     record_["peak_memory_bytes"] = peak;
   }
@@ -184,11 +204,11 @@ void CellRun::run_training() {
   for (std::int64_t seed = settings_.seed; seed < settings_.seed + settings_.seeds; ++seed) {
     progress_.update("preparing to train", 0, 0);
     Subject& learner = seed == settings_.seed ? subject() : make_subject(seed);
-    for (const BatchPlan* plan :
-         trainer_ ? prepare_training(*trainer_, setup) : std::vector<const BatchPlan*>()) {
-      if (verifier_ && seed == settings_.seed) {
-        verifier_->check_groups(*plan);
-      }
+    if (trainer_) {
+      prepare_training(*trainer_, setup);
+    }
+    if (verifier_) {
+      verifier_->check_before_training(learner, setup);
     }
     int done = 0;
     train(learner, setup, progress_, [&](const Epoch& epoch) {
@@ -199,6 +219,12 @@ void CellRun::run_training() {
                                  job_.cell.data_path.empty() ? "synthetic " : "",
                                  100 * epoch.test.accuracy, epoch.train_seconds));
     });
+    if (seed + 1 == settings_.seed + settings_.seeds) {
+      explain();
+    }
+    if (verifier_) {
+      verifier_->check_after_training(learner, setup);
+    }
   }
 }
 
@@ -210,13 +236,13 @@ void CellRun::run_conv_layers() {
                      static_cast<double>(layers.size()));
     time_alone(*backend_, plan, layers[i]);
     if (verifier_) {
-      verifier_->check_alone(plan, layers[i].node, layers[i].engine);
+      verifier_->check_alone(*backend_, plan, layers[i].node);
     }
   }
   record_conv_layers(record_, layers, ceilings());
 }
 
-/// Comes last, because a profiler may slow down all that follows it.
+/// Comes after all that is timed, because a profiler may slow down what follows it.
 void CellRun::record_launches() {
   progress_.update("timing the layers", 0, 0);
   const Ceilings& limits = ceilings();

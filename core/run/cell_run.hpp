@@ -18,14 +18,18 @@ public:
   Json prepare();
   Json run_round(std::int64_t company);
   void finish(const Json& known_ceilings);
+  /// After any of those threw Diverged. Throws Wrong if that was the backend's doing.
+  void look_for_fault();
 
 private:
   /// Replaces any earlier one.
   Subject& make_subject(std::int64_t seed);
   Subject& subject() { return framework_ ? static_cast<Subject&>(*framework_) : trainer_.value(); }
+  void measure();
   void record_rounds();
   void measure_power();
   void run_training();
+  void explain();
   void run_conv_layers();
   void record_launches();
   const Ceilings& ceilings();
@@ -38,6 +42,7 @@ private:
   Stopwatch age_;
   OpenDevice device_;
   std::optional<OpenMonitor> monitor_;
+  Dataset data_;
   std::optional<OpenBackend> backend_; // With the next two, or else the framework.
   std::optional<Executor> executor_;
   std::optional<Trainer> trainer_;
@@ -45,6 +50,7 @@ private:
   std::optional<Verifier> verifier_;
   std::optional<Sampler> sampler_;
   std::vector<bh_reading> readings_;
+  std::uint64_t checking_bytes_ = 0; // What verification holds on the device meanwhile.
   std::int64_t strangers_ = 0; // Other processes on the device.
   std::optional<Ceilings> ceilings_;
 };

@@ -45,12 +45,14 @@ std::int64_t Executor::sample_count(Use use) const {
   return use == Use::step ? share_of_samples(train_.count, workload_.team->size()) : test_.count;
 }
 
-const BatchPlan& Executor::plan(std::int64_t batch, Use use) {
-  if (const auto found = plans_.find({batch, use}); found != plans_.end()) {
+const BatchPlan& Executor::plan(std::int64_t batch, Use use, double parts) {
+  const auto usual_parts = static_cast<double>(workload_.accumulate_steps);
+  parts = parts > 0 && use == Use::step ? parts : usual_parts;
+  if (const auto found = plans_.find({batch, use, parts}); found != plans_.end()) {
     return found->second;
   }
-  const bool timed = use == Use::step && batch == workload_.input.n;
-  Network network = workload_.network(batch, use);
+  const bool timed = use == Use::step && batch == workload_.input.n && parts == usual_parts;
+  Network network = workload_.network(batch, use, parts);
   Graph graph = network.graph;
   std::vector<void*> buffers(graph.tensors.size());
   model_.bind(network, buffers);
@@ -65,9 +67,9 @@ const BatchPlan& Executor::plan(std::int64_t batch, Use use) {
     workspace_ = device().allocate(compiled.info().workspace_bytes);
     workspace_bytes_ = compiled.info().workspace_bytes;
   }
-  BatchPlan made{use, std::move(network), std::move(compiled), std::move(buffers)};
+  BatchPlan made{use, std::move(network), std::move(buffers), {}, nullptr, std::move(compiled)};
   bind(made);
-  return plans_.emplace(std::pair(batch, use), std::move(made)).first->second;
+  return plans_.emplace(std::tuple(batch, use, parts), std::move(made)).first->second;
 }
 
 /// What the model's state and the step's do not hold gets memory of the plan's own.
@@ -117,6 +119,16 @@ void Executor::pass_over(const BatchPlan& plan, std::int64_t ranks) const {
   }
 }
 
+bh_run Executor::run_of(const BatchPlan& plan) const {
+  bh_run run{};
+  run.size = sizeof run;
+  run.buffers = plan.buffers.data();
+  run.workspace = workspace_.get();
+  run.state = device_state();
+  run.stream = device().stream();
+  return run;
+}
+
 void Executor::enqueue(const BatchPlan& plan, std::int32_t write_mode, StepObserver* observer,
                        Exchange* exchange) const {
   const Team& team = *workload_.team;
@@ -124,12 +136,8 @@ void Executor::enqueue(const BatchPlan& plan, std::int32_t write_mode, StepObser
   pass_over(plan, team.rank());
   enqueue_input(plan);
 
-  bh_run run{};
+  bh_run run = run_of(plan);
   run.write_mode = write_mode;
-  run.buffers = plan.buffers.data();
-  run.workspace = workspace_.get();
-  run.state = device_state();
-  run.stream = device().stream();
   if (exchange != nullptr) {
     exchange->listen_to(run);
   }
@@ -158,16 +166,13 @@ void Executor::enqueue_count(const BatchPlan& plan) const {
   device().call(&bh_device_table::finish_batch, &result, device_state(), device().stream());
 }
 
-Values Executor::read(std::int32_t tensor) {
-  return download(device(), full_plan().plan.graph().tensors[tensor], full_plan().buffers[tensor]);
+Placed Executor::place(const BatchPlan& plan, std::int32_t tensor) const {
+  return {plan.plan.locate(tensor, run_of(plan)), &device()};
 }
 
-Values Executor::output() { return read(full_plan().network.output); }
-
-Values Executor::unscaled_input_gradient(double loss_scale) {
-  Values values = read(full_plan().network.input_gradient);
-  std::ranges::for_each(values, [=](double& value) { value /= loss_scale; });
-  return values;
+Placed Executor::workspace() const {
+  const Shape bytes{1, static_cast<std::int64_t>(std::max<std::uint64_t>(workspace_bytes_, 1))};
+  return {dense_view(bytes, BH_U8, workspace_.get()), &device()};
 }
 
 bh_step_state Executor::read_state() const {

@@ -11,10 +11,10 @@ namespace bh::host {
 struct BatchPlan {
   Use use;
   Network network;
-  CompiledPlan plan;
-  std::vector<void*> buffers = {};
-  std::vector<Buffer> owned = {};
-  std::int32_t* labels = nullptr; ///< Drawn with each batch, even if the graph reads none.
+  std::vector<void*> buffers;
+  std::vector<Buffer> owned;
+  std::int32_t* labels; ///< Drawn with each batch, even if the graph reads none.
+  CompiledPlan plan;    ///< It goes first, in case it has left work running on the others.
 };
 
 /// Runs batches: it holds the data set, the model's state, the plans and their one workspace.
@@ -34,16 +34,19 @@ public:
   /// memory until they write them.
   void lend_gradients() { lends_gradients_ = true; }
 
-  /// Compiles it on first use, which may move the workspace.
-  const BatchPlan& plan(std::int64_t batch, Use use);
+  /// Compiles it on first use, which may move the workspace. `parts` is Workload::network's.
+  const BatchPlan& plan(std::int64_t batch, Use use, double parts = 0);
   const BatchPlan& full_plan() { return plan(workload_.input.n, Use::step); }
 
   /// Draws the batch at the cursor from the training or the test set, runs it, and counts it.
   void enqueue(const BatchPlan& plan, std::int32_t write_mode = BH_OVERWRITE,
                StepObserver* observer = nullptr, Exchange* exchange = nullptr) const;
-  /// Of the full batch's plan. Both wait for the device.
-  Values output();
-  Values unscaled_input_gradient(double loss_scale);
+  /// Where a tensor lies once its group has run. It has no data if the plan does not show it.
+  Placed place(const BatchPlan& plan, std::int32_t tensor) const;
+  /// As bytes.
+  Placed workspace() const;
+  /// Of the full batch's plan. It waits for the device.
+  Values output() { return download(place(full_plan(), full_plan().network.output)); }
 
   bh_step_state* device_state() const { return static_cast<bh_step_state*>(state_.get()); }
   /// Both wait for the device.
@@ -57,7 +60,7 @@ private:
     std::int64_t count = 0;
   };
 
-  Values read(std::int32_t tensor);
+  bh_run run_of(const BatchPlan& plan) const;
   void bind(BatchPlan& plan) const;
   void enqueue_input(const BatchPlan& plan) const;
   void enqueue_count(const BatchPlan& plan) const;
@@ -77,7 +80,7 @@ private:
   Buffer workspace_;
   std::uint64_t workspace_bytes_ = 0;
   bool lends_gradients_ = false;
-  std::map<std::pair<std::int64_t, Use>, BatchPlan> plans_;
+  std::map<std::tuple<std::int64_t, Use, double>, BatchPlan> plans_;
 };
 
 } // namespace bh::host

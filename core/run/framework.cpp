@@ -25,17 +25,6 @@ Properties job_settings(const Settings& settings) {
   return all;
 }
 
-bh_batch_request request_for(const Workload& workload, const Dataset& data, Use use) {
-  const Split& split = use == Use::step ? data.train : data.test;
-  bh_batch_request request = workload.batch_request(workload.input.n, use);
-  request.images = split.images.data();
-  request.labels = split.labels.data();
-  request.image_count = split.count();
-  request.mean = data.mean.data();
-  request.deviation = data.deviation.data();
-  return request;
-}
-
 } // namespace
 
 Framework::Framework(const OpenDevice& device, const Cell& cell, const TrainerSetup& setup,
@@ -60,8 +49,8 @@ Framework::Framework(const OpenDevice& device, const Cell& cell, Workload worklo
   const RawGraph graph(forward.graph);
   const Properties settings = job_settings(cell.settings);
   const RawOptions raw_settings(settings);
-  const bh_batch_request train = request_for(workload_, data, Use::step);
-  const bh_batch_request test = request_for(workload_, data, Use::evaluation);
+  const bh_batch_request train = workload_.batch_request(workload_.input.n, Use::step, data);
+  const bh_batch_request test = workload_.batch_request(workload_.input.n, Use::evaluation, data);
   const bh_framework_job job{sizeof job,
                              workload_.compile_flags & (BH_ALLOW_TF32 | BH_DETERMINISTIC),
                              graph.get(),
@@ -80,32 +69,50 @@ bh_memory_use Framework::memory_use() const {
   return use;
 }
 
+Placed Framework::staging_for(std::int32_t tensor) const {
+  const Shape& shape = network_.tensor(tensor).shape;
+  if (std::ssize(staged_) < shape.elements()) {
+    staged_ = BulkVector<float>(shape.elements());
+  }
+  return {dense_view(shape, BH_F32, staged_.data())};
+}
+
+void Framework::write(std::size_t variable, const std::function<void(const Placed&)>& fill) {
+  const std::int32_t tensor = network_.variables[variable].tensor;
+  fill(staging_for(tensor));
+  call(table_.write, self_.get(), tensor, staged_.data());
+}
+
 void Framework::load(const ValueSource& values) {
   for (std::size_t i = 0; i < network_.variables.size(); ++i) {
     const Variable& variable = network_.variables[i];
     const Tensor& tensor = network_.tensor(variable.tensor);
-    std::vector<float> narrow(tensor.shape.elements());
-    std::ranges::transform(
-        values(i, 0, tensor.shape.elements()), narrow.begin(), [&](double value) {
-          return static_cast<float>(variable.master_starts_rounded ? round_to(tensor.dtype, value)
-                                                                   : value);
-        });
-    call(table_.write, self_.get(), variable.tensor, narrow.data());
+    write(i, [&](const Placed&) {
+      std::ranges::transform(
+          values(i, 0, tensor.shape.elements()), staged_.begin(), [&](double value) {
+            return static_cast<float>(variable.master_starts_rounded ? round_to(tensor.dtype, value)
+                                                                     : value);
+          });
+    });
   }
 }
 
-Values Framework::read(std::int32_t tensor, std::int32_t what) const {
-  std::vector<float> narrow(network_.tensor(tensor).shape.elements());
-  call(table_.read, self_.get(), tensor, what, narrow.data());
-  return {narrow.begin(), narrow.end()};
+Placed Framework::read(std::int32_t tensor, std::int32_t what) const {
+  Placed placed = staging_for(tensor);
+  call(table_.read, self_.get(), tensor, what, staged_.data());
+  placed.gain = what == BH_READ_GRADIENT ? gradient_scale_ : 1;
+  return placed;
 }
 
-Values Framework::value(std::size_t variable) const {
-  return read(network_.variables[variable].tensor, BH_READ_VALUE);
+Placed Framework::place(std::size_t variable, Facet facet) const {
+  return facet == Facet::copy ? Placed()
+                              : read(network_.variables[variable].tensor,
+                                     facet == Facet::gradient ? BH_READ_GRADIENT : BH_READ_VALUE);
 }
 
-Values Framework::unscaled_gradient(std::size_t variable, double /*loss_scale*/) const {
-  return read(network_.variables[variable].tensor, BH_READ_GRADIENT);
+Placed Framework::place_result(std::int32_t tensor) const {
+  return tensor == network_.input_gradient ? read(network_.input, BH_READ_GRADIENT)
+                                           : read(tensor, BH_READ_VALUE);
 }
 
 Burst Framework::run(const Batches& batches, std::int64_t lead_in,
@@ -122,6 +129,7 @@ Burst Framework::run(const Batches& batches, std::int64_t lead_in,
                burst.states.data(),
                0,
                0};
+  gradient_scale_ = state_.loss_scale;
   call(table_.run, self_.get(), &raw);
   burst.enqueue_ms = raw.enqueue_ms;
   wall_ms_ = raw.wall_ms;

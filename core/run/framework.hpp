@@ -24,12 +24,9 @@ public:
   }
   void load(const ValueSource& values) override;
   bh_step_state read_state() const override { return state_; }
-  Values value(std::size_t variable) const override;
-  Values unscaled_gradient(std::size_t variable, double loss_scale) const override;
-  Values output() const override { return read(network_.output, BH_READ_VALUE); }
-  Values unscaled_input_gradient(double) const override {
-    return read(network_.input, BH_READ_GRADIENT);
-  }
+  void write(std::size_t variable, const std::function<void(const Placed&)>& fill) override;
+  Placed place(std::size_t variable, Facet facet) const override;
+  Placed place_result(std::int32_t tensor) const override;
   double run_steps(std::span<const Batches> steps) override;
   void evaluate(const Batches& batches) override { run(batches, 0, {1}, true); }
   double time_latency() override;
@@ -42,7 +39,8 @@ private:
   void write_state(const bh_step_state& state) override { state_ = state; }
   void clear_history() override { call(table_.restart, self_.get()); }
   void* optimizer() const override { return optimizer_.get(); }
-  Values read(std::int32_t tensor, std::int32_t what) const;
+  Placed staging_for(std::int32_t tensor) const;
+  Placed read(std::int32_t tensor, std::int32_t what) const;
   Burst run(const Batches& batches, std::int64_t lead_in, const std::vector<std::int64_t>& counts,
             bool evaluates = false);
 
@@ -57,7 +55,9 @@ private:
   std::uint32_t plan_flags_ = 0;
   double loading_seconds_ = 0;
   double wall_ms_ = 0; // Of the last burst.
+  double gradient_scale_ = 1; // The loss scale that it began with.
   bh_step_state state_{};
+  mutable BulkVector<float> staged_;
 };
 
 } // namespace bh::host

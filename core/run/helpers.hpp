@@ -10,13 +10,12 @@ namespace bh::host {
 struct Helpers {
   std::string cpu;
   std::string reference;
+  std::string device_reference; ///< The oracle that runs on the cell's own device.
   std::string profiler;
   std::string monitor;
-  /// The vendor's backend for the cell's device. It gives the ceilings and the fp32 oracle.
+  /// The vendor's backend for the cell's device. It gives the ceilings.
   std::string library;
-  std::string library_name;
   Properties library_options;
-  bool fp32_oracle = false; ///< `library` computes the oracle's steps, not `reference`.
 
   PluginUse library_use() const { return {library, library_options}; }
 };

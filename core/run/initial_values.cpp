@@ -2,42 +2,23 @@
 
 #include <bench_host/random.hpp>
 
-#include <set>
-
 namespace bh::host {
 namespace {
 
-/// The layers that end a residual branch: of an add's two inputs, the one with more layers
-/// behind it.
-std::set<std::string> ends_of_branches(const Graph& graph) {
-  const auto producers = graph.producers();
-  std::vector<int> depth(graph.tensors.size(), 0);
+/// The layers whose input has been through an activation, which takes half of its power.
+std::set<std::string> readers_of_activations(const Graph& graph) {
+  static const std::set<std::string> activations{"relu", "clip", "silu", "hard_swish"};
+  std::vector<bool> activated(graph.tensors.size());
   std::set<std::string> layers;
   for (const Node& node : graph.nodes) {
-    if (node.phase != BH_FORWARD) {
-      continue;
+    const bool multiplies = count_macs(graph, node) > 0;
+    if (multiplies && activated[node.inputs[0]]) {
+      layers.insert(node.layer);
     }
-    const std::int32_t deepest =
-        *std::ranges::max_element(node.inputs, {}, [&](auto input) { return depth[input]; });
-    // Casts do not count, so that every AMP level picks the same layers.
-    depth[node.outputs[0]] = depth[deepest] + (node.op == "cast" ? 0 : 1);
-    if (node.op == "add" && producers[deepest] >= 0) {
-      const Node& last = graph.nodes[producers[deepest]];
-      const std::int32_t before = last.op == "cast" ? producers[last.inputs[0]] : -1;
-      layers.insert(before >= 0 ? graph.nodes[before].layer : last.layer);
-    }
+    activated[node.outputs[0]] =
+        activations.contains(node.op) || (!multiplies && node.op != "add" && activated[node.inputs[0]]);
   }
   return layers;
-}
-
-/// Without batch norm, a positive mean in each filter keeps the ReLUs on and makes the terms of a
-/// gradient agree in sign. The last layer favours its first class, so that all samples agree too.
-void lean_positive(Values& filter, std::int64_t first, std::int64_t fan_in, bool last) {
-#pragma omp parallel for if (filter.size() > 16384)
-  for (std::int64_t i = 0; i < std::ssize(filter); ++i) {
-    const double gain = !last ? 1 : first + i < fan_in ? 4 : 0;
-    filter[i] = filter[i] / 2 + gain / static_cast<double>(fan_in);
-  }
 }
 
 Values draw(const Network& network, const Variable& variable, const Initialiser& initialiser,
@@ -66,6 +47,27 @@ Values stored_values(const float* stored, const Shape& shape, std::int64_t first
 
 } // namespace
 
+std::set<std::string> ends_of_branches(const Graph& graph) {
+  const auto producers = graph.producers();
+  std::vector<int> depth(graph.tensors.size(), 0);
+  std::set<std::string> layers;
+  for (const Node& node : graph.nodes) {
+    if (node.phase != BH_FORWARD) {
+      continue;
+    }
+    const std::int32_t deepest =
+        *std::ranges::max_element(node.inputs, {}, [&](auto input) { return depth[input]; });
+    // Casts do not count, so that every AMP level picks the same layers.
+    depth[node.outputs[0]] = depth[deepest] + (node.op == "cast" ? 0 : 1);
+    if (node.op == "add" && producers[deepest] >= 0) {
+      const Node& last = graph.nodes[producers[deepest]];
+      const std::int32_t before = last.op == "cast" ? producers[last.inputs[0]] : -1;
+      layers.insert(before >= 0 ? graph.nodes[before].layer : last.layer);
+    }
+  }
+  return layers;
+}
+
 ValueSource default_values(const Network& network, std::uint64_t seed) {
   return [&network, seed](std::size_t i, std::int64_t first, std::int64_t count) {
     const Variable& variable = network.variables[i];
@@ -75,30 +77,22 @@ ValueSource default_values(const Network& network, std::uint64_t seed) {
   };
 }
 
-ValueSource conditioned_values(const Network& network, std::uint64_t seed) {
-  const bool normalised =
-      std::ranges::count(network.variables, Purpose::gamma, &Variable::purpose) > 0;
-  // The terms of a loss that is a sum must agree in sign, or it could be near zero by chance.
-  const bool summed = std::ranges::count(network.graph.nodes, "sum", &Node::op) > 0;
-  return [&network, seed, normalised, summed, ends = ends_of_branches(network.graph)](
-             std::size_t i, std::int64_t first, std::int64_t count) {
+// He's initialisation keeps the activations' size, and what differs between samples with it. A
+// residual branch is small, or each block would double its input.
+ValueSource inference_values(const Network& network, std::uint64_t seed) {
+  return [&network, seed, ends = ends_of_branches(network.graph),
+          doubled = readers_of_activations(network.graph)](std::size_t i, std::int64_t first,
+                                                           std::int64_t count) {
     const Variable& variable = network.variables[i];
-    Values values =
-        draw(network, variable, {false, 1 / std::sqrt(variable.fan_in)}, seed, first, count);
-    const bool last = variable.layer == network.variables.back().layer;
-    const bool ends_branch = ends.contains(variable.layer);
-    if (variable.purpose == Purpose::beta) {
-      std::ranges::fill(values, ends_branch ? 0.0 : 3.0);
-    } else if (variable.purpose == Purpose::gamma) {
-      std::ranges::fill(values, ends_branch ? 0.2 : 1.0);
-    } else if (variable.purpose == Purpose::bias && summed) {
-      std::ranges::for_each(values, [](double& value) { value = std::abs(value); });
-    } else if (variable.purpose == Purpose::weight && (!normalised || (summed && last))) {
-      lean_positive(values, first, variable.fan_in, last && !summed);
-      // Or each residual block would double its input.
-      std::ranges::for_each(values, [&](double& value) { value *= ends_branch ? 0.2 : 1; });
+    const double gain = ends.contains(variable.layer) ? 0.2 : 1;
+    const double power = variable.purpose != Purpose::weight ? 1
+                         : doubled.contains(variable.layer)  ? 6
+                                                             : 3;
+    const Initialiser uniform{false, gain * std::sqrt(power / static_cast<double>(variable.fan_in))};
+    if (variable.purpose == Purpose::gamma || variable.purpose == Purpose::beta) {
+      return Values(count, variable.purpose == Purpose::gamma ? gain : gain / 16);
     }
-    return values;
+    return draw(network, variable, uniform, seed, first, count);
   };
 }
 

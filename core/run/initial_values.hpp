@@ -6,13 +6,19 @@
 #include "graph/network.hpp"
 #include "run/tensor_io.hpp"
 
+#include <set>
+
 namespace bh::host {
 
 /// The model file's own, or else by its initialisers.
 ValueSource default_values(const Network& network, std::uint64_t seed);
 
-/// Values at which a right gradient is close to the exact one. At the default values, rounding
-/// flips enough ReLUs that it is as far off as a wrong one.
-ValueSource conditioned_values(const Network& network, std::uint64_t seed);
+/// For inference without trained weights. Fresh running statistics normalise nothing, so a deep
+/// network would overflow at the default values.
+ValueSource inference_values(const Network& network, std::uint64_t seed);
+
+/// The layers that end a residual branch: of an add's two inputs, the one with more layers
+/// behind it.
+std::set<std::string> ends_of_branches(const Graph& graph);
 
 } // namespace bh::host

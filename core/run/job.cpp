@@ -19,20 +19,12 @@ public:
       record_["reason"] = reason;
     };
     try {
-      if (job_.oracle_only) {
-        make_oracle(job_, progress_);
-      } else if (!job_.prediction.empty()) {
-        predict(job_);
-      } else if (order["do"] == "prepare") {
-        return {{"memory", run_.emplace(job_, team(), progress_, record_).prepare()}};
-      } else if (order["do"] == "round") {
-        return run_.value().run_round(order["company"]);
-      } else {
-        run_.value().finish(order["ceilings"]);
+      if (Json answer = obey(order); !answer.is_null()) {
+        return answer;
       }
       end("ok", "");
     } catch (const Wrong& wrong) {
-      record_["verified"] = false;
+      record_ = untimed(record_);
       end("wrong", wrong.what());
     } catch (const Error& error) {
       record_.update(outcome_of(error));
@@ -46,6 +38,34 @@ public:
   }
 
 private:
+  /// Null once the job is done.
+  Json obey(const Json& order) {
+    try {
+      if (!job_.prediction.empty()) {
+        predict(job_);
+      } else if (order["do"] == "prepare") {
+        const Json memory = run_.emplace(job_, team(), progress_, record_).prepare();
+        prepared_ = record_;
+        return {{"memory", memory}};
+      } else if (order["do"] == "round") {
+        return run_.value().run_round(order["company"]);
+      } else {
+        run_.value().finish(order["ceilings"]);
+      }
+    } catch (const Diverged&) {
+      run_.value().look_for_fault();
+      throw;
+    }
+    return nullptr;
+  }
+
+  /// A cell that turns out wrong keeps no figure of its timing or its training.
+  Json untimed(const Json& record) const {
+    Json kept = prepared_.is_null() ? record : prepared_;
+    kept["verification"] = record["verification"];
+    return kept;
+  }
+
   const Team& team() {
     return team_ != nullptr ? *team_
            : job_.cell.settings.has_collective()
@@ -58,6 +78,7 @@ private:
   std::optional<Team> own_team_; // Of one rank, with --in-process.
   Progress& progress_;
   Json record_;
+  Json prepared_; // The record before the first round.
   std::optional<CellRun> run_;
 };
 

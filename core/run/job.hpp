@@ -14,10 +14,8 @@ class Channel;
 namespace bh::host {
 
 struct Job {
-  bool oracle_only = false; ///< Compute the cell's oracle, and nothing else.
   Cell cell;
   std::int32_t device_index = 0;
-  std::string oracle_file = {}; ///< Empty for ranks: each computes the oracle of its own batches.
   Helpers helpers = {};
   Names prediction = {}; ///< An input and an output file: run the model on one, and nothing else.
   /// For ranks: the GPUs that --device names, and the command that starts them, without its "-n".

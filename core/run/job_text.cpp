@@ -4,13 +4,11 @@
 
 namespace bh::host {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Helpers, cpu, reference, profiler, monitor, library,
-                                   library_name, library_options, fp32_oracle)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Helpers, cpu, reference, device_reference, profiler, monitor, library, library_options)
 
 std::string encode_job(const Job& job) {
   return to_line({{"id", job.cell.id},
                   {"preferred_baseline", job.cell.preferred_baseline},
-                  {"oracle_only", job.oracle_only},
                   {"framework", job.cell.framework},
                   {"rest_options", job.cell.rest_options},
                   {"importer", job.cell.settings.model.importer},
@@ -19,7 +17,6 @@ std::string encode_job(const Job& job) {
                   {"plugins", job.cell.plugins},
                   {"data_path", job.cell.data_path},
                   {"device_index", job.device_index},
-                  {"oracle_file", job.oracle_file},
                   {"device", job.cell.device},
                   {"helpers", nlohmann::json(job.helpers)},
                   {"gpus", job.gpus}});
@@ -27,8 +24,7 @@ std::string encode_job(const Job& job) {
 
 Job decode_job(const std::string& line) {
   const Json json = Json::parse(line);
-  Job job{.oracle_only = json["oracle_only"],
-          .cell = {.id = json["id"],
+  Job job{.cell = {.id = json["id"],
                    .settings = read_settings(parse_yaml_argument(json["settings"].dump(), "job")),
                    .device = json["device"],
                    .plugins = json["plugins"],
@@ -37,7 +33,6 @@ Job decode_job(const std::string& line) {
                    .framework = json["framework"],
                    .rest_options = json["rest_options"]},
           .device_index = json["device_index"],
-          .oracle_file = json["oracle_file"],
           .helpers = nlohmann::json(json["helpers"]),
           .prediction = json["prediction"],
           .gpus = json["gpus"]};

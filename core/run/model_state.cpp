@@ -117,28 +117,21 @@ void ModelState::clear_gradients() const {
   }
 }
 
-Values ModelState::read(const Slot& slot) const {
-  return download(device_, slot.tensor, slot.span().data);
-}
-
-Values ModelState::value(std::size_t variable) const {
+Placed ModelState::place(std::size_t variable, Facet facet) const {
   const Entry& entry = entries_.at(variable);
-  return read(entry.master.arena != nullptr ? entry.master : entry.value);
+  const Slot& slot = facet == Facet::gradient                                 ? entry.gradient
+                     : facet == Facet::value && entry.master.arena != nullptr ? entry.master
+                                                                              : entry.value;
+  return {view_of(slot.tensor, slot.span().data), &device_};
 }
 
-Values ModelState::copy(std::size_t variable) const { return read(entries_.at(variable).value); }
-
-Values ModelState::gradient(std::size_t variable) const {
-  return read(entries_.at(variable).gradient);
-}
-
-Values ModelState::unscaled_gradient(std::size_t variable, double loss_scale) const {
-  Values values = gradient(variable);
-#pragma omp parallel for if (values.size() > 16384)
-  for (double& value : values) {
-    value /= loss_scale;
+std::vector<bh_span> ModelState::value_arenas() const {
+  std::vector<bh_span> spans;
+  spans.reserve(value_arenas_.size());
+  for (const auto& arena : value_arenas_) {
+    spans.push_back(arena.second.span);
   }
-  return values;
+  return spans;
 }
 
 } // namespace bh::host

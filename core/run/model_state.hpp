@@ -6,6 +6,13 @@
 
 namespace bh::host {
 
+/// What is kept for a variable.
+enum class Facet : std::uint8_t {
+  value, ///< The master, where there is one.
+  copy,  ///< What the graph reads.
+  gradient
+};
+
 /// Parameters, their gradients and running statistics, at fixed addresses that all of a cell's
 /// plans share. A variable is known by its index in Network::variables.
 class ModelState {
@@ -22,10 +29,12 @@ public:
   void load(const ValueSource& source) const;
   void clear_gradients() const;
 
-  Values value(std::size_t variable) const; ///< The master, where there is one.
-  Values copy(std::size_t variable) const;  ///< What the graph reads.
-  Values gradient(std::size_t variable) const;
-  Values unscaled_gradient(std::size_t variable, double loss_scale) const;
+  Placed place(std::size_t variable, Facet facet) const;
+  Values value(std::size_t variable) const { return download(place(variable, Facet::value)); }
+  Values copy(std::size_t variable) const { return download(place(variable, Facet::copy)); }
+  Values gradient(std::size_t variable) const { return download(place(variable, Facet::gradient)); }
+  /// One for each type. Together they hold every value and copy.
+  std::vector<bh_span> value_arenas() const;
 
 private:
   struct Arena {
@@ -49,7 +58,6 @@ private:
   };
 
   static Slot reserve(std::map<bh_dtype, Arena>& arenas, const Tensor& tensor);
-  Values read(const Slot& slot) const;
   /// `count` rows, which are the first dimension, from the one at `first`.
   void write_rows(const Slot& slot, std::int64_t first, std::int64_t count,
                   const Values& values) const;

@@ -7,14 +7,16 @@
 namespace bh::host {
 
 void Subject::restart() {
-  // Fresh running statistics normalise nothing, so a deep network at its initial weights would
-  // overflow in inference.
   const bool fresh = workload().task == Task::inference && !workload().model.has_weights();
-  restart((fresh ? conditioned_values : default_values)(network(), workload().seed));
+  restart((fresh ? inference_values : default_values)(network(), workload().seed));
 }
 
 void Subject::restart(const ValueSource& values) {
   load(values);
+  start_over();
+}
+
+void Subject::start_over() {
   clear_history();
   bh_step_state state{};
   state.learning_rate = learning_rate_;
@@ -36,18 +38,10 @@ bh_step_state Subject::with_totals(bh_step_state state) const {
   return state;
 }
 
-void Subject::apply_rule(std::uint64_t updates, Values& weight, const Values& gradient,
-                         Values& state) const {
-  state.resize(weight.size() * optimizer_table_.state_per_weight);
-  const bh_rule_step step{sizeof step,   weight.size(),   updates,     learning_rate_,
-                          weight.data(), gradient.data(), state.data()};
-  optimizer_table_.rule(optimizer(), &step);
-}
-
 void require_progress(const bh_step_state& state) {
   constexpr std::uint32_t most_skips_at_floor = 3;
   if (state.floor_streak >= most_skips_at_floor) {
-    throw Error(fmt::format("every step overflows, even at the least loss scale, 2^{} ({} skipped, "
+    throw Diverged(fmt::format("every step overflows, even at the least loss scale, 2^{} ({} skipped, "
                             "{} applied). Scaling cannot cure a forward pass that is not finite: "
                             "try a lower learning rate, or bf16",
                             std::log2(dynamic_scaler.floor), state.skipped, state.updates));

@@ -1,14 +1,11 @@
 #pragma once
 
 #include "loader/library.hpp"
+#include "run/model_state.hpp"
 #include "run/stepper.hpp"
-#include "run/tensor_io.hpp"
 #include "run/workload.hpp"
 
 namespace bh::host {
-
-/// The sizes of the batches that make one update.
-using Batches = std::vector<std::int64_t>;
 
 /// What is verified, timed and trained: a backend's plans under the host's own step, or a
 /// framework. A variable is known by its index in Network::variables. Reading waits for the device.
@@ -25,20 +22,25 @@ public:
   /// Starts over from the model's initial weights, or from `values`.
   void restart();
   void restart(const ValueSource& values);
-  /// The optimizer's state and the gradients stay.
+  /// The same, with the weights as they are.
+  void start_over();
+  /// The optimizer's state and the gradients stay, here and in the next.
   virtual void load(const ValueSource& values) = 0;
+  /// Calls `fill` for each place that holds the variable.
+  virtual void write(std::size_t variable, const std::function<void(const Placed&)>& fill) = 0;
 
   virtual bh_step_state read_state() const = 0;
   /// With its sums taken over all the ranks.
   bh_step_state with_totals(bh_step_state state) const;
   void edit_state(const std::function<void(bh_step_state&)>& edit);
 
-  virtual Values value(std::size_t variable) const = 0; ///< The master, where there is one.
-  /// A master's half copy, or nothing if that is not to be seen.
-  virtual Values copy(std::size_t /*variable*/) const { return {}; }
-  virtual Values unscaled_gradient(std::size_t variable, double loss_scale) const = 0;
-  virtual Values output() const = 0; ///< Where the task has no loss.
-  virtual Values unscaled_input_gradient(double loss_scale) const = 0;
+  /// Both are good until the next call, and give gradients with the last step's loss scale. A
+  /// master's copy has no data if it is not to be seen. A result is the output, where the task has
+  /// no loss, or the input's gradient.
+  virtual Placed place(std::size_t variable, Facet facet) const = 0;
+  virtual Placed place_result(std::int32_t tensor) const = 0;
+  Values value(std::size_t variable) const { return download(place(variable, Facet::value)); }
+  Values output() const { return download(place_result(network().output)); }
   virtual bool gradients_pile_up() const { return false; }
 
   /// Both wait. The first gives the device's milliseconds, and the second scores test batches.
@@ -48,17 +50,20 @@ public:
   virtual double time_latency() = 0;
 
   double learning_rate() const { return learning_rate_; }
-  /// The optimizer plugin's own statement of its update, in fp64. `state` is empty at first.
-  void apply_rule(std::uint64_t updates, Values& weight, const Values& gradient,
-                  Values& state) const;
+  bool scale_is_dynamic() const { return loss_scale_ == 0; }
+  /// With the name that the plugin gives itself.
+  const PluginUse& optimizer_use() const { return optimizer_use_; }
+  /// The optimizer plugin's own statement of its update.
+  void apply_rule(const bh_rule_step& step) const { optimizer_table_.rule(optimizer(), &step); }
+  std::uint64_t state_per_weight() const { return optimizer_table_.state_per_weight; }
 
 protected:
   /// A `loss_scale` of 0 is dynamic.
   Subject(const PluginUse& optimizer, double learning_rate, double loss_scale)
       : optimizer_table_(load_table<bh_optimizer_table>(optimizer.file)),
+        optimizer_use_{optimizer.file, optimizer.options, load_plugin(optimizer.file).name},
         learning_rate_(learning_rate), loss_scale_(loss_scale) {}
 
-  bool scale_is_dynamic() const { return loss_scale_ == 0; }
   virtual void write_state(const bh_step_state& state) = 0;
   /// The optimizer's state and the gradients.
   virtual void clear_history() = 0;
@@ -67,6 +72,7 @@ protected:
   const bh_optimizer_table& optimizer_table_;
 
 private:
+  PluginUse optimizer_use_;
   double learning_rate_;
   double loss_scale_;
 };
@@ -74,6 +80,11 @@ private:
 /// Apex's constants. It has no floor; this one is 30 halvings from the start.
 inline constexpr float initial_scale = 0x1p16F;
 inline constexpr bh_scaler_rule dynamic_scaler{sizeof(bh_scaler_rule), 2000, 0x1p-14F, 0x1p24F};
+
+/// Training went beyond what numbers can hold: through its settings, or through a fault.
+struct Diverged : Error {
+  using Error::Error;
+};
 
 /// Throws if every step overflows, even at the scale's floor.
 void require_progress(const bh_step_state& state);

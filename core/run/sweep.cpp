@@ -10,22 +10,12 @@
 #include <fmt/format.h>
 
 #include <atomic>
-#include <cstdio>
 #include <future>
 #include <ranges>
 #include <set>
 
 namespace bh::host {
 namespace {
-
-/// Jobs of one group that agree on this share their oracle.
-std::string oracle_key(const Job& job) {
-  const Settings& settings = job.cell.settings;
-  return fmt::format("{} {} {} {} {} {}",
-                     job.helpers.fp32_oracle ? job.helpers.library : job.helpers.reference,
-                     settings.data.name, job.cell.data_path, settings.augment.value(),
-                     settings.accumulate_steps, settings.seed);
-}
 
 /// The places of each group's cells. Those that differ only in their backend are neighbours, so
 /// that they stay together if the group does not fit in memory.
@@ -43,18 +33,6 @@ std::vector<std::vector<std::size_t>> groups_of(const std::vector<Cell>& cells) 
   }
   return groups;
 }
-
-/// A file without a name, which workers inherit. Nothing stays behind, however the run ends.
-struct SharedOracle {
-  struct Closer {
-    void operator()(std::FILE* open) const { std::fclose(open); }
-  };
-
-  std::unique_ptr<std::FILE, Closer> file;
-  Json outcome;
-
-  std::string path() const { return fmt::format("/proc/self/fd/{}", fileno(file.get())); }
-};
 
 /// Moves the trace out of the record into a file, and writes the whole tables beside it.
 void save_profile(Json& record, std::size_t number, const Results& results) {
@@ -85,12 +63,11 @@ public:
 
   void run_group(const Places& places) {
     const std::vector<Cell>& cells = sweep_.cells;
-    std::map<std::string, SharedOracle> oracles;
     std::list<Entrant> waiting;
     for (const std::size_t place : places) {
       throw_if_interrupted();
       Entrant entrant{place, {.cell = cells[place]}};
-      if (const Json obstacle = equip(entrant, oracles); obstacle.is_null()) {
+      if (const Json obstacle = equip(entrant.job); obstacle.is_null()) {
         waiting.push_back(std::move(entrant));
       } else {
         console_.begin_cell(place, cells[place].id);
@@ -106,8 +83,7 @@ public:
 
 private:
   /// Completes the job. Returns the outcome of a cell that cannot start, or null.
-  Json equip(Entrant& entrant, std::map<std::string, SharedOracle>& oracles) {
-    Job& job = entrant.job;
+  Json equip(Job& job) {
     if (!job.cell.obstacle.empty()) {
       return outcome_of(Unsupported(job.cell.obstacle));
     }
@@ -119,31 +95,7 @@ private:
     } catch (const Error& error) {
       return outcome_of(error);
     }
-    if (job.cell.settings.verify && !job.cell.settings.has_collective()) {
-      SharedOracle& oracle = oracles[oracle_key(job)];
-      if (oracle.outcome.is_null()) {
-        console_.begin_cell(entrant.index, job.cell.id);
-        compute(oracle, job);
-      }
-      if (oracle.outcome["status"] != "ok") {
-        return oracle.outcome;
-      }
-      job.oracle_file = oracle.path();
-    }
     return nullptr;
-  }
-
-  void compute(SharedOracle& oracle, Job job) {
-    oracle.file.reset(std::tmpfile());
-    if (oracle.file == nullptr) {
-      throw std::system_error(errno, std::generic_category(), "cannot make a temporary file");
-    }
-    job.oracle_only = true;
-    job.oracle_file = oracle.path();
-    const Json record = start(job)->ask({{"do", "prepare"}})["record"];
-    oracle.outcome = {{"status", record["status"]},
-                      {"reason", "the oracle could not be computed (verify: false does without): " +
-                                     record["reason"].get<std::string>()}};
   }
 
   std::unique_ptr<Worker> start(const Job& job) {

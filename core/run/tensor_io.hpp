@@ -10,6 +10,19 @@ namespace bh::host {
 
 using Values = BulkVector<double>;
 
+/// A tensor where its owner keeps it.
+struct Placed {
+  bh_view view{};
+  const Device* device = nullptr; ///< Null for host memory.
+  double gain = 1;                ///< Its values are this many times those stored.
+};
+
+bh_view dense_view(const Shape& shape, bh_dtype dtype, void* data);
+Shape shape_of(const bh_view& view);
+/// From its first element to the end of its last.
+std::uint64_t bytes_spanned(const bh_view& view);
+Values download(const Placed& placed);
+
 /// Rounds to the tensor's type, and zeroes its padding.
 void upload(const Device& device, const Tensor& tensor, void* memory, const Values& values);
 Values download(const Device& device, const Tensor& tensor, const void* memory);

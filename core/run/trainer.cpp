@@ -77,12 +77,24 @@ void Trainer::forget_replays() {
   replays_.clear();
 }
 
-const BatchPlan& Trainer::prepare(std::int64_t batch, Use use) {
+const BatchPlan& Trainer::prepare(std::int64_t batch, Use use, double parts) {
   forget_replays(); // They hold the workspace's address, which may change.
-  const BatchPlan& plan = executor_.plan(batch, use);
+  const BatchPlan& plan = executor_.plan(batch, use, parts);
   executor_.enqueue(plan);
   executor_.device().synchronize();
   return plan;
+}
+
+void Trainer::keep_evidence(const std::filesystem::path& file) {
+  forget_replays();
+  evidence_ = std::make_unique<Evidence>(executor_, file);
+}
+
+void Trainer::write(std::size_t variable, const std::function<void(const Placed&)>& fill) {
+  fill(place(variable, Facet::value));
+  if (network().variables[variable].has_master) {
+    fill(place(variable, Facet::copy));
+  }
 }
 
 void Trainer::write_state(const bh_step_state& state) {
@@ -116,17 +128,20 @@ void Trainer::enqueue_step(const Batches& batches, StepObserver* observer) const
     call(reset_table_.reset, reset_.get(), &device.raw(), &executor_.model().trainables(),
          device.stream());
   }
-  auto write_mode = static_cast<std::int32_t>(reset_table_.write_mode);
+  std::int32_t mode = write_mode();
   bool plans_check = exchange_ == nullptr;
   for (const std::int64_t& batch : batches) {
-    const BatchPlan& plan = executor_.plan(batch, Use::step);
-    executor_.enqueue(plan, std::exchange(write_mode, BH_ADD), observer,
+    const BatchPlan& plan = executor_.plan(batch, Use::step, parts_of(batches, batch));
+    executor_.enqueue(plan, std::exchange(mode, BH_ADD), observer,
                       &batch == &batches.back() ? exchange() : nullptr);
     plans_check &= (plan.plan.info().flags & BH_PLAN_SETS_OVERFLOW) != 0;
   }
   if (exchange_ != nullptr) {
     announce(observer, {Phase::communicate});
     exchange_->finish();
+  }
+  if (evidence_ != nullptr) {
+    evidence_->enqueue();
   }
   if (updates()) {
     announce(observer, {Phase::update});

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/executor.hpp"
+#include "run/evidence.hpp"
 #include "run/subject.hpp"
 
 namespace bh::host {
@@ -31,7 +31,12 @@ public:
 
   /// Compiles and runs a plan once, so that nothing is set up lazily inside a capture. That
   /// disturbs the state: call `restart` afterwards.
-  const BatchPlan& prepare(std::int64_t batch, Use use);
+  const BatchPlan& prepare(std::int64_t batch, Use use, double parts = 0);
+  /// From now on each step leaves evidence, through the checker in `file`.
+  void keep_evidence(const std::filesystem::path& file);
+  const Evidence* evidence() const { return evidence_.get(); } ///< Null before that.
+  /// Of a step's first batch.
+  std::int32_t write_mode() const { return static_cast<std::int32_t>(reset_table_.write_mode); }
 
   /// Enqueues what the task has of: reset, each batch's forward and backward, averaging over
   /// the ranks, overflow check, optimizer and scaler. It never waits for the device.
@@ -46,14 +51,12 @@ public:
   std::int64_t sample_count(Use use) const override { return executor_.sample_count(use); }
   void load(const ValueSource& values) override { executor_.model().load(values); }
   bh_step_state read_state() const override { return executor_.read_state(); }
-  Values value(std::size_t variable) const override { return executor_.model().value(variable); }
-  Values copy(std::size_t variable) const override { return executor_.model().copy(variable); }
-  Values unscaled_gradient(std::size_t variable, double loss_scale) const override {
-    return executor_.model().unscaled_gradient(variable, loss_scale);
+  void write(std::size_t variable, const std::function<void(const Placed&)>& fill) override;
+  Placed place(std::size_t variable, Facet facet) const override {
+    return executor_.model().place(variable, facet);
   }
-  Values output() const override { return executor_.output(); }
-  Values unscaled_input_gradient(double loss_scale) const override {
-    return executor_.unscaled_input_gradient(loss_scale);
+  Placed place_result(std::int32_t tensor) const override {
+    return executor_.place(executor_.full_plan(), tensor);
   }
   bool gradients_pile_up() const override;
   double run_steps(std::span<const Batches> steps) override;
@@ -72,7 +75,8 @@ private:
   const bh_grad_reset_table& reset_table_;
   Instance optimizer_;
   Instance reset_;
-  std::unique_ptr<Exchange> exchange_; // It must outlive the graphs that hold its work.
+  std::unique_ptr<Exchange> exchange_; // Both must outlive the graphs that hold their work.
+  std::unique_ptr<Evidence> evidence_;
   std::map<Batches, OpenDevice::Replay> replays_;
   std::vector<OpenDevice::Event> marks_; // Of a burst.
   Buffer marked_states_;

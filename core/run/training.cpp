@@ -21,18 +21,6 @@ Score score_of(const bh_step_state& state, std::int64_t samples) {
   return {state.loss_sum / count, static_cast<double>(state.correct) / count};
 }
 
-std::vector<Batches> steps_of_epoch(const Subject& subject) {
-  std::vector<Batches> steps;
-  for (const std::int64_t batch :
-       batches_over(subject.sample_count(Use::step), subject.workload().input.n)) {
-    if (steps.empty() || std::ssize(steps.back()) == subject.workload().accumulate_steps) {
-      steps.emplace_back();
-    }
-    steps.back().push_back(batch);
-  }
-  return steps;
-}
-
 /// It looks at the state only now and then, since each look leaves the device idle.
 void run_epoch(Subject& subject, const std::vector<Batches>& steps, const std::string& stage,
                Progress& progress, Epoch& epoch) {
@@ -66,7 +54,7 @@ void require_finite_statistics(Subject& subject) {
   for (std::size_t i = 0; i < network.variables.size(); ++i) {
     if (!network.variables[i].trainable() &&
         !std::ranges::all_of(subject.value(i), [](double x) { return std::isfinite(x); })) {
-      throw Error(fmt::format("training diverged: {} is not finite. Try a lower learning rate",
+      throw Diverged(fmt::format("training diverged: {} is not finite. Try a lower learning rate",
                               network.tensor(network.variables[i].tensor).name));
     }
   }
@@ -91,18 +79,31 @@ Batches batches_over(std::int64_t samples, std::int64_t batch) {
   return batches;
 }
 
-std::vector<const BatchPlan*> prepare_training(Trainer& trainer, const TrainingSetup& setup) {
-  const Executor& executor = trainer.executor();
-  std::vector<const BatchPlan*> plans;
-  if (const std::int64_t last = executor.sample_count(Use::step) % executor.workload().input.n;
-      last > 0) {
-    plans.push_back(&trainer.prepare(last, Use::step));
+std::vector<Batches> steps_of_epoch(const Subject& subject) {
+  std::vector<Batches> steps;
+  for (const std::int64_t batch :
+       batches_over(subject.sample_count(Use::step), subject.workload().input.n)) {
+    if (steps.empty() || std::ssize(steps.back()) == subject.workload().accumulate_steps) {
+      steps.emplace_back();
+    }
+    steps.back().push_back(batch);
   }
-  const Batches test = batches_over(executor.sample_count(Use::evaluation), setup.eval_batch);
-  for (const std::int64_t batch : std::set{test.front(), test.back()}) {
-    plans.push_back(&trainer.prepare(batch, Use::evaluation));
+  return steps;
+}
+
+std::set<std::int64_t> test_batch_sizes(const Subject& subject, const TrainingSetup& setup) {
+  const Batches test = batches_over(subject.sample_count(Use::evaluation), setup.eval_batch);
+  return {test.front(), test.back()};
+}
+
+void prepare_training(Trainer& trainer, const TrainingSetup& setup) {
+  const Batches last = steps_of_epoch(trainer).back();
+  for (const std::int64_t batch : std::set{last.front(), last.back()}) {
+    trainer.prepare(batch, Use::step, parts_of(last, batch));
   }
-  return plans;
+  for (const std::int64_t batch : test_batch_sizes(trainer, setup)) {
+    trainer.prepare(batch, Use::evaluation);
+  }
 }
 
 void train(Subject& subject, const TrainingSetup& setup, Progress& progress,
@@ -129,7 +130,7 @@ void train(Subject& subject, const TrainingSetup& setup, Progress& progress,
     require_finite_statistics(subject);
     epoch.test = evaluate(subject, test);
     if (!std::isfinite(epoch.train.loss) && !std::isfinite(epoch.test.loss)) {
-      throw Error("training diverged: the loss is not finite. Try a lower learning rate");
+      throw Diverged("training diverged: the loss is not finite. Try a lower learning rate");
     }
     on_epoch(epoch);
   }

@@ -39,8 +39,13 @@ struct TrainingSetup {
 /// The batches that cover `samples` once; the last may be smaller.
 Batches batches_over(std::int64_t samples, std::int64_t batch);
 
-/// Prepares the plans that training needs besides the full batch's, and returns them.
-std::vector<const BatchPlan*> prepare_training(Trainer& trainer, const TrainingSetup& setup);
+/// The updates of one epoch.
+std::vector<Batches> steps_of_epoch(const Subject& subject);
+/// The sizes that the batches of the test set have.
+std::set<std::int64_t> test_batch_sizes(const Subject& subject, const TrainingSetup& setup);
+
+/// Prepares the plans that training needs besides the full batch's.
+void prepare_training(Trainer& trainer, const TrainingSetup& setup);
 
 /// Restarts the model and trains it; a Trainer, after prepare_training. Throws if it diverges.
 void train(Subject& subject, const TrainingSetup& setup, Progress& progress,

@@ -1,97 +1,210 @@
 #include "run/verifier.hpp"
 
-#include "results/cell_record.hpp"
 #include "results/json.hpp"
-#include "verify/step_check.hpp"
+#include "run/stopwatch.hpp"
+#include "verify/group_check.hpp"
+#include "verify/inspection.hpp"
 
 namespace bh::host {
 namespace {
 
-/// Even under an fp32 oracle, launch groups up to this size are held to fp64.
-constexpr std::int64_t most_fp64_group_macs = 10'000'000'000;
+Json to_json(const Finding& finding) {
+  if (finding.place.empty()) {
+    return nullptr;
+  }
+  return {{"error", finding.error}, {"tolerance", finding.tolerance}, {"place", finding.place}};
+}
 
-/// One flipped ReLU can triple the worst gradient's error, and a single draw may well miss it.
-constexpr int most_noise_draws = 4;
+/// Whether a plugin's checker can be used on the device.
+bool serves(const std::string& file, const OpenDevice& device) {
+  try {
+    return !file.empty() && (OpenChecker(device, file), true);
+  } catch (const Error& error) {
+    if (error.status() != BH_UNSUPPORTED) {
+      throw;
+    }
+    return false;
+  }
+}
 
 } // namespace
 
-void make_oracle(const Job& job, Progress& progress) {
-  const Helpers& helpers = job.helpers;
-  const bool fp32 = helpers.fp32_oracle;
-  const OpenDevice device(fp32 ? job.cell.plugins.at("device") : helpers.cpu,
-                          fp32 ? job.device_index : 0);
-  const OpenBackend backend(device, fp32 ? helpers.library_use() : PluginUse{helpers.reference});
-  write_oracle(compute_oracle(backend, workload_of(job.cell.settings), load_dataset(job.cell),
-                              progress, {0, fp32 ? BH_F32 : BH_F64}),
-               job.oracle_file);
-}
-
-Verifier::Verifier(const Job& job, const OpenDevice& device, const OpenBackend* tested,
+Verifier::Verifier(const Job& job, const OpenDevice& device, const Dataset& data,
                    Progress& progress, Json& record)
-    : job_(job), progress_(progress), record_(record), cpu_(job.helpers.cpu, 0),
-      reference_(cpu_, {job.helpers.reference}) {
-  if (job.helpers.fp32_oracle) {
-    library_.emplace(device, job.helpers.library_use());
-  }
-  if (tested != nullptr) {
-    groups_.emplace(*tested, reference_);
-  }
-  if (groups_ && library_) {
-    groups_->delegate(*library_, most_fp64_group_macs);
-  }
-  record_["verification"]["oracle"] =
-      library_ ? "the unfused fp32 plan of " + job.helpers.library_name : "the fp64 reference";
-}
+    : job_(job), device_(device), data_(data), progress_(progress), record_(record) {}
 
-void Verifier::check_groups(const BatchPlan& plan) {
-  groups_->check_plan(plan.plan, progress_);
-  record_groups();
-}
-
-void Verifier::check_alone(const CompiledPlan& plan, std::int32_t node, const std::string& engine) {
-  groups_->check_nodes(plan, {node}, &engine);
-  record_groups();
-}
-
-void Verifier::record_groups() {
-  record_["verification"].update({{"groups_checked", groups_->checked()},
-                                  {"groups_checked_in_fp32", groups_->delegated()},
-                                  {"group", to_json(groups_->worst())}});
-  if (!groups_->worst().passed()) {
-    throw Wrong(groups_->worst().text());
+void Verifier::open_oracle(bool on_device) {
+  steps_.reset();
+  if (on_device) {
+    oracle_.emplace(device_, job_.helpers.device_reference);
+  } else {
+    oracle_.reset();
+    oracle_.emplace(cpu_.emplace(job_.helpers.cpu, 0), job_.helpers.reference);
   }
 }
 
-void Verifier::check_whole_steps(Subject& subject) {
-  progress_.update("checking whole steps", 0, 0);
-  const OpenBackend& exact = library_ ? *library_ : reference_;
-  const Oracle oracle = job_.oracle_file.empty()
-                            ? compute_oracle(exact, subject.workload(), load_dataset(job_.cell),
-                                             progress_, {0, library_ ? BH_F32 : BH_F64})
-                            : read_oracle(job_.oracle_file, subject.network());
-  StepFindings findings = check_steps(subject, oracle);
-  // The network may be one whose gradients no implementation gets closer than that.
-  double noise = 0;
-  for (int draw = 0; draw < most_noise_draws && findings.fault() == &findings.gradient &&
-                     std::isfinite(findings.gradient.error);
-       ++draw) {
-    noise = std::max(noise, rounding_noise(exact, subject.workload(), load_dataset(job_.cell),
-                                           oracle, progress_, draw));
-    record_["verification"]["rounding_noise"] = noise;
-    const double allowance = allowance_for(noise, job_.cell.settings.precision == "fp32");
-    if (allowance >= findings.gradient.error) {
-      findings = check_steps(subject, oracle, allowance);
+void Verifier::run(const char* stage, const std::function<void()>& check) {
+  const Stopwatch watch;
+  const auto end = [&] {
+    seconds_[stage] += watch.seconds();
+    record();
+  };
+  try {
+    try {
+      check();
+    } catch (const Error& error) {
+      if (error.status() != BH_OUT_OF_MEMORY || cpu_ || job_.cell.device == "cpu" ||
+          job_.cell.settings.ranks > 1) {
+        throw;
+      }
+      progress_.note("the device has no room for the oracle, which goes on slowly on the CPU");
+      open_oracle(false);
+      check();
     }
+  } catch (const Error& error) {
+    throw error.status() != BH_OUT_OF_MEMORY
+        ? error
+        : Error(std::string("while it was verified (verify: false does without): ") + error.what(),
+                error.status());
+  } catch (const Wrong&) {
+    end();
+    throw;
   }
-  record_["verification"].update({{"loss", to_json(findings.loss)},
-                                  {"output", to_json(findings.output)},
-                                  {"gradient", to_json(findings.gradient)},
-                                  {"statistics", to_json(findings.statistics)},
-                                  {"update", to_json(findings.update)}});
-  if (const Finding* fault = findings.fault()) {
-    throw Wrong(fault->text());
+  oracle_->release_memory();
+  end();
+}
+
+void Verifier::record() {
+  Json seconds = seconds_;
+  double total = 0;
+  for (const auto& stage : seconds_) {
+    total += stage.second;
   }
-  record_["verified"] = true;
+  Json& made = record_["verification"] = {{"oracle", "the fp64 reference"},
+                                          {"oracle_device", cpu_ ? "cpu" : job_.cell.device},
+                                          {"seconds", total},
+                                          {"stage_seconds", seconds},
+                                          {"inspected", findings_.inspected},
+                                          {"groups_checked", findings_.groups_checked},
+                                          {"error", findings_.error},
+                                          {"group", to_json(findings_.group)},
+                                          {"loss", to_json(findings_.loss)},
+                                          {"output", to_json(findings_.output)},
+                                          {"gradient", to_json(findings_.gradient)},
+                                          {"statistics", to_json(findings_.statistics)},
+                                          {"update", to_json(findings_.update)}};
+  if (!findings_.inconclusive.empty()) {
+    made["inconclusive"] = findings_.inconclusive;
+    record_["verified"] = false;
+  }
+}
+
+/// A plan that does not show its groups' results has them checked alone. One group is the whole step.
+void Verifier::check_plan(Trainer& trainer, const BatchPlan& plan) {
+  const Executor& executor = trainer.executor();
+  check_views(*oracle_, executor, plan);
+  if (count_stages(executor, plan) < plan.plan.info().groups.size()) {
+    GroupChecker groups(executor.backend(), *oracle_);
+    groups.check_plan(plan.plan, progress_);
+    findings_.groups_checked += groups.checked();
+    findings_.group.consider(groups.worst());
+    groups.worst().require();
+  }
+}
+
+void Verifier::check_before_timing(Subject& subject) {
+  progress_.update("verifying", 0, 0);
+  timed_ = &subject;
+  auto* trainer = dynamic_cast<Trainer*>(&subject);
+  run("before_timing", [&] {
+    if (!oracle_) {
+      const bool served = serves(job_.helpers.device_reference, device_);
+      open_oracle(served && (job_.cell.settings.oracle != "fp64" || job_.cell.device == "cpu"));
+      if (trainer != nullptr && served) {
+        trainer->keep_evidence(job_.helpers.device_reference);
+      }
+      audit_ = trainer == nullptr ? audit_framework(subject)
+               : served           ? audit_evidence(*trainer)
+                                  : nullptr;
+    }
+    if (trainer != nullptr) {
+      check_plan(*trainer, trainer->executor().full_plan());
+    }
+    steps_.emplace(subject, *oracle_, data_, findings_).check_first();
+  });
+}
+
+Stepper& Verifier::audited_steps() {
+  return audit_ != nullptr ? static_cast<Stepper&>(*audit_) : *timed_;
+}
+
+void Verifier::check_after_timing() {
+  progress_.update("verifying the timed steps", 0, 0);
+  run("after_timing", [&] {
+    if (audit_ != nullptr) {
+      audit_->close();
+    }
+    if (!steps_) {
+      steps_.emplace(*timed_, *oracle_, data_, findings_);
+    }
+    steps_->check_again("after timing");
+    if (audit_ != nullptr) {
+      audit_->check([&] { steps_->load_probe(); });
+    }
+  });
+  audit_.reset(); // The subject may now be replaced.
+  steps_.reset();
+  record_["verified"] = findings_.inconclusive.empty();
+}
+
+void Verifier::check_before_training(Subject& learner, const TrainingSetup& setup) {
+  progress_.update("verifying the plans for training", 0, 0);
+  auto* trainer = dynamic_cast<Trainer*>(&learner);
+  run("training", [&] {
+    StepChecker steps(learner, *oracle_, data_, findings_);
+    if (const Batches last = steps_of_epoch(learner).back(); last != learner.full_step()) {
+      for (const std::int64_t batch : trainer != nullptr ? std::set(last.begin(), last.end())
+                                                         : std::set<std::int64_t>()) {
+        check_plan(*trainer, trainer->executor().plan(batch, Use::step, parts_of(last, batch)));
+      }
+      steps.check_short_step(last);
+    }
+    for (const std::int64_t batch : test_batch_sizes(learner, setup)) {
+      if (trainer != nullptr) {
+        check_plan(*trainer, trainer->executor().plan(batch, Use::evaluation));
+      }
+      steps.check_evaluation(batch, "in evaluation");
+    }
+  });
+}
+
+void Verifier::check_after_training(Subject& learner, const TrainingSetup& setup) {
+  progress_.update("verifying after training", 0, 0);
+  run("training", [&] {
+    StepChecker steps(learner, *oracle_, data_, findings_);
+    steps.check_again("after training");
+    steps.check_evaluation(*test_batch_sizes(learner, setup).rbegin(),
+                           "in evaluation after training");
+  });
+}
+
+void Verifier::check_after_divergence(Subject& subject) {
+  if (audit_ != nullptr || steps_) {
+    check_after_timing();
+  } else {
+    run("training",
+        [&] { StepChecker(subject, *oracle_, data_, findings_).check_again("after training"); });
+  }
+}
+
+void Verifier::check_alone(const OpenBackend& backend, const CompiledPlan& plan,
+                           std::int32_t node) {
+  run("conv_layers", [&] {
+    GroupChecker groups(backend, *oracle_);
+    groups.check_nodes(plan, {node});
+    findings_.group.consider(groups.worst());
+    groups.worst().require();
+  });
 }
 
 } // namespace bh::host

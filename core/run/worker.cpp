@@ -18,7 +18,7 @@ namespace {
 class ChildWorker final : public Worker {
 public:
   ChildWorker(const Job& job, Progress& progress)
-      : progress_(progress), timeout_(job.oracle_only ? std::nullopt : job.cell.settings.timeout) {
+      : progress_(progress), timeout_(job.cell.settings.timeout) {
     if (job.cell.settings.has_collective()) {
       Names launcher = job.launcher;
       launcher.insert(launcher.end(), {"-n", std::to_string(job.cell.settings.ranks)});

@@ -4,7 +4,14 @@
 
 #include <bench_host/random.hpp>
 
+#include <numeric>
+
 namespace bh::host {
+
+double parts_of(const Batches& batches, std::int64_t batch) {
+  return static_cast<double>(std::reduce(batches.begin(), batches.end())) /
+         static_cast<double>(batch);
+}
 
 bh_batch_request Workload::batch_request(std::int64_t batch, Use use) const {
   constexpr std::int32_t crop_padding = 4;
@@ -15,6 +22,18 @@ bh_batch_request Workload::batch_request(std::int64_t batch, Use use) const {
   request.seed = seed;
   request.crop_padding = augments ? crop_padding : 0;
   std::ranges::copy(std::array{batch, input.c, input.h, input.w}, request.dims);
+  return request;
+}
+
+bh_batch_request Workload::batch_request(std::int64_t batch, Use use, const Dataset& data) const {
+  const Split& split = use == Use::step ? data.train : data.test;
+  const std::int64_t ranks = use == Use::step ? team->size() : 1;
+  bh_batch_request request = batch_request(batch, use);
+  request.images = split.images.data();
+  request.labels = split.labels.data();
+  request.image_count = std::min(split.count(), share_of_samples(split.count(), ranks) * ranks);
+  request.mean = data.mean.data();
+  request.deviation = data.deviation.data();
   return request;
 }
 
@@ -29,7 +48,7 @@ Network Workload::forward(std::int64_t batch, Use use) const {
   return made;
 }
 
-Network Workload::network(std::int64_t batch, Use use) const {
+Network Workload::network(std::int64_t batch, Use use, double parts) const {
   Network made = forward(batch, use);
   if (has_backward()) {
     made = add_loss(std::move(made), loss);
@@ -40,7 +59,8 @@ Network Workload::network(std::int64_t batch, Use use) const {
   if (use == Use::evaluation || !has_backward()) {
     return made;
   }
-  return add_backward(std::move(made), 1.0 / static_cast<double>(accumulate_steps), input_grad);
+  parts = parts > 0 ? parts : static_cast<double>(accumulate_steps);
+  return add_backward(std::move(made), 1 / parts, input_grad);
 }
 
 Workload workload_of(const Settings& settings, const Team& team) {

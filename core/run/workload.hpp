@@ -12,6 +12,12 @@ enum class Task : std::uint8_t { train, forward_backward, forward, inference };
 /// What a network is for: the task's own step, or scoring the test set after an epoch.
 enum class Use : std::uint8_t { step, evaluation };
 
+/// The sizes of the batches that make one update.
+using Batches = std::vector<std::int64_t>;
+
+/// How many batches of the size `batch` would make the same update as `batches`.
+double parts_of(const Batches& batches, std::int64_t batch);
+
 struct Workload {
   Model model;
   Shape input; ///< Of a full batch.
@@ -31,11 +37,14 @@ struct Workload {
 
   /// How batches are drawn: all of a request but its data, its type and where it goes.
   bh_batch_request batch_request(std::int64_t batch, Use use) const;
+  /// With the data too, in host memory.
+  bh_batch_request batch_request(std::int64_t batch, Use use, const Dataset& data) const;
   /// In fp32, without a loss. The tensors of `network` begin with its own.
   Network forward(std::int64_t batch, Use use = Use::step) const;
   /// With its types and, where the use has them, its loss and backward nodes. Without a loss, its
-  /// output leaves the graph.
-  Network network(std::int64_t batch, Use use = Use::step) const;
+  /// output leaves the graph. The batch is one of `parts` as large that make an update: a whole
+  /// number, unless an epoch ends there. 0 stands for `accumulate_steps`.
+  Network network(std::int64_t batch, Use use = Use::step, double parts = 0) const;
 };
 
 /// `settings` must be resolved.

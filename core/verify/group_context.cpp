@@ -1,5 +1,8 @@
 #include "verify/group_context.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 namespace bh::host {
 
 Nodes context_of(const CompiledPlan& plan, const Nodes& nodes) {
@@ -32,6 +35,23 @@ Nodes views_of(const CompiledPlan& plan, const Nodes& nodes) {
     }
   }
   return views;
+}
+
+std::string place_in(const CompiledPlan& plan, std::int32_t tensor) {
+  constexpr std::size_t most_ops = 8;
+  const Graph& graph = plan.graph();
+  const std::int32_t producer = plan.producer_of(tensor);
+  if (producer < 0) {
+    return "the batch's " + graph.tensors[tensor].name;
+  }
+  const Group& group = plan.group_of(producer);
+  std::vector<std::string> ops;
+  for (const std::int32_t node : group.nodes) {
+    ops.push_back(graph.nodes[group.nodes.size() > most_ops ? producer : node].op);
+  }
+  ops.erase(std::unique(ops.begin(), ops.end()), ops.end());
+  return fmt::format("{} from {} ({} by {})", graph.tensors[tensor].name,
+                     graph.nodes[producer].layer, fmt::join(ops, " + "), group.engine);
 }
 
 } // namespace bh::host

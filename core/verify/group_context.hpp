@@ -1,4 +1,4 @@
-// The other groups that a launch group cannot be checked without.
+// A launch group's place in its plan.
 #pragma once
 
 #include "loader/open_backend.hpp"
@@ -15,5 +15,8 @@ Nodes context_of(const CompiledPlan& plan, const Nodes& nodes);
 
 /// The views that `nodes` read through, and those that these read through.
 Nodes views_of(const CompiledPlan& plan, const Nodes& nodes);
+
+/// Names a tensor, with the layer and the launch group that it comes from.
+std::string place_in(const CompiledPlan& plan, std::int32_t tensor);
 
 } // namespace bh::host

@@ -3,6 +3,7 @@
 #include <bench_host/dense.hpp>
 
 #include <limits>
+#include <ranges>
 
 namespace bh::host {
 
@@ -64,13 +65,24 @@ void IsolatedRun::inspect_buffers(const TensorValues& before) const {
 }
 
 void IsolatedRun::run(const TensorValues& given, std::int32_t write_mode) {
+  const auto indices = given | std::views::keys;
+  const auto fill = [&](std::int32_t index, const Placed& to) {
+    upload(device_, plan_.graph().tensors[index], to.view.data, given.at(index));
+  };
+  run({indices.begin(), indices.end()}, fill, write_mode);
+}
+
+void IsolatedRun::run(const std::set<std::int32_t>& given,
+                      const std::function<void(std::int32_t, const Placed&)>& fill,
+                      std::int32_t write_mode) {
   constexpr std::uint8_t nan_byte = 0xFF; // In every floating-point type.
   device_.fill(workspace_, nan_byte, plan_.info().workspace_bytes);
   device_.fill(state_.get(), 0, sizeof(bh_step_state));
   for (std::int32_t i = 0; i < std::ssize(buffers_); ++i) {
     const Tensor& tensor = plan_.graph().tensors[i];
-    if (const auto found = given.find(i); found != given.end()) {
-      upload(device_, tensor, buffers_[i], found->second);
+    if (given.contains(i)) {
+      device_.fill(buffers_[i], 0, tensor.bytes());
+      fill(i, place(i));
     } else if (buffers_[i] != nullptr && tensor.layout.extent == tensor.shape.elements()) {
       device_.fill(buffers_[i], nan_byte, tensor.bytes());
     } else if (buffers_[i] != nullptr) {
@@ -79,7 +91,7 @@ void IsolatedRun::run(const TensorValues& given, std::int32_t write_mode) {
     }
   }
   TensorValues before;
-  for (const auto& [index, values] : given) {
+  for (const std::int32_t index : given) {
     if (guard_bytes_ > 0 && plan_.graph().tensors[index].role == BH_INPUT) {
       before[index] = read(index);
     }
@@ -125,8 +137,8 @@ void IsolatedRun::enqueue(std::int32_t write_mode, std::vector<std::int32_t>* re
   plan_.run(run);
 }
 
-Values IsolatedRun::read(std::int32_t tensor) const {
-  return download(device_, plan_.graph().tensors[tensor], buffers_[tensor]);
+Placed IsolatedRun::place(std::int32_t tensor) const {
+  return {view_of(plan_.graph().tensors[tensor], buffers_[tensor]), &device_};
 }
 
 } // namespace bh::host

@@ -21,11 +21,15 @@ public:
   /// Runs once, from `given`. The workspace and the other outputs start as NaN, so that a value
   /// that is read or returned without being written shows.
   void run(const TensorValues& given, std::int32_t write_mode);
+  /// The same, where `fill` sets the tensors that are `given`.
+  void run(const std::set<std::int32_t>& given,
+           const std::function<void(std::int32_t, const Placed&)>& fill, std::int32_t write_mode);
   /// For timing: fills the inputs, padding included, with a repeating run of random values.
   void fill_with_noise();
   /// Enqueues another run on the same buffers. `ready` gets the gradients that the plan announces.
   void enqueue(std::int32_t write_mode, std::vector<std::int32_t>* ready = nullptr) const;
-  Values read(std::int32_t tensor) const;
+  Placed place(std::int32_t tensor) const;
+  Values read(std::int32_t tensor) const { return download(place(tensor)); }
 
 private:
   void* allocate(std::uint64_t bytes);

@@ -1,104 +1,169 @@
 #include "verify/oracle.hpp"
 
-#include "run/initial_values.hpp"
-#include "verify/compare.hpp"
-
-#include <bench_host/random.hpp>
-
-#include <cstring>
-#include <fstream>
+#include <bench_host/workspace.hpp>
 
 namespace bh::host {
-namespace {
 
-ValueSource nudged(const ValueSource& source, bh_dtype dtype, int draw) {
-  const double bound = resolution(dtype).first / 4;
-  return [=](std::size_t variable, std::int64_t first, std::int64_t count) {
-    Values values = source(variable, first, count);
-    const Values nudges =
-        random_values(random_bits(random_key(draw, "nudge"), variable), count, bound, first);
-    std::ranges::transform(values, nudges, values.begin(),
-                           [](double value, double by) { return value * (1 + by); });
-    return values;
+Oracle::Oracle(const OpenDevice& device, const std::filesystem::path& file)
+    : device_(device.get()), backend_(device, {file}), checker_(device, file),
+      state_(device_.allocate_zeroed(sizeof(bh_step_state))) {}
+
+std::shared_ptr<void> Oracle::allocate(std::uint64_t bytes) {
+  bytes = aligned(std::max<std::uint64_t>(bytes, 1));
+  Buffer buffer;
+  if (const auto fit = unused_.lower_bound(bytes);
+      fit != unused_.end() && fit->first <= 2 * bytes) {
+    bytes = fit->first;
+    buffer = std::move(unused_.extract(fit).mapped());
+  } else {
+    try {
+      buffer = device_.allocate(bytes);
+    } catch (const Error&) {
+      release_memory();
+      buffer = device_.allocate(bytes);
+    }
+  }
+  auto release = buffer.get_deleter();
+  return {buffer.release(), [this, bytes, release = std::move(release)](void* memory) {
+            unused_.emplace(bytes, Buffer(memory, release));
+          }};
+}
+
+void Oracle::release_memory() {
+  device_.synchronize();
+  unused_.clear();
+}
+
+Array Oracle::make(const Shape& shape, bh_dtype dtype) {
+  return {shape, dtype, allocate(shape.elements() * bh_dtype_bytes(dtype))};
+}
+
+Array Oracle::random(const Shape& shape, bh_dtype dtype, std::uint64_t key, double bound,
+                     double centre) {
+  Array made = make(shape, dtype);
+  bh_conversion filling{};
+  filling.from = dense_view(shape, dtype, nullptr);
+  filling.to = made.view();
+  filling.offset = centre;
+  filling.absolute_noise = bound;
+  filling.key = key;
+  checker_.convert(filling);
+  return made;
+}
+
+void Oracle::copy(const bh_view& from, const bh_view& to, const Scaling& scaling) const {
+  checker_.convert({0, from, to, 0, scaling.gain, scaling.noise, 0, 0, scaling.key});
+}
+
+Array Oracle::convert(const Array& from, bh_dtype dtype, const Scaling& scaling) {
+  if (from.dtype == dtype && scaling.gain == 1 && scaling.noise == 0) {
+    return from;
+  }
+  Array made = make(from.shape, dtype);
+  copy(from.view(), made.view(), scaling);
+  return made;
+}
+
+void Oracle::add(const Array& sum, const Array& term, double gain) const {
+  bh_view from = term.view();
+  if (term.shape != sum.shape) {
+    from = {from.data, from.dtype, {sum.shape.n, sum.shape.c, sum.shape.h, sum.shape.w}, {0, 1}};
+  }
+  checker_.convert({0, from, sum.view(), 1, gain, 0, 0, 0, 0});
+}
+
+const Device& Oracle::carrier(const Placed& other) const {
+  return other.device != nullptr ? *other.device : device_;
+}
+
+Array Oracle::fetch(const Placed& from) {
+  Array made = make(shape_of(from.view), static_cast<bh_dtype>(from.view.dtype));
+  bh_view source = from.view;
+  std::shared_ptr<void> staged;
+  if (from.device != &device_) {
+    staged = allocate(bytes_spanned(source));
+    carrier(from).copy_now(staged.get(), source.data, bytes_spanned(source));
+    source.data = staged.get();
+  }
+  copy(source, made.view(), {from.gain});
+  return made;
+}
+
+void Oracle::store(const Array& from, const Placed& to) {
+  if (to.device == &device_) {
+    copy(from.view(), to.view);
+    return;
+  }
+  const std::uint64_t bytes = bytes_spanned(to.view);
+  const std::shared_ptr<void> staged = allocate(bytes);
+  bh_view target = to.view;
+  target.data = staged.get();
+  device_.fill(staged.get(), 0, bytes);
+  copy(from.view(), target);
+  carrier(to).copy_now(to.view.data, staged.get(), bytes);
+}
+
+Array Oracle::upload(const Shape& shape, const Values& values) {
+  Array made = make(shape, BH_F64);
+  device_.copy_now(made.data.get(), values.data(), values.size() * sizeof(double));
+  return made;
+}
+
+Values Oracle::download(const Array& array) {
+  Values values(array.shape.elements());
+  device_.copy_now(values.data(), convert(array, BH_F64).data.get(),
+                   values.size() * sizeof(double));
+  return values;
+}
+
+bh_comparison Oracle::compare(const Array& actual, const Array& expected) const {
+  return checker_.compare(actual.view(), expected.view());
+}
+
+double Oracle::sum_of_squares(const Array& array) const {
+  return compare({array.shape, array.dtype}, array).expected_squares;
+}
+
+double Oracle::sum_of_squares(const Placed& tensor) {
+  if (tensor.device != &device_) {
+    return sum_of_squares(fetch(tensor));
+  }
+  bh_view zeros = tensor.view;
+  zeros.data = nullptr;
+  return checker_.compare(zeros, tensor.view).expected_squares;
+}
+
+std::vector<Array> Oracle::run(Node node, const std::vector<Array>& inputs,
+                               const std::vector<Shape>& output_shapes, std::uint64_t cursor) {
+  Graph graph;
+  std::vector<void*> buffers;
+  const auto bind = [&](const Array& array, std::int32_t role) {
+    buffers.push_back(array.data.get());
+    return graph.add({"", array.shape, BH_F64, BH_PLAIN, role});
   };
-}
-
-} // namespace
-
-ValueSource weights_for_step(const Network& network, std::uint64_t seed, int step) {
-  return conditioned_values(network, random_bits(random_key(seed, "check"), step));
-}
-
-Oracle compute_oracle(const OpenBackend& backend, Workload workload, const Dataset& data,
-                      Progress& progress, AmpPolicy types, double loss_scale, int draw) {
-  workload.amp = types;
-  workload.compile_flags = oracle_flags;
-  Executor executor(backend, workload, data);
-  const BatchPlan& plan = executor.full_plan();
-  const std::vector<Variable>& variables = plan.network.variables;
-  Oracle oracle(checked_steps);
-  for (int step = 0; step < checked_steps; ++step) {
-    progress.update("computing the oracle", step, checked_steps);
-    const ValueSource weights = weights_for_step(plan.network, workload.seed, step);
-    executor.model().load(draw > 0 ? nudged(weights, types.dtype, draw) : weights);
-    executor.edit_state([&](bh_step_state& state) {
-      state.loss_scale = static_cast<float>(loss_scale);
-      state.loss_sum = 0;
-    });
-    for (std::int64_t batch = 0; batch < workload.accumulate_steps; ++batch) {
-      executor.enqueue(plan, batch == 0 ? BH_OVERWRITE : BH_ADD);
-    }
-    oracle[step] = read_results(executor, plan.network, loss_scale);
-    for (std::size_t i = 0; i < variables.size(); ++i) {
-      Values& values = oracle[step].values.emplace_back();
-      if (variables[i].gradient >= 0) {
-        values = executor.model().unscaled_gradient(i, loss_scale);
-        workload.team->average(values);
-      } else if (!variables[i].trainable()) {
-        values = executor.model().value(i);
-      }
-    }
+  std::vector<Array> outputs;
+  node.inputs.clear();
+  node.outputs.clear();
+  for (const Array& input : inputs) {
+    node.inputs.push_back(bind(input, BH_INPUT));
   }
-  return oracle;
-}
-
-void write_oracle(const Oracle& oracle, const std::filesystem::path& path) {
-  std::ofstream file(path, std::ios::binary);
-  const auto write = [&](const Values& values) {
-    std::vector<float> narrow(values.size());
-    std::ranges::transform(values, narrow.begin(), convert<float, double>);
-    file.write(reinterpret_cast<const char*>(narrow.data()), std::ssize(narrow) * 4);
-  };
-  for (const OracleStep& step : oracle) {
-    write(step.output.empty() ? Values{step.loss} : step.output);
-    write(step.input_gradient);
-    std::ranges::for_each(step.values, write);
+  for (const Shape& shape : output_shapes) {
+    node.outputs.push_back(bind(outputs.emplace_back(make(shape, BH_F64)), BH_OUTPUT));
   }
-  if (!file.flush()) {
-    throw Error(std::string("cannot write to the temporary folder: ") + std::strerror(errno));
+  if (node.op == "dropout") {
+    device_.copy_now(offset_by(state_.get(), offsetof(bh_step_state, cursor)), &cursor,
+                     sizeof cursor);
   }
-}
-
-Oracle read_oracle(const std::filesystem::path& path, const Network& network) {
-  std::ifstream file(path, std::ios::binary);
-  const auto read = [&](std::int32_t tensor) {
-    const std::int64_t count = tensor >= 0 ? network.tensor(tensor).shape.elements() : 0;
-    std::vector<float> narrow(count);
-    if (!file.read(reinterpret_cast<char*>(narrow.data()), count * 4)) {
-      throw Error("the oracle does not fit the model. Was the model file changed during the run?");
-    }
-    return Values(narrow.begin(), narrow.end());
-  };
-  Oracle oracle(checked_steps);
-  for (OracleStep& step : oracle) {
-    step.loss = network.loss >= 0 ? read(network.loss)[0] : 0;
-    step.output = read(network.loss < 0 ? network.output : -1);
-    step.input_gradient = read(network.input_gradient);
-    for (const Variable& variable : network.variables) {
-      step.values.push_back(read(variable.trainable() ? variable.gradient : variable.tensor));
-    }
-  }
-  return oracle;
+  graph.nodes.push_back(std::move(node));
+  const CompiledPlan plan = backend_.compile(std::move(graph), BH_UNTIMED);
+  const std::shared_ptr<void> workspace = allocate(plan.info().workspace_bytes);
+  bh_run call{};
+  call.buffers = buffers.data();
+  call.workspace = workspace.get();
+  call.state = static_cast<bh_step_state*>(state_.get());
+  call.stream = device_.stream();
+  plan.run(call);
+  return outputs;
 }
 
 } // namespace bh::host

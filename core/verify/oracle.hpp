@@ -1,50 +1,79 @@
-// The results that every cell of one workload is checked against.
+// fp64 arithmetic on tensors that stay on the oracle's device.
 #pragma once
 
-#include "run/executor.hpp"
-#include "run/progress.hpp"
+#include "loader/open_backend.hpp"
+#include "loader/open_checker.hpp"
+#include "run/tensor_io.hpp"
 
 namespace bh::host {
 
-inline constexpr int checked_steps = 2;
+/// A dense channels-last tensor. Copies share its memory, and none may outlive its oracle.
+struct Array {
+  Shape shape;
+  bh_dtype dtype = BH_F64;
+  std::shared_ptr<void> data = {};
 
-/// How a backend is asked for a plan that others are held to.
-inline constexpr std::uint32_t oracle_flags = BH_UNFUSED | BH_UNTIMED | BH_DETERMINISTIC;
-
-struct OracleStep {
-  double loss = 0;
-  Values output;         ///< Where the task has no loss.
-  Values input_gradient; ///< Where it was asked for.
-  /// By variable: a parameter's gradient, if any, averaged over the ranks, or a running statistic
-  /// after the step.
-  std::vector<Values> values;
+  bh_view view() const { return dense_view(shape, dtype, data.get()); }
 };
 
-using Oracle = std::vector<OracleStep>;
+/// By tensor index.
+using Arrays = std::map<std::int32_t, Array>;
 
-/// Each step starts from weights of its own, so that the oracle depends on no cell's update.
-ValueSource weights_for_step(const Network& network, std::uint64_t seed, int step);
+/// x becomes x * (gain + noise * r), where r is uniform in [-1, 1) and drawn by `key`.
+struct Scaling {
+  double gain = 1;
+  double noise = 0;
+  std::uint64_t key = 0;
+};
 
-/// Reads what a step left in an executor or a subject, apart from the variables. The loss's sum
-/// must have been zero before.
-OracleStep read_results(auto& source, const Network& network, double loss_scale) {
-  const Workload& workload = source.workload();
-  return {source.read_state().loss_sum /
-              static_cast<double>(workload.accumulate_steps * workload.input.n),
-          network.loss < 0 ? source.output() : Values(),
-          network.input_gradient >= 0 ? source.unscaled_input_gradient(loss_scale) : Values(),
-          {}};
-}
+class Oracle {
+public:
+  /// `file` is a plugin with an fp64 backend and a checker for `device`.
+  Oracle(const OpenDevice& device, const std::filesystem::path& file);
 
-/// Runs `workload` in fp64, or with its tensors stored as `types` says, under `loss_scale`. A
-/// `draw` above 0 moves the weights by up to a quarter of a rounding, so that close calls fall
-/// anew.
-Oracle compute_oracle(const OpenBackend& backend, Workload workload, const Dataset& data,
-                      Progress& progress, AmpPolicy types = {0, BH_F64}, double loss_scale = 1,
-                      int draw = 0);
+  const OpenBackend& backend() const { return backend_; }
+  const OpenChecker& checker() const { return checker_; }
 
-/// For passing an oracle between the processes of one run. Values are kept as fp32.
-void write_oracle(const Oracle& oracle, const std::filesystem::path& path);
-Oracle read_oracle(const std::filesystem::path& path, const Network& network);
+  /// Its values are not set.
+  Array make(const Shape& shape, bh_dtype dtype);
+  /// Uniform within `bound` of `centre`.
+  Array random(const Shape& shape, bh_dtype dtype, std::uint64_t key, double bound,
+               double centre = 0);
+  /// `from` itself, if that changes nothing.
+  Array convert(const Array& from, bh_dtype dtype, const Scaling& scaling = {});
+  /// `term` may have one value for each channel.
+  void add(const Array& sum, const Array& term, double gain = 1) const;
+
+  /// A copy of a tensor on any device.
+  Array fetch(const Placed& from);
+  /// Leaves the padding of `to` zero, if it was.
+  void store(const Array& from, const Placed& to);
+  Array upload(const Shape& shape, const Values& values);
+  Values download(const Array& array);
+
+  bh_comparison compare(const Array& actual, const Array& expected) const;
+  /// Not finite if an element is not.
+  double sum_of_squares(const Placed& tensor);
+  double sum_of_squares(const Array& array) const;
+
+  /// Runs one node on fp64 `inputs`. `cursor` is the number of the batch's first sample.
+  std::vector<Array> run(Node node, const std::vector<Array>& inputs,
+                         const std::vector<Shape>& output_shapes, std::uint64_t cursor = 0);
+
+  /// Returns the memory that it keeps for reuse to the device.
+  void release_memory();
+
+private:
+  std::shared_ptr<void> allocate(std::uint64_t bytes);
+  void copy(const bh_view& from, const bh_view& to, const Scaling& scaling = {}) const;
+  /// The device that can copy between `other` and this one.
+  const Device& carrier(const Placed& other) const;
+
+  const Device& device_;
+  OpenBackend backend_;
+  OpenChecker checker_;
+  Buffer state_;
+  std::multimap<std::uint64_t, Buffer> unused_; // By size. A GPU's own allocator waits for it.
+};
 
 } // namespace bh::host

@@ -56,6 +56,18 @@ BOOST_AUTO_TEST_CASE(check_names_each_fault_and_the_command_that_repeats_it) {
   BOOST_TEST(mentions(run("check \"$FAULTY/idle.so\" --filter steps/fp32").out, "the update of"));
 }
 
+BOOST_AUTO_TEST_CASE(check_finds_a_convolution_that_takes_the_height_for_the_width) {
+  for (const char* op : {"conv", "conv_backward_data", "conv_backward_weights"}) {
+    for (const char* attribute : {"stride", "pad", "dilation"}) {
+      const Outcome outcome = run(fmt::format(
+          "check \"$FAULTY/planted_cpu.so\" --set backend.plans=all --set backend.fault=height "
+          "--set backend.op={0} --set backend.attribute={1} --filter '^{0}/(fp32|bf16)$'",
+          op, attribute));
+      BOOST_TEST(mentions(outcome.out, "0 passed, 0 not supported (-), 2 failed"));
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_file_that_cannot_be_loaded_says_why) {
   write("junk.so", "not a library");
   for (const auto& [file, reason] : std::map<std::string, std::string>{

@@ -55,26 +55,20 @@ BOOST_AUTO_TEST_CASE(settings_that_the_task_cannot_use_are_refused) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(faults_that_only_the_whole_graph_has_are_found_in_every_task) {
+BOOST_AUTO_TEST_CASE(faults_in_the_wiring_and_in_the_inputs_gradient_are_found) {
   const std::string faulty =
       "runs/small.yaml --plugin-dir \"$FAULTY\" --out r --force --set backend=faulty ";
   BOOST_TEST(run(faulty + "--set backend.fault=wiring --set task=inference").code == 1);
-  BOOST_TEST(mentions(cells()[0]["reason"], "the output in step 1"));
+  BOOST_TEST(mentions(cells()[0]["reason"], "(add by fp64 loop) in step 1"));
   BOOST_TEST(
       run(faulty + "--set backend.fault=input --set task=forward_backward --set input_grad=true")
           .code == 1);
-  BOOST_TEST(mentions(cells()[0]["reason"], "the gradient of the input in step 1"));
+  BOOST_TEST(mentions(cells()[0]["reason"], "input.grad from stem (conv_backward_data"));
 }
 
-BOOST_AUTO_TEST_CASE(an_fp32_oracle_is_named_and_never_checks_itself) {
-  if (!built_plugins().find("backend", "onednn")->unavailable.empty()) {
-    BOOST_TEST(run("runs/small.yaml --set oracle=fp32").code == 1);
-    return;
-  }
-  const Outcome outcome =
-      run("runs/small.yaml --out r --set oracle=fp32 --set 'matrix.backend=[reference,onednn]'");
-  BOOST_TEST(mentions(outcome.out, "Verified against the unfused fp32 plan of onednn: 1 of 2"));
-  BOOST_TEST(mentions(cells()[1]["reason"], "the very plan"));
+BOOST_AUTO_TEST_CASE(every_choice_of_oracle_gives_fp64) {
+  const Outcome outcome = run("runs/small.yaml --out r --set 'matrix.oracle=[auto,fp64,fp32]'");
+  BOOST_TEST(mentions(outcome.out, "Verified against the fp64 reference: 3 of 3 cells"));
 }
 
 BOOST_AUTO_TEST_CASE(a_profile_on_the_cpu_has_ops_layers_and_a_trace) {

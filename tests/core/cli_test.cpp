@@ -25,7 +25,7 @@ BOOST_AUTO_TEST_CASE(a_planted_fault_costs_its_own_cell_and_is_named) {
       {"border", "wrong", "(conv_backward_data"},
       {"gradient", "wrong", "from shortcut (conv_backward_weights"},
       {"tf32", "wrong", "from stem (conv by"},
-      {"nan", "wrong", "global_avg_pool (avg_pool by fp64 loop) is not finite"},
+      {"nan", "wrong", "global_avg_pool (avg_pool by fp64 loop) in step 1 is not finite"},
       {"mask", "wrong", "(relu_backward"},
       {"whole", "wrong", "in step 1 is off by 0.25"},
       {"crash", "failed", "crashed (Segmentation fault)"},
@@ -48,7 +48,7 @@ BOOST_AUTO_TEST_CASE(a_planted_fault_costs_its_own_cell_and_is_named) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_sensitive_network_is_judged_by_what_rounding_does_to_the_reference) {
+BOOST_AUTO_TEST_CASE(a_sensitive_network_is_verified_and_its_error_reported) {
   write("nets/small.yaml", R"(
     input: [3, 32, 32]
     classes: 10
@@ -56,10 +56,11 @@ BOOST_AUTO_TEST_CASE(a_sensitive_network_is_judged_by_what_rounding_does_to_the_
     layers: [stage: {repeat: 4}, linear: {out: 32}, relu, linear: {out: classes}])");
   const Outcome outcome = run("runs/small.yaml --set precision=bf16 --out r");
   BOOST_TEST(outcome.code == 0, outcome.out);
-  BOOST_TEST(mentions(outcome.out, "even in the oracle"));
+  BOOST_TEST(cells()[0]["verified"].get<bool>());
+  BOOST_TEST(cells()[0]["verification"]["error"].get<double>() > 0.05);
 }
 
-BOOST_AUTO_TEST_CASE(a_network_without_batch_norm_passes_at_the_usual_tolerance) {
+BOOST_AUTO_TEST_CASE(a_network_without_batch_norm_is_verified) {
   write("nets/small.yaml", R"(
     input: [3, 16, 16]
     classes: 10
@@ -68,17 +69,35 @@ BOOST_AUTO_TEST_CASE(a_network_without_batch_norm_passes_at_the_usual_tolerance)
       stage: {layers: [unit: {repeat: 4}, max_pool: {kernel: 2}]}
     layers: [stage: {repeat: 3}, linear: {out: 32}, relu, linear: {out: classes}])");
   BOOST_TEST(run("runs/small.yaml --set precision=bf16 --out r").code == 0);
-  BOOST_TEST(!cells()[0]["verification"].contains("rounding_noise"));
+  BOOST_TEST(cells()[0]["verified"].get<bool>());
 }
 
-BOOST_AUTO_TEST_CASE(a_gamma_that_a_later_batch_norm_undoes_needs_no_allowance) {
+BOOST_AUTO_TEST_CASE(a_gamma_that_a_later_batch_norm_undoes_is_verified) {
   write("nets/small.yaml", R"(
     input: [3, 16, 16]
     classes: 10
     layers: [conv: {out: 16, kernel: 3}, batch_norm, relu, max_pool: {kernel: 2}, batch_norm,
              linear: {out: classes}])");
   BOOST_TEST(run("runs/small.yaml --set amp=O1 --out r").code == 0);
-  BOOST_TEST(!cells()[0]["verification"].contains("rounding_noise"));
+  BOOST_TEST(cells()[0]["verified"].get<bool>());
+}
+
+BOOST_AUTO_TEST_CASE(a_cell_that_rounding_leaves_no_room_to_judge_is_timed_without_a_verdict) {
+  write("nets/small.yaml", R"(
+    input: [3, 8, 8]
+    classes: 10
+    blocks: {unit: {layers: [conv: {out: 8, kernel: 3, pad: 1}, batch_norm, silu]}}
+    layers: [unit: {repeat: 100}, linear: {out: classes}])");
+  const Outcome outcome = run("runs/small.yaml --plugin-dir \"$FAULTY\" --out r --set task=forward "
+                              "--set precision=bf16 --set 'matrix.backend=[reference,planted_cpu]'");
+  BOOST_TEST(outcome.code == 0, outcome.out);
+  BOOST_TEST(mentions(outcome.out, "as rounding leaves no room"));
+  BOOST_TEST(cells()[0]["verified"].get<bool>()); // Its groups can be seen.
+  const Json hidden = cells()[1];
+  BOOST_TEST(!hidden["verified"].get<bool>());
+  BOOST_TEST(mentions(hidden["verification"]["inconclusive"], "the output"));
+  BOOST_TEST(hidden["verification"]["seconds"].get<double>() > 0);
+  BOOST_TEST(text_of(hidden["versus"]["baseline"]["verdict"]) == "none");
 }
 
 BOOST_AUTO_TEST_CASE(an_optimizer_that_does_not_keep_its_rule_is_wrong) {

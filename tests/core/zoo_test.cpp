@@ -4,7 +4,7 @@
 #include "results/json.hpp"
 #include "run/initial_values.hpp"
 #include "support/rig.hpp"
-#include "verify/compare.hpp"
+#include "support/errors.hpp"
 #include "verify/isolated_run.hpp"
 
 #include <boost/test/data/test_case.hpp>

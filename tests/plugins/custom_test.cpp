@@ -56,7 +56,7 @@ void check_network(GroupChecker& checker, const OpenCell& tested, const Workload
   const CompiledPlan plan = tested.backend.compile(workload.network(workload.input.n).graph, flags);
   for (const Group& group : plan.info().groups) {
     if ((group.flags & BH_GROUP_VIEW) == 0 && checked.emplace(group.nodes, group.engine).second) {
-      checker.check_nodes(plan, group.nodes, &group.engine);
+      checker.check_nodes(plan, group.nodes);
     }
   }
 }
@@ -81,7 +81,7 @@ BOOST_DATA_TEST_CASE(every_candidate_matches_the_reference,
                         : precision == "bf16" ? AmpPolicy{3, BH_BF16}
                                               : AmpPolicy{};
   const Workload workload{Model(parse_yaml(ragged_network, "ragged")), {5, 3, 21, 19}, 5, amp};
-  const OpenCell oracle(small_cell("reference"));
+  CpuOracle cpu;
   // On so few, blocks stay for several tiles.
   const int multiprocessors = kernels == "wgmma" || precision == "bf16" ? 2 : 0;
   Checked checked;
@@ -90,7 +90,7 @@ BOOST_DATA_TEST_CASE(every_candidate_matches_the_reference,
     const OpenCell tested(
         small_cell(fmt::format("{{name: custom, kernels: {}, candidate: {}, multiprocessors: {}}}",
                                kernels, candidate, multiprocessors)));
-    GroupChecker checker(tested.backend, oracle.backend);
+    GroupChecker checker(tested.backend, cpu.oracle);
     known = checked.size();
     check_network(checker, tested, workload, precision == "tf32" ? BH_ALLOW_TF32 : 0, checked);
     BOOST_REQUIRE_MESSAGE(checker.worst().passed(), checker.worst().text());
@@ -103,7 +103,7 @@ BOOST_DATA_TEST_CASE(every_candidate_matches_the_reference,
 }
 
 BOOST_AUTO_TEST_CASE(seeded_random_windows_match_the_reference) {
-  const OpenCell oracle(small_cell("reference"));
+  CpuOracle cpu;
   for (std::uint64_t seed = 0; seed < 80; ++seed) {
     std::uint64_t counter = 0;
     const auto up_to = [&](std::uint64_t most) {
@@ -130,7 +130,7 @@ BOOST_AUTO_TEST_CASE(seeded_random_windows_match_the_reference) {
     const OpenCell tested(
         small_cell(tested_backend(), {fmt::format("backend.candidate={}", up_to(40)),
                                       fmt::format("backend.multiprocessors={}", up_to(3) - 1)}));
-    GroupChecker checker(tested.backend, oracle.backend);
+    GroupChecker checker(tested.backend, cpu.oracle);
     Checked checked;
     check_network(checker, tested, {Model(parse_yaml(text, "random")), input, 2, amp}, 0, checked);
     BOOST_REQUIRE_MESSAGE(checker.worst().passed(), text << ": " << checker.worst().text());
@@ -139,8 +139,8 @@ BOOST_AUTO_TEST_CASE(seeded_random_windows_match_the_reference) {
 
 BOOST_AUTO_TEST_CASE(a_stride_beyond_tma_takes_a_general_kernel) {
   const OpenCell tested(small_cell("custom"));
-  const OpenCell oracle(small_cell("reference"));
-  GroupChecker checker(tested.backend, oracle.backend);
+  CpuOracle cpu;
+  GroupChecker checker(tested.backend, cpu.oracle);
   const Model model(parse_yaml("{input: [1, 1, 1], classes: 2, layers: [conv: {out: 24, kernel: 2, "
                                "stride: 9}, linear: {out: 2}]}",
                                "strided"));

@@ -1,6 +1,7 @@
 // The tested backend's device, and the optimizer that runs on it.
 #include "support/rig.hpp"
-#include "verify/compare.hpp"
+#include "support/errors.hpp"
+#include "verify/update_rules.hpp"
 
 #include <boost/test/data/test_case.hpp>
 
@@ -163,8 +164,9 @@ BOOST_AUTO_TEST_CASE(optimizers_and_their_stated_rules_give_pytorchs_values) {
     const Instance optimizer = instantiate(table.create, table.destroy, &device.raw(),
                                            RawOptions(use.options).get(), &trainables);
     upload(device, tensor(BH_F32), weight.get(), Values(4104, 1));
-    Values by_rule{1};
-    Values rule_state;
+    // By the plugin's rule and by the host's.
+    std::array by_rule{1.0, 1.0};
+    std::array<std::array<double, known_rule_state>, 2> states{};
     for (std::uint64_t step = 0; step < 3; ++step) {
       const double value = 0.5 * std::pow(-0.5, step);
       upload(device, tensor(BH_F16), gradient.get(), Values(4104, 64 * value));
@@ -173,12 +175,18 @@ BOOST_AUTO_TEST_CASE(optimizers_and_their_stated_rules_give_pytorchs_values) {
         state.loss_scale = 64;
       });
       call(table.step, optimizer.get(), rig.executor.device_state(), device.stream());
-      rig.trainer.apply_rule(step, by_rule, {value}, rule_state);
+      const auto rule_step = [&](std::size_t i) {
+        return bh_rule_step{sizeof(bh_rule_step), 1,      step,            rig.trainer.learning_rate(),
+                            &by_rule.at(i),       &value, states[i].data()};
+      };
+      rig.trainer.apply_rule(rule_step(0));
+      known_rule(rig.trainer.optimizer_use())(rule_step(1));
       const Values weights = download(device, tensor(BH_F32), weight.get());
       BOOST_TEST(worst_element_error(weights, Values(4104, vector.expected[step])) < 3e-7);
       BOOST_TEST(download(device, tensor(BH_F16), copy.get()) ==
                  Values(4104, round_to(BH_F16, weights[0])));
       BOOST_TEST(std::abs(by_rule[0] - vector.expected[step]) < 1e-9);
+      BOOST_TEST(std::abs(by_rule[1] - vector.expected[step]) < 1e-9);
     }
   }
 }

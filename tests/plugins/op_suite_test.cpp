@@ -37,11 +37,15 @@ bool refuses(const std::string& level) {
   return true;
 }
 
-StepFindings check_against_reference(Rig& rig) {
-  const OpenCell oracle(small_cell("reference"));
-  Progress silent;
-  return check_steps(rig.trainer, compute_oracle(oracle.backend, rig.executor.workload(),
-                                                 small_data(rig.cell), silent));
+/// Throws at a fault. It looks at the step's results alone, and then at each of its groups.
+Findings check_against_reference(Rig& rig) {
+  CpuOracle cpu;
+  const Dataset images = small_data(rig.cell);
+  Findings findings;
+  for (const bool inspects : {false, true}) {
+    StepChecker(rig.trainer, cpu.oracle, images, findings, inspects).check_first();
+  }
+  return findings;
 }
 
 /// Layers that branch and join at random, in whatever patterns a backend may try to fuse.
@@ -82,9 +86,9 @@ BOOST_DATA_TEST_CASE(every_group_and_every_node_matches_the_reference,
     return;
   }
   const OpenCell tested(small_cell(tested_backend(), every_layer(level, channels, 5)));
-  const OpenCell oracle(small_cell("reference"));
+  CpuOracle cpu;
   const Workload workload = workload_of(tested.cell.settings);
-  GroupChecker checker(tested.backend, oracle.backend);
+  GroupChecker checker(tested.backend, cpu.oracle);
   for (const Use use : {Use::step, Use::evaluation}) {
     const CompiledPlan plan =
         tested.backend.compile(workload.network(5, use).graph, workload.compile_flags | BH_UNTIMED);
@@ -104,8 +108,8 @@ BOOST_DATA_TEST_CASE(every_group_and_every_node_matches_the_reference,
 
 BOOST_AUTO_TEST_CASE(seeded_random_convolutions_match_the_reference) {
   const OpenCell tested(small_cell(tested_backend()));
-  const OpenCell oracle(small_cell("reference"));
-  GroupChecker checker(tested.backend, oracle.backend);
+  CpuOracle cpu;
+  GroupChecker checker(tested.backend, cpu.oracle);
   for (std::uint64_t seed = 0; seed < 60; ++seed) {
     std::uint64_t counter = 0;
     const auto up_to = [&](std::uint64_t most) {
@@ -128,17 +132,16 @@ BOOST_AUTO_TEST_CASE(seeded_random_convolutions_match_the_reference) {
 
 BOOST_AUTO_TEST_CASE(seeded_random_networks_pass_both_checks) {
   const TempFolder folder;
-  const OpenCell oracle(small_cell("reference"));
+  CpuOracle cpu;
   for (std::uint64_t seed = 0; seed < 25; ++seed) {
     const std::string text = random_network(seed);
     Rig rig({"model=\"" + folder.write("m.yaml", text).string() + "\""});
-    GroupChecker checker(rig.backend, oracle.backend);
+    GroupChecker checker(rig.backend, cpu.oracle);
     Progress silent;
     checker.check_plan(rig.executor.full_plan().plan, silent);
     BOOST_TEST(checker.worst().passed(), text << ": " << checker.worst().text());
-    const StepFindings findings = check_against_reference(rig);
-    BOOST_TEST(!findings.fault(),
-               text << ": " << (findings.fault() ? findings.fault()->text() : ""));
+    const Findings findings = check_against_reference(rig);
+    BOOST_TEST(findings.inconclusive.empty(), text << ": " << findings.inconclusive);
   }
 }
 
@@ -150,9 +153,9 @@ BOOST_DATA_TEST_CASE(whole_steps_match_the_oracle,
   Rig rig({"model.width=24", "input=[3, 16, 16]", "amp=" + std::string(level, 2),
            std::string("precision=") + (level + 3), std::string("grad_reset=") + reset,
            "accumulate_steps=2", "augment=true"});
-  const StepFindings findings = check_against_reference(rig);
+  const Findings findings = check_against_reference(rig);
   BOOST_TEST(findings.gradient.error > 0);
-  BOOST_TEST(!findings.fault(), (findings.fault() ? findings.fault()->text() : ""));
+  BOOST_TEST(findings.inconclusive.empty(), findings.inconclusive);
 }
 
 BOOST_DATA_TEST_CASE(adam_keeps_its_rule_in_whole_steps,
@@ -160,15 +163,15 @@ BOOST_DATA_TEST_CASE(adam_keeps_its_rule_in_whole_steps,
                      name) {
   Rig rig({"model.width=24", "input=[3, 16, 16]", std::string("amp=") + amp,
            fmt::format("optimizer={{name: {}, weight_decay: 0.01}}", name)});
-  const StepFindings findings = check_against_reference(rig);
+  const Findings findings = check_against_reference(rig);
   BOOST_TEST(findings.update.error > 0);
-  BOOST_TEST(!findings.fault(), (findings.fault() ? findings.fault()->text() : ""));
+  BOOST_TEST(findings.inconclusive.empty(), findings.inconclusive);
 }
 
 BOOST_DATA_TEST_CASE(a_network_of_every_layer_matches_the_oracle, data::make({35, 72}), channels) {
   Rig rig(every_layer("O0 fp32", channels, 9));
-  const StepFindings findings = check_against_reference(rig);
-  BOOST_TEST(!findings.fault(), (findings.fault() ? findings.fault()->text() : ""));
+  const Findings findings = check_against_reference(rig);
+  BOOST_TEST(findings.inconclusive.empty(), findings.inconclusive);
 }
 
 BOOST_DATA_TEST_CASE(every_task_passes_both_checks,
@@ -180,37 +183,14 @@ BOOST_DATA_TEST_CASE(every_task_passes_both_checks,
                          {"task=forward_backward", "loss=sum", "accumulate_steps=2"}}[task];
   sets.insert(sets.end(), {"model.width=24", "input=[3, 16, 16]", std::string("amp=") + amp});
   Rig rig(sets);
-  const OpenCell oracle(small_cell("reference"));
-  GroupChecker checker(rig.backend, oracle.backend);
+  CpuOracle cpu;
+  GroupChecker checker(rig.backend, cpu.oracle);
   Progress silent;
   checker.check_plan(rig.executor.full_plan().plan, silent);
   BOOST_TEST(checker.worst().passed(), checker.worst().text());
-  const StepFindings findings = check_against_reference(rig);
+  const Findings findings = check_against_reference(rig);
   BOOST_TEST((task < 2 ? findings.output : findings.gradient).error > 0);
-  BOOST_TEST(!findings.fault(), (findings.fault() ? findings.fault()->text() : ""));
-}
-
-BOOST_AUTO_TEST_CASE(the_unfused_fp32_plan_is_fit_to_be_an_oracle) {
-  Rig rig(every_layer("O0 fp32", 72, 9));
-  const OpenCell exact(small_cell("reference"));
-  const CompiledPlan plan =
-      rig.backend.compile(rig.executor.workload().network(9).graph, oracle_flags);
-  BOOST_TEST(plan.info().groups.size() == plan.graph().nodes.size());
-  GroupChecker checker(rig.backend, exact.backend);
-  Progress silent;
-  checker.check_plan(plan, silent);
-  BOOST_TEST(checker.worst().passed(), checker.worst().text());
-
-  Rig half({"model.width=24", "input=[3, 16, 16]", "amp=O1"});
-  GroupChecker delegating(half.backend, exact.backend);
-  delegating.delegate(rig.backend, 1'000'000);
-  delegating.check_plan(half.executor.full_plan().plan, silent);
-  BOOST_TEST(delegating.delegated() > 0U);
-  BOOST_TEST(delegating.worst().passed(), delegating.worst().text());
-  const StepFindings findings =
-      check_steps(half.trainer, compute_oracle(rig.backend, half.executor.workload(),
-                                               small_data(half.cell), silent, {0, BH_F32}));
-  BOOST_TEST(!findings.fault(), (findings.fault() ? findings.fault()->text() : ""));
+  BOOST_TEST(findings.inconclusive.empty(), findings.inconclusive);
 }
 
 // oneDNN 2.6's first choice for this shape writes past its scratch memory.

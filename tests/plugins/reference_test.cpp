@@ -1,9 +1,9 @@
 // The oracle against PyTorch in fp64. tests/data/make_pytorch_values.py makes the values.
 #include "results/json.hpp"
 #include "support/rig.hpp"
-#include "verify/compare.hpp"
+#include "support/errors.hpp"
 #include "verify/isolated_run.hpp"
-#include "verify/step_check.hpp"
+#include "verify/trial.hpp"
 
 #include "common/cpu/products.hpp"
 
@@ -93,13 +93,17 @@ BOOST_AUTO_TEST_CASE(three_sgd_steps_of_a_residual_network_agree_with_pytorch) {
 }
 
 BOOST_AUTO_TEST_CASE(each_draw_of_the_rounding_noise_is_another_of_the_same_size) {
-  const OpenCell exact(small_cell("reference", {"amp=O1"}));
-  const Workload workload = workload_of(exact.cell.settings);
-  const Dataset images = small_data(exact.cell);
-  Progress silent;
-  const Oracle oracle = compute_oracle(exact.backend, workload, images, silent);
+  CpuOracle cpu;
+  const Cell cell = small_cell("reference", {"amp=O1"});
+  const Workload workload = workload_of(cell.settings);
+  const StepGraphs graphs(cpu.oracle, workload, Use::step, {8});
+  Trial trial = make_trial(graphs, workload, small_data(cell), ProbeKind::quiet, 0);
+  trial.loss_scale = 256;
+  const auto gradient = [&](Arithmetic arithmetic) {
+    return cpu.oracle.download(trial.compute(arithmetic).at(graphs.network().variables[0].gradient));
+  };
   const auto noise = [&](int draw) {
-    return rounding_noise(exact.backend, workload, images, oracle, silent, draw);
+    return relative_error(gradient({Arithmetic::Kind::rounded, draw}), gradient({}));
   };
   const std::set<double> draws{noise(0), noise(1), noise(2), noise(2)};
   BOOST_TEST(draws.size() == 3U);

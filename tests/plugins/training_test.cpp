@@ -2,7 +2,7 @@
 #include "run/initial_values.hpp"
 #include "run/timing.hpp"
 #include "support/rig.hpp"
-#include "verify/compare.hpp"
+#include "support/errors.hpp"
 
 #include <boost/test/data/test_case.hpp>
 
@@ -50,6 +50,21 @@ BOOST_AUTO_TEST_CASE(an_epoch_covers_every_sample_under_a_cosine) {
   BOOST_TEST(
       relative_error({epochs[0].learning_rate, epochs[1].learning_rate, epochs[2].learning_rate},
                      {0.1, 0.075, 0.025}) < 1e-12);
+}
+
+// Without batch norm, it does not matter how an update's samples are divided.
+BOOST_DATA_TEST_CASE(an_epochs_last_update_weighs_its_samples_alike, data::make({12, 14}), images) {
+  const TempFolder folder;
+  const std::string model = folder.write(
+      "m.yaml", "{input: [3, 4, 4], classes: 3, layers: [linear: {out: 8}, relu, linear: {out: 3}]}");
+  const auto trained = [&](int batch, int batches) {
+    Rig rig({"model=\"" + model + '"', "batch=" + std::to_string(batch),
+             "accumulate_steps=" + std::to_string(batches)},
+            images);
+    rig.train_briefly();
+    return rig.parameters();
+  };
+  BOOST_TEST(relative_error(trained(4, 2), trained(8, 1)) < 1e-6);
 }
 
 BOOST_DATA_TEST_CASE(resets_give_the_same_bits_as_set_to_none,

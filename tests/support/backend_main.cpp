@@ -1,4 +1,5 @@
 // backend_tests [Boost.Test options] -- BACKEND, which is a name or {name: NAME, options...}.
+// BACKEND may follow a number, which multiplies the count of seeded cases that take one.
 // Exits with 77 where that backend cannot run.
 
 #include "support/rig.hpp"
@@ -14,7 +15,16 @@ std::string& backend_name() {
   return name;
 }
 
+double& effort() {
+  static double factor = 1;
+  return factor;
+}
+
 } // namespace
+
+std::uint64_t seeded_cases(std::uint64_t usual) {
+  return std::llround(effort() * static_cast<double>(usual));
+}
 
 const std::string& tested_backend() { return backend_name(); }
 
@@ -23,6 +33,9 @@ const std::string& tested_backend() { return backend_name(); }
 int main(int argc, char** argv) {
   using namespace bh::host::test;
   backend_name() = argv[argc - 1];
+  if (argc > 2 && std::isdigit(static_cast<unsigned char>(*argv[argc - 2])) != 0) {
+    effort() = std::stod(argv[argc - 2]);
+  }
   std::smatch match;
   const bool has_options = std::regex_search(backend_name(), match, std::regex(R"(name: *(\w+))"));
   const auto* plugin = built_plugins().find("backend", has_options ? match[1] : backend_name());

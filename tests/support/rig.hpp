@@ -3,12 +3,16 @@
 
 #include "run/trainer.hpp"
 #include "run/training.hpp"
+#include "support/errors.hpp"
 #include "support/support.hpp"
+#include "verify/oracle.hpp"
 
 namespace bh::host::test {
 
 /// The backend that this run of backend_tests is about.
 const std::string& tested_backend();
+/// How many to run, if there are `usual` unless the command line asks for more.
+std::uint64_t seeded_cases(std::uint64_t usual);
 
 struct OpenCell {
   explicit OpenCell(Cell resolved)
@@ -27,6 +31,13 @@ inline Cell small_cell(const std::string& backend, const Names& sets = {}) {
                      sets)
       .cells.at(0);
 }
+
+/// `reference`, on the CPU.
+struct CpuOracle {
+  Cell cell = small_cell("reference");
+  OpenDevice device{cell.plugins.at("device"), 0};
+  Oracle oracle{device, cell.plugins.at("backend")};
+};
 
 inline auto has_graphs() {
   return boost::unit_test::precondition([](auto) {

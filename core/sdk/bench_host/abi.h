@@ -304,7 +304,7 @@ enum {
   BH_DETERMINISTIC = 2,  /* The same bits in every run and every process. */
   BH_UNTIMED = 4,        /* This plan's speed is not measured: tune it lightly. */
   BH_CHECK_OVERFLOW = 8, /* The loss scale is dynamic; see BH_PLAN_SETS_OVERFLOW. */
-  BH_UNFUSED = 16        /* This plan serves as an oracle: one node at a time, on one stream. */
+  BH_UNFUSED = 16        /* Reserved: the host does not set it. */
 };
 
 enum {

@@ -15,14 +15,6 @@ cudaDeviceProp select_gpu(const Device& device) {
   return cuda::device_properties(device.raw().index);
 }
 
-std::vector<Fusion> one_by_one(const Graph& graph) {
-  std::vector<Fusion> fusions(graph.nodes.size());
-  for (std::int32_t i = 0; i < std::ssize(fusions); ++i) {
-    fusions[i].core = i;
-  }
-  return fusions;
-}
-
 } // namespace
 
 GpuBackend::GpuBackend(const Device& device, Options options, Tails tails)
@@ -48,10 +40,9 @@ std::unique_ptr<Plan> GpuBackend::compile(Graph graph, std::uint32_t flags) {
   for (Tensor& tensor : graph.tensors) {
     accept(tensor);
   }
-  const bool fused = (flags & BH_UNFUSED) == 0;
   const int trials = static_cast<int>(options_.number("trials"));
-  const Views views = fused ? find_views(graph) : Views();
-  const std::vector<Fusion> fusions = fused ? schedule(graph, views, flags) : one_by_one(graph);
+  const Views views = find_views(graph);
+  const std::vector<Fusion> fusions = schedule(graph, views, flags);
   Lowering lowering{.graph = graph,
                     .tuner = tuner(),
                     .reducer = {gpu_.multiProcessorCount, static_cast<unsigned*>(counters_.get())},
@@ -69,7 +60,7 @@ std::unique_ptr<Plan> GpuBackend::compile(Graph graph, std::uint32_t flags) {
   }
   const std::uint32_t plan_flags = (options_.flag("cuda_graph") ? BH_PLAN_REPLAYABLE : 0) |
                                    ((flags & BH_CHECK_OVERFLOW) != 0 ? BH_PLAN_SETS_OVERFLOW : 0);
-  cudaStream_t side = fused && options_.flag("side_stream") ? side_stream_.get() : nullptr;
+  cudaStream_t side = options_.flag("side_stream") ? side_stream_.get() : nullptr;
   return std::make_unique<StreamPlan>(std::move(graph), fusions, std::move(launches), side,
                                       plan_flags);
 }

@@ -114,13 +114,13 @@ Memory::Memory(const Graph& graph, const std::vector<Demand>& launches)
     : tensor_count_(graph.tensors.size()) {
   std::vector<Lifetime> lives = lifetimes_of(graph, launches);
   const Lenders lenders(graph, lives);
-  std::vector<std::int32_t> owners = share_buffers(launches, lives);
-  add_scratch(launches, lives, owners);
+  owners_ = share_buffers(launches, lives);
+  add_scratch(launches, lives, owners_);
   const Placement placement = place_buffers(lives, lenders.fixtures);
   workspace_bytes_ = std::max(placement.bytes, lenders.end) - lenders.end;
   places_.resize(lives.size());
   for (std::size_t i = 0; i < lives.size(); ++i) {
-    const std::int32_t owner = owners[i];
+    const std::int32_t owner = owners_[i];
     const std::uint64_t offset = placement.offsets[owner];
     if (offset >= lenders.end) {
       places_[i].offset = offset - lenders.end;

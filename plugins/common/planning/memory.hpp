@@ -26,6 +26,8 @@ public:
 
   std::uint64_t workspace_bytes() const { return workspace_bytes_; }
   bool borrows() const { return borrows_; }
+  /// Whether the result has taken that input's memory.
+  bool shares(const Reuse& reuse) const { return owners_[reuse.result] == owners_[reuse.input]; }
   void* tensor(std::int32_t index, void* workspace) const { return at(index, workspace); }
   void* scratch(std::size_t launch, void* workspace) const {
     return at(tensor_count_ + launch, workspace);
@@ -40,6 +42,7 @@ private:
   void* at(std::size_t index, void* workspace) const;
 
   std::size_t tensor_count_;
+  std::vector<std::int32_t> owners_; // Of the buffer of each of the next.
   std::vector<Place> places_; // Of the tensors, and then of each launch's scratch memory.
   std::uint64_t workspace_bytes_ = 0;
   bool borrows_ = false;

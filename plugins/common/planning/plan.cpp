@@ -32,6 +32,7 @@ StreamPlan::StreamPlan(Graph graph, const std::vector<Fusion>& fusions,
   }
   assign_streams();
   place_memory();
+  find_stored();
 }
 
 std::vector<std::size_t> StreamPlan::steps_that(Overlap overlap) const {
@@ -88,6 +89,29 @@ void StreamPlan::place_memory() {
     zeroed_.push_back(zeroed_.back() + aligned(step.launch.zeroed_bytes));
   }
   info_.workspace_bytes = zeroed_.back();
+}
+
+void StreamPlan::find_stored() {
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    const Launch& launch = steps_[i].launch;
+    for (const std::int32_t node : info_.groups[i].nodes) {
+      for (const std::int32_t tensor : graph_.nodes[node].outputs) {
+        const auto is_overwritten = [&](const Reuse& reuse) {
+          return reuse.input == tensor && reuse.result >= 0 && memory_->shares(reuse);
+        };
+        if (std::ranges::count(launch.tensors, tensor) > 0 &&
+            std::ranges::none_of(launch.reuses, is_overwritten)) {
+          stored_.insert(tensor);
+        }
+      }
+    }
+  }
+}
+
+bh_view StreamPlan::locate(std::int32_t tensor, const bh_run& run) const {
+  return stored_.contains(tensor)
+             ? view_of(graph_.tensors[tensor], memory_->tensor(tensor, run.workspace))
+             : bh_view{};
 }
 
 /// One fill for all of the run's launches.

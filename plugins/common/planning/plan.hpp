@@ -3,6 +3,7 @@
 #include "common/planning/launch.hpp"
 
 #include <optional>
+#include <set>
 
 namespace bh::planning {
 
@@ -16,6 +17,7 @@ public:
 
   const PlanInfo& info() const override { return info_; }
   void run(const bh_run& run) override;
+  bh_view locate(std::int32_t tensor, const bh_run& run) const override;
 
 private:
   struct Step {
@@ -27,6 +29,7 @@ private:
   std::vector<std::size_t> steps_that(Overlap overlap) const;
   void assign_streams();
   void place_memory();
+  void find_stored();
   void zero_for(const bh_run& run) const;
   void bind(const Launch& launch, const bh_run& run);
 
@@ -37,6 +40,7 @@ private:
   cuda::Event fork_ = cuda::make_event(cudaEventDisableTiming);
   std::optional<Memory> memory_;
   std::vector<std::uint64_t> zeroed_; // Where each step's zeroed memory starts, then the end.
+  std::set<std::int32_t> stored_; // Results that are still there when their launch ends.
   PlanInfo info_;
 };
 

@@ -1,0 +1,347 @@
+#include "verify/audit.hpp"
+
+#include "run/stopwatch.hpp"
+#include "stats/summary.hpp"
+#include "verify/checkpoint.hpp"
+#include "verify/evaluator.hpp"
+#include "verify/finding.hpp"
+
+#include <bench_host/random.hpp>
+
+#include <fmt/format.h>
+
+#include <numeric>
+#include <ranges>
+#include <utility>
+
+namespace bh::host {
+namespace {
+
+using Row = Evidence::Row;
+using Column = Evidence::Column;
+
+/// For each of running steps again and repeating one, or this share of the timed steps' time.
+constexpr double least_budget_ms = 200;
+constexpr double budget_share = 0.1;
+constexpr std::size_t most_kept_bytes = 64 << 20;
+constexpr std::uint64_t least_repeats = 4;
+constexpr std::uint64_t most_repeats = 64;
+constexpr double rerun_overhead_ms = 0.1;
+constexpr double least_leftover_ms = 0.2;
+
+double distance(std::span<const float> a, std::span<const float> b) {
+  double squares = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    const bool alike = a[i] == b[i] || (!std::isfinite(a[i]) && !std::isfinite(b[i]));
+    squares += alike ? 0 : std::pow(double{a[i]} - b[i], 2);
+  }
+  return std::isnan(squares) ? HUGE_VAL : std::sqrt(squares);
+}
+
+/// Elements that are the same by no mere accident, as zeros or infinities could be.
+bool is_telling(std::span<const float> values) {
+  const auto plain = std::ranges::count_if(values, [](float x) { return std::isnormal(x); });
+  return plain >= 2 && 2 * plain >= std::ssize(values);
+}
+
+double length(std::span<const float> values) { return distance(values, Row(values.size())); }
+
+class EvidenceAudit final : public Audit {
+public:
+  explicit EvidenceAudit(Trainer& trainer)
+      : trainer_(trainer), team_(trainer.team()), evidence_(*trainer.evidence()),
+        columns_(evidence_.columns()), stale_from_(columns_.size()) {}
+
+  Burst run_burst(std::int64_t lead_in, const std::vector<std::int64_t>& counts) override {
+    Burst burst = trainer_.run_burst(lead_in, counts);
+    const double leftover_ms = time_draining();
+    leftover_ms_.push_back(leftover_ms - time_draining());
+    const std::uint64_t timed = std::reduce(counts.begin(), counts.end());
+    step_ms_ = std::reduce(burst.ms.begin(), burst.ms.end()) / static_cast<double>(timed);
+    const std::uint64_t end = steps_ + lead_in + timed;
+    if (std::exchange(skips_, burst.states.back().skipped) != burst.states.back().skipped) {
+      updated_from_ = end;
+    }
+    if (end - steps_ > evidence_.capacity()) {
+      steps_ = end - evidence_.capacity();
+      latest_.clear();
+    }
+    for (Row& row : evidence_.read(steps_, end - steps_)) {
+      note(std::move(row));
+    }
+    return burst;
+  }
+
+  void close() override {
+    if (trainer_.updates() && any_stale()) {
+      Checkpoint last(trainer_);
+      dismiss_harmless(last);
+    }
+  }
+
+  void check(const std::function<void()>& load_probe) override {
+    if (const double ms = median(leftover_ms_); ms > least_leftover_ms) {
+      throw Wrong(fmt::format("the device worked on for {:.2g} ms after the timed steps had ended: "
+                              "work was left on a stream that was not joined",
+                              ms));
+    }
+    const double budget_ms =
+        std::max(least_budget_ms, budget_share * step_ms_ * static_cast<double>(steps_));
+    const auto affordable =
+        static_cast<std::uint64_t>(budget_ms / team_.largest(step_ms_ + rerun_overhead_ms));
+    if (affordable >= least_repeats) {
+      load_probe();
+      repeat(std::min(affordable, most_repeats));
+    }
+    const std::uint64_t suspect = agreed(std::ranges::max(suspects_));
+    if (affordable < least_repeats && suspect == 0 && !any_stale()) {
+      return;
+    }
+    trainer_.restart();
+    Checkpoint start(trainer_);
+    require_fresh(start);
+    noise_.assign(columns_.size(), 0);
+    if (trainer_.updates() || trainer_.gradients_pile_up()) {
+      retrace(start, std::max(affordable, suspect + 1));
+    } else {
+      spot_check(start, suspect, affordable);
+    }
+  }
+
+private:
+  const Network& network() const { return trainer_.network(); }
+
+  /// All ranks must run the same steps.
+  std::uint64_t agreed(std::uint64_t count) const {
+    return static_cast<std::uint64_t>(team_.largest(static_cast<double>(count)));
+  }
+
+  double time_draining() const {
+    const Stopwatch watch;
+    evidence_.checker().drain();
+    return watch.ms();
+  }
+
+  void note(Row row) {
+    if (!latest_.empty() && !columns_[0].is_same(row, latest_)) {
+      compare_with_latest(row);
+    }
+    if (rows_.size() == steps_ && steps_ * row.size() * sizeof(float) < most_kept_bytes) {
+      rows_.push_back(row);
+    }
+    latest_ = std::move(row);
+    ++steps_;
+  }
+
+  /// Looks for what a step has in common with the one before, though it had another batch.
+  void compare_with_latest(const Row& row) {
+    const auto mark = [&](std::uint64_t& first, bool found) {
+      first = first == 0 && found ? steps_ : first;
+    };
+    bool blank = trainer_.workload().has_backward();
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      const Column& column = columns_[i];
+      const bool same = column.is_same(row, latest_);
+      blank &= column.of != Column::Of::gradient || length(column.in(row)) == 0;
+      mark(stale_from_[i], same && must_change(column) && is_telling(column.in(row)));
+      mark(suspects_[0], same && column.of == Column::Of::loss);
+      mark(suspects_[1], same && column.of == Column::Of::weights && steps_ > updated_from_);
+    }
+    mark(suspects_[2], blank);
+  }
+
+  /// A bias's gradient can be the same for many batches, and a pile can be too large to move.
+  bool must_change(const Column& column) const {
+    return column.of == Column::Of::output ||
+           (column.of == Column::Of::gradient && !trainer_.gradients_pile_up() &&
+            network().tensor(column.tensor).kind != BH_CHANNELS);
+  }
+
+  bool any_stale() const { return agreed(std::ranges::max(stale_from_)) > 0; }
+
+  /// The network may rightly give two batches the same result. Runs them again, and keeps the
+  /// suspicion where they then clearly differ. Each try has a further run, to get out of step with
+  /// a fault that recurs.
+  void dismiss_harmless(Checkpoint& checkpoint) {
+    constexpr int most_steps = 4;
+    constexpr int tries = 3;
+    auto open = std::exchange(stale_from_, std::vector<std::uint64_t>(columns_.size()));
+    for (int i = 0; i < most_steps; ++i) {
+      const std::uint64_t step = agreed(std::ranges::max(open));
+      for (int attempt = 0; attempt < tries && step > 0; ++attempt) {
+        const Row before = checkpoint.run(step - 1);
+        Row after;
+        for (int runs = 0; runs <= attempt; ++runs) {
+          after = checkpoint.run(step);
+        }
+        for (std::size_t k = 0; k < columns_.size(); ++k) {
+          const double apart = distance(columns_[k].in(before), columns_[k].in(after));
+          if (open[k] == step && apart > length(columns_[k].in(after)) / 16 &&
+              std::isfinite(apart)) {
+            stale_from_[k] = step;
+          }
+        }
+      }
+      std::ranges::replace(open, step, 0);
+    }
+  }
+
+  /// Leaves the trainer at `start`.
+  void require_fresh(Checkpoint& start) {
+    if (!any_stale()) {
+      return;
+    }
+    dismiss_harmless(start);
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      if (stale_from_[i] > 0) {
+        throw Wrong(fmt::format("{} in timed step {} is stale: it is that of the step before, which "
+                                "had another batch. {}",
+                                network().tensor(columns_[i].tensor).name, stale_from_[i] + 1,
+                                layer_of(columns_[i])));
+      }
+    }
+    trainer_.restart();
+  }
+
+  std::string layer_of(const Column& column) const {
+    const Graph& graph = network().graph;
+    return node_text(graph, graph.nodes[graph.producers()[column.tensor]]);
+  }
+
+  /// The last result of `row` that is further from `again` than rounding explains, or null.
+  const Column* find_unlike(const Row& row, const Row& again) const {
+    constexpr double noise_allowance = 4;
+    const double least_tolerance = 2 * resolution(trainer_.workload().amp.dtype).first;
+    for (std::size_t i = columns_.size(); i-- > 0;) {
+      const Column& column = columns_[i];
+      const double size = std::min(length(column.in(row)), length(column.in(again)));
+      if (column.is_result() && distance(column.in(row), column.in(again)) >
+                                    least_tolerance * size + noise_allowance * noise_[i]) {
+        return &column;
+      }
+    }
+    return nullptr;
+  }
+
+  /// Both rows are of the step of that number from `checkpoint`. Sums in no fixed order make a right
+  /// plan differ from itself, but by no more than other roundings would. A fault that recurs must
+  /// not pass for such noise, so each draw counts with the nearest of two runs to either row.
+  void require_alike(const Row& row, const Row& again, Checkpoint& checkpoint, std::uint64_t step,
+                     const std::string& when) {
+    constexpr int most_draws = 24;
+    for (int draw = 1; agreed(find_unlike(row, again) != nullptr ? 1 : 0) > 0; ++draw) {
+      if (draw > most_draws) {
+        throw Wrong(unlike_text(row, again, when));
+      }
+      const std::array nudged{checkpoint.run(step, draw), checkpoint.run(step, draw)};
+      for (std::size_t i = 0; i < columns_.size(); ++i) {
+        const auto apart = [&](const Row& one) {
+          return std::min(distance(columns_[i].in(one), columns_[i].in(row)),
+                          distance(columns_[i].in(one), columns_[i].in(again)));
+        };
+        noise_[i] = std::max(noise_[i], std::min(apart(nudged[0]), apart(nudged[1])));
+      }
+    }
+  }
+
+  std::string unlike_text(const Row& row, const Row& again, const std::string& when) const {
+    const Column* column = find_unlike(row, again);
+    if (column == nullptr) {
+      return "a step gives other results when another rank runs it again";
+    }
+    const auto first = column->in(row);
+    const auto second = column->in(again);
+    const std::size_t at = std::ranges::max(
+        std::views::iota(std::size_t{0}, column->count), {},
+        [&](std::size_t i) { return distance(first.subspan(i, 1), second.subspan(i, 1)); });
+    const Tensor& tensor = network().tensor(column->tensor);
+    return fmt::format("{} {} is not what the same step gives when it is run again. {} {}",
+                       tensor.name, when,
+                       element_text(tensor.shape, evidence_.index_of(column->first + at), first[at],
+                                    second[at]),
+                       layer_of(*column));
+  }
+
+  /// Two batches in no order, for faults that strike now and then.
+  void repeat(std::uint64_t count) {
+    Checkpoint quiet(trainer_);
+    noise_.assign(columns_.size(), 0);
+    const std::array firsts{quiet.run(0), quiet.run(1)};
+    for (std::uint64_t i = firsts.size(); i < count; ++i) {
+      const std::uint64_t step = random_bits(0, i) % 2;
+      require_alike(quiet.run(step), firsts.at(step), quiet, step, "in a step after timing");
+    }
+  }
+
+  /// Where the weights stay as they are, any step can be run again.
+  void spot_check(Checkpoint& start, std::uint64_t suspect, std::uint64_t count) {
+    std::set<std::uint64_t> steps{suspect};
+    for (std::uint64_t i = 0; i < std::min<std::uint64_t>(count, rows_.size()); ++i) {
+      const std::uint64_t stretch = std::max<std::uint64_t>(rows_.size() / count, 1);
+      steps.insert(i * stretch + random_bits(0, i) % stretch);
+    }
+    for (const std::uint64_t step : steps) {
+      if (step < rows_.size()) {
+        require_alike(rows_[step], start.run(step), start, step,
+                      fmt::format("in timed step {}", step + 1));
+      }
+    }
+  }
+
+  /// Training can be followed only from its start, and only until a sum falls another way.
+  void retrace(Checkpoint& checkpoint, std::uint64_t count) {
+    for (std::uint64_t step = 0; step < std::min<std::uint64_t>(count, rows_.size()); ++step) {
+      const Row again = checkpoint.run(step);
+      const bool differs = std::ranges::any_of(
+          columns_, [&](const Column& column) { return !column.is_same(rows_[step], again); });
+      if (agreed(differs ? 1 : 0) > 0) {
+        if (step > 0 && trainer_.updates()) {
+          require_same_update(step, again);
+        }
+        require_alike(rows_[step], again, checkpoint, step,
+                      fmt::format("in timed step {}", step + 1));
+        return;
+      }
+      checkpoint.save();
+    }
+  }
+
+  /// A row has the weights that the step before it left.
+  void require_same_update(std::uint64_t step, const Row& again) const {
+    const Column& weights = columns_.back();
+    std::size_t unlike = 0;
+    for (std::size_t i = weights.first; i < weights.first + weights.count; ++i) {
+      const double change = std::abs(again[i] - rows_[step - 1][i]);
+      unlike += std::abs(rows_[step][i] - again[i]) > change / 2 ? 1 : 0;
+    }
+    if (weights.of == Column::Of::weights && 4 * unlike >= weights.count) {
+      throw Wrong(fmt::format("the update in timed step {} is not what the same step gives when it "
+                              "is run again: {} of {} weights differ",
+                              step, unlike, weights.count));
+    }
+  }
+
+  Trainer& trainer_;
+  const Team& team_;
+  const Evidence& evidence_;
+  const std::vector<Column>& columns_;
+  std::uint64_t steps_ = 0; // So far, warm-up included.
+  std::uint64_t skips_ = 0;
+  std::uint64_t updated_from_ = 0; // No step from this one on was skipped.
+  double step_ms_ = 0;
+  std::vector<double> leftover_ms_;
+  std::vector<Row> rows_; // Of the first steps.
+  Row latest_;
+  std::vector<std::uint64_t> stale_from_; // By column: the first step that repeats it, or 0.
+  /// The first steps with the loss before, with the weights before, and with no gradient; or 0.
+  std::array<std::uint64_t, 3> suspects_{};
+  std::vector<double> noise_; // By column.
+};
+
+} // namespace
+
+std::unique_ptr<Audit> audit_evidence(Trainer& trainer) {
+  return std::make_unique<EvidenceAudit>(trainer);
+}
+
+} // namespace bh::host

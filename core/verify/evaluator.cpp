@@ -1,0 +1,166 @@
+#include "verify/evaluator.hpp"
+
+#include "graph/network.hpp"
+
+#include <bench_host/random.hpp>
+
+#include <numbers>
+
+namespace bh::host {
+namespace {
+
+constexpr double fp32_unit = 0x1p-24;
+constexpr double tf32_unit = 0x1p-11;
+
+/// Its results are copies of its operands' elements, or zeros.
+bool only_selects(const Node& node) {
+  static const std::set<std::string> ops{"cast",  "concat",  "clip",          "clip_backward",
+                                         "relu",  "reshape", "relu_backward", "max_pool",
+                                         "slice", "adaptive_max_pool"};
+  return ops.contains(node.op);
+}
+
+/// How many terms one element of `result` is the sum of.
+double terms_in(const Graph& graph, const Node& node, const Tensor& result) {
+  const std::int64_t all = std::max(count_macs(graph, node), graph.input(node, 0).shape.elements());
+  return static_cast<double>(all) / static_cast<double>(result.shape.elements());
+}
+
+} // namespace
+
+std::pair<double, double> resolution(bh_dtype dtype) {
+  return dtype == BH_F16    ? std::pair{0x1p-11, 0x1p-24}
+         : dtype == BH_BF16 ? std::pair{0x1p-8, 0x1p-126}
+                            : std::pair{fp32_unit, 0x1p-126};
+}
+
+Evaluator::Evaluator(Oracle& oracle, const Graph& graph, std::uint32_t flags)
+    : oracle_(oracle), graph_(graph), producers_(graph.producers()),
+      tf32_((flags & BH_ALLOW_TF32) != 0) {}
+
+const Node* Evaluator::source_of(std::int32_t tensor) const {
+  if (producers_[tensor] < 0) {
+    return nullptr;
+  }
+  const Node& node = graph_.nodes[producers_[tensor]];
+  const Node* earlier = node.op == "cast" ? source_of(node.inputs[0]) : nullptr;
+  return earlier != nullptr ? earlier : &node;
+}
+
+bool Evaluator::multiplies_in_tf32(const Node& node) const {
+  return tf32_ && count_macs(graph_, node) > 0;
+}
+
+// Winograd's and Fourier's transforms stay below 5e-5, and TF32's 3e-4 does not. Added one by one,
+// as some engines do, n terms are off by about sqrt(n) roundings.
+double Evaluator::summing_tolerance(std::int32_t tensor) const {
+  const Node* node = source_of(tensor);
+  const double terms = node != nullptr ? terms_in(graph_, *node, graph_.tensors[tensor]) : 1;
+  return std::max(5e-5, 2 * std::sqrt(terms) * fp32_unit);
+}
+
+double Evaluator::least_tolerance(std::int32_t tensor) const {
+  constexpr double roundings = 4;
+  if (!is_real(graph_.tensors[tensor].dtype)) {
+    return 0;
+  }
+  double unit = resolution(graph_.tensors[tensor].dtype).first;
+  if (const Node* node = source_of(tensor)) {
+    const bool is_cast = node != &graph_.nodes[producers_[tensor]];
+    unit = std::max({unit, multiplies_in_tf32(*node) ? tf32_unit : 0,
+                     is_cast ? resolution(graph_.output(*node, 0).dtype).first : 0});
+  }
+  return std::max(roundings * unit, summing_tolerance(tensor));
+}
+
+/// The bound of the relative change to an operand that does what the node's arithmetic does to its
+/// result. Unlike a change to the result, that grows where terms cancel.
+double Evaluator::operand_noise(const Node& node, std::size_t position) const {
+  const Tensor& tensor = graph_.input(node, position);
+  if (only_selects(node) || !is_real(tensor.dtype)) {
+    return 0;
+  }
+  if (count_macs(graph_, node) == 0) {
+    return tensor.kind == BH_ACTIVATION || position == 0 ? 16 * fp32_unit : 0;
+  }
+  if (position == 2) { // A product may be rounded before its bias is added.
+    return std::max(resolution(tensor.dtype).first, 16 * fp32_unit);
+  }
+  const double terms = terms_in(graph_, node, graph_.output(node, 0));
+  return multiplies_in_tf32(node) ? tf32_unit
+         : position == 0          ? std::max(64.0, std::sqrt(terms)) * fp32_unit
+                                  : 0;
+}
+
+Array Evaluator::operand(const Node& node, std::size_t position, const Array& value,
+                         Arithmetic arithmetic, std::uint64_t key) const {
+  Scaling scaling{.key = random_bits(key, position)};
+  if (arithmetic.kind == Arithmetic::Kind::rounded) {
+    scaling.noise = operand_noise(node, position);
+  } else if (arithmetic.kind == Arithmetic::Kind::terms && position == 0 &&
+             node.phase == BH_BACKWARD && !only_selects(node) && node.layer != "loss") {
+    scaling = {0, std::numbers::sqrt3, scaling.key};
+  }
+  return oracle_.convert(value, BH_F64, scaling);
+}
+
+/// The first draw rounds to nearest. The others first move each element, and the tensor as a whole,
+/// by so little that a value which the type holds comes back. Tensor cores cut off TF32 operands and
+/// their own partial sums, and so shrink every product.
+Array Evaluator::rounded(const Node& node, std::int32_t tensor, const Array& value, int draw,
+                         std::uint64_t key) const {
+  const bh_dtype dtype = graph_.tensors[tensor].dtype;
+  const double dither = draw > 0 && is_real(dtype) ? resolution(dtype).first / 2 : 0;
+  Scaling scaling{1 + dither / 4 * random_signed(~key, 0), dither * 3 / 4, key};
+  if (count_macs(graph_, node) > 0 && (tf32_ || is_half(dtype)) && draw % 2 == 0) {
+    const double cut_sums = terms_in(graph_, node, graph_.tensors[tensor]) * fp32_unit / 32;
+    scaling.gain -= (tf32_ ? tf32_unit : 0) + std::min(cut_sums, 0x1p-10);
+  }
+  return oracle_.convert(value, dtype, scaling);
+}
+
+void Evaluator::evaluate(const std::vector<std::int32_t>& nodes, Arrays& values,
+                         const std::set<std::int32_t>& kept, Arithmetic arithmetic,
+                         std::uint64_t cursor) const {
+  std::map<std::int32_t, std::int32_t> last_readers;
+  for (const std::int32_t index : nodes) {
+    for (const std::int32_t tensor : graph_.nodes[index].inputs) {
+      last_readers[tensor] = index;
+    }
+  }
+  for (const std::int32_t index : nodes) {
+    const Node& node = graph_.nodes[index];
+    const std::uint64_t key = random_bits(random_bits(cursor, arithmetic.draw), index);
+    std::vector<Array> operands;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      operands.push_back(operand(node, i, values.at(node.inputs[i]), arithmetic, key));
+    }
+    for (const std::int32_t tensor : node.inputs) {
+      if (last_readers[tensor] == index && !kept.contains(tensor)) {
+        values.erase(tensor);
+      }
+    }
+    std::vector<Shape> shapes;
+    std::ranges::transform(node.outputs, std::back_inserter(shapes),
+                           [&](std::int32_t tensor) { return graph_.tensors[tensor].shape; });
+    std::vector<Array> results = oracle_.run(node, operands, shapes, cursor);
+    operands.clear();
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const std::int32_t tensor = node.outputs[i];
+      const auto reader = last_readers.find(tensor);
+      const bool waits = reader != last_readers.end() && !kept.contains(tensor) &&
+                         graph_.nodes[reader->second].phase != node.phase;
+      if (graph_.tensors[tensor].role == BH_GRADIENT && values.contains(tensor)) {
+        oracle_.add(results[i], values[tensor]);
+      }
+      if (arithmetic.kind == Arithmetic::Kind::rounded) {
+        results[i] = rounded(node, tensor, results[i], arithmetic.draw, random_bits(~key, i));
+      } else if (waits && bh_dtype_bytes(graph_.tensors[tensor].dtype) < 4) {
+        results[i] = oracle_.convert(results[i], BH_F32); // Exact enough, in half the memory.
+      }
+      values[tensor] = std::move(results[i]);
+    }
+  }
+}
+
+} // namespace bh::host

@@ -1,0 +1,113 @@
+#include "verify/audit.hpp"
+
+#include "run/stopwatch.hpp"
+#include "stats/summary.hpp"
+#include "verify/finding.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+namespace bh::host {
+namespace {
+
+/// Of the time that a framework reports: how much more may pass on the host's clock.
+constexpr double most_unreported_share = 0.05;
+
+class FrameworkAudit final : public Audit {
+public:
+  explicit FrameworkAudit(Subject& subject) : subject_(subject) {}
+
+  Burst run_burst(std::int64_t lead_in, const std::vector<std::int64_t>& counts) override {
+    const Stopwatch watch;
+    Burst burst = subject_.run_burst(lead_in, counts);
+    const auto steps = static_cast<double>(std::reduce(counts.begin(), counts.end()));
+    const double all_steps = steps + static_cast<double>(lead_in);
+    step_ms_ = watch.ms() / all_steps;
+    const double share = step_ms_ * steps / std::reduce(burst.ms.begin(), burst.ms.end()) - 1;
+    (all_steps > 1 ? round_shares_ : single_shares_).push_back(share);
+    return burst;
+  }
+
+  void check(const std::function<void()>& load_probe) override {
+    load_probe();
+    subject_.edit_state([](bh_step_state& state) { state.learning_rate = 0; });
+    if (!(median(round_shares_.empty() ? single_shares_ : round_shares_) <= most_unreported_share)) {
+      check_clock();
+    }
+    check_count();
+  }
+
+private:
+  std::int64_t steps_in(double ms) const {
+    return std::lround(std::clamp(ms / step_ms_, 1.0, 1000.0));
+  }
+
+  /// A burst has overheads of its own, so the time that is not reported is compared between a short
+  /// one and a long one. Other work on the machine only adds to it, so the least of each counts.
+  void check_clock() {
+    constexpr int most_tries = 6;
+    constexpr double jitter_ms = 2;
+    const std::int64_t many = steps_in(50);
+    std::array unreported{HUGE_VAL, HUGE_VAL};
+    double reported = 0;
+    for (int attempt = 0; attempt < most_tries; ++attempt) {
+      for (const int is_long : {0, 1}) {
+        const Stopwatch watch;
+        const Burst burst = subject_.run_burst(0, is_long != 0 ? std::vector{many, many + 1}
+                                                               : std::vector<std::int64_t>{1});
+        const double passed = watch.ms();
+        reported = std::reduce(burst.ms.begin(), burst.ms.end());
+        unreported.at(is_long) = std::min(unreported.at(is_long), passed - reported);
+      }
+      if (unreported[1] - unreported[0] <= most_unreported_share * reported + jitter_ms) {
+        return;
+      }
+    }
+    throw Wrong(fmt::format("it reports less time than passed: {:.3g} ms for {} steps that took "
+                            "{:.3g} ms by the host's clock, without a burst's overheads",
+                            reported, 2 * many + 1, reported + unreported[1] - unreported[0]));
+  }
+
+  /// The steps of a burst must give what they give one by one.
+  void check_count() {
+    const std::int64_t steps = std::clamp<std::int64_t>(steps_in(100), 2, 16);
+    const bh_step_state start = subject_.read_state();
+    const auto after = [&](std::int64_t bursts, std::int64_t count) {
+      subject_.edit_state([&](bh_step_state& state) { state = start; });
+      for (std::int64_t i = 0; i < bursts; ++i) {
+        subject_.run_burst(0, {count});
+      }
+      return subject_.network().loss >= 0 ? Values{subject_.read_state().loss_sum}
+                                          : subject_.output();
+    };
+    const Values together = after(1, steps);
+    const Values apart = after(steps, 1);
+    const auto squares = [](const Values& a, const Values& b) {
+      return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0, std::plus(),
+                                   [](double x, double y) { return (x - y) * (x - y); });
+    };
+    // One step of 16 that is left out must show. A sum that is near zero shows nothing.
+    const double error = std::sqrt(squares(together, apart) / squares(apart, Values(apart.size())));
+    const bool summed = subject_.network().loss >= 0 && subject_.network().labels < 0;
+    if (error > (subject_.network().labels >= 0 ? 1.0 / 32 : 0.25) &&
+        (!summed || squares(after(steps, 1), apart) == 0)) {
+      throw Wrong(fmt::format("the {} of {} steps in one burst is off by {:.2g} from that of the same "
+                              "steps one by one",
+                              subject_.network().loss >= 0 ? "loss" : "last output", steps, error));
+    }
+  }
+
+  Subject& subject_;
+  double step_ms_ = 0; // By the host's clock.
+  std::vector<double> round_shares_;
+  std::vector<double> single_shares_; // Of bursts of one step.
+};
+
+} // namespace
+
+std::unique_ptr<Audit> audit_framework(Subject& subject) {
+  return std::make_unique<FrameworkAudit>(subject);
+}
+
+} // namespace bh::host

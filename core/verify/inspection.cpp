@@ -1,0 +1,283 @@
+#include "verify/inspection.hpp"
+
+#include "verify/group_context.hpp"
+
+namespace bh::host {
+namespace {
+
+/// Tells of each group just before it runs, and just after.
+class GroupObserver : public StepObserver {
+public:
+  bool wants_groups() const final { return true; }
+
+  void begin(const Part& part) final {
+    if (running_) {
+      after(*running_);
+    }
+    running_ = part.group;
+    if (running_) {
+      before(*running_);
+    }
+  }
+
+private:
+  virtual void before(std::size_t group) = 0;
+  virtual void after(std::size_t group) = 0;
+
+  std::optional<std::size_t> running_;
+};
+
+/// The groups after which no tensor that the plan hides is still to be read. A view's result is
+/// hidden too, but follows from its inputs.
+std::set<std::size_t> ends_of_stages(const Executor& executor, const BatchPlan& plan) {
+  const Graph& graph = plan.plan.graph();
+  const std::vector<Group>& groups = plan.plan.info().groups;
+  std::vector<std::size_t> last_reads(graph.tensors.size());
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    for (const std::int32_t node : groups[i].nodes) {
+      for (const std::int32_t tensor : graph.nodes[node].inputs) {
+        last_reads[tensor] = i;
+      }
+    }
+  }
+  std::set<std::size_t> ends;
+  std::size_t open_until = 0;
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    for (const std::int32_t node : groups[i].nodes) {
+      for (const std::int32_t tensor : graph.nodes[node].outputs) {
+        if ((groups[i].flags & BH_GROUP_VIEW) == 0 &&
+            executor.place(plan, tensor).view.data == nullptr) {
+          open_until = std::max(open_until, last_reads[tensor]);
+        }
+      }
+    }
+    if (open_until <= i) {
+      ends.insert(i);
+    }
+  }
+  return ends;
+}
+
+/// One batch.
+class Inspector final : public GroupObserver {
+public:
+  Inspector(const Executor& executor, const BatchPlan& plan, const Evaluator& evaluator,
+            const Batch& batch, Arrays& known, Inspection& outcome)
+      : executor_(executor), plan_(plan), graph_(evaluator.graph()), evaluator_(evaluator),
+        oracle_(evaluator.oracle()), batch_(batch), known_(known), outcome_(outcome),
+        ends_(ends_of_stages(executor, plan)), unread_(graph_.tensors.size()) {
+    for (const Node& node : graph_.nodes) {
+      std::ranges::for_each(node.inputs, [&](std::int32_t tensor) { ++unread_[tensor]; });
+    }
+  }
+
+private:
+  void before(std::size_t group) override {
+    if (group > 0) {
+      return;
+    }
+    const Network& network = plan_.network;
+    Arrays drawn{{network.input, batch_.images}};
+    if (network.labels >= 0) {
+      drawn[network.labels] = batch_.labels;
+    }
+    for (const auto& entry : drawn) {
+      shown_[entry.first] = oracle_.fetch(executor_.place(plan_, entry.first));
+    }
+    conclude(judge(evaluator_, shown_, [&](Arithmetic) { return drawn; }, {false}));
+  }
+
+  void after(std::size_t group) override {
+    if (!outcome_.fault.passed()) {
+      return;
+    }
+    for (const std::int32_t node : plan_.plan.info().groups[group].nodes) {
+      nodes_.push_back(node);
+      for (const std::int32_t tensor : graph_.nodes[node].outputs) {
+        if (const Placed placed = executor_.place(plan_, tensor); placed.view.data != nullptr) {
+          shown_[tensor] = oracle_.fetch(placed);
+        }
+      }
+    }
+    ++outcome_.findings.groups_checked;
+    if (ends_.contains(group)) {
+      check_stage();
+    }
+  }
+
+  void check_stage() {
+    std::ranges::sort(nodes_);
+    Arrays inputs;
+    std::set<std::int32_t> outputs;
+    for (const std::int32_t index : nodes_) {
+      const Node& node = graph_.nodes[index];
+      outputs.insert(node.outputs.begin(), node.outputs.end());
+      for (const std::int32_t tensor : node.inputs) {
+        --unread_[tensor];
+        if (known_.contains(tensor)) {
+          inputs[tensor] = known_[tensor];
+        }
+      }
+    }
+    std::erase_if(outputs, [&](auto t) { return !shown_.contains(t) && unread_[t] == 0; });
+    for (const std::int32_t tensor : outputs) {
+      if (graph_.tensors[tensor].role == BH_GRADIENT && known_.contains(tensor)) {
+        inputs[tensor] = known_[tensor];
+      }
+    }
+    conclude(judge(evaluator_, shown_, [&](Arithmetic arithmetic) {
+      Arrays values = inputs;
+      evaluator_.evaluate(nodes_, values, outputs, arithmetic, batch_.position);
+      std::erase_if(values, [&](const auto& entry) { return !outputs.contains(entry.first); });
+      return values;
+    }), inputs);
+    nodes_.clear();
+  }
+
+  /// A plan may keep a tensor of its own in another form, such as a convolution's result with the
+  /// next batch norm folded in. One that is nothing like the oracle's is only in doubt: it is wrong
+  /// if a group that reads it is not right either.
+  void conclude(Judgement judgement, const Arrays& inputs = {}) {
+    constexpr double least_unlike = 0.1;
+    const auto doubt = std::ranges::find_if(
+        doubts_, [&](const auto& entry) { return inputs.contains(entry.first); });
+    const Finding earlier = doubt != doubts_.end() ? doubt->second : Finding();
+    Finding fault;
+    for (auto& [tensor, finding] : judgement.findings) {
+      finding.place = place_in(plan_.plan, tensor);
+      if (!finding.passed() && earlier.passed() && graph_.tensors[tensor].role == BH_INTERNAL &&
+          finding.error > least_unlike && finding.measure == Finding::off_by) {
+        doubts_[tensor] = finding;
+        shown_.erase(tensor);
+        continue;
+      }
+      finding_for(outcome_.findings, plan_.network, tensor).consider(finding);
+      fault = !finding.passed() && (fault.passed() || tensor == judgement.fault) ? finding : fault;
+    }
+    if (!fault.passed()) {
+      outcome_.fault = earlier.passed() ? fault : earlier;
+      outcome_.certain = judgement.certain;
+    }
+    outcome_.conclusive &= judgement.inconclusive.empty();
+    for (const auto& [tensor, exact] : judgement.exact) {
+      known_[tensor] = shown_.contains(tensor) ? shown_[tensor]
+                                               : oracle_.convert(exact, graph_.tensors[tensor].dtype);
+    }
+    shown_.clear();
+    forget_used(inputs);
+    forget_used(judgement.exact);
+  }
+
+  void forget_used(const Arrays& arrays) {
+    for (const auto& entry : arrays) {
+      if (unread_[entry.first] == 0 && graph_.tensors[entry.first].role == BH_INTERNAL) {
+        known_.erase(entry.first);
+        doubts_.erase(entry.first);
+      }
+    }
+  }
+
+  const Executor& executor_;
+  const BatchPlan& plan_;
+  const Graph& graph_;
+  const Evaluator& evaluator_;
+  Oracle& oracle_;
+  const Batch& batch_;
+  Arrays& known_; // What later groups read.
+  Inspection& outcome_;
+  std::set<std::size_t> ends_;
+  std::vector<int> unread_; // By tensor: the reads that are still to come.
+  std::map<std::int32_t, Finding> doubts_;
+  std::vector<std::int32_t> nodes_; // Of the stage so far, like the next.
+  Arrays shown_;
+};
+
+class ViewWatcher final : public GroupObserver {
+public:
+  ViewWatcher(Oracle& oracle, const Executor& executor, const CompiledPlan& plan)
+      : oracle_(oracle), executor_(executor), plan_(plan) {}
+
+private:
+  bool is_view(std::size_t group) const {
+    return (plan_.info().groups[group].flags & BH_GROUP_VIEW) != 0;
+  }
+
+  void before(std::size_t group) override {
+    checksum_ = is_view(group) ? oracle_.sum_of_squares(executor_.workspace()) : 0;
+  }
+
+  void after(std::size_t group) override {
+    if (!is_view(group)) {
+      return;
+    }
+    const Graph& graph = plan_.graph();
+    const bool wrote = oracle_.sum_of_squares(executor_.workspace()) != checksum_;
+    for (const std::int32_t index : plan_.info().groups[group].nodes) {
+      const Node& node = graph.nodes[index];
+      if (wrote || std::ranges::any_of(node.outputs, [&](std::int32_t tensor) {
+            return graph.tensors[tensor].role != BH_INTERNAL;
+          })) {
+        throw Wrong("a group is flagged as a view, which launches nothing, but has a result to "
+                    "write. " +
+                    node_text(graph, node));
+      }
+    }
+  }
+
+  Oracle& oracle_;
+  const Executor& executor_;
+  const CompiledPlan& plan_;
+  double checksum_ = 0;
+};
+
+} // namespace
+
+std::size_t count_stages(const Executor& executor, const BatchPlan& plan) {
+  return ends_of_stages(executor, plan).size();
+}
+
+void poison_workspace(const Executor& executor) {
+  constexpr std::uint8_t nan_byte = 0xFF; // In every floating-point type.
+  const bh_view workspace = executor.workspace().view;
+  executor.device().fill(workspace.data, nan_byte, bytes_spanned(workspace));
+}
+
+Inspection inspect(Executor& executor, const Trial& trial, std::int32_t write_mode) {
+  const StepGraphs& graphs = trial.graphs;
+  Inspection outcome;
+  Arrays known = trial.start();
+  for (std::size_t place = 0; place < trial.batches.size() && outcome.fault.passed(); ++place) {
+    const std::int64_t size = graphs.batches()[place];
+    const BatchPlan& plan = executor.plan(size, graphs.use(), parts_of(graphs.batches(), size));
+    Inspector inspector(executor, plan, graphs.evaluator(place), trial.batches[place], known,
+                        outcome);
+    poison_workspace(executor);
+    executor.enqueue(plan, place == 0 ? write_mode : BH_ADD, &inspector);
+  }
+  if (outcome.fault.passed()) {
+    std::erase_if(known, [&](auto& entry) { return !graphs.results().contains(entry.first); });
+    trial.add_sums(executor.read_state(), known);
+    outcome.results = std::move(known);
+  }
+  return outcome;
+}
+
+void check_views(Oracle& oracle, const Executor& executor, const BatchPlan& plan) {
+  if (std::ranges::any_of(plan.plan.info().groups,
+                          [](const Group& group) { return (group.flags & BH_GROUP_VIEW) != 0; })) {
+    ViewWatcher watcher(oracle, executor, plan.plan);
+    poison_workspace(executor);
+    executor.enqueue(plan, BH_OVERWRITE, &watcher);
+  }
+}
+
+Finding& finding_for(Findings& findings, const Network& network, std::int32_t tensor) {
+  const std::int32_t role = network.tensor(tensor).role;
+  return tensor == network.loss || tensor == network.correct         ? findings.loss
+         : role == BH_GRADIENT || tensor == network.input_gradient ? findings.gradient
+         : role == BH_STATE                                        ? findings.statistics
+         : role == BH_OUTPUT                                       ? findings.output
+                                                                   : findings.group;
+}
+
+} // namespace bh::host

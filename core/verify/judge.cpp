@@ -1,0 +1,225 @@
+#include "verify/judge.hpp"
+
+namespace bh::host {
+namespace {
+
+/// A right backend may be this many times as far off as the worst draw of rounding.
+constexpr double noise_allowance = 4;
+/// One element may be this many times as far off as the tensor as a whole.
+constexpr double element_allowance = 8;
+constexpr int most_draws = 12;
+/// After `least_draws`, no further draw will explain an error of this many tolerances.
+constexpr double hopeless_share = 8;
+constexpr int least_draws = 4;
+/// Beyond this relative error a result is no evidence of anything.
+constexpr double most_error = 0.5;
+constexpr double tiny = 1e-300;
+
+double finite_or_infinite(double value) { return std::isnan(value) ? HUGE_VAL : value; }
+
+Deviation deviation_of(const bh_comparison& sums, double count) {
+  return {finite_or_infinite(std::sqrt(sums.error_squares / count)),
+          finite_or_infinite(std::abs(sums.error_times_expected) /
+                             std::max(sums.expected_squares, tiny)),
+          sums.worst};
+}
+
+/// One result, and all that is known of what it may be off by.
+struct Result {
+  std::int32_t tensor;
+  double count;
+  bh_comparison sums;
+  double least_tolerance;
+  double least_error; ///< Absolute.
+  double spread;
+  Deviation noise;
+  double terms = 0; ///< The root mean square that it would have if nothing cancelled.
+
+  double size() const { return std::max(std::sqrt(sums.expected_squares / count), tiny); }
+  /// What its error is relative to.
+  double scale() const { return std::max(std::min(size(), spread), terms / 4); }
+
+  bool is_inconclusive() const {
+    return count > 1 && !(deviation_of(sums, count).rms <= most_error * scale());
+  }
+
+  /// The one of its three tests that comes off worst.
+  Finding finding() const {
+    const Deviation own = deviation_of(sums, count);
+    const double allowed = std::max(
+        {least_tolerance * std::min(size(), spread), least_error, noise_allowance * noise.rms});
+    Finding worst{own.rms / scale(), allowed / scale()};
+    if (!std::isfinite(size()) || std::isinf(allowed)) {
+      return {1, HUGE_VAL};
+    }
+    // Noise is nearly at right angles to a large tensor, but a few draws may all miss the rest.
+    const double along = noise.rms / size() * std::max(6 / std::sqrt(count), 0.125);
+    const Finding gain{own.gain,
+                       std::max({least_tolerance / 2, least_error / size(),
+                                 noise_allowance * noise.gain, along}),
+                       "", "has a gain that is off by"};
+    const Finding element{
+        own.element,
+        std::max(element_allowance * allowed / size(), noise_allowance * noise.element), "",
+        "has an element that is off by"};
+    for (const Finding& other : {gain, element}) {
+      worst = worst.passed() && !other.passed() && least_tolerance > 0 ? other : worst;
+    }
+    return worst;
+  }
+};
+
+class Judge {
+public:
+  Judge(const Evaluator& evaluator, const Arrays& actual, const Computation& compute,
+        const JudgeOptions& options)
+      : evaluator_(evaluator), oracle_(evaluator.oracle()), compute_(compute), options_(options),
+        exact_(compute({})) {
+    for (const auto& [tensor, array] : actual) {
+      const auto spread = options.spreads.find(tensor);
+      const bool known = options.noise != nullptr && options.noise->contains(tensor);
+      results_.push_back({tensor, static_cast<double>(array.shape.elements()),
+                          oracle_.compare(array, exact_.at(tensor)),
+                          evaluator.least_tolerance(tensor),
+                          resolution(evaluator.graph().tensors[tensor].dtype).second / 2,
+                          spread != options.spreads.end() ? std::max(spread->second, tiny) : HUGE_VAL,
+                          known ? options.noise->at(tensor) : Deviation()});
+    }
+  }
+
+  Judgement run() && {
+    for (int draw = 0; options_.measures_noise && draw < most_draws; ++draw) {
+      const double share = options_.team->largest(worst_share());
+      if (share <= 1 || (draw >= least_draws && share >= hopeless_share)) {
+        break;
+      }
+      if (getenv("BH_DEBUG") && exact_.size() > 8) fprintf(stderr, "draw %d share %g\n", draw, share); // DEBUG
+      measure_noise(draw);
+      if (draw == 1) {
+        measure_terms([](const Result& result) { return !result.finding().passed(); });
+      }
+    }
+    if (options_.measures_noise) {
+      measure_terms(&Result::is_inconclusive);
+    }
+    return conclusion();
+  }
+
+private:
+  double worst_share() const {
+    double worst = 0;
+    for (const Result& result : results_) {
+      worst = std::max(worst, result.finding().share());
+    }
+    return worst;
+  }
+
+  bool is_backward(const Result& result) const {
+    const Node* node = evaluator_.source_of(result.tensor);
+    return node != nullptr && node->phase == BH_BACKWARD;
+  }
+
+  void measure_noise(int draw) {
+    const Arrays rounded = compute_({Arithmetic::Kind::rounded, draw});
+    for (Result& result : results_) {
+      if (!result.finding().passed()) {
+        const Deviation found = deviation_of(
+            oracle_.compare(rounded.at(result.tensor), exact_.at(result.tensor)), result.count);
+        Deviation& noise = result.noise;
+        noise = {std::max(noise.rms, found.rms), std::max(noise.gain, found.gain),
+                 std::max(noise.element, found.element)};
+      }
+    }
+  }
+
+  /// Some true gradients are zero, such as that of a bias in front of a batch norm.
+  void measure_terms(const std::function<bool(const Result&)>& needs_them) {
+    const auto wanted = [&](const Result& result) {
+      return is_backward(result) && needs_them(result);
+    };
+    if (has_terms_ || options_.team->largest(std::ranges::any_of(results_, wanted) ? 1 : 0) == 0) {
+      return;
+    }
+    has_terms_ = true;
+    const Arrays uncancelled = compute_({Arithmetic::Kind::terms});
+    for (Result& result : results_) {
+      const double terms =
+          is_backward(result)
+              ? std::sqrt(oracle_.sum_of_squares(uncancelled.at(result.tensor)) / result.count)
+              : 0;
+      if (std::isfinite(terms) && terms > 4 * result.size()) {
+        result.terms = terms;
+        result.least_error =
+            std::max(result.least_error, evaluator_.summing_tolerance(result.tensor) * terms);
+      }
+    }
+  }
+
+  /// A loss says least about where a fault lies.
+  std::pair<bool, std::int32_t> order_of(std::int32_t tensor) const {
+    return {evaluator_.graph().tensors[tensor].kind == BH_PLAIN, evaluator_.producer_of(tensor)};
+  }
+
+  std::string detail_of(const Result& result) const {
+    const Graph& graph = evaluator_.graph();
+    const Node* node = evaluator_.source_of(result.tensor);
+    return element_text(graph.tensors[result.tensor].shape, result.sums.worst_index,
+                        result.sums.worst_actual, result.sums.worst_expected) +
+           (node != nullptr ? ' ' + node_text(graph, *node) : "");
+  }
+
+  double overall_error() const {
+    const bool any_backward =
+        std::ranges::any_of(results_, std::bind_front(&Judge::is_backward, this));
+    double errors = 0;
+    double sizes = tiny;
+    for (const Result& result : results_) {
+      if (any_backward ? is_backward(result)
+                       : evaluator_.graph().tensors[result.tensor].role != BH_STATE) {
+        errors += result.sums.error_squares;
+        sizes += std::pow(std::min(result.size(), result.spread), 2) * result.count;
+      }
+    }
+    return finite_or_infinite(std::sqrt(errors / sizes));
+  }
+
+  Judgement conclusion() {
+    Judgement made{.error = overall_error()};
+    for (const Result& result : results_) {
+      Finding& finding = made.findings[result.tensor] = result.finding();
+      if (getenv("BH_DEBUG") && exact_.size() > 8) { auto d = deviation_of(result.sums, result.count); fprintf(stderr, "%-32s n=%-7.0f size %.2e err %.4f gain %+.4f | noise %.4f gain %.4f terms %.1f\n", evaluator_.graph().tensors[result.tensor].name.c_str(), result.count, result.size(), d.rms/result.size(), result.sums.error_times_expected/result.sums.expected_squares, result.noise.rms/result.size(), result.noise.gain, result.terms/result.size()); } // DEBUG
+      const bool real = result.least_tolerance > 0;
+      if (!finding.passed()) {
+        finding.detail = detail_of(result);
+        made.certain |= std::isinf(finding.error) ||
+                        (finding.share() >= hopeless_share && real && !is_backward(result));
+        const bool earlier = made.fault < 0 || order_of(result.tensor) < order_of(made.fault);
+        made.fault = earlier ? result.tensor : made.fault;
+      } else if (real && result.is_inconclusive()) {
+        made.inconclusive.insert(result.tensor);
+      }
+      if (options_.noise != nullptr && std::isfinite(result.noise.rms)) {
+        (*options_.noise)[result.tensor] = result.noise;
+      }
+    }
+    made.exact = std::move(exact_);
+    return made;
+  }
+
+  const Evaluator& evaluator_;
+  Oracle& oracle_;
+  const Computation& compute_;
+  const JudgeOptions& options_;
+  Arrays exact_;
+  std::vector<Result> results_;
+  bool has_terms_ = false;
+};
+
+} // namespace
+
+Judgement judge(const Evaluator& evaluator, const Arrays& actual, const Computation& compute,
+                const JudgeOptions& options) {
+  return Judge(evaluator, actual, compute, options).run();
+}
+
+} // namespace bh::host

@@ -1,0 +1,308 @@
+#include "verify/probe.hpp"
+
+#include "run/initial_values.hpp"
+#include "verify/evaluator.hpp"
+
+#include <bench_host/input_pipeline.hpp>
+
+#include <numeric>
+#include <optional>
+
+namespace bh::host {
+namespace {
+
+/// So many deviations from a kink, next to no value is a close call.
+constexpr double quiet_distance = 3.5;
+constexpr double far_away = 1e4;
+
+/// Where an activation's slope jumps. The first is never `far_away`.
+std::optional<std::pair<double, double>> kinks_of(const Node& node) {
+  if (node.op == "relu") {
+    return std::pair(0.0, HUGE_VAL);
+  }
+  if (node.op == "hard_swish") {
+    return std::pair(-3.0, 3.0);
+  }
+  if (node.op == "hard_sigmoid") {
+    const double alpha = node.number("alpha");
+    return std::pair(-node.number("beta") / alpha, (1 - node.number("beta")) / alpha);
+  }
+  if (node.op == "clip") {
+    const double least = node.number("min");
+    const double most = node.number("max");
+    const auto kinks = std::abs(least) < far_away ? std::pair(least, most) : std::pair(most, least);
+    return std::abs(kinks.first) < far_away ? std::optional(kinks) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+double average(const Values& values) {
+  return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+}
+
+/// Of each channel.
+struct Moments {
+  Values means;
+  Values variances;
+};
+
+/// Runs the forward graph on a few samples, and sets each layer's variables as it gets there.
+class Fitter {
+public:
+  Fitter(Oracle& oracle, Network network, ProbeKind kind, bool scored, std::uint64_t key)
+      : oracle_(oracle), network_(std::move(network)), graph_(network_.graph),
+        evaluator_(oracle, graph_, 0), readers_(graph_.consumers()),
+        branch_ends_(ends_of_branches(graph_)), kind_(kind), scored_(scored), key_(key) {}
+
+  Probe run(const Batch& batch) && {
+    std::set<std::int32_t> kept{network_.output};
+    std::ranges::transform(network_.variables, std::inserter(kept, kept.end()), &Variable::tensor);
+    values_[network_.input] = batch.images;
+    for (std::int32_t index = 0; index < std::ssize(graph_.nodes); ++index) {
+      const Node& node = graph_.nodes[index];
+      prepare(node);
+      Arrays own;
+      for (const std::int32_t tensor : node.inputs) {
+        own[tensor] = values_.at(tensor);
+      }
+      evaluator_.evaluate({index}, own, {}, {}, batch.position);
+      values_[node.outputs[0]] = own.at(node.outputs[0]);
+      if (count_macs(graph_, node) > 0 && !feeds_batch_norm(node)) {
+        fit_product(node);
+      }
+      for (const std::int32_t tensor : node.inputs) {
+        if (readers_[tensor].back() == index && !kept.contains(tensor)) {
+          values_.erase(tensor);
+        }
+      }
+    }
+    Probe probe{{}, spread_of(values_.at(network_.output))};
+    for (const Variable& variable : network_.variables) {
+      probe.variables.push_back(oracle_.convert(values_.at(variable.tensor), BH_F32));
+    }
+    return probe;
+  }
+
+private:
+  std::uint64_t key_of(std::int32_t tensor) const { return random_bits(key_, tensor); }
+
+  Values uniform(std::int32_t tensor, double centre, double bound) const {
+    Values values = random_values(key_of(tensor), graph_.tensors[tensor].shape.c, bound);
+    std::ranges::for_each(values, [=](double& value) { value += centre; });
+    return values;
+  }
+
+  Array channels(const Values& values) { return oracle_.upload({1, std::ssize(values)}, values); }
+
+  Moments moments_of(std::int32_t tensor) {
+    constexpr double eps = 1e-30;
+    const Array x = oracle_.convert(values_.at(tensor), BH_F64);
+    const Shape each{1, x.shape.c};
+    const Array zeros = oracle_.random(each, BH_F64, 0, 0);
+    const auto results =
+        oracle_.run({"", "batch_norm", {}, {}, {{"eps", {eps}}, {"momentum", {1}}}},
+                    {x, zeros, zeros, zeros, zeros}, {x.shape, each, each, each, each});
+    return {oracle_.download(results[3]), oracle_.download(results[4])};
+  }
+
+  double spread_of(const Array& output) const {
+    Array first = output;
+    first.shape.n /= 2;
+    bh_view second = first.view();
+    second.data = offset_by(second.data, bytes_spanned(second));
+    return std::sqrt(oracle_.checker().compare(first.view(), second).error_squares / 2 /
+                     static_cast<double>(first.shape.elements()));
+  }
+
+  bool feeds_batch_norm(const Node& node) const {
+    const auto& readers = readers_[node.outputs[0]];
+    return readers.size() == 1 && graph_.nodes[readers[0]].op.starts_with("batch_norm");
+  }
+
+  /// Many residual branches at full size would make the network chaotic. Small logits keep the
+  /// loss's gradient from passing their noise on to all the others.
+  double wanted_spread(const Node& node) const {
+    if (branch_ends_.contains(node.layer)) {
+      return std::min(1.0, 2 / std::sqrt(branch_ends_.size()));
+    }
+    return scored_ && kind_ == ProbeKind::quiet && node.outputs[0] == network_.output ? 0.25 : 1;
+  }
+
+  void prepare(const Node& node) {
+    const std::vector<std::int32_t>& in = node.inputs;
+    if (count_macs(graph_, node) > 0) {
+      const Shape& filter = graph_.tensors[in[1]].shape;
+      const double bound = std::sqrt(3.0 / static_cast<double>(filter.c * filter.h * filter.w));
+      values_[in[1]] = oracle_.random(filter, BH_F32, key_of(in[1]), bound);
+      if (in.size() > 2) {
+        values_[in[2]] = channels(uniform(in[2], 0, feeds_batch_norm(node) ? 0.5 : 0));
+      }
+    } else if (node.op.starts_with("batch_norm")) {
+      prepare_batch_norm(node);
+    } else if (const auto kinks = kinks_of(node);
+               kinks && (kind_ == ProbeKind::quiet || node.op != "relu")) {
+      place_channels(in[0], kinks->first, kinks->second);
+    }
+  }
+
+  void prepare_batch_norm(const Node& node) {
+    const std::vector<std::int32_t>& in = node.inputs;
+    const double spread = wanted_spread(node);
+    Values gamma = uniform(in[1], spread, spread / 4);
+    for (std::size_t c = 0; c < gamma.size(); ++c) {
+      gamma[c] *= random_bits(~key_of(in[1]), c) % 8 == 0 ? -1 : 1;
+    }
+    // In training they are as small as the share of the batch's statistics that is added to them.
+    const double size = node.op == "batch_norm" ? std::max(node.number("momentum"), 1e-3) : 1;
+    Values mean = uniform(in[3], 0, size / 4);
+    Values variance = uniform(in[4], size, size / 4);
+    if (node.op == "batch_norm_inference") {
+      const Moments found = moments_of(in[0]);
+      const double typical = average(found.variances);
+      for (std::size_t c = 0; c < mean.size(); ++c) {
+        variance[c] *= (found.variances[c] + typical) / 2 + std::pow(found.means[c] / 4, 2);
+        mean[c] = found.means[c] + mean[c] * std::sqrt(variance[c]);
+      }
+    }
+    values_[in[1]] = channels(gamma);
+    values_[in[2]] = channels(uniform(in[2], 0, spread / 2));
+    values_[in[3]] = channels(mean);
+    values_[in[4]] = channels(variance);
+  }
+
+  /// Scales the filter, and takes the channels' means away with the bias. Those still count a
+  /// little, since rounding is relative to them.
+  void fit_product(const Node& node) {
+    const std::int32_t result = node.outputs[0];
+    const bool biased = node.inputs.size() > 2;
+    Moments found = moments_of(result);
+    for (std::size_t c = 0; c < found.means.size(); ++c) {
+      found.variances[c] += std::pow(found.means[c] / (biased ? 4 : 1), 2);
+    }
+    const double spread = wanted_spread(node);
+    const double deviation = std::sqrt(average(found.variances));
+    const double gain = deviation > 0 ? std::clamp(spread / deviation, 1e-3, 1e3) : 1;
+    values_[node.inputs[1]] = oracle_.convert(values_[node.inputs[1]], BH_F32, {gain});
+    values_[result] = oracle_.convert(values_[result], BH_F64, {gain});
+    if (biased) {
+      Values bias = uniform(node.inputs[2], 0, spread / 2);
+      std::ranges::transform(bias, found.means, bias.begin(),
+                             [=](double own, double mean) { return own - gain * mean; });
+      shift(node.inputs[2], result, bias);
+    }
+  }
+
+  void shift(std::int32_t parameter, std::int32_t tensor, const Values& by) {
+    const Array term = channels(by);
+    oracle_.add(values_.at(parameter), term);
+    oracle_.add(values_.at(tensor), term);
+  }
+
+  /// The bias or beta that adds to `tensor` and to nothing else, or -1.
+  std::int32_t offset_of(std::int32_t tensor) const {
+    const Node* node = evaluator_.source_of(tensor);
+    if (node == nullptr) {
+      return -1;
+    }
+    if (node->op.starts_with("batch_norm") || count_macs(graph_, *node) > 0) {
+      return node->inputs.size() > 2 ? node->inputs[2] : -1;
+    }
+    for (const std::int32_t input : node->inputs) {
+      if ((node->op == "add" || node->op.ends_with("_pool")) && readers_[input].size() == 1) {
+        if (const std::int32_t found = offset_of(input); found >= 0) {
+          return found;
+        }
+      }
+    }
+    return -1;
+  }
+
+  /// Moves the channels of an activation's input away from its kinks, or else some onto each.
+  void place_channels(std::int32_t tensor, double first_kink, double second_kink) {
+    const std::int32_t offset = offset_of(tensor);
+    if (offset < 0) {
+      return;
+    }
+    const Moments found = moments_of(tensor);
+    const double typical = average(found.variances);
+    const auto liveliest = std::ranges::max_element(found.variances) - found.variances.begin();
+    const double room = std::abs(second_kink - first_kink) / 2;
+    const double inwards = second_kink > first_kink ? 1 : -1;
+    Values by(found.means.size());
+    for (std::int64_t c = 0; c < std::ssize(by); ++c) {
+      const double distance = quiet_distance * std::sqrt(std::max(found.variances[c], typical));
+      const std::uint64_t lot = c == liveliest ? 3 : random_bits(key_of(tensor), c) % 4;
+      double wanted = lot == 0 ? first_kink : found.means[c];
+      if (kind_ == ProbeKind::quiet) {
+        wanted = first_kink + inwards * (lot == 0 ? -distance : std::min(distance, room));
+      } else if (lot == 1 && room < far_away) {
+        wanted = second_kink;
+      }
+      by[c] = wanted - found.means[c];
+    }
+    shift(offset, tensor, by);
+  }
+
+  Oracle& oracle_;
+  Network network_;
+  const Graph& graph_;
+  Evaluator evaluator_;
+  std::vector<std::vector<std::int32_t>> readers_;
+  std::set<std::string> branch_ends_;
+  ProbeKind kind_;
+  bool scored_; // By cross entropy.
+  std::uint64_t key_;
+  Arrays values_;
+};
+
+} // namespace
+
+bool has_kinks(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](auto& node) { return kinks_of(node).has_value(); });
+}
+
+Probe make_probe(Oracle& oracle, const Workload& workload, const Dataset& data, Use use,
+                 ProbeKind kind, std::uint64_t key) {
+  constexpr std::int64_t least_samples = 4;
+  constexpr std::int64_t affordable_macs = 200'000'000;
+  Network network = workload.forward(least_samples, use);
+  const std::int64_t work = count_macs(network.graph) + 16 * workload.input.elements();
+  const std::int64_t samples =
+      least_samples * std::clamp<std::int64_t>(affordable_macs / work, 1, 8);
+  if (samples != least_samples) {
+    network = workload.forward(samples, use);
+  }
+  const bool scored =
+      use == Use::step && workload.has_backward() && workload.loss == Loss::cross_entropy;
+  return Fitter(oracle, std::move(network), kind, scored, key)
+      .run(draw_batch(oracle, workload, data, use, samples, key >> 32));
+}
+
+Batch draw_batch(Oracle& oracle, const Workload& workload, const Dataset& data, Use use,
+                 std::int64_t size, std::uint64_t position) {
+  const bh_batch_request request = workload.batch_request(size, use, data);
+  const Shape shape{size, workload.input.c, workload.input.h, workload.input.w};
+  BulkVector<float> pixels(shape.elements());
+  Values labels(size);
+#pragma omp parallel for if (shape.elements() > 16384)
+  for (std::int64_t plane = 0; plane < size * shape.c; ++plane) {
+    const std::int64_t c = plane % shape.c;
+    const Sample sample = draw_sample(request, position + plane / shape.c);
+    float* next = &pixels[plane * shape.h * shape.w];
+    for (std::int64_t y = 0; y < shape.h; ++y) {
+      for (std::int64_t x = 0; x < shape.w; ++x) {
+        *next++ = static_cast<float>(sample_value<double>(request, sample, c, y, x));
+      }
+    }
+    if (c == 0) {
+      labels[plane / shape.c] = request.labels[sample.image];
+    }
+  }
+  const bh_view channels_first{pixels.data(),
+                               BH_F32,
+                               {shape.n, shape.c, shape.h, shape.w},
+                               {shape.c * shape.h * shape.w, shape.h * shape.w, shape.w, 1}};
+  return {oracle.fetch({channels_first}), oracle.upload({size}, labels), position};
+}
+
+} // namespace bh::host

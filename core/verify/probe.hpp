@@ -1,0 +1,40 @@
+// Weights and batches that make faults show. They are fitted to each other on the oracle, so that
+// every layer's result has a spread of about 1, however deep the network is.
+#pragma once
+
+#include "run/workload.hpp"
+#include "verify/oracle.hpp"
+
+namespace bh::host {
+
+enum class ProbeKind : std::uint8_t {
+  /// Half of each channel's ReLUs are off. Forward values stay tight, but close calls make
+  /// gradients noisy.
+  live,
+  /// Each channel's ReLUs are all on or all off, where a bias or a beta can make them so. Gradients
+  /// are then tight too.
+  quiet
+};
+
+struct Probe {
+  std::vector<Array> variables; ///< In fp32.
+  double output_spread = 0;     ///< The root mean square of what differs between samples.
+};
+
+struct Batch {
+  Array images; ///< In fp32.
+  Array labels;
+  std::uint64_t position; ///< Of its first sample.
+};
+
+/// Whether the two kinds of probe differ for it.
+bool has_kinks(const Graph& graph);
+
+Probe make_probe(Oracle& oracle, const Workload& workload, const Dataset& data, Use use,
+                 ProbeKind kind, std::uint64_t key);
+
+/// The samples that a device must draw from `position` on.
+Batch draw_batch(Oracle& oracle, const Workload& workload, const Dataset& data, Use use,
+                 std::int64_t size, std::uint64_t position);
+
+} // namespace bh::host

@@ -1,0 +1,120 @@
+#include "verify/trial.hpp"
+
+#include <numeric>
+
+namespace bh::host {
+
+StepGraphs::StepGraphs(Oracle& oracle, const Workload& workload, Use use, Batches batches)
+    : use_(use), batches_(std::move(batches)) {
+  for (const std::int64_t batch : std::set(batches_.begin(), batches_.end())) {
+    entries_.try_emplace(batch, oracle, workload.network(batch, use, parts_of(batches_, batch)),
+                         workload.compile_flags);
+  }
+  const Network& last = network();
+  results_ = {last.loss >= 0 ? last.loss : last.output, use == Use::evaluation ? last.correct : -1,
+              batches_.back() == workload.input.n ? last.input_gradient : -1};
+  for (const Variable& variable : last.variables) {
+    results_.insert(last.tensor(variable.tensor).role == BH_STATE ? variable.tensor
+                                                                  : variable.gradient);
+  }
+  results_.erase(-1);
+}
+
+Arrays Trial::start() const {
+  const Network& network = graphs.network();
+  Arrays values = earlier_gradients;
+  for (std::size_t i = 0; i < network.variables.size(); ++i) {
+    const std::int32_t tensor = network.variables[i].tensor;
+    values[tensor] = oracle().convert(probe.variables[i], network.tensor(tensor).dtype);
+  }
+  if (network.loss_scale >= 0) {
+    values[network.loss_scale] = oracle().upload({}, {loss_scale});
+  }
+  return values;
+}
+
+Arrays Trial::compute(Arithmetic arithmetic) const {
+  Arrays values = start();
+  std::set<std::int32_t> kept = graphs.results();
+  std::ranges::transform(values, std::inserter(kept, kept.end()), &Arrays::value_type::first);
+  bh_step_state sums{};
+  for (std::size_t place = 0; place < batches.size(); ++place) {
+    const Network& network = graphs.network(place);
+    const Batch& batch = batches[place];
+    const bool rounds = arithmetic.kind == Arithmetic::Kind::rounded;
+    values[network.input] =
+        oracle().convert(batch.images, rounds ? network.tensor(network.input).dtype : BH_F32);
+    values[network.labels] = batch.labels;
+    std::vector<std::int32_t> nodes(network.graph.nodes.size());
+    std::iota(nodes.begin(), nodes.end(), 0);
+    graphs.evaluator(place).evaluate(nodes, values, kept, arithmetic, batch.position);
+    if (network.loss >= 0) {
+      sums.loss_sum +=
+          oracle().download(values.at(network.loss))[0] * static_cast<double>(batch.images.shape.n);
+    }
+    if (network.correct >= 0) {
+      sums.correct += std::llround(oracle().download(values.at(network.correct))[0]);
+    }
+  }
+  std::erase_if(values, [&](auto& entry) { return !graphs.results().contains(entry.first); });
+  add_sums(sums, values);
+  average_over_ranks(values);
+  return values;
+}
+
+void Trial::average_over_ranks(Arrays& results) const {
+  for (const Variable& variable : graphs.network().variables) {
+    if (variable.gradient >= 0 && team.size() > 1) {
+      Array& gradient = results.at(variable.gradient);
+      Values values = oracle().download(gradient);
+      team.average(values);
+      gradient = oracle().upload(gradient.shape, values);
+    }
+  }
+}
+
+void Trial::load(Subject& subject) const {
+  for (std::size_t i = 0; i < probe.variables.size(); ++i) {
+    subject.write(i, [&](const Placed& to) { oracle().store(probe.variables[i], to); });
+  }
+  subject.edit_state([&](bh_step_state& state) {
+    state.cursor = cursor;
+    state.loss_scale = static_cast<float>(loss_scale);
+    state.loss_sum = 0;
+    state.correct = 0;
+    state.overflow = 0;
+    state.floor_streak = 0;
+  });
+}
+
+void Trial::add_sums(const bh_step_state& state, Arrays& results) const {
+  const Network& network = graphs.network();
+  const Batches& sizes = graphs.batches();
+  const auto samples = static_cast<double>(std::reduce(sizes.begin(), sizes.end()));
+  if (graphs.results().contains(network.loss)) {
+    results[network.loss] = oracle().upload({}, {state.loss_sum / samples});
+  }
+  if (graphs.results().contains(network.correct)) {
+    results[network.correct] = oracle().upload({}, {static_cast<double>(state.correct)});
+  }
+}
+
+Trial make_trial(const StepGraphs& graphs, const Workload& workload, const Dataset& data,
+                 ProbeKind kind, std::uint64_t key) {
+  Oracle& oracle = graphs.evaluator().oracle();
+  const Team& team = *workload.team;
+  const Use use = graphs.use();
+  // At the start of a step, and far beyond those that are timed.
+  const std::uint64_t cursor = (key >> 40 | 1 << 24) * workload.input.n * workload.accumulate_steps *
+                               team.size();
+  Trial trial{graphs, team, make_probe(oracle, workload, data, use, kind, key), cursor, {}};
+  std::uint64_t position = cursor;
+  for (const std::int64_t size : graphs.batches()) {
+    const std::int64_t before = use == Use::step ? team.rank() * size : 0;
+    trial.batches.push_back(draw_batch(oracle, workload, data, use, size, position + before));
+    position += size * (use == Use::step ? team.size() : 1);
+  }
+  return trial;
+}
+
+} // namespace bh::host

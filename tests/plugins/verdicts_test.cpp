@@ -1,0 +1,118 @@
+// Right cells are never called wrong, and nearly all are verified.
+#include "support/networks.hpp"
+#include "support/verdict.hpp"
+
+#include <bench_host/random.hpp>
+
+#include <boost/test/data/test_case.hpp>
+#include <fmt/ranges.h>
+
+namespace bh::host::test {
+namespace {
+
+namespace data = boost::unit_test::data;
+
+bool is_framework() { return small_cell(tested_backend()).framework; }
+
+void expect_verified(const Names& sets) {
+  const Verdict verdict = run_cell(sets);
+  BOOST_TEST(verdict.status == "verified",
+             fmt::format("{}: {} {}", fmt::join(sets, " "), verdict.status, verdict.reason));
+}
+
+/// As it is, and as a backend that shows none of its tensors.
+void expect_verified_both_ways(Names sets) {
+  sets.emplace_back("measure.steps=3");
+  expect_verified(sets);
+  if (!is_framework()) {
+    sets.push_back(planted("shows: false"));
+    expect_verified(sets);
+  }
+}
+
+} // namespace
+
+BOOST_AUTO_TEST_SUITE(verdicts)
+
+// Every other one hides its tensors.
+BOOST_AUTO_TEST_CASE(ordinary_networks_and_settings) {
+  const TempFolder folder;
+  const bool on_cpu = small_cell(tested_backend()).device == "cpu" && !is_framework();
+  const std::uint64_t count = seeded_cases(on_cpu ? 150 : 16);
+  const std::uint64_t first = random_key(0, tested_backend().c_str()) % 1000 * 10'000;
+  std::uint64_t verified = 0;
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    const std::string text = ordinary_network(seed);
+    Names sets = ordinary_settings(seed, is_framework() ? "pytorch" : tested_backend());
+    sets.insert(sets.end(), {model_in(folder, text), "measure.steps=3", "measure.max_time=0.01"});
+    if (seed % 2 == 1 && !is_framework()) {
+      sets.push_back(planted("shows: false"));
+    }
+    const Verdict verdict = run_cell(sets);
+    verified += verdict.status == "verified" ? 1 : 0;
+    const std::string story =
+        fmt::format("{} {}\n{}\n{}", verdict.status, verdict.reason, fmt::join(sets, " "), text);
+    BOOST_WARN_MESSAGE(verdict.status == "verified", story);
+    BOOST_TEST((verdict.status == "verified" || verdict.status == "inconclusive"), story);
+  }
+  BOOST_TEST_MESSAGE(verified << " of " << count << " are verified");
+  BOOST_TEST(100 * verified >= 95 * count - 20);
+}
+
+// The pool's gradient is the same for all pixels, so batch norm's is zero.
+BOOST_DATA_TEST_CASE(gradients_that_are_truly_zero, data::make({"O0", "O1", "O3"}), amp) {
+  const TempFolder folder;
+  expect_verified_both_ways(
+      {model_in(folder, "{input: [3, 8, 8], classes: 10, layers: [conv: {out: 8, kernel: 3, bias: "
+                        "true}, batch_norm, global_avg_pool, linear: {out: classes}]}"),
+       "batch=1", std::string("amp=") + amp});
+}
+
+BOOST_AUTO_TEST_CASE(a_densenet_at_batch_1) {
+  expect_verified_both_ways(
+      {"model={name: densenet121, growth: 8}", "input=[3, 64, 64]", "batch=1", "classes=10"});
+}
+
+BOOST_DATA_TEST_CASE(deep_chains,
+                     data::make({"sigmoid", "silu", "relu", "batch_norm, relu"}) *
+                         data::make({"fp16", "bf16"}),
+                     activation, precision) {
+  const TempFolder folder;
+  const auto chain = [&](int depth) {
+    return Names{model_in(folder, fmt::format("{{input: [3, 8, 8], classes: 10, blocks: {{unit: "
+                                              "{{layers: [conv: {{out: 16, kernel: 3, pad: 1, bias: "
+                                              "true}}, {}]}}}}, layers: [unit: {{repeat: {}}}, "
+                                              "global_avg_pool, linear: {{out: classes}}]}}",
+                                              activation, depth)),
+                 "amp=O1", std::string("precision=") + precision, "optimizer.lr=0.001",
+                 "measure.steps=3"};
+  };
+  expect_verified_both_ways(chain(24));
+  if (!is_framework()) {
+    Names deeper = chain(200);
+    for (const std::string& backend : {"backend=" + tested_backend(), planted("shows: false")}) {
+      deeper.push_back(backend);
+      const Verdict verdict = run_cell(deeper);
+      BOOST_TEST((verdict.status == "verified" || verdict.status == "inconclusive"), verdict.reason);
+    }
+  }
+}
+
+BOOST_DATA_TEST_CASE(groups_as_a_graph_compiler_makes_them,
+                     data::make({"pools", "everything"}) * data::make({"fp32", "fp16", "bf16"}) *
+                         data::make({false, true}),
+                     fuses, precision, shows) {
+  const TempFolder folder;
+  if (!is_framework()) {
+    expect_verified(
+        {model_in(folder, "{input: [3, 16, 16], classes: 10, blocks: {stage: {layers: [conv: {out: "
+                          "16, kernel: 3, pad: 1, bias: true}, max_pool: {kernel: 2}, relu]}}, "
+                          "layers: [stage: {repeat: 3}, linear: {out: classes}]}"),
+         std::string("precision=") + precision, "measure.steps=3",
+         planted(fmt::format("fuses: {}, shows: {}", fuses, shows))});
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+} // namespace bh::host::test

@@ -1,0 +1,16 @@
+// Ordinary networks and settings, drawn at random.
+#pragma once
+
+#include "input/value.hpp"
+
+#include <cstdint>
+
+namespace bh::host::test {
+
+/// A model file with plain, residual, dense, inverted and gated blocks.
+std::string ordinary_network(std::uint64_t seed);
+
+/// As for --set: a task, a level, a precision, a batch and an optimizer that `backend` can run.
+Names ordinary_settings(std::uint64_t seed, const std::string& backend);
+
+} // namespace bh::host::test
