@@ -36,7 +36,7 @@ struct Findings {
   Finding gradient;
   Finding statistics;
   Finding update; ///< Its error is a multiple of what rounding explains.
-  /// Of a whole step on the quiet probe: all gradients together, or else the output.
+  /// Of a whole step: the median relative error of the filters' gradients, or else the output's.
   double error = NAN;
   std::size_t groups_checked = 0;
   bool inspected = false;        ///< The groups were those of the timed plan.

@@ -1,10 +1,14 @@
 #include "verify/judge.hpp"
 
+#include "stats/summary.hpp"
+
 namespace bh::host {
 namespace {
 
 /// A right backend may be this many times as far off as the worst draw of rounding.
 constexpr double noise_allowance = 4;
+/// Its gain may be off by this many times the root mean square of the draws' gains.
+constexpr double gain_allowance = 4.5;
 /// One element may be this many times as far off as the tensor as a whole.
 constexpr double element_allowance = 8;
 constexpr int most_draws = 12;
@@ -17,11 +21,14 @@ constexpr double tiny = 1e-300;
 
 double finite_or_infinite(double value) { return std::isnan(value) ? HUGE_VAL : value; }
 
-Deviation deviation_of(const bh_comparison& sums, double count) {
-  return {finite_or_infinite(std::sqrt(sums.error_squares / count)),
-          finite_or_infinite(std::abs(sums.error_times_expected) /
-                             std::max(sums.expected_squares, tiny)),
-          sums.worst};
+double rms_error(const bh_comparison& sums, double count) {
+  return finite_or_infinite(std::sqrt(sums.error_squares / count));
+}
+
+/// The error along the exact tensor, relative to that.
+double gain_error(const bh_comparison& sums) {
+  return finite_or_infinite(std::abs(sums.error_times_expected) /
+                            std::max(sums.expected_squares, tiny));
 }
 
 /// One result, and all that is known of what it may be off by.
@@ -32,7 +39,7 @@ struct Result {
   double least_tolerance;
   double least_error; ///< Absolute.
   double spread;
-  Deviation noise;
+  Rounding noise = {};
   double terms = 0; ///< The root mean square that it would have if nothing cancelled.
 
   double size() const { return std::max(std::sqrt(sums.expected_squares / count), tiny); }
@@ -40,28 +47,28 @@ struct Result {
   double scale() const { return std::max(std::min(size(), spread), terms / 4); }
 
   bool is_inconclusive() const {
-    return count > 1 && !(deviation_of(sums, count).rms <= most_error * scale());
+    return count > 1 && !(rms_error(sums, count) <= most_error * scale());
   }
 
   /// The one of its three tests that comes off worst.
   Finding finding() const {
-    const Deviation own = deviation_of(sums, count);
-    const double allowed = std::max(
-        {least_tolerance * std::min(size(), spread), least_error, noise_allowance * noise.rms});
-    Finding worst{own.rms / scale(), allowed / scale()};
+    const double allowed = std::max({least_tolerance * std::min(size(), spread), least_error,
+                                     noise_allowance * noise.most_error});
     if (!std::isfinite(size()) || std::isinf(allowed)) {
       return {1, HUGE_VAL};
     }
+    Finding worst{rms_error(sums, count) / scale(), allowed / scale()};
     // Noise is nearly at right angles to a large tensor, but a few draws may all miss the rest.
-    const double along = noise.rms / size() * std::max(6 / std::sqrt(count), 0.125);
-    const Finding gain{own.gain,
-                       std::max({least_tolerance / 2, least_error / size(),
-                                 noise_allowance * noise.gain, along}),
-                       "", "has a gain that is off by"};
-    const Finding element{
-        own.element,
-        std::max(element_allowance * allowed / size(), noise_allowance * noise.element), "",
-        "has an element that is off by"};
+    const double along = noise.most_error / size() * std::max(5 / std::sqrt(count), 0.125);
+    const double drawn = std::sqrt(noise.gain_squares / std::max(noise.draws, 1));
+    const Finding gain{
+        gain_error(sums),
+        std::max({least_tolerance / 2, least_error / size(), gain_allowance * drawn, along}), "",
+        "has a gain that is off by"};
+    const Finding element{sums.worst,
+                          std::max(element_allowance * allowed / size(),
+                                   noise_allowance * noise.most_element_error),
+                          "", "has an element that is off by"};
     for (const Finding& other : {gain, element}) {
       worst = worst.passed() && !other.passed() && least_tolerance > 0 ? other : worst;
     }
@@ -77,13 +84,16 @@ public:
         exact_(compute({})) {
     for (const auto& [tensor, array] : actual) {
       const auto spread = options.spreads.find(tensor);
-      const bool known = options.noise != nullptr && options.noise->contains(tensor);
-      results_.push_back({tensor, static_cast<double>(array.shape.elements()),
-                          oracle_.compare(array, exact_.at(tensor)),
-                          evaluator.least_tolerance(tensor),
-                          resolution(evaluator.graph().tensors[tensor].dtype).second / 2,
-                          spread != options.spreads.end() ? std::max(spread->second, tiny) : HUGE_VAL,
-                          known ? options.noise->at(tensor) : Deviation()});
+      Result& result = results_.emplace_back(
+          Result{tensor, static_cast<double>(array.shape.elements()),
+                 oracle_.compare(array, exact_.at(tensor)), evaluator.least_tolerance(tensor),
+                 resolution(evaluator.graph().tensors[tensor].dtype).second / 2,
+                 spread != options.spreads.end() ? std::max(spread->second, tiny) : HUGE_VAL});
+      if (options.noise != nullptr && options.noise->contains(tensor)) {
+        result.noise = options.noise->at(tensor);
+        result.noise.most_error *= std::min(1.0, result.size() / result.noise.size);
+      }
+      result.noise.size = result.size();
     }
   }
 
@@ -93,7 +103,6 @@ public:
       if (share <= 1 || (draw >= least_draws && share >= hopeless_share)) {
         break;
       }
-      if (getenv("BH_DEBUG") && exact_.size() > 8) fprintf(stderr, "draw %d share %g\n", draw, share); // DEBUG
       measure_noise(draw);
       if (draw == 1) {
         measure_terms([](const Result& result) { return !result.finding().passed(); });
@@ -123,11 +132,13 @@ private:
     const Arrays rounded = compute_({Arithmetic::Kind::rounded, draw});
     for (Result& result : results_) {
       if (!result.finding().passed()) {
-        const Deviation found = deviation_of(
-            oracle_.compare(rounded.at(result.tensor), exact_.at(result.tensor)), result.count);
-        Deviation& noise = result.noise;
-        noise = {std::max(noise.rms, found.rms), std::max(noise.gain, found.gain),
-                 std::max(noise.element, found.element)};
+        const bh_comparison found =
+            oracle_.compare(rounded.at(result.tensor), exact_.at(result.tensor));
+        Rounding& noise = result.noise;
+        noise.most_error = std::max(noise.most_error, rms_error(found, result.count));
+        noise.most_element_error = std::max(noise.most_element_error, found.worst);
+        noise.gain_squares += std::pow(gain_error(found), 2);
+        ++noise.draws;
       }
     }
   }
@@ -171,23 +182,22 @@ private:
   double overall_error() const {
     const bool any_backward =
         std::ranges::any_of(results_, std::bind_front(&Judge::is_backward, this));
-    double errors = 0;
-    double sizes = tiny;
+    std::vector<double> errors;
     for (const Result& result : results_) {
-      if (any_backward ? is_backward(result)
-                       : evaluator_.graph().tensors[result.tensor].role != BH_STATE) {
-        errors += result.sums.error_squares;
-        sizes += std::pow(std::min(result.size(), result.spread), 2) * result.count;
+      // A bias's gradient is often zero.
+      const Tensor& tensor = evaluator_.graph().tensors[result.tensor];
+      if (any_backward ? is_backward(result) && tensor.kind != BH_CHANNELS : tensor.role != BH_STATE) {
+        errors.push_back(
+            finite_or_infinite(rms_error(result.sums, result.count) / std::min(result.size(), result.spread)));
       }
     }
-    return finite_or_infinite(std::sqrt(errors / sizes));
+    return errors.empty() ? NAN : percentile(errors, 50);
   }
 
   Judgement conclusion() {
     Judgement made{.error = overall_error()};
     for (const Result& result : results_) {
       Finding& finding = made.findings[result.tensor] = result.finding();
-      if (getenv("BH_DEBUG") && exact_.size() > 8) { auto d = deviation_of(result.sums, result.count); fprintf(stderr, "%-32s n=%-7.0f size %.2e err %.4f gain %+.4f | noise %.4f gain %.4f terms %.1f\n", evaluator_.graph().tensors[result.tensor].name.c_str(), result.count, result.size(), d.rms/result.size(), result.sums.error_times_expected/result.sums.expected_squares, result.noise.rms/result.size(), result.noise.gain, result.terms/result.size()); } // DEBUG
       const bool real = result.least_tolerance > 0;
       if (!finding.passed()) {
         finding.detail = detail_of(result);
@@ -198,7 +208,7 @@ private:
       } else if (real && result.is_inconclusive()) {
         made.inconclusive.insert(result.tensor);
       }
-      if (options_.noise != nullptr && std::isfinite(result.noise.rms)) {
+      if (options_.noise != nullptr && std::isfinite(result.noise.most_error + result.size())) {
         (*options_.noise)[result.tensor] = result.noise;
       }
     }

@@ -8,15 +8,17 @@
 
 namespace bh::host {
 
-/// How far one tensor is from the exact one.
-struct Deviation {
-  double rms = 0;
-  double gain = 0;    ///< The error along the exact tensor, relative to that.
-  double element = 0; ///< As bh_comparison's `worst`.
+/// What rounding was seen to do to one tensor.
+struct Rounding {
+  double size = 0; ///< Of the exact tensor. Like the next, a root mean square.
+  double most_error = 0;
+  double most_element_error = 0; ///< As bh_comparison's `worst`.
+  double gain_squares = 0;       ///< Summed over the draws.
+  int draws = 0;
 };
 
-/// The most that rounding was seen to do, by tensor.
-using Noise = std::map<std::int32_t, Deviation>;
+/// By tensor.
+using Noise = std::map<std::int32_t, Rounding>;
 
 struct Judgement {
   std::map<std::int32_t, Finding> findings = {}; ///< By tensor, without their places.
@@ -26,7 +28,7 @@ struct Judgement {
   bool certain = false;
   /// They passed, but rounding leaves too little of them to tell.
   std::set<std::int32_t> inconclusive = {};
-  double error = 0; ///< Of all the gradients together, or else of all the results.
+  double error = 0; ///< The median of the filters' gradients' relative errors, or else the output's.
   Arrays exact = {};
 };
 
