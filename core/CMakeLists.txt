@@ -76,11 +76,14 @@ add_library(bh_host STATIC
   report/sheets.cpp
   report/terminal.cpp
   report/text.cpp
+  results/builds.cpp
   results/cell_record.cpp
   results/comparisons.cpp
+  results/folder.cpp
   results/journal.cpp
   results/replace_file.cpp
   results/results.cpp
+  results/resume.cpp
   results/schema.cpp
   results/stored.cpp
   results/training_record.cpp
@@ -109,6 +112,7 @@ add_library(bh_host STATIC
   run/worker.cpp
   run/workload.cpp
   scenario/cells.cpp
+  scenario/checksum.cpp
   scenario/fingerprint.cpp
   scenario/resolve.cpp
   scenario/scenario.cpp

@@ -20,8 +20,9 @@ po::options_description described_options() {
       "change a setting; may be repeated (--set amp=O1, --set 'matrix.batch=[64,128]')");
   add("filter", one("REGEX"), "take only the cells whose id matches");
   add("out", one("DIR"), "folder for the results (default: results/NAME/TIMESTAMP)");
-  add("force", "replace the results in that folder");
+  add("force", "replace the results and reports in that folder");
   add("resume", "run only the cells that its results lack (default: the newest folder)");
+  add("retry-failed", "resume, and run again the cells that are not ok");
   add("shard", one("I/N"), "run the I-th of N shares, counted from 1; report joins them");
   add("dry-run", "check the scenario and list its cells");
   add("profile", "after timing, show where the time goes: by kernel, op and layer");

@@ -3,12 +3,16 @@
 #include "report/regressions.hpp"
 #include "report/terminal.hpp"
 #include "results/comparisons.hpp"
+#include "results/folder.hpp"
+#include "results/journal.hpp"
 #include "results/json.hpp"
 #include "results/replace_file.hpp"
-#include "results/results.hpp"
 #include "results/stored.hpp"
 
 #include <fmt/format.h>
+
+#include <fstream>
+#include <sstream>
 
 namespace bh::host {
 namespace {
@@ -48,6 +52,25 @@ void keep_matching(Json& cells, const Arguments& arguments) {
   add_comparisons(cells);
 }
 
+/// Makes `results` those of the folder. A copy of one run may be made again without --force.
+void store(const Json& results, const fs::path& folder, const Arguments& arguments, bool is_copy) {
+  const fs::path file = folder / "results.json";
+  const std::string text = to_text(results, 1) + '\n';
+  std::ostringstream earlier;
+  earlier << std::ifstream(file).rdbuf();
+  const bool is_there = is_copy && earlier.view() == text;
+  claim_folder(folder,
+               arguments.has("force") ? Replace::anything
+               : is_there             ? Replace::own
+                                      : Replace::nothing,
+               arguments.has("export"));
+  if (!is_there) {
+    remove_reports(folder, results);
+    remove_journal(file);
+    replace_file(file, text);
+  }
+}
+
 } // namespace
 
 int report_command(const Arguments& arguments) {
@@ -69,35 +92,37 @@ int report_command(const Arguments& arguments) {
     arguments.filtered(ids);
   }
 
-  // A selection or a union is a new set of results, with a results.json of its own. So is a file
-  // of another name, whose folder may hold anything.
-  const bool is_new =
-      words.size() > 1 || arguments.has("filter") ||
-      (!arguments.has("out") && results_file(words[0]).filename() != "results.json");
+  const bool is_copy = words.size() == 1 && !arguments.has("filter");
+  // A file of another name gets a new folder, since its own may hold anything.
   const fs::path folder = arguments.has("out") ? fs::path(arguments.text_of("out"))
-                          : is_new             ? make_default_folder("report")
-                                               : folder_of(words[0]);
+                          : is_copy && results_file(words[0]).filename() == "results.json"
+                              ? folder_of(words[0])
+                              : make_default_folder("report");
+  bool in_place = false;
   for (std::size_t i = 0; i < words.size(); ++i) {
-    if (std::error_code absent;
-        is_new && fs::equivalent(results_file(words[i]), folder / "results.json", absent)) {
+    std::error_code absent;
+    in_place = fs::equivalent(results_file(words[i]), folder / "results.json", absent);
+    if (in_place && !is_copy) {
       throw InputError(fmt::format(
           "that would replace {}, which it is made from. Name another folder with --out.",
           results_file(words[i]).string()));
     }
     rebase_profiles(documents[i], folder_of(words[i]), folder);
   }
-  std::error_code absent;
-  claim_folder(folder, arguments.has("force") ||
-                           (!is_new && fs::equivalent(folder_of(words[0]), folder, absent)));
   Json results = words.size() > 1 ? join_results(documents) : std::move(documents[0]);
   if (arguments.has("filter")) {
     keep_matching(results["cells"], arguments);
   }
-  if (is_new) {
-    replace_file(folder / "results.json", to_text(results, 1) + '\n');
+  std::optional<FolderLock> lock;
+  if (in_place) { // Without the lock, so that a run can be looked at while it goes on.
+    claim_folder(folder, arguments.has("force") ? Replace::anything : Replace::own,
+                 arguments.has("export"));
+  } else {
+    lock.emplace(folder);
+    store(results, folder, arguments, is_copy);
   }
   const Overview overview(results);
-  write_reports(overview, folder, arguments.has("export"));
+  write_reports(overview, folder, arguments.has("export") || has_gbench_export(folder));
   fmt::print("{}{}\n", render_terminal(overview, wants_colour()), folder.string());
   return 0;
 }

@@ -5,6 +5,8 @@
 #include "input/yaml.hpp"
 #include "report/files.hpp"
 #include "report/terminal.hpp"
+#include "results/builds.hpp"
+#include "results/cell_record.hpp"
 #include "results/json.hpp"
 #include "run/interruption.hpp"
 #include "run/sweep.hpp"
@@ -99,9 +101,20 @@ fs::path scenario_file(const std::string& word) {
                    {.kind = Value::Kind::scalar, .text = word, .location = {"bench-host"}});
 }
 
+Earlier earlier_for(const Arguments& arguments) {
+  return arguments.has("retry-failed") ? Earlier::retry
+         : arguments.has("resume")     ? Earlier::resume
+         : arguments.has("force")      ? Earlier::replace
+                                       : Earlier::refuse;
+}
+
+bool resumes(const Arguments& arguments) {
+  return arguments.has("resume") || arguments.has("retry-failed");
+}
+
 fs::path folder_for(const Arguments& arguments, const std::string& scenario_name) {
   return !arguments.text_of("out").empty() ? fs::path(arguments.text_of("out"))
-         : arguments.has("resume")         ? newest_default_folder(scenario_name)
+         : resumes(arguments)              ? newest_default_folder(scenario_name)
                                            : make_default_folder(scenario_name);
 }
 
@@ -119,20 +132,45 @@ Names launcher_for(const Arguments& arguments) {
   return launcher;
 }
 
+/// What a user should know before cells are added to those of an earlier attempt.
+Names remarks_on_resuming(const Json& results, const Agenda& agenda) {
+  std::vector<const Json*> cells;
+  std::size_t failed = 0;
+  bool unchecked = false;
+  for (const Json& cell : results["cells"]) {
+    cells.push_back(&cell);
+    failed += cell["status"] != "ok" && cell["status"] != "unsupported" ? 1 : 0;
+    unchecked |= !cell.contains("checksums");
+  }
+  for (const Json& cell : agenda.cells) {
+    cells.push_back(&cell);
+  }
+  Names remarks;
+  if (failed > 0) {
+    remarks.push_back(fmt::format("{} of them failed, which --retry-failed runs again.", failed));
+  }
+  if (unchecked) {
+    remarks.emplace_back("An earlier release began this run, without checksums. A change since "
+                         "then to the data, a plugin or a file that a model reads goes unseen.");
+  }
+  std::ranges::copy(differing_builds(cells), std::back_inserter(remarks));
+  return remarks;
+}
+
 /// Runs what the folder lacks, and reports all that it then has.
 int run_into(const fs::path& folder, const Agenda& agenda, const Arguments& arguments,
              const std::function<void(Results&)>& sweep) {
-  Results results(folder,
-                  arguments.has("resume")  ? Earlier::resume
-                  : arguments.has("force") ? Earlier::replace
-                                           : Earlier::refuse,
-                  agenda);
+  const bool gbench = resumes(arguments) && has_gbench_export(folder);
+  Results results(folder, earlier_for(arguments), agenda);
   const auto tell = [&](const char* what, const char* advice) {
     fmt::print(stderr, "{} {} of {} cells are done{}\n", what, results.document()["cells"].size(),
-               agenda.ids.size(), advice);
+               agenda.cells.size(), advice);
   };
   if (!results.document()["cells"].empty()) {
     tell("Resuming:", ".");
+    for (const std::string& remark : remarks_on_resuming(results.document(), agenda)) {
+      fmt::print(stderr, "{}", wrapped(remark));
+    }
   }
   if (!arguments.has("in-process")) {
     catch_interruptions();
@@ -144,9 +182,11 @@ int run_into(const fs::path& folder, const Agenda& agenda, const Arguments& argu
   }
   results.save();
   const Overview overview(results.document());
-  fmt::print("\n{}", agenda.ids.empty() ? "This shard has no cells.\n"
-                                        : render_terminal(overview, wants_colour()));
-  write_reports(overview, folder);
+  fmt::print("\n{}", agenda.cells.empty() ? "This shard has no cells.\n"
+                                          : render_terminal(overview, wants_colour()));
+  claim_folder(folder,
+               earlier_for(arguments) == Earlier::replace ? Replace::anything : Replace::own);
+  write_reports(overview, folder, gbench);
   fmt::print("{}\n", folder.string());
   pass_on_interruption();
   return exit_code(results.document()["cells"], arguments.has("strict"));
@@ -157,9 +197,9 @@ int run_into(const fs::path& folder, const Agenda& agenda, const Arguments& argu
 int run_command(const Arguments& arguments) {
   Value file = read_yaml_file(scenario_file(arguments.words[0]));
   arguments.expect(1, "SCENARIO [options]",
-                   {"set", "filter", "out", "force", "resume", "shard", "dry-run", "profile",
-                    "device", "launcher", "strict", "in-process"});
-  if (arguments.has("force") && arguments.has("resume")) {
+                   {"set", "filter", "out", "force", "resume", "retry-failed", "shard", "dry-run",
+                    "profile", "device", "launcher", "strict", "in-process"});
+  if (arguments.has("force") && resumes(arguments)) {
     throw InputError(
         "--force replaces earlier results and --resume keeps them. Give one of the two.");
   }
@@ -173,6 +213,8 @@ int run_command(const Arguments& arguments) {
   Expansion expansion = expand(scenario, catalog);
   std::vector<Cell>& cells = expansion.cells;
   apply_filter(cells, arguments);
+  add_checksums(cells, catalog);
+  const std::vector<Cell> unsharded = cells;
   const Names notes = notes_for(scenario, expansion);
   Json facts{{"scenario", to_json(scenario.document())},
              {"notes", notes},
@@ -201,8 +243,11 @@ int run_command(const Arguments& arguments) {
   }
 
   const SweepOptions options{gpu.indices, arguments.has("in-process"), launcher_for(arguments)};
-  return run_into(folder_for(arguments, scenario.name), {ids_in(cells), facts, arguments.command},
-                  arguments,
+  Json records = Json::array();
+  std::ranges::transform(cells, std::back_inserter(records), describe_cell);
+  const Agenda agenda{records, facts, arguments.command,
+                      [&](const Json& results) { return old_fingerprint_of(unsharded, results); }};
+  return run_into(folder_for(arguments, scenario.name), agenda, arguments,
                   [&](Results& results) { run_sweep(cells, catalog, options, results); });
 }
 

@@ -1,6 +1,8 @@
 #include "report/answer.hpp"
 
+#include "report/breakdown.hpp"
 #include "report/sheets.hpp"
+#include "results/builds.hpp"
 #include "results/comparisons.hpp"
 #include "results/json.hpp"
 
@@ -224,6 +226,7 @@ Row notes_of(const Overview& overview) {
   if (synthetic) {
     lines.emplace_back("* accuracy on synthetic data, which says nothing about any real data set.");
   }
+  std::ranges::copy(differing_builds(overview.cells()), std::back_inserter(lines));
   for (const Json& note : overview.results()["notes"]) {
     lines.push_back(note);
   }

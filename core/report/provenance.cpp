@@ -1,5 +1,6 @@
 #include "report/provenance.hpp"
 
+#include "results/builds.hpp"
 #include "results/json.hpp"
 #include "scenario/settings.hpp"
 
@@ -40,9 +41,9 @@ std::string plain_command(const Row& words) {
   std::string command = "bench-host";
   for (std::size_t i = 1; i < words.size(); ++i) {
     const std::string option = words[i].substr(0, words[i].find('='));
-    if (option == "--out" || option == "--filter") {
+    if (option == "--out" || option == "--filter" || option == "--shard") {
       i += option == words[i] ? 1 : 0;
-    } else if (option != "--force") {
+    } else if (option != "--force" && option != "--resume" && option != "--retry-failed") {
       command += " " + shell_word(words[i]);
     }
   }
@@ -65,6 +66,7 @@ Facts facts_of(const Json& results, const Json& cell) {
   for (const auto& [key, value] : libraries.items()) {
     facts["library " + key] = brief(value);
   }
+  facts.merge(builds_of(cell));
   return facts;
 }
 

@@ -16,22 +16,30 @@ Json describe_cell(const Cell& cell) {
   } else if (settings.data.name != "synthetic") {
     data["stands_in_for"] = settings.data.name;
   }
-  return {{"id", cell.id},
-          {"status", "failed"},
-          {"reason", ""},
-          {"model", settings.model.label},
-          {"backend", settings.backend.label},
-          {"amp", settings.amp},
-          {"precision", settings.precision},
-          {"batch", settings.batch},
-          {"task", settings.task},
-          {"optimizer", settings.task == "train" ? settings.optimizer.label : "none"},
-          {"grad_reset", settings.has_backward() ? settings.grad_reset.label : "none"},
-          {"data", data},
-          {"settings", to_json(settings)},
-          {"preferred_baseline", cell.preferred_baseline},
-          {"verified", false},
-          {"warnings", Json::array()}};
+  Json record{{"id", cell.id},
+              {"status", "failed"},
+              {"reason", ""},
+              {"model", settings.model.label},
+              {"backend", settings.backend.label},
+              {"amp", settings.amp},
+              {"precision", settings.precision},
+              {"batch", settings.batch},
+              {"task", settings.task},
+              {"optimizer", settings.task == "train" ? settings.optimizer.label : "none"},
+              {"grad_reset", settings.has_backward() ? settings.grad_reset.label : "none"},
+              {"data", data},
+              {"settings", to_json(settings)},
+              {"preferred_baseline", cell.preferred_baseline},
+              {"verified", false},
+              {"warnings", Json::array()}};
+  for (const auto& [input, checksum] : cell.checksums) {
+    record["checksums"][input] = checksum;
+  }
+  for (const auto& [role, build] : cell.builds) {
+    record["plugins"][role] = {
+        {"name", build.name}, {"version", build.version}, {"checksum", build.checksum}};
+  }
+  return record;
 }
 
 Json to_json(const Finding& finding) {

@@ -1,32 +1,35 @@
 #pragma once
 
 #include "input/value.hpp"
-#include "results/json_fwd.hpp"
-
-#include <dirent.h>
+#include "results/folder.hpp"
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <memory>
 
 namespace bh::host {
 
 /// What a run sets out to do.
 struct Agenda {
-  Names ids; ///< Of its cells, in order.
-  const Json&
-      facts; ///< The `scenario`, `notes` and `fingerprint` of results.json, and any `shard`.
+  const Json& cells; ///< In order, each as far as it is known before it runs.
+  /// The `scenario`, `notes` and `fingerprint` of results.json, and any `shard`.
+  const Json& facts;
   Names command = {};
+  /// The fingerprint that release 0.1 would have stored in these results, if they are of this run.
+  std::function<std::string(const Json& results)> old_fingerprint = {};
 };
 
-/// What to do where the folder already has results.
-enum class Earlier : std::uint8_t { refuse, replace, resume };
+/// What to do where the folder already has results. `retry` resumes, but keeps only the cells that
+/// are ok.
+enum class Earlier : std::uint8_t { refuse, replace, resume, retry };
 
 /// results.json while a run adds to it. No other run can have the folder meanwhile.
 class Results {
 public:
   /// Writes the file at once, so that a folder that cannot take it is found before any work.
-  /// Throws InputError for that, and for earlier results that it may not replace or cannot resume.
+  /// Throws InputError for that, and for files that it may not replace or results that it cannot
+  /// resume.
   Results(const std::filesystem::path& folder, Earlier earlier, const Agenda& agenda);
   ~Results();
 
@@ -41,27 +44,14 @@ public:
   const Json& document() const { return *document_; }
 
 private:
-  struct Unlocker {
-    void operator()(DIR* folder) const { closedir(folder); }
-  };
-
-  void resume(const Agenda& agenda);
+  void resume(const Agenda& agenda, bool retry);
 
   std::filesystem::path file_;
-  std::unique_ptr<DIR, Unlocker> lock_;
+  FolderLock lock_;
   std::unique_ptr<Json> document_;
   std::size_t cell_count_;
   std::vector<std::size_t> indices_; // Of the cells so far, ascending.
   std::chrono::steady_clock::time_point next_save_;
 };
-
-/// Throws InputError if `folder` has a results.json that may not be replaced, or cannot be made.
-void claim_folder(const std::filesystem::path& folder, bool overwrite);
-
-/// results/NAME/TIMESTAMP, made anew.
-std::filesystem::path make_default_folder(const std::string& scenario_name);
-
-/// The last of those that has results. Throws InputError if none has.
-std::filesystem::path newest_default_folder(const std::string& scenario_name);
 
 } // namespace bh::host

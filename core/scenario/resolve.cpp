@@ -5,6 +5,7 @@
 #include "input/shipped.hpp"
 #include "loader/import.hpp"
 #include "results/json.hpp"
+#include "scenario/checksum.hpp"
 
 #include <fmt/format.h>
 
@@ -226,7 +227,9 @@ void Resolver::resolve_collective(Cell& cell) {
 Resolver::DataFacts Resolver::facts_of(const KnownSet& set, const std::string& source) {
   if (!data_facts_.contains({set.name, source})) {
     const Dataset data = read_dataset(set, source);
-    data_facts_[{set.name, source}] = {data.image, data.classes, data.train.count()};
+    Checksum sum;
+    sum.add(data.train.images).add(data.train.labels).add(data.test.images).add(data.test.labels);
+    data_facts_[{set.name, source}] = {data.image, data.classes, data.train.count(), sum.text()};
   }
   return data_facts_[{set.name, source}];
 }
@@ -244,6 +247,7 @@ void Resolver::resolve_data(Cell& cell) {
   if (const auto source = find_dataset(*set, data.path)) {
     cell.data_path = *source;
     facts = facts_of(*set, cell.data_path);
+    cell.checksums["data"] = facts.checksum;
   } else if (!data.path.empty() || !data.fallback || set->classes == 0) {
     throw InputError(fmt::format(
         "{} was not found in {}. {}", set->title,

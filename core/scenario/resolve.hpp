@@ -12,6 +12,12 @@ namespace bh::host {
 
 struct KnownSet;
 
+struct PluginBuild {
+  std::string name;
+  std::string version;
+  std::string checksum; ///< Of its file.
+};
+
 struct Cell {
   std::string id = {};
   Settings settings = {};
@@ -23,8 +29,10 @@ struct Cell {
   bool preferred_baseline = false;
   bool framework = false; ///< Its backend owns the whole step.
   Properties rest_options =
-      {};           ///< Of plugins["rest"], which takes the ops that the backend refuses.
-  Names notes = {}; ///< About its model.
+      {};                    ///< Of plugins["rest"], which takes the ops that the backend refuses.
+  Names notes = {};          ///< About its model.
+  Properties checksums = {}; ///< Of its "model", and of its "data" unless that is synthetic.
+  std::map<std::string, PluginBuild> builds = {}; ///< Of the plugins that it uses, by role.
 
   /// Which of its device's kind it runs on, given the GPU in use.
   std::int32_t device_index(std::int32_t gpu) const { return device == "cpu" ? 0 : gpu; }
@@ -52,6 +60,7 @@ private:
     Shape image;
     std::int64_t classes = 0;
     std::int64_t train_count = 0;
+    std::string checksum = {};
   };
 
   /// Reads the set, the first time, so that damage shows before any cell runs.

@@ -3,6 +3,7 @@
 #include "results/stored.hpp"
 #include "results/training_record.hpp"
 #include "results/warnings.hpp"
+#include "scenario/fingerprint.hpp"
 #include "support/made_up.hpp"
 
 namespace bh::host::test {
@@ -87,7 +88,7 @@ BOOST_AUTO_TEST_CASE(a_target_counts_only_if_every_seed_reaches_it) {
 BOOST_AUTO_TEST_CASE(cells_keep_their_order_and_a_failed_write_leaves_the_last_good_file) {
   const TempFolder folder;
   const Json cells = made_up(four_levels, {8, 4, 2, 1})["cells"];
-  Results results(folder.path(), Earlier::refuse, {Names(4), Json::object()});
+  Results results(folder.path(), Earlier::refuse, {cells, Json::object()});
   results.add(3, cells[3]);
   results.add(1, cells[1]);
   std::filesystem::create_directory(folder.path() / "results.json.draft");
@@ -104,8 +105,7 @@ BOOST_AUTO_TEST_CASE(cells_of_a_large_run_wait_in_a_journal_that_readers_take_in
   const Json made = made_up(four_levels, {8, 4, 2, 1});
   const Json& cells = made["cells"];
   const Json facts{{"scenario", made["scenario"]}, {"notes", {std::string(4 << 20, 'x')}}};
-  const Agenda agenda{
-      {cells[0]["id"], cells[1]["id"], cells[2]["id"], cells[3]["id"]}, facts, {"bench-host"}};
+  const Agenda agenda{cells, facts, {"bench-host"}};
   {
     Results results(folder.path(), Earlier::refuse, agenda);
     results.add(2, cells[2]);

@@ -138,6 +138,14 @@ class Importer(Exported):
             np.save(self.folder / "x.npy", np.ones((1, 3, 7, 7), np.float32))
             self.call("predict", "net.onnx", "x.npy", "y.npy", "--force", code=2 * ceil_mode)
 
+    def test_resuming_refuses_changed_external_data(self) -> None:
+        self.export(roughened(mixed_network()), "dynamo")
+        self.cells(model="net.onnx", backend="reference", batch=2, task="inference", verify=False)
+        self.call("s.yaml", "--out=r", "--resume")
+        data = self.folder / "net.onnx.data"
+        data.write_bytes(bytes(4) + data.read_bytes()[4:])
+        self.assertIn("net has changed", self.call("s.yaml", "--out=r", "--resume", code=2))
+
     def test_damaged_files_and_other_shapes_are_refused(self) -> None:
         self.export(roughened(mixed_network()), "dynamo")
         file, data = self.folder / "net.onnx", self.folder / "net.onnx.data"
