@@ -6,12 +6,16 @@
 namespace bh::host {
 namespace {
 
-/// Of one launch, in the best of three rounds.
+/// Of one launch, in the best round. A device that works while the host goes on gets several
+/// launches a round. On a CPU, single ones are likelier to find a moment without disturbance.
 double least_seconds(const OpenDevice& device, const std::function<void()>& launch) {
-  constexpr int launches = 4;
+  constexpr int all_launches = 12;
+  const int launches = device.can_replay() ? 4 : 1;
   double least = HUGE_VAL;
-  for (int round = 0; round < 3; ++round) {
-    launch(); // Keeps the device busy while the others are enqueued.
+  for (int round = 0; round < all_launches / launches; ++round) {
+    if (device.can_replay()) {
+      launch(); // Keeps the device busy while the others are enqueued.
+    }
     least = std::min(least, device.time_ms([&] {
       for (int i = 0; i < launches; ++i) {
         launch();

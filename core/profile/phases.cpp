@@ -21,7 +21,8 @@ PhaseTimes time_phases(Trainer& trainer, double step_ms) {
   }
 
   std::array<std::vector<double>, phase_names.size()> samples;
-  const auto count = std::lround(std::clamp(500 / step_ms, 1.0, 15.0));
+  // One disturbed step must not decide the shares, unless it is so long that no burst can.
+  const auto count = std::lround(std::clamp(500 / step_ms, step_ms < 3000 ? 3.0 : 1.0, 15.0));
   for (long sample = 0; sample < count; ++sample) {
     // Behind another step, the host has the lead over the device that it has in the timed run.
     if (device.can_replay()) {
@@ -39,7 +40,8 @@ PhaseTimes time_phases(Trainer& trainer, double step_ms) {
     }
   }
   PhaseTimes times{};
-  std::ranges::transform(samples, times.begin(), [](auto& phase) { return percentile(phase, 50); });
+  // The lower quartile, since a disturbance only ever adds time.
+  std::ranges::transform(samples, times.begin(), [](auto& phase) { return percentile(phase, 25); });
   return times;
 }
 

@@ -1,5 +1,7 @@
 #include "profile/recording.hpp"
 
+#include "stats/summary.hpp"
+
 namespace bh::host {
 namespace {
 
@@ -68,6 +70,36 @@ Recording record_steps(Trainer& trainer, const OpenProfiler* profiler, int steps
     attribute(profiler->collect(recording.lost), recording);
   }
   return recording;
+}
+
+PartTimes fit_to_phases(Recording& recording, const PhaseTimes& phases, bool overlaps) {
+  std::map<PartTimes::key_type, std::vector<double>> by_step;
+  for (std::size_t i = 0; i < recording.parts.size(); ++i) {
+    const Part& part = recording.parts[i].entry.part;
+    auto& steps = by_step.try_emplace({part.phase, part.group}, recording.steps, 0.0).first->second;
+    steps[i * recording.steps / recording.parts.size()] += recording.parts[i].device_ms;
+  }
+  PartTimes times;
+  std::map<Phase, double> totals;
+  for (const auto& [key, steps] : by_step) {
+    totals[key.first] += times[key] = median(steps);
+  }
+  for (auto& [key, ms] : times) {
+    const auto& [phase, group] = key;
+    const double phase_ms = phases.at(static_cast<std::size_t>(phase));
+    if (!group) {
+      ms = phase_ms;
+    } else if (!overlaps && ms > 0) {
+      ms *= phase_ms / totals[phase];
+    }
+  }
+  for (RecordedPart& part : recording.parts) {
+    const PartTimes::key_type key{part.entry.part.phase, part.entry.part.group};
+    if (const double ms = mean(by_step[key]); !overlaps && !recording.traced && ms > 0) {
+      part.scale = times[key] / ms;
+    }
+  }
+  return times;
 }
 
 } // namespace bh::host

@@ -4,6 +4,7 @@
 
 #include "profile/part_log.hpp"
 #include "profile/part_work.hpp"
+#include "profile/phases.hpp"
 
 namespace bh::host {
 
@@ -11,6 +12,7 @@ struct RecordedPart {
   PartLog::Entry entry;
   double device_ms = 0;
   std::vector<Activity> activities = {};
+  double scale = 1; ///< Turns its times into those of the timed step.
 };
 
 struct Recording {
@@ -28,5 +30,13 @@ enum class Kinds : std::uint8_t { both, parts_only };
 /// Without a `profiler`, or if it cannot start, device events time the parts.
 Recording record_steps(Trainer& trainer, const OpenProfiler* profiler, int steps,
                        Kinds kinds = Kinds::both);
+
+/// Milliseconds per step, by phase and launch group.
+using PartTimes = std::map<std::pair<Phase, std::optional<std::size_t>>, double>;
+
+/// Work outside the plan gets its phase's time. Unless the device `overlaps` work, launch groups
+/// can differ from their phase only by noise, and are scaled to add up to it; without a profiler,
+/// so are the recording's parts.
+PartTimes fit_to_phases(Recording& recording, const PhaseTimes& phases, bool overlaps);
 
 } // namespace bh::host

@@ -46,8 +46,8 @@ struct Cost {
 
   void add(const RecordedPart& part, const PartWork& work) {
     calls += 1;
-    host_ms += static_cast<double>(part.entry.end_ns - part.entry.begin_ns) / 1e6;
-    device_ms += part.device_ms;
+    host_ms += part.scale * static_cast<double>(part.entry.end_ns - part.entry.begin_ns) / 1e6;
+    device_ms += part.scale * part.device_ms;
     flops += static_cast<double>(work.flops);
     bytes += static_cast<double>(work.bytes);
   }
@@ -149,7 +149,7 @@ Json kernel_table(const std::vector<Activity>& alone, const std::vector<Activity
 
 Json profile_tables(const Recording& recording, const CompiledPlan& plan,
                     const Ceilings& ceilings) {
-  Json profile{{"steps", recording.steps}, {"ceilings", to_json(ceilings)}};
+  Json profile{{"steps", recording.steps}};
   if (recording.traced) {
     std::vector<Activity> alone = recording.strays;
     for (const RecordedPart& part : recording.parts) {
@@ -162,6 +162,11 @@ Json profile_tables(const Recording& recording, const CompiledPlan& plan,
     profile["no_kernels_because"] = recording.why_not;
   }
   add_part_tables(profile, recording, plan);
+  Ceilings reached = ceilings;
+  for (const Json& row : profile["layers"]) {
+    reached.raise_to(row["flops"], row["device_ms"]);
+  }
+  profile["ceilings"] = to_json(reached);
   return profile;
 }
 

@@ -220,6 +220,9 @@ Row notes_of(const Overview& overview) {
   bool synthetic = false;
   for (const Json* cell : overview.cells()) {
     remark_on(*cell, remarks);
+    if (has_disturbed_phases(*cell)) {
+      remarks.add(*cell, "its phases are left out, because noise disturbed their measurement");
+    }
     synthetic |= cell->contains("test_accuracy") && text_at(*cell, "/data/name") == "synthetic";
   }
   Row lines = remarks.lines();

@@ -2,6 +2,7 @@
 
 #include "graph/small_ops.hpp"
 #include "results/json.hpp"
+#include "run/observer.hpp"
 
 #include <boost/pending/disjoint_sets.hpp>
 #include <fmt/format.h>
@@ -125,6 +126,33 @@ std::map<const Json*, Breakdown> break_down(const Cells& cells) {
     }
   }
   return all;
+}
+
+double phase_ms(const Json& cell, const std::string& phase) {
+  return has_disturbed_phases(cell)
+             ? NAN
+             : number_at(cell, "/phases/" + phase + "/share") * number_at(cell, "/step_ms/median");
+}
+
+bool has_disturbed_phases(const Json& cell) {
+  const double step = number_at(cell, "/step_ms/median");
+  const auto contradicts = [&](const std::string& phase) {
+    const double in_phases = step * number_at(cell, "/phases/" + phase + "/share");
+    const double in_layers = number_at(cell, "/outside_plan_ms/" + phase);
+    return std::abs(in_phases - in_layers) > 0.02 * step + std::min(in_phases, in_layers) / 2;
+  };
+  // On a GPU the two may rightly differ, by the gaps between kernels.
+  return !text_at(cell, "/device/threads").empty() && std::ranges::any_of(phase_names, contradicts);
+}
+
+double flop_ceiling(const Json& cell) {
+  double ceiling = number_at(cell, "/ceilings/flops_per_second");
+  for (const Json& group : list_at(cell, "/launch_groups")) {
+    if (const double ms = number_at(group, "/ms"); ms > 0) {
+      ceiling = std::max(ceiling, 1000 * number_at(group, "/flops") / ms);
+    }
+  }
+  return ceiling;
 }
 
 std::vector<std::pair<std::string, double>>

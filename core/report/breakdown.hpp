@@ -18,6 +18,14 @@ inline constexpr const char* remainder_name = "(gaps, less overlap)";
 /// smallest set of nodes that cuts through no cell's launch group.
 std::map<const Json*, Breakdown> break_down(const Cells& cells);
 
+/// A phase's share of the timed step, in milliseconds. NaN if the cell has none, or if its phases
+/// were disturbed: results of release 0.1 hold them as they were measured, often in a single step.
+double phase_ms(const Json& cell, const std::string& phase);
+bool has_disturbed_phases(const Json& cell);
+
+/// The FLOPs per second of the cell's ceiling, or of its fastest launch group if that is more.
+double flop_ceiling(const Json& cell);
+
 /// `cell` less `reference`, the largest in size first.
 std::vector<std::pair<std::string, double>>
 differences(const std::map<std::string, double>& cell,

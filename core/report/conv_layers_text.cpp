@@ -34,8 +34,9 @@ std::string work_of(const Json& cell) {
 Row with_costs(Row row, const std::vector<Cost>& costs) {
   for (std::size_t i = 0; i < costs.size(); ++i) {
     const Cost& cost = costs[i];
+    const double floor = std::round(100 * cost.floor_ms / cost.ms);
     row.insert(row.end(), {rounded(1000 * cost.ms), rounded(cost.flops / cost.ms / 1e9),
-                           fmt::format("{:.0f}%", 100 * cost.floor_ms / cost.ms)});
+                           floor > 100 ? "-" : fmt::format("{:.0f}%", floor)});
     if (i > 0) {
       row.push_back(fmt::format("{:.2f}x", costs[0].ms / cost.ms));
     }

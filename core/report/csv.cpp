@@ -38,6 +38,13 @@ std::vector<std::pair<std::string, std::string>> csv_columns() {
   return all;
 }
 
+/// Timed runs differ in length, so the losses after their updates cannot be compared.
+Json value_in(const Json& cell, const std::string& place) {
+  return place == "/loss" && cell["task"] == "train" && !cell.contains("epochs")
+             ? Json()
+             : cell.value(Json::json_pointer(place), Json());
+}
+
 /// A spreadsheet would run text that starts like a formula, unless an apostrophe comes first.
 std::string text_field(const std::string& raw) {
   const std::string text = printable(raw);
@@ -62,7 +69,7 @@ std::string render_csv(const Overview& overview) {
   text += "warnings\r\n";
   for (const Json* cell : overview.cells()) {
     for (const auto& [title, place] : all) {
-      const Json value = cell->value(Json::json_pointer(place), Json());
+      const Json value = value_in(*cell, place);
       const bool literal = value.is_boolean() || std::isfinite(number_at(value, ""));
       text += (value.is_string() ? text_field(value) : literal ? value.dump() : "") + ',';
     }

@@ -51,8 +51,7 @@ std::string explain_gap(const Breakdown& cell, const Breakdown& reference, doubl
 /// Where a cell's launch groups stand on the roofline.
 struct Bounds {
   explicit Bounds(const Json& cell) {
-    const double ridge = number_at(cell, "/ceilings/flops_per_second") /
-                         number_at(cell, "/ceilings/bytes_per_second");
+    const double ridge = flop_ceiling(cell) / number_at(cell, "/ceilings/bytes_per_second");
     for (const Json& group : list_at(cell, "/launch_groups")) {
       const double ms = group.value("ms", 0.0);
       const double flops = group.value("flops", 0.0);
@@ -83,7 +82,7 @@ std::string why_half_gains_little(const Json& cell) {
                        100 * bounds.without_tensor_cores_ms / bounds.all_ms);
   }
   if (bounds.memory_ms > bounds.all_ms / 2) {
-    const double reached = bounds.memory_floor_ms / bounds.memory_ms;
+    const double reached = std::min(bounds.memory_floor_ms / bounds.memory_ms, 1.0);
     return fmt::format(
         "{:.0f}% of its time goes to layers that are memory-bound, {} {:.0f}% of the "
         "memory's rate",
@@ -126,7 +125,11 @@ private:
     if (cell["amp"] == "O0" || wide == widest_.end()) {
       return;
     }
-    const double gain = compare_cells(cell, *wide->second).value;
+    const Comparison found = compare_cells(cell, *wide->second);
+    const double gain = found.value;
+    if (found.high > least_half_gain * least_half_gain) { // Noise may hide a good gain.
+      return;
+    }
     if (const std::string cause = why_half_gains_little(cell);
         gain < least_half_gain && !cause.empty()) {
       found_.emplace(HUGE_VAL,

@@ -14,6 +14,9 @@ Entry share(double x) {
   return x > 0 && std::isfinite(x) ? Entry{fmt::format("{:.1f}%", 100 * x), x} : Entry{""};
 }
 
+/// Work whose data stays in the cache can beat the memory's ceiling, and has no share of it.
+Entry ceiling_share(double x) { return x > 1.005 ? Entry{"-", x, Tone::faint} : share(x); }
+
 /// By the first column of figures.
 Sheet ranked(Sheet sheet) {
   for (Section& section : sheet.sections) {
@@ -87,19 +90,21 @@ Sheet op_sheet(const Json& cell) {
 
 Sheet launch_group_sheet(const Json& cell) {
   Sheet sheet{{"layer", "op", "engine", "us", "of step", "TFLOP/s", "GB/s", "of ceiling"}, 3};
+  const double ceiling = flop_ceiling(cell);
   for (const Json& group : list_at(cell, "/launch_groups")) {
     const double ms = number_at(group, "/ms");
     const double flop_rate = 1000 * number_at(group, "/flops") / ms;
     const double byte_rate = 1000 * number_at(group, "/bytes") / ms;
     if (const auto [layers, ops] = name_nodes(group["nodes"]); ms > 0) {
-      sheet.add("",
-                {layers, ops,
-                 (group.contains("backend") ? text_at(group, "/backend") + ": " : "") +
-                     text_at(group, "/engine")},
-                {figure(1000 * ms), share(ms / number_at(cell, "/step_ms/median")),
-                 figure(flop_rate / 1e12), figure(byte_rate / 1e9),
-                 share(std::fmax(flop_rate / number_at(cell, "/ceilings/flops_per_second"),
-                                 byte_rate / number_at(cell, "/ceilings/bytes_per_second")))});
+      sheet.add(
+          "",
+          {layers, ops,
+           (group.contains("backend") ? text_at(group, "/backend") + ": " : "") +
+               text_at(group, "/engine")},
+          {figure(1000 * ms), share(ms / number_at(cell, "/step_ms/median")),
+           figure(flop_rate / 1e12), figure(byte_rate / 1e9),
+           ceiling_share(std::fmax(flop_rate / ceiling,
+                                   byte_rate / number_at(cell, "/ceilings/bytes_per_second")))});
     }
   }
   return ranked(sheet);
@@ -123,7 +128,7 @@ Sheet conv_layer_sheet(const Json& cell) {
     sheet.add("", {text_at(row, "/shape"), text_at(row, "/pass"), text_at(row, "/engine")},
               {figure(1000 * ms), count(number_at(row, "/count")),
                figure(number_at(row, "/flops") / ms / 1e9),
-               share(number_at(row, "/floor_ms") / ms)});
+               ceiling_share(number_at(row, "/floor_ms") / ms)});
   }
   return ranked(sheet);
 }

@@ -88,9 +88,10 @@ private:
     const auto rate = [&](const std::string& key, double unit) {
       const double per_second = row[key].get<double>() / row["device_ms"].get<double>() * 1000;
       const double ceiling = profile_["ceilings"][key + "_per_second"];
+      const double percent = std::round(100 * per_second / ceiling);
       return per_second > 0 && std::isfinite(per_second)
-                 ? fmt::format("{} {:3.0f}%", rounded(per_second / unit),
-                               100 * per_second / ceiling)
+                 ? fmt::format("{} {:>4}", rounded(per_second / unit),
+                               percent > 100 ? "-" : fmt::format("{:.0f}%", percent))
                  : "";
     };
     return {share_text(row["share"]), duration(row["device_ms"]),

@@ -1,5 +1,6 @@
 #include "report/sheets.hpp"
 
+#include "report/breakdown.hpp"
 #include "results/json.hpp"
 #include "run/observer.hpp"
 
@@ -197,19 +198,33 @@ Sheet training_sheet(const Overview& overview) {
                               : fmt::format("{} of {} seeds", reached, seeds.size()),
                  NAN, Tone::bad};
   };
+  // Timed runs differ in length, so their losses cannot be compared, nor their skips without it.
+  const auto loss = [](const Json& cell) {
+    const auto digits = [](double x) { return fmt::format("{:.3g}", x); };
+    return cell.contains("epochs") ? number("", "/loss", digits).entry(cell) : Entry{};
+  };
+  const auto skips = [](const Json& cell) {
+    Entry entry = number("", "/skipped_steps", whole).entry(cell);
+    const double steps =
+        number_at(cell, "/step_ms/steps") + number_at(cell, "/step_ms/warmup_steps");
+    if (!cell.contains("epochs") && entry.order > 0 && steps > 0) {
+      entry.text += " of " + whole(steps);
+    }
+    return entry;
+  };
   if (std::ranges::none_of(overview.cells(), [](const Json* cell) {
         return cell->contains("epochs") || number_at(*cell, "/skipped_steps") > 0;
       })) {
     return {};
   }
   return sheet_of(overview,
-                  {number("loss", "/loss", [](double x) { return fmt::format("{:.3g}", x); }),
+                  {{"loss", loss},
                    marked(number("accuracy", "/test_accuracy", percent), "*", is_synthetic),
                    number("training s", "/train_seconds", seconds),
                    {"s to target", to_target},
                    number("scale", "/loss_scale",
                           [](double x) { return x >= 1 ? whole(x) : fmt::format("{:.2g}", x); }),
-                   number("skips", "/skipped_steps", whole)});
+                   {"skips", skips}});
 }
 
 Sheet phase_sheet(const Overview& overview) {
@@ -218,7 +233,7 @@ Sheet phase_sheet(const Overview& overview) {
   for (const std::string phase : phase_names) {
     columns.push_back(
         {phase + " ms", [=](const Json& cell) {
-           const double ms = number_at(cell, "/phases/" + phase + "/ms");
+           const double ms = phase_ms(cell, phase);
            const double share = number_at(cell, "/phases/" + phase + "/share");
            return Entry{ms > 0 ? fmt::format("{} {:3.0f}%", rounded(ms), 100 * share) : "", ms};
          }});

@@ -131,8 +131,10 @@ void record_latencies(Json& record, const std::vector<double>& latencies) {
 
 void record_phases(Json& record, const PhaseTimes& times) {
   const double total = std::accumulate(times.begin(), times.end(), 0.0);
+  const double step_ms = record["step_ms"]["median"];
   for (std::size_t i = 0; i < times.size(); ++i) {
-    record["phases"][phase_names.at(i)] = {{"ms", times.at(i)}, {"share", times.at(i) / total}};
+    const double share = times.at(i) / total;
+    record["phases"][phase_names.at(i)] = {{"ms", share * step_ms}, {"share", share}};
   }
 }
 
@@ -142,36 +144,31 @@ void record_exchange(Json& record, const Exchange& exchange, double alone_ms) {
   record["libraries"].update(exchange.describe());
 }
 
-void record_parts(Json& record, const Recording& recording, const CompiledPlan& plan,
-                  bool overlaps) {
-  std::map<std::pair<Phase, std::optional<std::size_t>>, std::vector<double>> by_step;
-  for (std::size_t i = 0; i < recording.parts.size(); ++i) {
-    const Part& part = recording.parts[i].entry.part;
-    auto& times = by_step.try_emplace({part.phase, part.group}, recording.steps, 0.0).first->second;
-    times[i * recording.steps / recording.parts.size()] += recording.parts[i].device_ms;
+void record_parts(Json& record, Recording& recording, const CompiledPlan& plan, bool overlaps) {
+  PhaseTimes phases{};
+  for (std::size_t i = 0; i < phases.size(); ++i) {
+    phases.at(i) = record["phases"][phase_names.at(i)]["ms"];
   }
-  double total = 0;
-  for (const auto& [part, times] : by_step) {
-    total += median(times);
-  }
-  const double scale =
-      overlaps || total == 0 ? 1 : record["step_ms"]["median"].get<double>() / total;
   const auto calls = record["settings"]["accumulate_steps"].get<std::int64_t>();
-  for (const auto& [key, times] : by_step) {
+  Ceilings ceilings = ceilings_from(record["ceilings"]);
+  for (const auto& [key, ms] : fit_to_phases(recording, phases, overlaps)) {
     const auto& [phase, group] = key;
-    const double ms = scale * median(times);
     if (group) {
       const PartWork work = describe_part(plan, {phase, group});
       record["launch_groups"][*group].update(
           {{"ms", ms}, {"flops", calls * work.flops}, {"bytes", calls * work.bytes}});
+      ceilings.raise_to(static_cast<double>(calls * work.flops), ms);
     } else {
       record["outside_plan_ms"][name_of(phase)] = ms;
     }
   }
+  record["ceilings"] = to_json(ceilings);
 }
 
-void record_conv_layers(Json& record, const std::vector<ConvLayer>& layers,
-                        const Ceilings& ceilings) {
+void record_conv_layers(Json& record, const std::vector<ConvLayer>& layers, Ceilings ceilings) {
+  for (const ConvLayer& layer : layers) {
+    ceilings.raise_to(static_cast<double>(layer.flops), layer.ms);
+  }
   Json rows = Json::array();
   for (const ConvLayer& layer : layers) {
     rows.push_back({{"layer", layer.layer},

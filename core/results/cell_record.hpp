@@ -22,13 +22,12 @@ void record_timing(Json& record, const Settings& settings, const Timing& timing)
 /// One reading for each round.
 void record_readings(Json& record, const std::vector<bh_reading>& readings);
 void record_latencies(Json& record, const std::vector<double>& latencies);
+/// After record_timing. The times are scaled to add up to the timed step.
 void record_phases(Json& record, const PhaseTimes& times);
 void record_exchange(Json& record, const Exchange& exchange, double alone_ms);
-/// Gives each launch group its time and its work. Unless the device `overlaps` work, the parts can
-/// differ from the step only by drift, and are scaled to add up to it.
-void record_parts(Json& record, const Recording& recording, const CompiledPlan& plan,
-                  bool overlaps);
-void record_conv_layers(Json& record, const std::vector<ConvLayer>& layers,
-                        const Ceilings& ceilings);
+/// Gives each launch group its time, as fit_to_phases finds it, and its work. The record must have
+/// its phases and its ceilings, which are raised to the fastest group.
+void record_parts(Json& record, Recording& recording, const CompiledPlan& plan, bool overlaps);
+void record_conv_layers(Json& record, const std::vector<ConvLayer>& layers, Ceilings ceilings);
 
 } // namespace bh::host

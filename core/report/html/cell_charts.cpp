@@ -1,3 +1,4 @@
+#include "report/breakdown.hpp"
 #include "report/html/charts.hpp"
 #include "report/sheets.hpp"
 #include "results/json.hpp"
@@ -30,13 +31,17 @@ RowChart chart_of(const Overview& overview,
 double largest(const Overview& overview, const std::string& pointer) {
   double most = 0;
   for (const Json* cell : overview.cells()) {
-    most = std::fmax(most, number_at(*cell, pointer));
+    most = (*cell)["status"] == "ok" ? std::fmax(most, number_at(*cell, pointer)) : most;
   }
   return most;
 }
 
+/// None for a cell that was found wrong, or failed, after it was timed.
 std::vector<double> offsets_of(const Json& cell) {
   std::vector<double> offsets;
+  if (cell["status"] != "ok") {
+    return offsets;
+  }
   for (const Json& sample : list_at(cell, "/step_ms/samples")) {
     offsets.push_back(sample.get<double>() / number_at(cell, "/step_ms/median") - 1);
   }
@@ -98,6 +103,9 @@ RowChart distribution_chart(const Overview& overview) {
 
 RowChart phase_chart(const Overview& overview) {
   return chart_of(overview, [&](const Json& cell, ChartRow& row) {
+    if (cell["status"] != "ok" || has_disturbed_phases(cell)) {
+      return;
+    }
     double start = 0;
     double most = 0;
     for (std::size_t i = 0; i < phase_names.size(); ++i) {
@@ -117,7 +125,7 @@ RowChart amount_chart(const Overview& overview, const std::string& pointer, doub
                       const std::string& unit_name) {
   const double end = largest(overview, pointer);
   return chart_of(overview, [&](const Json& cell, ChartRow& row) {
-    if (const double amount = number_at(cell, pointer); amount > 0) {
+    if (const double amount = number_at(cell, pointer); amount > 0 && cell["status"] == "ok") {
       row.figure = rounded(amount / unit) + " " + unit_name;
       row.marks = bar_mark(0, amount / end, overview.series_of(cell));
     }

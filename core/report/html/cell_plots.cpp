@@ -52,22 +52,33 @@ std::vector<Point> roofline_points(const Json& cell) {
   return points;
 }
 
-Series roof_over(const Plot& plot, const Json& cell) {
-  const double peak = number_at(cell, "/ceilings/flops_per_second") / 1e12;
-  const double ridge = peak * 1e12 / number_at(cell, "/ceilings/bytes_per_second");
-  double least = ridge / 2;
-  double most = 2 * ridge;
+/// The highest ceilings of the plot's cells, and a steeper slope if points lie above the memory's.
+std::vector<Series> roofs_over(const Plot& plot, const std::map<std::size_t, const Json*>& cells) {
+  double peak = 0;
+  double slope = 0;
+  for (const auto& [series, cell] : cells) {
+    peak = std::fmax(peak, flop_ceiling(*cell) / 1e12);
+    slope = std::fmax(slope, number_at(*cell, "/ceilings/bytes_per_second") / 1e12);
+  }
+  double least = peak / slope / 2;
+  double most = 2 * peak / slope;
+  double steepest = slope;
   for (const Series& series : plot.series) {
     for (const Point& point : series.points) {
       least = std::min(least, point.x);
       most = std::max(most, point.x);
+      steepest = std::max(steepest, point.y / point.x);
     }
   }
-  return {"the device's ceilings",
-          no_colour,
-          0,
-          true,
-          {{least, peak * least / ridge}, {ridge, peak}, {most, peak}}};
+  const auto roof = [&](const char* name, std::size_t pattern, double rate) {
+    return Series{
+        name, no_colour, pattern, true, {{least, least * rate}, {peak / rate, peak}, {most, peak}}};
+  };
+  std::vector<Series> roofs{roof("the device's ceilings", 0, slope)};
+  if (steepest > slope) {
+    roofs.push_back(roof("the best rate from the cache", 1, steepest));
+  }
+  return roofs;
 }
 
 } // namespace
@@ -103,7 +114,8 @@ std::vector<Plot> roofline_plots(const Overview& overview) {
     // The first cell of each backend stands for those that differ in other ways.
     std::map<std::string, std::map<std::size_t, const Json*>> chosen;
     for (const Json* cell : group.cells) {
-      if (cell->contains("ceilings") && !cell->value("emulated", false)) {
+      if ((*cell)["status"] == "ok" && cell->contains("ceilings") &&
+          !cell->value("emulated", false)) {
         chosen[text_at(*cell, "/precision") + " on " + text_at(*cell, "/device/name")].emplace(
             overview.series_of(*cell), cell);
       }
@@ -114,7 +126,8 @@ std::vector<Plot> roofline_plots(const Overview& overview) {
         plot.series.push_back(
             {overview.name_of(*cell), series, series, false, roofline_points(*cell)});
       }
-      plot.series.insert(plot.series.begin(), roof_over(plot, *cells.begin()->second));
+      const std::vector<Series> roofs = roofs_over(plot, cells);
+      plot.series.insert(plot.series.begin(), roofs.begin(), roofs.end());
       plots.push_back(std::move(plot));
     }
   }

@@ -105,6 +105,9 @@ std::string phase_section(const Overview& overview) {
 std::string kernel_section(const Overview& overview) {
   std::string all;
   for (const Json* cell : overview.cells()) {
+    if ((*cell)["status"] != "ok") {
+      continue;
+    }
     all += html_fold(overview.full_name_of(*cell),
                      subsection("Op types", html_table(op_sheet(*cell))) +
                          subsection("Kernels", html_table(kernel_sheet(*cell))) +
@@ -148,8 +151,8 @@ std::vector<std::pair<std::string, std::string>> sections_of(const Overview& ove
            figures(training_plots(overview)) + html_table(training_sheet(overview))},
           {"Roofline", explained("Each point is a convolution or a linear layer in one pass. Under "
                                  "the slope, memory bounds it; "
-                                 "under the flat part, arithmetic. A point may pass the slope if "
-                                 "its data stays in the cache.",
+                                 "under the flat part, arithmetic. A point whose data stays in the "
+                                 "cache can lie on a steeper slope.",
                                  figures(roofline_plots(overview)))},
           {"Kernels", kernel_section(overview)},
           {"Environment", element("div class=\"wraps\"", html_table(environment_sheet(overview)))},
