@@ -46,6 +46,7 @@ add_library(bh_host STATIC
   profile/ceilings.cpp
   profile/chrome_trace.cpp
   profile/conv_layers.cpp
+  profile/cpu_wait.cpp
   profile/kernel_names.cpp
   profile/part_log.cpp
   profile/part_work.cpp

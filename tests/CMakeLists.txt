@@ -65,6 +65,7 @@ add_executable(host_tests
   core/model_test.cpp
   core/profile_test.cpp
   core/real_data_test.cpp
+  core/regressions_test.cpp
   core/report_test.cpp
   core/results_test.cpp
   core/rounds_test.cpp
@@ -112,7 +113,7 @@ foreach(target bh_test_support host_tests backend_tests)
 endforeach()
 
 foreach(suite amp cli cli_plugins cli_reports cli_tasks gpu_planning datasets fetching fuzz_finds
-    input model profile real_data reference reports results rounds scenario sdk stats zoo)
+    input model profile real_data reference regressions reports results rounds scenario sdk stats zoo)
   add_test(NAME ${suite} COMMAND host_tests --run_test=${suite})
   set_tests_properties(${suite} PROPERTIES LABELS host)
 endforeach()

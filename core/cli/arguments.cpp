@@ -30,10 +30,11 @@ po::options_description described_options() {
       "which GPUs to use, if any; gpu and numbers never fall back to the CPU");
   add("launcher", one("COMMAND"),
       "starts the ranks of a cell (default: mpirun; under Slurm, srun)");
-  add("strict", "exit with 1 if a cell is unsupported");
+  add("strict", "exit with 1 if a cell is unsupported; compare: also if one is inconclusive");
   add("in-process", "run a single cell without a worker, for debuggers");
   add("export", one("gbench"), "report: also write Google Benchmark's JSON");
   add("threshold", one("PCT"), "compare: the slowdown that counts as a regression (default: 5)");
+  add("allow-missing", "compare: pass although cells are missing or cannot be judged");
   add("json", "describe: print JSON");
   add("mirror", one("URL"), "data fetch: the folder to download from, instead of the usual site");
   add("plugin-dir", many("DIR"), "look for plugins here first; may be repeated");

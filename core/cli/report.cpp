@@ -128,18 +128,31 @@ int report_command(const Arguments& arguments) {
 }
 
 int compare_command(const Arguments& arguments) {
-  arguments.expect(3, "compare OLD NEW [--threshold PCT]", {"threshold"});
+  arguments.expect(
+      3, "compare OLD NEW [--threshold PCT] [--filter REGEX] [--allow-missing] [--strict]",
+      {"threshold", "filter", "allow-missing", "strict"});
   double percent = 5;
   if (arguments.has("threshold")) {
     Value given = arguments.value_of("threshold");
     given.text.erase(given.text.size() - (given.text.ends_with('%') ? 1 : 0));
     percent = given.as_real(0, 1e6);
   }
-  const Json older = read_results(results_file(arguments.words[1]));
-  const Json newer = read_results(results_file(arguments.words[2]));
-  const Regressions regressions = find_regressions(older, newer, percent / 100, wants_colour());
+  Json older = read_results(results_file(arguments.words[1]));
+  Json newer = read_results(results_file(arguments.words[2]));
+  if (arguments.has("filter")) {
+    keep_matching(older["cells"], arguments);
+    const Names ids = ids_of(older["cells"]);
+    newer["cells"].erase(std::remove_if(newer["cells"].begin(), newer["cells"].end(),
+                                        [&](const Json& cell) {
+                                          return std::ranges::count(
+                                                     ids, cell["id"].get<std::string>()) == 0;
+                                        }),
+                         newer["cells"].end());
+  }
+  const Gate gate{percent / 100, arguments.has("allow-missing"), arguments.has("strict")};
+  const Regressions regressions = find_regressions(older, newer, gate, wants_colour());
   fmt::print("{}", regressions.text);
-  return regressions.found ? 1 : 0;
+  return regressions.fails ? 1 : 0;
 }
 
 } // namespace bh::host

@@ -6,12 +6,17 @@
 #include "report/terminal.hpp"
 #include "results/comparisons.hpp"
 #include "results/json.hpp"
-#include "scenario/settings.hpp"
+#include "results/warnings.hpp"
+#include "scenario/fingerprint.hpp"
 
 #include <fmt/format.h>
 
 namespace bh::host {
 namespace {
+
+/// Shares of its time in which a cell waited for a core.
+constexpr double busy_share = 0.1;
+constexpr double starved_share = 0.8;
 
 std::map<std::string, const Json*> by_id(const Json& results) {
   std::map<std::string, const Json*> cells;
@@ -31,107 +36,215 @@ Entry time_entry(const Json& cell) {
   return {cell["status"] == "ok" ? rounded(number_at(cell, "/step_ms/median")) : status_text(cell)};
 }
 
+/// Why a cell has no time that counts.
+std::string fault_of(const Json& cell) {
+  for (const Json& warning : cell["warnings"]) {
+    if (cell["status"] == "ok" && (warning["kind"] == "skips" || warning["kind"] == "not_finite")) {
+      return warning["text"];
+    }
+  }
+  return text_at(cell, "/reason");
+}
+
+/// Whether even the fastest new sample takes three times what the old time and the load explain.
+bool looks_far_slower(const Json& before, const Json& now) {
+  const std::vector<double> samples = samples_of(now).ms;
+  const double load = std::max(load_factor(cpu_wait_of(now), cpu_wait_of(before)), 1.0);
+  return !samples.empty() &&
+         std::ranges::min(samples) > 3 * load * number_at(before, "/step_ms/median");
+}
+
 class Comparer {
 public:
-  Comparer(const Json& older, const Json& newer, double threshold)
-      : older_(older), newer_(newer), threshold_(threshold) {}
+  Comparer(const Json& older, const Json& newer, const Gate& gate)
+      : older_(older), newer_(newer), gate_(gate) {}
 
   /// Old and new time, change, interval and verdict.
   Line compare(const Json& before, const Json& now) {
     note_differences(before, now);
     Line line{time_entry(before), time_entry(now), {"-"}, {"-"}, {"not run", NAN, Tone::faint}};
     if (is_comparable(before) && is_comparable(now)) {
+      if (images_per_step(before) != images_per_step(now)) {
+        line[4] = cannot_judge(now, "its steps hold another number of images");
+        return line;
+      }
       const Comparison found = compare_cells(now, before);
       line[2] = {change_text(found.value)};
       line[3] = {std::isnan(found.low) ? "-"
                                        : change_text(found.high) + " to " + change_text(found.low)};
-      const std::string verdict = verdict_of(found, threshold_);
-      line[4] = verdict == "slower"   ? Entry{"SLOWER", NAN, Tone::bad}
-                : verdict == "faster" ? Entry{verdict, NAN, Tone::good}
-                                      : Entry{verdict, NAN, Tone::faint};
-      slower += verdict == "slower" ? 1 : 0;
-      if (std::isnan(found.low)) {
-        warnings.emplace(
-            "a cell with fewer than three rounds has no interval, and cannot regress.");
-      }
+      line[4] = judge(before, now, found);
     } else if (is_comparable(before)) {
       line[4] = {"BROKEN", NAN, Tone::bad};
-      broken.push_back(fmt::format("{}: {}", text_at(now, "/id"),
-                                   now["status"] != "ok" ? text_at(now, "/reason")
-                                                         : text_at(now, "/warnings/0/text")));
+      ++judged_;
+      broken_.push_back(fmt::format("Stopped working: {}: {}", text_at(now, "/id"), fault_of(now)));
     } else if (is_comparable(now)) {
       line[4] = {"mended", NAN, Tone::good};
+      ++judged_;
+    } else if (before["status"] != "unsupported" || now["status"] != "unsupported") {
+      line[4] = cannot_judge(now, "it works in neither run: " + fault_of(now));
     }
     return line;
   }
 
-  std::size_t slower = 0;
-  Row broken;
-  std::set<std::string> warnings;
+  void miss(const std::string& id) { missing_.push_back("Only in the old results: " + id); }
+
+  bool fails() const {
+    return slower_ > 0 || !broken_.empty() || judged_ == 0 ||
+           (has_gaps() && !gate_.allow_missing) || (undecided_ > 0 && gate_.strict);
+  }
+
+  /// What follows the table.
+  Row lines() const {
+    Row all = missing_;
+    for (const std::string& warning : warnings_) {
+      all.push_back("Warning: " + warning);
+    }
+    if (older_["complete"] == false) {
+      all.emplace_back("Warning: the old run did not reach its end.");
+    }
+    if (undecided_ > 0) {
+      all.push_back(
+          fmt::format("Warning: noise leaves {} inconclusive, and could hide a slowdown of "
+                      "up to {}. Use a quieter machine{}.",
+                      counted(undecided_, "cell"), change_text(least_undecided_),
+                      gate_.strict ? "" : ", or --strict to fail on this"));
+    }
+    all.insert(all.end(), unjudged_.begin(), unjudged_.end());
+    all.insert(all.end(), broken_.begin(), broken_.end());
+    if (newer_["complete"] == false) {
+      all.emplace_back("The new run did not reach its end.");
+    }
+    all.push_back(summary());
+    return all;
+  }
 
 private:
+  Entry judge(const Json& before, const Json& now, const Comparison& found) {
+    if (std::isnan(found.low)) {
+      return cannot_judge(
+          now, "an interval needs three rounds in each run (measure.steps of 3 or more)");
+    }
+    const std::string verdict = verdict_of(found, gate_.threshold);
+    const bool undecided = verdict == "inconclusive" && found.low < 1 / (1 + gate_.threshold);
+    // Threads that never run together spend a whole time slice at each barrier, without limit.
+    if (verdict == "slower" && cpu_wait_of(now) > starved_share) {
+      return cannot_judge(now, "it looks slower, but the machine was too busy to tell that from "
+                               "noise: its threads hardly ever had their cores at once");
+    }
+    if (undecided && looks_far_slower(before, now)) {
+      return cannot_judge(
+          now, "it looks far slower, but its rounds are too few or too noisy to be sure");
+    }
+    ++judged_;
+    if (has_warning(before, "noisy") || has_warning(now, "noisy")) {
+      warnings_.emplace("the machine was noisy, and the intervals are wider for it.");
+    }
+    for (const auto& [cell, run] : {std::pair{&before, "old"}, {&now, "new"}}) {
+      if (cpu_wait_of(*cell) > busy_share) {
+        warnings_.insert(
+            fmt::format("the machine was busy: the {} run had to wait for its cores.", run));
+      }
+    }
+    if (verdict == "slower") {
+      ++slower_;
+      return {"SLOWER", NAN, Tone::bad};
+    }
+    if (undecided) {
+      ++undecided_;
+      least_undecided_ = std::min(least_undecided_, found.low);
+    }
+    return {verdict == "inconclusive" && !undecided ? "not slower" : verdict, NAN,
+            verdict == "faster" ? Tone::good : Tone::faint};
+  }
+
+  Entry cannot_judge(const Json& cell, const std::string& reason) {
+    unjudged_.push_back(fmt::format("Not judged: {}: {}", text_at(cell, "/id"), reason));
+    return {"NOT JUDGED", NAN, Tone::bad};
+  }
+
+  bool has_gaps() const {
+    return !missing_.empty() || !unjudged_.empty() || newer_["complete"] == false;
+  }
+
+  std::string summary() const {
+    if (judged_ == 0) {
+      return "No cell could be judged, so the comparison fails.";
+    }
+    std::string text = fmt::format(
+        "Of {} that could be judged, {} got slower by over {:g}%, and {} stopped working.",
+        counted(judged_, "cell"), slower_, 100 * gate_.threshold, broken_.size());
+    if (!missing_.empty() || !unjudged_.empty()) {
+      text += fmt::format(" Missing: {}. Not judged: {}.", missing_.size(), unjudged_.size());
+    }
+    if (has_gaps() && !gate_.allow_missing) {
+      text += " An incomplete comparison fails, unless --allow-missing is given.";
+    }
+    return text;
+  }
+
   void note_differences(const Json& before, const Json& now) {
     const Facts facts = facts_of(newer_, now);
     for (const auto& [name, value] : facts_of(older_, before)) {
       if (const auto found = facts.find(name); found != facts.end() && found->second != value) {
-        warnings.insert(fmt::format("the environments differ: {} was {}, and is {}.", name, value,
-                                    found->second));
+        warnings_.insert(fmt::format("the environments differ: {} was {}, and is {}.", name, value,
+                                     found->second));
       }
     }
+    // Where checksums tell whether the files are the same, their paths need not.
+    const auto text_of = before.contains("checksums") && now.contains("checksums")
+                             ? +[](const Json& settings) { return portable_text(settings); }
+                             : canonical_text;
     for (const auto& [key, value] : before["settings"].items()) {
       if (key != "measure" &&
-          canonical_text(now["settings"].value(key, value)) != canonical_text(value)) {
-        warnings.insert(fmt::format("the setting {} differs between cells with one id.", key));
+          text_of({{key, now["settings"].value(key, value)}}) != text_of({{key, value}})) {
+        warnings_.insert(fmt::format("the setting {} differs between cells with one id.", key));
       }
+    }
+    if (before["verified"] == true && now["verified"] == false && now["status"] == "ok") {
+      warnings_.insert(text_at(now, "/id") + " is no longer verified.");
     }
   }
 
   const Json& older_;
   const Json& newer_;
-  double threshold_;
+  Gate gate_;
+  std::size_t judged_ = 0;
+  std::size_t slower_ = 0;
+  std::size_t undecided_ = 0;  // Their intervals reach past the threshold, on the slow side.
+  double least_undecided_ = 1; // The lowest speed-up in those intervals.
+  Row missing_;
+  Row unjudged_;
+  Row broken_;
+  std::set<std::string> warnings_;
 };
 
 } // namespace
 
-Regressions find_regressions(const Json& older, const Json& newer, double threshold, bool colour) {
+Regressions find_regressions(const Json& older, const Json& newer, const Gate& gate, bool colour) {
   const auto old_cells = by_id(older);
   const auto new_cells = by_id(newer);
   const Overview overview(newer);
-  Comparer comparer(older, newer, threshold);
+  Comparer comparer(older, newer, gate);
   Sheet sheet{overview.axes(), overview.axes().size()};
   sheet.titles.insert(sheet.titles.end(),
                       {"old ms", "new ms", "change", "95% interval", "verdict"});
   Row lines;
-  std::size_t shared = 0;
   for (const CellGroup& group : overview.groups()) {
     for (const Json* cell : group.cells) {
-      const auto before = old_cells.find((*cell)["id"]);
-      if (before == old_cells.end()) {
+      if (const auto before = old_cells.find((*cell)["id"]); before != old_cells.end()) {
+        sheet.add(group.title, overview.labels(*cell), comparer.compare(*before->second, *cell));
+      } else {
         lines.push_back("Only in the new results: " + text_at(*cell, "/id"));
-        continue;
       }
-      ++shared;
-      sheet.add(group.title, overview.labels(*cell), comparer.compare(*before->second, *cell));
     }
   }
   for (const auto& [id, cell] : old_cells) {
     if (!new_cells.contains(id)) {
-      lines.push_back("Only in the old results: " + id);
+      comparer.miss(id);
     }
   }
-  if (newer["complete"] == false) {
-    comparer.warnings.emplace("the new run did not reach its end.");
-  }
-  for (const std::string& warning : comparer.warnings) {
-    lines.push_back("Warning: " + warning);
-  }
-  for (const std::string& reason : comparer.broken) {
-    lines.push_back("Stopped working: " + reason);
-  }
-  lines.push_back(fmt::format(
-      "Of {} that both have, {} got slower by over {:g}%, and {} stopped working.",
-      counted(shared, "cell"), comparer.slower, 100 * threshold, comparer.broken.size()));
-  Regressions result{render_sheet(sheet, colour), comparer.slower + comparer.broken.size() > 0};
+  std::ranges::copy(comparer.lines(), std::back_inserter(lines));
+  Regressions result{render_sheet(sheet, colour), comparer.fails()};
   for (const std::string& line : lines) {
     result.text += wrapped(line);
   }

@@ -2,6 +2,7 @@
 
 #include "results/json.hpp"
 #include "results/warnings.hpp"
+#include "stats/summary.hpp"
 
 namespace bh::host {
 namespace {
@@ -14,11 +15,13 @@ std::string key_without(Json settings, std::initializer_list<const char*> names)
   return canonical_text(settings);
 }
 
+double ms_per_image(const Json& cell) {
+  return cell["step_ms"]["median"].get<double>() / images_per_step(cell);
+}
+
 Rounds rounds_per_image(const Json& cell) {
   Rounds rounds = samples_of(cell).rounds();
-  const double images = cell["batch"].get<double>() *
-                        cell["settings"].value("accumulate_steps", 1.0) *
-                        cell["settings"].value("ranks", 1.0);
+  const double images = images_per_step(cell);
   std::ranges::for_each(rounds, [&](double& ms) { ms /= images; });
   return rounds;
 }
@@ -121,6 +124,18 @@ Samples samples_of(const Json& cell) {
   return samples;
 }
 
+double images_per_step(const Json& cell) {
+  return cell["batch"].get<double>() * cell["settings"].value("accumulate_steps", 1.0) *
+         cell["settings"].value("ranks", 1.0);
+}
+
+double cpu_wait_of(const Json& cell) {
+  const auto shares = cell.value("cpu_wait", std::vector<double>());
+  const bool matters =
+      cell.contains("/device/threads"_json_pointer) || has_warning(cell, "launch_bound");
+  return matters && !shares.empty() ? median(shares) : 0;
+}
+
 bool is_comparable(const Json& cell) {
   return cell["status"] == "ok" && !has_warning(cell, "skips") && !has_warning(cell, "not_finite");
 }
@@ -133,8 +148,11 @@ Comparison compare_cells(const Json& cell, const Json& reference) {
     found = {paired_speedup(own, other), true, ""};
   }
   if (std::isnan(found.value)) {
-    found = {unpaired_speedup(own, other), false, ""};
+    found = {
+        allow_for_load(unpaired_speedup(own, other), cpu_wait_of(cell), cpu_wait_of(reference)),
+        false, ""};
   }
+  found = {stated_as(found, ms_per_image(reference) / ms_per_image(cell)), found.paired, ""};
   const auto counts = [](const Json& one) {
     return one["verified"] == true && !one.value("emulated", false);
   };

@@ -23,6 +23,10 @@ std::string apart_from_backend(const Json& cell);
 std::string apart_from_precision(const Json& cell);
 
 Samples samples_of(const Json& cell);
+double images_per_step(const Json& cell);
+/// The share of its median round in which it waited for a core. 0 where that does not slow a step:
+/// on a GPU, unless it is launch-bound.
+double cpu_wait_of(const Json& cell);
 
 /// A cell that is wrong, or that did less work than the others, earns no speed-up.
 bool is_comparable(const Json& cell);
@@ -33,7 +37,8 @@ struct Comparison : Speedup {
   std::string verdict;
 };
 
-/// By images per second. Both cells must be comparable.
+/// By images per second: the ratio of the medians that reports show, with an interval from the
+/// rounds. Both cells must be comparable.
 Comparison compare_cells(const Json& cell, const Json& reference);
 
 /// Sets `baseline`, `speedup` and `versus` on the cells that have earned them, and on no others.

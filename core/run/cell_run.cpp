@@ -1,5 +1,6 @@
 #include "run/cell_run.hpp"
 
+#include "profile/cpu_wait.hpp"
 #include "profile/power.hpp"
 #include "profile/tables.hpp"
 #include "report/text.hpp"
@@ -88,7 +89,9 @@ Json CellRun::prepare() {
 }
 
 Json CellRun::run_round(std::int64_t company) {
+  const CpuWait wait;
   sampler_.value().run_round();
+  record_["cpu_wait"].push_back(wait.share());
   if (monitor_) {
     strangers_ = std::max(strangers_, readings_.emplace_back(monitor_->read()).processes - company);
   }

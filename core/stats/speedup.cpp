@@ -79,6 +79,22 @@ Estimate log_ratio(const Rounds& cell, const Rounds& reference) {
   return log_time(std::move(ratios));
 }
 
+/// How far a cell's rounds reach from their median, in logarithms. A busy machine holds a level for
+/// seconds, so another run may spend all its time at a level that this one only touched: more
+/// rounds do not average that out. The slow side is cut closer, as it holds the one-off stalls.
+struct Levels {
+  explicit Levels(Rounds rounds) {
+    std::erase_if(rounds, [](double time) { return !std::isfinite(std::log(time)); });
+    middle = std::log(median(rounds));
+    below = middle - std::log(percentile(rounds, 10));
+    above = std::log(percentile(rounds, 80)) - middle;
+  }
+
+  double middle;
+  double below;
+  double above;
+};
+
 /// `unseen` is the deviation from causes that are the same in every round.
 Speedup with_interval(const Estimate& estimate, double unseen) {
   const double half =
@@ -102,7 +118,39 @@ Speedup unpaired_speedup(const Rounds& cell, const Rounds& reference) {
     ratio.freedom = 1 / (std::pow(own.variance / ratio.variance, 2) / own.freedom +
                          std::pow(other.variance / ratio.variance, 2) / other.freedom);
   }
-  return with_interval(ratio, std::hypot(tuning_spread, tuning_spread, drift_spread));
+  const Speedup sampled =
+      with_interval(ratio, std::hypot(tuning_spread, tuning_spread, drift_spread));
+  if (std::isnan(sampled.low)) {
+    return sampled;
+  }
+  const Levels own_levels(cell);
+  const Levels other_levels(reference);
+  const double centre = other_levels.middle - own_levels.middle;
+  const double half = std::log(sampled.high / sampled.value);
+  const double down = std::hypot(half, other_levels.below + own_levels.above);
+  const double up = std::hypot(half, other_levels.above + own_levels.below);
+  return {sampled.value, std::min(sampled.low, std::exp(centre - down)),
+          std::max(sampled.high, std::exp(centre + up))};
+}
+
+double load_factor(double cell_wait, double reference_wait) {
+  constexpr double most_wait = 0.9;
+  // A wait costs more than its own length, since caches go cold.
+  constexpr double knock_on = 1.5;
+  return std::pow((1 - std::min(reference_wait, most_wait)) / (1 - std::min(cell_wait, most_wait)),
+                  knock_on);
+}
+
+Speedup allow_for_load(Speedup speedup, double cell_wait, double reference_wait) {
+  const double factor = load_factor(cell_wait, reference_wait);
+  (factor > 1 ? speedup.high : speedup.low) *= factor;
+  return speedup;
+}
+
+Speedup stated_as(const Speedup& speedup, double value) {
+  return std::isnan(speedup.low)
+             ? Speedup{value}
+             : Speedup{value, std::min(speedup.low, value), std::max(speedup.high, value)};
 }
 
 const char* verdict_of(const Speedup& speedup, double margin) {

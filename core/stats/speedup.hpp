@@ -11,7 +11,7 @@ using Rounds = std::vector<double>;
 
 /// The deviation of a cell's time from one process and tuning to the next.
 inline constexpr double tuning_spread = 0.003;
-/// What the deviation of a ratio gains when its cells did not take turns.
+/// What the deviation of a ratio gains, at least, when its cells did not take turns.
 inline constexpr double drift_spread = 0.005;
 /// Differences within this are not worth a name.
 inline constexpr double verdict_margin = 0.01;
@@ -24,7 +24,17 @@ struct Speedup {
 
 /// Rounds with the same index ran side by side.
 Speedup paired_speedup(const Rounds& cell, const Rounds& reference);
+/// They ran at different times, so the interval also spans the levels that each one's rounds reach.
 Speedup unpaired_speedup(const Rounds& cell, const Rounds& reference);
+
+/// How many times as long a cell may take as its reference merely because it waited longer for a
+/// core, given the share of the time that each one waited. Below 1 if it waited less.
+double load_factor(double cell_wait, double reference_wait);
+/// Widens the interval to hold the ratio that equal loads might have given.
+Speedup allow_for_load(Speedup speedup, double cell_wait, double reference_wait);
+
+/// With another estimate of the same ratio as its value. The interval grows to hold it.
+Speedup stated_as(const Speedup& speedup, double value);
 
 /// "faster", "slower", "same" or "inconclusive".
 const char* verdict_of(const Speedup& speedup, double margin = verdict_margin);

@@ -74,6 +74,26 @@ BOOST_AUTO_TEST_CASE(runs_are_joined_compared_and_never_overwritten) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(phases_layers_and_the_profile_add_up_to_the_timed_step,
+                     *boost::unit_test::tolerance(1e-9)) {
+  run("runs/small.yaml --out r --profile");
+  const Json cell = cells()[0];
+  const auto sum_of = [](const Json& rows, const char* key) {
+    double sum = 0;
+    for (const Json& row : rows) {
+      sum += row[key].get<double>();
+    }
+    return sum;
+  };
+  const auto phase = [&](const char* name) { return cell["phases"][name]["ms"].get<double>(); };
+  const double step = cell["step_ms"]["median"];
+  BOOST_TEST(sum_of(cell["phases"], "ms") == step);
+  BOOST_TEST(sum_of(cell["profile"]["layers"], "device_ms") == step);
+  BOOST_TEST(sum_of(cell["launch_groups"], "ms") == phase("forward") + phase("backward"));
+  BOOST_TEST(cell["outside_plan_ms"]["update"].get<double>() == phase("update"));
+  BOOST_TEST(cell["cpu_wait"].size() == 3U);
+}
+
 BOOST_AUTO_TEST_CASE(a_monitor_gives_clocks_energy_and_warnings) {
   const Outcome outcome =
       run("runs/small.yaml --plugin-dir \"$FAULTY\" --out r --set measure.max_time=0.6 "
@@ -136,7 +156,7 @@ BOOST_AUTO_TEST_CASE(a_damaged_results_file_is_refused_or_reported_whole) {
         render(overview);
       }
       render_terminal(overview, true);
-      find_regressions(whole, results, 0.05, false);
+      find_regressions(whole, results, {}, false);
       join_results({whole, results});
     });
     refused += mentions(error, "a damaged one") ? 1 : 0;

@@ -2,6 +2,7 @@
 #include "report/breakdown.hpp"
 #include "report/exports.hpp"
 #include "report/findings.hpp"
+#include "report/html/charts.hpp"
 #include "report/html/page.hpp"
 #include "report/kernel_sheets.hpp"
 #include "report/markdown.hpp"
@@ -88,7 +89,7 @@ BOOST_AUTO_TEST_CASE(the_terminal_shows_only_axes_that_vary_and_fits_100_columns
   results["cells"][1].update({{"status", "failed"}, {"reason", label + " " + label}});
   BOOST_TEST(widest_line(terminal(results)) <= 100U);
   BOOST_TEST(mentions(terminal(results), "é2, amp"));
-  BOOST_TEST(widest_line(find_regressions(results, results, 0.05, false).text) <= 100U);
+  BOOST_TEST(widest_line(find_regressions(results, results, {}, false).text) <= 100U);
 }
 
 BOOST_AUTO_TEST_CASE(names_and_messages_stay_text) {
@@ -147,35 +148,53 @@ BOOST_AUTO_TEST_CASE(the_export_has_a_row_for_each_round_of_each_cell_that_ran) 
   BOOST_TEST(mentions(rows[4]["name"], "backend=b"));
 }
 
-BOOST_AUTO_TEST_CASE(only_a_significant_slowdown_or_a_broken_cell_is_a_regression) {
-  const Json older = two_by_two({8, 4, 2, 1});
-  const auto compare = [&](const std::function<void(Json&)>& change, double threshold = 0.05) {
-    Json newer = older;
-    std::ranges::for_each(newer["cells"], [](Json& cell) { cell["lineup"] = "second"; });
-    change(newer["cells"]);
-    return find_regressions(older, newer, threshold, false);
+BOOST_AUTO_TEST_CASE(phases_add_up_to_the_step_or_are_left_out) {
+  Json results = made_up("", {400});
+  Json& cell = results["cells"][0];
+  cell["device"]["threads"] = "2";
+  cell["phases"] = {{"forward", {{"ms", 480}, {"share", 0.8}}},
+                    {"update", {{"ms", 120}, {"share", 0.2}}}};
+  BOOST_TEST(mentions(terminal(results), "320.0  80%  80.00  20%"));
+  cell["outside_plan_ms"] = {{"update", 7}};
+  BOOST_TEST(!mentions(terminal(results), "update ms"));
+  BOOST_TEST(mentions(terminal(results), "its phases are left out"));
+}
+
+BOOST_AUTO_TEST_CASE(no_layer_passes_the_ceiling) {
+  Json results = made_up("", {4});
+  Json& cell = results["cells"][0];
+  set_groups(cell, {{"c1:conv", 2}, {"c2:conv", 1}});
+  cell["ceilings"]["flops_per_second"] = 0.4e9;
+  cell["ceilings"]["bytes_per_second"] = 1e14;
+  const auto shares = [&] {
+    const std::vector<Line> lines = launch_group_sheet(cell).sections.at(0).lines;
+    return lines.at(0).back().text + " " + lines.at(1).back().text;
   };
-  BOOST_TEST(!compare([](Json& cells) { set_time(cells[1], 2); }).found);
-  BOOST_TEST(!compare([](Json& cells) { set_time(cells[1], 4.22); }).found);
-  BOOST_TEST(compare([](Json& cells) { set_time(cells[1], 4.22); }, 0.02).found);
-  BOOST_TEST(mentions(compare([](Json& cells) { set_time(cells[1], 5); }).text, "+25.0%"));
-  BOOST_TEST(!compare([](Json& cells) {
-                cells[1]["step_ms"]["samples"] = {4, 4, 4, 7, 7, 7, 3, 3, 3, 6, 6, 6};
-              }).found);
-  BOOST_TEST(compare([](Json& cells) { cells[1]["status"] = "unsupported"; }).found);
+  BOOST_TEST(shares() == "50.0% 100.0%");
+  cell["ceilings"]["bytes_per_second"] = 0.8e12;
+  BOOST_TEST(shares() == "62.5% -");
+  const Plot plot = roofline_plots(Overview(results)).at(0);
+  BOOST_TEST(plot.series.at(0).points.back().y == 1e-3, boost::test_tools::tolerance(1e-9));
+  BOOST_TEST(mentions(render_html(Overview(results)), "the best rate from the cache"));
+}
 
-  const auto sort_keys = [](Json& cells) { cells = nlohmann::json(cells); };
-  BOOST_TEST(compare(sort_keys).text.find("Warning") == std::string::npos);
+BOOST_AUTO_TEST_CASE(a_loss_is_shown_only_after_whole_epochs) {
+  Json results = made_up("", {4});
+  Json& cell = results["cells"][0];
+  cell.update({{"loss", 7.35}, {"skipped_steps", 2}});
+  cell["step_ms"]["warmup_steps"] = 6;
+  BOOST_TEST(mentions(terminal(results), "2 of 30"));
+  BOOST_TEST(!mentions(terminal(results) + render_csv(Overview(results)), "7.35"));
+  cell["epochs"] = Json::array();
+  BOOST_TEST(mentions(terminal(results), "7.35"));
+  BOOST_TEST(mentions(render_csv(Overview(results)), "7.35"));
+}
 
-  const Regressions others = compare([](Json& cells) {
-    cells[0]["id"] = "renamed";
-    cells[1]["device"]["name"] = "another card";
-  });
-  BOOST_TEST(!others.found);
-  for (const char* part : {"Only in the new results: renamed", "Only in the old results: model=",
-                           "device name was a card, and is another card"}) {
-    BOOST_TEST(mentions(others.text, part));
-  }
+BOOST_AUTO_TEST_CASE(a_cell_found_wrong_after_its_timing_is_in_no_chart_of_times) {
+  Json results = two_by_two({8, 4, 2, 1.234});
+  results["cells"][3]["status"] = "wrong";
+  add_comparisons(results["cells"]);
+  BOOST_TEST(!mentions(render_html(Overview(results)), "1.234"));
 }
 
 BOOST_AUTO_TEST_CASE(each_pass_of_a_layer_names_whose_engine_won) {

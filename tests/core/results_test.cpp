@@ -36,6 +36,21 @@ BOOST_AUTO_TEST_CASE(a_speedup_is_per_image) {
                      "baseline") == 2.0);
 }
 
+BOOST_AUTO_TEST_CASE(a_speedup_is_the_ratio_of_the_times_that_are_shown) {
+  Json cells = made_up("matrix: {seed: [1, 2]}", {2, 2})["cells"];
+  set_rounds(cells[0], {10, 10, 10, 30, 30, 30, 30});
+  set_rounds(cells[1], {10, 10, 10, 15, 30, 30, 30});
+  add_comparisons(cells);
+  BOOST_TEST(speedup(cells[1], "baseline") == 2.0);
+  BOOST_TEST(cells[1]["versus"]["baseline"]["high"].get<double>() >= 2.0);
+  BOOST_TEST(verdict(cells[1]) == "inconclusive");
+}
+
+BOOST_AUTO_TEST_CASE(the_fingerprint_of_release_0_1_can_still_be_worked_out) {
+  const auto cells = expand_text("{model: resnet18_cifar, backend: reference, batch: 4}").cells;
+  BOOST_TEST(old_fingerprint_of(cells, {{"cells", Json::array()}}) == "1849c10e");
+}
+
 BOOST_AUTO_TEST_CASE(cells_that_are_wrong_or_did_less_work_get_no_speedup) {
   Json cells = made_up(four_levels, {8, 4, 2, 1})["cells"];
   cells[0]["status"] = "wrong";

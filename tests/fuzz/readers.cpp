@@ -80,7 +80,7 @@ void feed_results(const std::string& bytes) {
   later["environment"]["started"] = "later";
   const Json joined = join_results({results, later});
   render_terminal(Overview(joined), false);
-  find_regressions(results, joined, 0.05, false);
+  find_regressions(results, joined, {}, false);
 }
 
 } // namespace

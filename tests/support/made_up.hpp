@@ -4,6 +4,7 @@
 #include "results/cell_record.hpp"
 #include "results/comparisons.hpp"
 #include "results/json.hpp"
+#include "stats/summary.hpp"
 #include "support/support.hpp"
 
 namespace bh::host::test {
@@ -16,6 +17,13 @@ inline void set_time(Json& cell, double ms) {
                      {"samples_per_round", std::vector(4, 3)},
                      {"steps", 24}};
   cell["images_per_second"] = 1000 * cell["batch"].get<double>() / ms;
+}
+
+/// One sample for each round.
+inline void set_rounds(Json& cell, const std::vector<double>& rounds) {
+  set_time(cell, median(rounds));
+  cell["step_ms"].update(
+      {{"samples", rounds}, {"samples_per_round", std::vector(rounds.size(), 1)}});
 }
 
 /// `axes` are added to a scenario. Its cells took turns, and each is verified.

@@ -1,0 +1,128 @@
+#include "report/regressions.hpp"
+#include "support/made_up.hpp"
+
+namespace bh::host::test {
+namespace {
+
+/// Two runs of four cells, which take 8, 4, 2 and 1 ms until a test changes them.
+struct TwoRuns {
+  TwoRuns() {
+    std::ranges::for_each(newer["cells"], [](Json& cell) { cell["lineup"] = "second"; });
+  }
+
+  bool fails(const Gate& gate = {}) const {
+    return find_regressions(older, newer, gate, false).fails;
+  }
+  std::string text() const { return find_regressions(older, newer, {}, false).text; }
+
+  Json older = two_by_two({8, 4, 2, 1});
+  Json newer = older;
+  Json& before = older["cells"][1];
+  Json& now = newer["cells"][1];
+};
+
+constexpr Gate lenient{.allow_missing = true};
+
+} // namespace
+
+BOOST_FIXTURE_TEST_SUITE(regressions, TwoRuns)
+
+BOOST_AUTO_TEST_CASE(only_a_significant_slowdown_or_a_broken_cell_is_a_regression) {
+  set_time(now, 2);
+  BOOST_TEST(!fails({.strict = true}));
+  set_time(now, 4.22);
+  BOOST_TEST(!fails());
+  BOOST_TEST(fails({.threshold = 0.02}));
+  set_time(now, 5);
+  BOOST_TEST(mentions(text(), "+25.0%"));
+  BOOST_TEST(fails(lenient));
+  now["status"] = "unsupported";
+  BOOST_TEST(fails(lenient));
+}
+
+BOOST_AUTO_TEST_CASE(a_missing_cell_or_an_unfinished_run_fails_unless_that_is_allowed) {
+  newer["complete"] = false;
+  BOOST_TEST((fails() && !fails(lenient)));
+  newer["complete"] = true;
+  now["id"] = "renamed";
+  BOOST_TEST((fails() && !fails(lenient)));
+  for (const char* part :
+       {"Only in the new results: renamed", "Only in the old results: model=", "--allow-missing"}) {
+    BOOST_TEST(mentions(text(), part));
+  }
+  older["cells"].erase(1);
+  BOOST_TEST(!fails());
+}
+
+BOOST_AUTO_TEST_CASE(comparing_nothing_always_fails) {
+  newer["cells"] = Json::array();
+  BOOST_TEST(fails(lenient));
+  older["cells"] = Json::array();
+  BOOST_TEST(fails(lenient));
+}
+
+BOOST_AUTO_TEST_CASE(a_cell_that_cannot_be_judged_fails_unless_that_is_allowed) {
+  set_rounds(now, {52, 52});
+  BOOST_TEST((fails() && !fails(lenient)));
+  BOOST_TEST(mentions(text(), "NOT JUDGED"));
+  set_rounds(now, {52, 52, 900});
+  BOOST_TEST((fails() && !fails(lenient)));
+  before["status"] = now["status"] = "wrong";
+  BOOST_TEST((fails() && !fails(lenient)));
+  before["status"] = now["status"] = "unsupported";
+  BOOST_TEST(!fails());
+}
+
+BOOST_AUTO_TEST_CASE(a_level_that_both_runs_reach_is_noise_and_one_beyond_it_is_not) {
+  // A machine that swings between 3 and 5 ms, and spends most of each run at one of them.
+  const auto swinging = [](double usual, double rare) {
+    std::vector<double> rounds(200, usual);
+    for (std::size_t i = 0; i < rounds.size(); i += 6) {
+      rounds[i] = rare;
+    }
+    return rounds;
+  };
+  set_rounds(before, swinging(3, 5));
+  set_rounds(now, swinging(5, 3));
+  BOOST_TEST((!fails() && fails({.strict = true})));
+  BOOST_TEST(mentions(text(), "noise leaves 1 cell inconclusive"));
+  set_rounds(now, swinging(1.3 * 5, 1.3 * 3));
+  BOOST_TEST(fails());
+}
+
+BOOST_AUTO_TEST_CASE(a_steady_load_is_no_regression_and_hides_none_if_both_runs_had_it) {
+  before["device"]["threads"] = now["device"]["threads"] = "2";
+  set_time(now, 8);
+  now["cpu_wait"] = {0.5, 0.5, 0.5, 0.5};
+  BOOST_TEST(!fails());
+  BOOST_TEST(mentions(text(), "the new run had to wait for its cores"));
+  before["cpu_wait"] = now["cpu_wait"];
+  BOOST_TEST(mentions(text(), "SLOWER"));
+  set_time(now, 500);
+  now["cpu_wait"] = {1, 1, 1, 1};
+  BOOST_TEST((fails() && !fails(lenient)));
+  BOOST_TEST(mentions(text(), "too busy"));
+}
+
+BOOST_AUTO_TEST_CASE(the_change_is_that_between_the_times_beside_it) {
+  set_rounds(before, {17, 17, 18, 30, 30, 31, 31});
+  set_rounds(now, {17, 17, 17, 18, 30, 30, 31});
+  BOOST_TEST(mentions(text(), "30.00   18.00  -40.0%"));
+}
+
+BOOST_AUTO_TEST_CASE(other_builds_and_devices_are_warned_of_but_not_other_paths) {
+  before["checksums"] = now["checksums"] = {{"model", "11111111"}};
+  now["settings"]["model"]["path"] = "/elsewhere/net.yaml";
+  now["settings"] = nlohmann::json(now["settings"]); // Sorts the keys.
+  BOOST_TEST(!mentions(text(), "Warning"));
+  before["plugins"]["backend"] = {{"name", "reference"}, {"version", "1"}, {"checksum", "aa"}};
+  now["plugins"]["backend"] = {{"name", "reference"}, {"version", "2"}, {"checksum", "bb"}};
+  now["device"]["name"] = "another card";
+  BOOST_TEST(mentions(text(), "backend plugin a was 1, checksum aa, and is 2, checksum bb"));
+  BOOST_TEST(mentions(text(), "device name was a card, and is another card"));
+  BOOST_TEST(!fails());
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+} // namespace bh::host::test
