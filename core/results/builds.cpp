@@ -32,7 +32,8 @@ std::vector<std::string> differing_builds(const std::vector<const Json*>& cells)
       // An optimizer has a plugin of the same name for each kind of device.
       const std::string device = cell->value("/plugins/device/name"_json_pointer, "");
       const bool by_device = name.starts_with("optimizer ") || name.starts_with("grad_reset ");
-      std::vector<std::string>& builds = seen[by_device ? name + " on " + device : name];
+      std::vector<std::string>& builds =
+          seen[by_device ? fmt::format("{} on {}", name, device) : name];
       if (std::ranges::count(builds, build) == 0) {
         builds.push_back(build);
       }
