@@ -46,6 +46,7 @@ add_library(bh_host STATIC
   profile/ceilings.cpp
   profile/chrome_trace.cpp
   profile/conv_layers.cpp
+  profile/cpu_wait.cpp
   profile/kernel_names.cpp
   profile/part_log.cpp
   profile/part_work.cpp
@@ -76,11 +77,14 @@ add_library(bh_host STATIC
   report/sheets.cpp
   report/terminal.cpp
   report/text.cpp
+  results/builds.cpp
   results/cell_record.cpp
   results/comparisons.cpp
+  results/folder.cpp
   results/journal.cpp
   results/replace_file.cpp
   results/results.cpp
+  results/resume.cpp
   results/schema.cpp
   results/stored.cpp
   results/training_record.cpp
@@ -110,6 +114,7 @@ add_library(bh_host STATIC
   run/worker.cpp
   run/workload.cpp
   scenario/cells.cpp
+  scenario/checksum.cpp
   scenario/fingerprint.cpp
   scenario/resolve.cpp
   scenario/scenario.cpp

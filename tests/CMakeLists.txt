@@ -82,6 +82,7 @@ add_executable(host_tests
   core/model_test.cpp
   core/profile_test.cpp
   core/real_data_test.cpp
+  core/regressions_test.cpp
   core/report_test.cpp
   core/results_test.cpp
   core/rounds_test.cpp
@@ -133,7 +134,7 @@ foreach(target bh_test_support host_tests backend_tests)
 endforeach()
 
 foreach(suite amp cli cli_plugins cli_reports cli_tasks gpu_planning datasets fetching fuzz_finds
-    input model profile real_data reference reports results rounds scenario sdk stats zoo)
+    input model profile real_data reference regressions reports results rounds scenario sdk stats zoo)
   add_test(NAME ${suite} COMMAND host_tests --run_test=${suite})
   set_tests_properties(${suite} PROPERTIES LABELS host)
 endforeach()
@@ -147,11 +148,11 @@ endfunction()
 # The system's Python is the one that sees apt's modules.
 add_python_test(readers /usr/bin/python3)
 add_python_test(install /usr/bin/python3)
-foreach(name sweeps ranks gpu_faults limits)
+foreach(name sweeps folders resume ranks gpu_faults limits)
   add_python_test(${name} /usr/bin/python3)
 endforeach()
 # The labels that scripts/sanitize runs.
-set_tests_properties(sweeps PROPERTIES LABELS host)
+set_tests_properties(sweeps folders resume PROPERTIES LABELS host)
 set_tests_properties(ranks PROPERTIES LABELS mpi)
 set(BH_TEST_PYTHON python3 CACHE STRING "A Python with torch, torchvision, onnx, onnxscript and onnxruntime")
 add_python_test(pytorch ${BH_TEST_PYTHON})

@@ -20,8 +20,9 @@ po::options_description described_options() {
       "change a setting; may be repeated (--set amp=O1, --set 'matrix.batch=[64,128]')");
   add("filter", one("REGEX"), "take only the cells whose id matches");
   add("out", one("DIR"), "folder for the results (default: results/NAME/TIMESTAMP)");
-  add("force", "replace the results in that folder");
+  add("force", "replace the results and reports in that folder");
   add("resume", "run only the cells that its results lack (default: the newest folder)");
+  add("retry-failed", "resume, and run again the cells that are not ok");
   add("shard", one("I/N"), "run the I-th of N shares, counted from 1; report joins them");
   add("dry-run", "check the scenario and list its cells");
   add("profile", "after timing, show where the time goes: by kernel, op and layer");
@@ -29,10 +30,11 @@ po::options_description described_options() {
       "which GPUs to use, if any; gpu and numbers never fall back to the CPU");
   add("launcher", one("COMMAND"),
       "starts the ranks of a cell (default: mpirun; under Slurm, srun)");
-  add("strict", "exit with 1 if a cell is unsupported");
+  add("strict", "exit with 1 if a cell is unsupported; compare: also if one is inconclusive");
   add("in-process", "run a single cell without a worker, for debuggers");
   add("export", one("gbench"), "report: also write Google Benchmark's JSON");
   add("threshold", one("PCT"), "compare: the slowdown that counts as a regression (default: 5)");
+  add("allow-missing", "compare: pass although cells are missing or cannot be judged");
   add("json", "describe: print JSON");
   add("mirror", one("URL"), "data fetch: the folder to download from, instead of the usual site");
   add("plugin-dir", many("DIR"), "look for plugins here first; may be repeated");

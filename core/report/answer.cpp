@@ -1,6 +1,8 @@
 #include "report/answer.hpp"
 
+#include "report/breakdown.hpp"
 #include "report/sheets.hpp"
+#include "results/builds.hpp"
 #include "results/comparisons.hpp"
 #include "results/json.hpp"
 
@@ -222,12 +224,16 @@ Row notes_of(const Overview& overview) {
   bool synthetic = false;
   for (const Json* cell : overview.cells()) {
     remark_on(*cell, remarks);
+    if (has_disturbed_phases(*cell)) {
+      remarks.add(*cell, "its phases are left out, because noise disturbed their measurement");
+    }
     synthetic |= cell->contains("test_accuracy") && text_at(*cell, "/data/name") == "synthetic";
   }
   Row lines = remarks.lines();
   if (synthetic) {
     lines.emplace_back("* accuracy on synthetic data, which says nothing about any real data set.");
   }
+  std::ranges::copy(differing_builds(overview.cells()), std::back_inserter(lines));
   for (const Json& note : overview.results()["notes"]) {
     lines.push_back(note);
   }

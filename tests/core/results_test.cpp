@@ -3,6 +3,7 @@
 #include "results/stored.hpp"
 #include "results/training_record.hpp"
 #include "results/warnings.hpp"
+#include "scenario/fingerprint.hpp"
 #include "support/made_up.hpp"
 
 namespace bh::host::test {
@@ -33,6 +34,21 @@ BOOST_AUTO_TEST_CASE(speedups_are_against_the_baseline_tf32_and_the_first_backen
 BOOST_AUTO_TEST_CASE(a_speedup_is_per_image) {
   BOOST_TEST(speedup(made_up("matrix: {accumulate_steps: [1, 4]}", {1, 2})["cells"][1],
                      "baseline") == 2.0);
+}
+
+BOOST_AUTO_TEST_CASE(a_speedup_is_the_ratio_of_the_times_that_are_shown) {
+  Json cells = made_up("matrix: {seed: [1, 2]}", {2, 2})["cells"];
+  set_rounds(cells[0], {10, 10, 10, 30, 30, 30, 30});
+  set_rounds(cells[1], {10, 10, 10, 15, 30, 30, 30});
+  add_comparisons(cells);
+  BOOST_TEST(speedup(cells[1], "baseline") == 2.0);
+  BOOST_TEST(cells[1]["versus"]["baseline"]["high"].get<double>() >= 2.0);
+  BOOST_TEST(verdict(cells[1]) == "inconclusive");
+}
+
+BOOST_AUTO_TEST_CASE(the_fingerprint_of_release_0_1_can_still_be_worked_out) {
+  const auto cells = expand_text("{model: resnet18_cifar, backend: reference, batch: 4}").cells;
+  BOOST_TEST(old_fingerprint_of(cells, {{"cells", Json::array()}}) == "1849c10e");
 }
 
 BOOST_AUTO_TEST_CASE(cells_that_are_wrong_or_did_less_work_get_no_speedup) {
@@ -87,7 +103,7 @@ BOOST_AUTO_TEST_CASE(a_target_counts_only_if_every_seed_reaches_it) {
 BOOST_AUTO_TEST_CASE(cells_keep_their_order_and_a_failed_write_leaves_the_last_good_file) {
   const TempFolder folder;
   const Json cells = made_up(four_levels, {8, 4, 2, 1})["cells"];
-  Results results(folder.path(), Earlier::refuse, {Names(4), Json::object()});
+  Results results(folder.path(), Earlier::refuse, {cells, Json::object()});
   results.add(3, cells[3]);
   results.add(1, cells[1]);
   std::filesystem::create_directory(folder.path() / "results.json.draft");
@@ -104,8 +120,7 @@ BOOST_AUTO_TEST_CASE(cells_of_a_large_run_wait_in_a_journal_that_readers_take_in
   const Json made = made_up(four_levels, {8, 4, 2, 1});
   const Json& cells = made["cells"];
   const Json facts{{"scenario", made["scenario"]}, {"notes", {std::string(4 << 20, 'x')}}};
-  const Agenda agenda{
-      {cells[0]["id"], cells[1]["id"], cells[2]["id"], cells[3]["id"]}, facts, {"bench-host"}};
+  const Agenda agenda{cells, facts, {"bench-host"}};
   {
     Results results(folder.path(), Earlier::refuse, agenda);
     results.add(2, cells[2]);
