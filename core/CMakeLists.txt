@@ -136,6 +136,7 @@ add_library(bh_host STATIC
   verify/probe.cpp
   verify/step_check.cpp
   verify/trial.cpp
+  verify/trial_runner.cpp
   verify/update_check.cpp
   verify/update_rules.cpp)
 target_include_directories(bh_host PUBLIC .)

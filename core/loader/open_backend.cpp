@@ -108,7 +108,8 @@ bh_view CompiledPlan::locate(std::int32_t tensor, const bh_run& run) const {
 OpenBackend::OpenBackend(const OpenDevice& device, const PluginUse& use,
                          const std::optional<PluginUse>& rest)
     : device_(device), name_(use.name), table_(load_table<bh_backend_table>(use.file)),
-      inspect_(inspect_table_of(use.file, table_)), self_(instantiate(table_.create, table_.destroy, &device->raw(),
+      inspect_(inspect_table_of(use.file, table_)),
+      self_(instantiate(table_.create, table_.destroy, &device->raw(),
                         RawOptions(use.options).get())),
       rest_(rest ? std::make_unique<OpenBackend>(device, *rest) : nullptr) {}
 

@@ -62,6 +62,9 @@ Json CellRun::prepare() {
                 plan.info().flags & (trainer_->replays() ? ~0U : unsigned{BH_PLAN_EMULATED}));
     record_groups(record_, plan);
   }
+  const bool emulated =
+      ((framework_ ? framework_->plan_flags() : executor_->full_plan().plan.info().flags) &
+       BH_PLAN_EMULATED) != 0;
   const double before_checks = age_.seconds();
   const bh_memory_use unchecked = device_.take_memory_use();
   if (settings_.verify) {
@@ -79,7 +82,9 @@ Json CellRun::prepare() {
     memory.allocated += framework_->memory_use().allocated;
     memory.peak = std::max(memory.peak, memory.allocated);
   }
-  sampler_.emplace(verifier_ ? verifier_->audited_steps() : subject(), settings_.measure, progress_);
+  Measure limits = settings_.measure;
+  limits.max_time /= emulated ? 5 : 1; // It gets no verdict, so a rough time will do.
+  sampler_.emplace(verifier_ ? verifier_->audited_steps() : subject(), limits, progress_);
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   return {{"device_held", memory.allocated},
@@ -164,9 +169,9 @@ void CellRun::explain() {
 void CellRun::record_rounds() {
   const Timing& timing = sampler_.value().timing();
   record_timing(record_, settings_, timing);
-  if (const std::uint64_t peak = framework_
-                                     ? framework_->memory_use().peak
-                                     : device_.take_memory_use().peak - executor_->dataset_bytes() - checking_bytes_;
+  if (const std::uint64_t peak = framework_ ? framework_->memory_use().peak
+                                            : device_.take_memory_use().peak -
+                                                  executor_->dataset_bytes() - checking_bytes_;
       peak > 0) {
     record_["peak_memory_bytes"] = peak;
   }

@@ -51,7 +51,7 @@ private:
   std::optional<Sampler> sampler_;
   std::vector<bh_reading> readings_;
   std::uint64_t checking_bytes_ = 0; // What verification holds on the device meanwhile.
-  std::int64_t strangers_ = 0; // Other processes on the device.
+  std::int64_t strangers_ = 0;       // Other processes on the device.
   std::optional<Ceilings> ceilings_;
 };
 

@@ -16,8 +16,7 @@ void Evidence::pick(const bh_view& view, std::size_t count, std::vector<bh_eleme
   const auto size = static_cast<std::size_t>(shape_of(view).elements());
   for (std::size_t i = 0; i < count; ++i) {
     const std::size_t at = size * i / count + random_bits(0, elements.size()) % (size / count);
-    std::int64_t rest =
-        indices_.emplace_back(i + 1 == count && count > 1 ? size - 1 : at);
+    std::int64_t rest = indices_.emplace_back(i + 1 == count && count > 1 ? size - 1 : at);
     std::int64_t offset = 0;
     for (const int axis : {1, 3, 2, 0}) {
       offset += rest % view.dims[axis] * view.strides[axis];
@@ -45,6 +44,8 @@ Evidence::Evidence(Executor& executor, const std::filesystem::path& checker)
     }
   };
   add(Of::input, network.input, 16);
+  columns_.push_back({Of::skips, -1, elements.size(), 1});
+  pick(dense_view({}, BH_I32, &executor.device_state()->skipped), 1, elements);
   add(network.loss >= 0 ? Of::loss : Of::output, network.loss >= 0 ? network.loss : network.output,
       256);
   add(Of::gradient, network.input_gradient, 64);

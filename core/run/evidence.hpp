@@ -13,7 +13,7 @@ public:
 
   /// The elements of a row that come from one tensor; those of all the weights count as one.
   struct Column {
-    enum class Of : std::uint8_t { input, weights, loss, output, gradient };
+    enum class Of : std::uint8_t { input, skips, weights, loss, output, gradient };
 
     Of of;
     std::int32_t tensor;
@@ -30,7 +30,7 @@ public:
   Evidence(Executor& executor, const std::filesystem::path& checker);
 
   const OpenChecker& checker() const { return checker_; }
-  /// The input's comes first.
+  /// The input's comes first, then the count of steps skipped before, and the weights' last.
   const std::vector<Column>& columns() const { return columns_; }
   /// Which element of its tensor, with channels innermost, lies at that place in a row.
   std::int64_t index_of(std::size_t place) const { return indices_[place]; }

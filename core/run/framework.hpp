@@ -54,7 +54,7 @@ private:
   std::int64_t test_count_ = 0;
   std::uint32_t plan_flags_ = 0;
   double loading_seconds_ = 0;
-  double wall_ms_ = 0; // Of the last burst.
+  double wall_ms_ = 0;        // Of the last burst.
   double gradient_scale_ = 1; // The loss scale that it began with.
   bh_step_state state_{};
   mutable BulkVector<float> staged_;

@@ -15,8 +15,8 @@ std::set<std::string> readers_of_activations(const Graph& graph) {
     if (multiplies && activated[node.inputs[0]]) {
       layers.insert(node.layer);
     }
-    activated[node.outputs[0]] =
-        activations.contains(node.op) || (!multiplies && node.op != "add" && activated[node.inputs[0]]);
+    activated[node.outputs[0]] = activations.contains(node.op) ||
+                                 (!multiplies && node.op != "add" && activated[node.inputs[0]]);
   }
   return layers;
 }
@@ -88,7 +88,8 @@ ValueSource inference_values(const Network& network, std::uint64_t seed) {
     const double power = variable.purpose != Purpose::weight ? 1
                          : doubled.contains(variable.layer)  ? 6
                                                              : 3;
-    const Initialiser uniform{false, gain * std::sqrt(power / static_cast<double>(variable.fan_in))};
+    const Initialiser uniform{false,
+                              gain * std::sqrt(power / static_cast<double>(variable.fan_in))};
     if (variable.purpose == Purpose::gamma || variable.purpose == Purpose::beta) {
       return Values(count, variable.purpose == Purpose::gamma ? gain : gain / 16);
     }

@@ -4,7 +4,8 @@
 
 namespace bh::host {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Helpers, cpu, reference, device_reference, profiler, monitor, library, library_options)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Helpers, cpu, reference, device_reference, profiler, monitor,
+                                   library, library_options)
 
 std::string encode_job(const Job& job) {
   return to_line({{"id", job.cell.id},

@@ -80,6 +80,13 @@ void Lineup::take_turns() {
     if (std::ranges::all_of(going, may_stop) && is_settled(rounds, tolerance)) {
       return;
     }
+    // One noisy cell need not keep all the others going, only the one that it is measured against.
+    std::erase_if(going, [&](Member* member) {
+      const bool leaves = &member->rounds != rounds[0] && may_stop(member) &&
+                          is_settled({rounds[0], &member->rounds}, tolerance);
+      member->appetite = leaves ? Appetite::done : member->appetite;
+      return leaves;
+    });
     if (round == 0 && going.size() > 1) {
       setup_.console.begin_turns(going.size());
     }

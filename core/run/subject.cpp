@@ -41,10 +41,11 @@ bh_step_state Subject::with_totals(bh_step_state state) const {
 void require_progress(const bh_step_state& state) {
   constexpr std::uint32_t most_skips_at_floor = 3;
   if (state.floor_streak >= most_skips_at_floor) {
-    throw Diverged(fmt::format("every step overflows, even at the least loss scale, 2^{} ({} skipped, "
-                            "{} applied). Scaling cannot cure a forward pass that is not finite: "
-                            "try a lower learning rate, or bf16",
-                            std::log2(dynamic_scaler.floor), state.skipped, state.updates));
+    throw Diverged(
+        fmt::format("every step overflows, even at the least loss scale, 2^{} ({} skipped, "
+                    "{} applied). Scaling cannot cure a forward pass that is not finite: "
+                    "try a lower learning rate, or bf16",
+                    std::log2(dynamic_scaler.floor), state.skipped, state.updates));
   }
 }
 

@@ -4,6 +4,7 @@
 #include "stats/summary.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace bh::host {
 namespace {
@@ -106,7 +107,10 @@ Appetite Sampler::appetite() const {
     return timing_.steps < measure_.steps ? Appetite::must : Appetite::done;
   }
   const std::size_t rounds = timing_.samples.per_round.size();
-  return rounds < least_rounds                                          ? Appetite::must
+  // A round in which every sample skipped an update tells nothing.
+  const std::size_t telling =
+      std::ranges::count_if(timing_.samples.rounds(), [](double ms) { return !std::isnan(ms); });
+  return telling < least_rounds && rounds < 2 * least_rounds            ? Appetite::must
          : rounds < most_rounds && total_ms_ < 1000 * measure_.max_time ? Appetite::may
                                                                         : Appetite::done;
 }

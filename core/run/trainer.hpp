@@ -43,6 +43,8 @@ public:
   void step(const Batches& batches);
   /// The same, always as plain launches.
   void enqueue_step(const Batches& batches, StepObserver* observer = nullptr) const;
+  /// The step's end: overflow check, unless a plan has made it, optimizer and scaler.
+  void enqueue_update(bool overflow_is_known) const;
   /// The next step captures its graph anew.
   void forget_replays();
 
@@ -69,7 +71,6 @@ private:
   void write_state(const bh_step_state& state) override;
   void clear_history() override;
   void* optimizer() const override { return optimizer_.get(); }
-  void enqueue_update(bool overflow_is_known) const;
 
   Executor& executor_;
   const bh_grad_reset_table& reset_table_;

@@ -55,7 +55,7 @@ void require_finite_statistics(Subject& subject) {
     if (!network.variables[i].trainable() &&
         !std::ranges::all_of(subject.value(i), [](double x) { return std::isfinite(x); })) {
       throw Diverged(fmt::format("training diverged: {} is not finite. Try a lower learning rate",
-                              network.tensor(network.variables[i].tensor).name));
+                                 network.tensor(network.variables[i].tensor).name));
     }
   }
 }

@@ -8,6 +8,9 @@
 namespace bh::host {
 namespace {
 
+/// A step that takes a CPU's oracle a good part of a second.
+constexpr std::int64_t most_quick_macs = 10'000'000'000;
+
 Json to_json(const Finding& finding) {
   if (finding.place.empty()) {
     return nullptr;
@@ -99,7 +102,8 @@ void Verifier::record() {
   }
 }
 
-/// A plan that does not show its groups' results has them checked alone. One group is the whole step.
+/// A plan that does not show its groups' results has them checked alone. One group is the whole
+/// step.
 void Verifier::check_plan(Trainer& trainer, const BatchPlan& plan) {
   const Executor& executor = trainer.executor();
   check_views(*oracle_, executor, plan);
@@ -130,7 +134,9 @@ void Verifier::check_before_timing(Subject& subject) {
     if (trainer != nullptr) {
       check_plan(*trainer, trainer->executor().full_plan());
     }
-    steps_.emplace(subject, *oracle_, data_, findings_).check_first();
+    const bool is_slow = (cpu_ || job_.cell.device == "cpu") &&
+                         count_macs(subject.network().graph) > most_quick_macs;
+    steps_.emplace(subject, *oracle_, data_, findings_).check_first(is_slow);
   });
 }
 
@@ -144,8 +150,8 @@ void Verifier::check_after_timing() {
     if (audit_ != nullptr) {
       audit_->close();
     }
-    if (!steps_) {
-      steps_.emplace(*timed_, *oracle_, data_, findings_);
+    if (!steps_) { // The oracle has moved to the CPU.
+      steps_.emplace(*timed_, *oracle_, data_, findings_).check_first(true);
     }
     steps_->check_again("after timing");
     if (audit_ != nullptr) {
@@ -163,8 +169,8 @@ void Verifier::check_before_training(Subject& learner, const TrainingSetup& setu
   run("training", [&] {
     StepChecker steps(learner, *oracle_, data_, findings_);
     if (const Batches last = steps_of_epoch(learner).back(); last != learner.full_step()) {
-      for (const std::int64_t batch : trainer != nullptr ? std::set(last.begin(), last.end())
-                                                         : std::set<std::int64_t>()) {
+      for (const std::int64_t batch :
+           trainer != nullptr ? std::set(last.begin(), last.end()) : std::set<std::int64_t>()) {
         check_plan(*trainer, trainer->executor().plan(batch, Use::step, parts_of(last, batch)));
       }
       steps.check_short_step(last);

@@ -17,7 +17,7 @@ public:
 
   void check_before_timing(Subject& subject);
   /// That subject's steps, to be timed through this from a restart on.
-  Stepper& audited_steps() ;
+  Stepper& audited_steps();
   /// It is this check that calls the cell verified.
   void check_after_timing();
 

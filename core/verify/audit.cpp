@@ -57,11 +57,9 @@ public:
     const double leftover_ms = time_draining();
     leftover_ms_.push_back(leftover_ms - time_draining());
     const std::uint64_t timed = std::reduce(counts.begin(), counts.end());
-    step_ms_ = std::reduce(burst.ms.begin(), burst.ms.end()) / static_cast<double>(timed);
+    step_ms_ = std::min(step_ms_,
+ std::reduce(burst.ms.begin(), burst.ms.end()) / static_cast<double>(timed));
     const std::uint64_t end = steps_ + lead_in + timed;
-    if (std::exchange(skips_, burst.states.back().skipped) != burst.states.back().skipped) {
-      updated_from_ = end;
-    }
     if (end - steps_ > evidence_.capacity()) {
       steps_ = end - evidence_.capacity();
       latest_.clear();
@@ -80,13 +78,18 @@ public:
   }
 
   void check(const std::function<void()>& load_probe) override {
-    if (const double ms = median(leftover_ms_); ms > least_leftover_ms) {
+    if (const double ms = leftover_ms_.empty() ? 0 : median(leftover_ms_); ms > least_leftover_ms) {
       throw Wrong(fmt::format("the device worked on for {:.2g} ms after the timed steps had ended: "
                               "work was left on a stream that was not joined",
                               ms));
     }
+    if (unflagged_ != nullptr) {
+      throw Wrong(fmt::format("{} is not finite in a timed step, and yet the overflow flag was not "
+                              "set, so the update was not skipped. {}",
+                              network().tensor(unflagged_->tensor).name, layer_of(*unflagged_)));
+    }
     const double budget_ms =
-        std::max(least_budget_ms, budget_share * step_ms_ * static_cast<double>(steps_));
+        std::max(least_budget_ms, steps_ > 0 ? budget_share * step_ms_ * static_cast<double>(steps_) : 0);
     const auto affordable =
         static_cast<std::uint64_t>(budget_ms / team_.largest(step_ms_ + rerun_overhead_ms));
     if (affordable >= least_repeats) {
@@ -123,6 +126,9 @@ private:
   }
 
   void note(Row row) {
+    if (!latest_.empty() && unflagged_ == nullptr && columns_[1].is_same(row, latest_)) {
+      unflagged_ = find_overflow(latest_);
+    }
     if (!latest_.empty() && !columns_[0].is_same(row, latest_)) {
       compare_with_latest(row);
     }
@@ -131,6 +137,16 @@ private:
     }
     latest_ = std::move(row);
     ++steps_;
+  }
+
+  /// A parameter's gradient that must have made the step be skipped, or null.
+  const Column* find_overflow(const Row& row) const {
+    const auto found = std::ranges::find_if(columns_, [&](const Column& column) {
+      return column.of == Column::Of::gradient && column.tensor != network().input_gradient &&
+             !std::ranges::all_of(column.in(row), [](float x) { return std::isfinite(x); });
+    });
+    return trainer_.updates() && trainer_.scale_is_dynamic() && found != columns_.end() ? &*found
+                                                                                        : nullptr;
   }
 
   /// Looks for what a step has in common with the one before, though it had another batch.
@@ -145,7 +161,8 @@ private:
       blank &= column.of != Column::Of::gradient || length(column.in(row)) == 0;
       mark(stale_from_[i], same && must_change(column) && is_telling(column.in(row)));
       mark(suspects_[0], same && column.of == Column::Of::loss);
-      mark(suspects_[1], same && column.of == Column::Of::weights && steps_ > updated_from_);
+      mark(suspects_[1],
+           same && column.of == Column::Of::weights && columns_[1].is_same(row, latest_));
     }
     mark(suspects_[2], blank);
   }
@@ -194,10 +211,10 @@ private:
     dismiss_harmless(start);
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       if (stale_from_[i] > 0) {
-        throw Wrong(fmt::format("{} in timed step {} is stale: it is that of the step before, which "
-                                "had another batch. {}",
-                                network().tensor(columns_[i].tensor).name, stale_from_[i] + 1,
-                                layer_of(columns_[i])));
+        throw Wrong(fmt::format(
+            "{} in timed step {} is stale: it is that of the step before, which "
+            "had another batch. {}",
+            network().tensor(columns_[i].tensor).name, stale_from_[i] + 1, layer_of(columns_[i])));
       }
     }
     trainer_.restart();
@@ -223,9 +240,9 @@ private:
     return nullptr;
   }
 
-  /// Both rows are of the step of that number from `checkpoint`. Sums in no fixed order make a right
-  /// plan differ from itself, but by no more than other roundings would. A fault that recurs must
-  /// not pass for such noise, so each draw counts with the nearest of two runs to either row.
+  /// Both rows are of the step of that number from `checkpoint`. Sums in no fixed order make a
+  /// right plan differ from itself, but by no more than other roundings would. A fault that recurs
+  /// must not pass for such noise, so each draw counts with the nearest of two runs to either row.
   void require_alike(const Row& row, const Row& again, Checkpoint& checkpoint, std::uint64_t step,
                      const std::string& when) {
     constexpr int most_draws = 24;
@@ -251,15 +268,15 @@ private:
     }
     const auto first = column->in(row);
     const auto second = column->in(again);
-    const std::size_t at = std::ranges::max(
-        std::views::iota(std::size_t{0}, column->count), {},
-        [&](std::size_t i) { return distance(first.subspan(i, 1), second.subspan(i, 1)); });
+    const std::size_t at =
+        std::ranges::max(std::views::iota(std::size_t{0}, column->count), {}, [&](std::size_t i) {
+          return distance(first.subspan(i, 1), second.subspan(i, 1));
+        });
     const Tensor& tensor = network().tensor(column->tensor);
-    return fmt::format("{} {} is not what the same step gives when it is run again. {} {}",
-                       tensor.name, when,
-                       element_text(tensor.shape, evidence_.index_of(column->first + at), first[at],
-                                    second[at]),
-                       layer_of(*column));
+    return fmt::format(
+        "{} {} is not what the same step gives when it is run again. {} {}", tensor.name, when,
+        element_text(tensor.shape, evidence_.index_of(column->first + at), first[at], second[at]),
+        layer_of(*column));
   }
 
   /// Two batches in no order, for faults that strike now and then.
@@ -326,16 +343,15 @@ private:
   const Evidence& evidence_;
   const std::vector<Column>& columns_;
   std::uint64_t steps_ = 0; // So far, warm-up included.
-  std::uint64_t skips_ = 0;
-  std::uint64_t updated_from_ = 0; // No step from this one on was skipped.
-  double step_ms_ = 0;
+  double step_ms_ = HUGE_VAL; // The least, so that a busy machine does not shorten the audit.
   std::vector<double> leftover_ms_;
   std::vector<Row> rows_; // Of the first steps.
   Row latest_;
   std::vector<std::uint64_t> stale_from_; // By column: the first step that repeats it, or 0.
   /// The first steps with the loss before, with the weights before, and with no gradient; or 0.
   std::array<std::uint64_t, 3> suspects_{};
-  std::vector<double> noise_; // By column.
+  const Column* unflagged_ = nullptr; // It overflowed in a step that was not skipped.
+  std::vector<double> noise_;         // By column.
 };
 
 } // namespace

@@ -15,7 +15,8 @@ Checkpoint::Checkpoint(Trainer& trainer)
                 std::back_inserter(spans_));
   }
   for (const bh_span& span : spans_) {
-    copies_.push_back(trainer.executor().device().allocate(span.count * bh_dtype_bytes(span.dtype)));
+    copies_.push_back(
+        trainer.executor().device().allocate(span.count * bh_dtype_bytes(span.dtype)));
   }
   save();
 }
@@ -38,7 +39,7 @@ void Checkpoint::save() {
 Evidence::Row Checkpoint::run(std::uint64_t step, int draw) {
   const Evidence& evidence = *trainer_.evidence();
   const Workload& workload = trainer_.workload();
-  const double nudge = is_half(workload.amp.dtype) ? 2 * resolution(workload.amp.dtype).first
+  const double nudge = is_half(workload.amp.dtype) ? resolution(workload.amp.dtype).first
                        : (workload.compile_flags & BH_ALLOW_TF32) != 0 ? 0x1p-10
                                                                        : 0x1p-14;
   for (std::size_t i = 0; i < spans_.size(); ++i) {

@@ -14,9 +14,9 @@ constexpr double tf32_unit = 0x1p-11;
 
 /// Its results are copies of its operands' elements, or zeros.
 bool only_selects(const Node& node) {
-  static const std::set<std::string> ops{"cast",  "concat",  "clip",          "clip_backward",
-                                         "relu",  "reshape", "relu_backward", "max_pool",
-                                         "slice", "adaptive_max_pool"};
+  static const std::set<std::string> ops{
+      "cast",    "concat",        "clip",     "clip_backward", "relu",
+      "reshape", "relu_backward", "max_pool", "slice",         "adaptive_max_pool"};
   return ops.contains(node.op);
 }
 
@@ -34,9 +34,9 @@ std::pair<double, double> resolution(bh_dtype dtype) {
                             : std::pair{fp32_unit, 0x1p-126};
 }
 
-Evaluator::Evaluator(Oracle& oracle, const Graph& graph, std::uint32_t flags)
+Evaluator::Evaluator(Oracle& oracle, const Graph& graph, std::uint32_t flags, double flatness)
     : oracle_(oracle), graph_(graph), producers_(graph.producers()),
-      tf32_((flags & BH_ALLOW_TF32) != 0) {}
+      tf32_((flags & BH_ALLOW_TF32) != 0), flatness_(flatness) {}
 
 const Node* Evaluator::source_of(std::int32_t tensor) const {
   if (producers_[tensor] < 0) {
@@ -51,12 +51,30 @@ bool Evaluator::multiplies_in_tf32(const Node& node) const {
   return tf32_ && count_macs(graph_, node) > 0;
 }
 
+/// Equal terms round the same way each time, so a sum over n pixels can be off by a share of n
+/// roundings. Flat parts of an image give such terms, and so does a global pool's gradient.
+double Evaluator::drift(const Node& node, const Tensor& result) const {
+  constexpr double most = 0.01;
+  const bool multiplies = count_macs(graph_, node) > 0;
+  if (multiplies && result.kind != BH_FILTER) {
+    return 0;
+  }
+  const double terms = node.op == "batch_norm" || node.op == "batch_norm_backward"
+                           ? static_cast<double>(graph_.input(node, 0).shape.pixels())
+                           : terms_in(graph_, node, result);
+  const bool of_gradients = !multiplies && node.phase == BH_BACKWARD && result.kind == BH_CHANNELS;
+  return std::min(terms * fp32_unit / 2 * std::max(flatness_, of_gradients ? 0.125 : 0), most);
+}
+
 // Winograd's and Fourier's transforms stay below 5e-5, and TF32's 3e-4 does not. Added one by one,
 // as some engines do, n terms are off by about sqrt(n) roundings.
 double Evaluator::summing_tolerance(std::int32_t tensor) const {
+  constexpr double least = 5e-5;
   const Node* node = source_of(tensor);
-  const double terms = node != nullptr ? terms_in(graph_, *node, graph_.tensors[tensor]) : 1;
-  return std::max(5e-5, 2 * std::sqrt(terms) * fp32_unit);
+  const Tensor& result = graph_.tensors[tensor];
+  return node == nullptr ? least
+                         : std::max({least, drift(*node, result),
+                                     2 * std::sqrt(terms_in(graph_, *node, result)) * fp32_unit});
 }
 
 double Evaluator::least_tolerance(std::int32_t tensor) const {
@@ -105,13 +123,16 @@ Array Evaluator::operand(const Node& node, std::size_t position, const Array& va
 }
 
 /// The first draw rounds to nearest. The others first move each element, and the tensor as a whole,
-/// by so little that a value which the type holds comes back. Tensor cores cut off TF32 operands and
-/// their own partial sums, and so shrink every product.
+/// by so little that a value which the type holds comes back. Tensor cores cut off TF32 operands
+/// and their own partial sums, and so shrink every product.
 Array Evaluator::rounded(const Node& node, std::int32_t tensor, const Array& value, int draw,
                          std::uint64_t key) const {
   const bh_dtype dtype = graph_.tensors[tensor].dtype;
   const double dither = draw > 0 && is_real(dtype) ? resolution(dtype).first / 2 : 0;
   Scaling scaling{1 + dither / 4 * random_signed(~key, 0), dither * 3 / 4, key};
+  if (draw > 1 && is_real(dtype) && !only_selects(node)) {
+    scaling.noise += drift(node, graph_.tensors[tensor]) / 4;
+  }
   if (count_macs(graph_, node) > 0 && (tf32_ || is_half(dtype)) && draw % 2 == 0) {
     const double cut_sums = terms_in(graph_, node, graph_.tensors[tensor]) * fp32_unit / 32;
     scaling.gain -= (tf32_ ? tf32_unit : 0) + std::min(cut_sums, 0x1p-10);

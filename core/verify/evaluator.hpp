@@ -25,8 +25,9 @@ struct Arithmetic {
 
 class Evaluator {
 public:
-  /// It borrows `graph`. `flags` are those that the graph is compiled with.
-  Evaluator(Oracle& oracle, const Graph& graph, std::uint32_t flags);
+  /// It borrows `graph`. `flags` are those that the graph is compiled with. `flatness` is the
+  /// share of the images' pixels that repeat their neighbour.
+  Evaluator(Oracle& oracle, const Graph& graph, std::uint32_t flags, double flatness = 0);
 
   Oracle& oracle() const { return oracle_; }
   const Graph& graph() const { return graph_; }
@@ -48,6 +49,7 @@ public:
 
 private:
   bool multiplies_in_tf32(const Node& node) const;
+  double drift(const Node& node, const Tensor& result) const;
   double operand_noise(const Node& node, std::size_t position) const;
   Array operand(const Node& node, std::size_t position, const Array& value, Arithmetic arithmetic,
                 std::uint64_t key) const;
@@ -58,6 +60,7 @@ private:
   const Graph& graph_;
   std::vector<std::int32_t> producers_;
   bool tf32_;
+  double flatness_;
 };
 
 } // namespace bh::host

@@ -12,10 +12,9 @@ void Finding::consider(const Finding& other) {
 }
 
 std::string Finding::text() const {
-  const std::string verdict =
-      std::isinf(error)
-          ? place + " is not finite"
-          : fmt::format("{} {} {:.2g}; {:.2g} is allowed", place, measure, error, tolerance);
+  const std::string verdict = std::isinf(error) ? place + " is not finite"
+                                                : fmt::format("{} {} {:.2g}; {:.2g} is allowed",
+                                                              place, measure, error, tolerance);
   return detail.empty() ? verdict : verdict + ". " + detail;
 }
 
@@ -27,9 +26,10 @@ void Finding::require() const {
 
 std::string element_text(const Shape& shape, std::int64_t index, double actual, double expected) {
   const std::int64_t pixel = index / shape.c;
-  return fmt::format("The worst element, [{}, {}, {}, {}] of {}, is {:.7g} where {:.7g} is expected.",
-                     pixel / (shape.h * shape.w), index % shape.c, pixel / shape.w % shape.h,
-                     pixel % shape.w, to_string(shape), actual, expected);
+  return fmt::format(
+      "The worst element, [{}, {}, {}, {}] of {}, is {:.7g} where {:.7g} is expected.",
+      pixel / (shape.h * shape.w), index % shape.c, pixel / shape.w % shape.h, pixel % shape.w,
+      to_string(shape), actual, expected);
 }
 
 std::string node_text(const Graph& graph, const Node& node) {

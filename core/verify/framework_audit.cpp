@@ -32,7 +32,8 @@ public:
   void check(const std::function<void()>& load_probe) override {
     load_probe();
     subject_.edit_state([](bh_step_state& state) { state.learning_rate = 0; });
-    if (!(median(round_shares_.empty() ? single_shares_ : round_shares_) <= most_unreported_share)) {
+    if (!(median(round_shares_.empty() ? single_shares_ : round_shares_) <=
+          most_unreported_share)) {
       check_clock();
     }
     check_count();
@@ -92,9 +93,10 @@ private:
     const bool summed = subject_.network().loss >= 0 && subject_.network().labels < 0;
     if (error > (subject_.network().labels >= 0 ? 1.0 / 32 : 0.25) &&
         (!summed || squares(after(steps, 1), apart) == 0)) {
-      throw Wrong(fmt::format("the {} of {} steps in one burst is off by {:.2g} from that of the same "
-                              "steps one by one",
-                              subject_.network().loss >= 0 ? "loss" : "last output", steps, error));
+      throw Wrong(
+          fmt::format("the {} of {} steps in one burst is off by {:.2g} from that of the same "
+                      "steps one by one",
+                      subject_.network().loss >= 0 ? "loss" : "last output", steps, error));
     }
   }
 

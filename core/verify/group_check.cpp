@@ -39,7 +39,8 @@ Array random_input(Oracle& oracle, const Graph& graph, const Node& reader, std::
     const auto classes = static_cast<double>(graph.input(reader, 0).shape.c);
     Values values = random_values(key, shape.elements(), 1);
     for (double& value : values) {
-      value = normalises ? value + std::copysign(0.5, value) : std::floor((value + 1) / 2 * classes);
+      value =
+          normalises ? value + std::copysign(0.5, value) : std::floor((value + 1) / 2 * classes);
     }
     return oracle.convert(oracle.upload(shape, values), tensor.dtype);
   }
@@ -50,9 +51,9 @@ Array random_input(Oracle& oracle, const Graph& graph, const Node& reader, std::
     return oracle.random(shape, tensor.dtype, key, 0.5, 1);
   }
   const auto fan_in = static_cast<double>(shape.c * shape.h * shape.w);
-  const double bound = tensor.kind == BH_FILTER         ? std::sqrt(3 / fan_in)
+  const double bound = tensor.kind == BH_FILTER      ? std::sqrt(3 / fan_in)
                        : normalises && position == 2 ? 0.5
-                                                        : 1;
+                                                     : 1;
   Array values = oracle.random(shape, tensor.dtype, key, bound);
   if (normalises && position == 0) {
     oracle.add(values, oracle.random({1, shape.c}, BH_F64, ~key, 1));

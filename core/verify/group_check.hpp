@@ -7,7 +7,8 @@
 
 namespace bh::host {
 
-/// Compiles launch groups alone, at their real shapes, and holds them to the oracle on random input.
+/// Compiles launch groups alone, at their real shapes, and holds them to the oracle on random
+/// input.
 class GroupChecker {
 public:
   /// `guarded` is IsolatedRun's.

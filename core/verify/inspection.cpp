@@ -125,12 +125,15 @@ private:
         inputs[tensor] = known_[tensor];
       }
     }
-    conclude(judge(evaluator_, shown_, [&](Arithmetic arithmetic) {
-      Arrays values = inputs;
-      evaluator_.evaluate(nodes_, values, outputs, arithmetic, batch_.position);
-      std::erase_if(values, [&](const auto& entry) { return !outputs.contains(entry.first); });
-      return values;
-    }), inputs);
+    conclude(judge(evaluator_, shown_,
+                   [&](Arithmetic arithmetic) {
+                     Arrays values = inputs;
+                     evaluator_.evaluate(nodes_, values, outputs, arithmetic, batch_.position);
+                     std::erase_if(
+                         values, [&](const auto& entry) { return !outputs.contains(entry.first); });
+                     return values;
+                   }),
+             inputs);
     nodes_.clear();
   }
 
@@ -160,8 +163,9 @@ private:
     }
     outcome_.conclusive &= judgement.inconclusive.empty();
     for (const auto& [tensor, exact] : judgement.exact) {
-      known_[tensor] = shown_.contains(tensor) ? shown_[tensor]
-                                               : oracle_.convert(exact, graph_.tensors[tensor].dtype);
+      known_[tensor] = shown_.contains(tensor)
+                           ? shown_[tensor]
+                           : oracle_.convert(exact, graph_.tensors[tensor].dtype);
     }
     shown_.clear();
     forget_used(inputs);
@@ -273,7 +277,7 @@ void check_views(Oracle& oracle, const Executor& executor, const BatchPlan& plan
 
 Finding& finding_for(Findings& findings, const Network& network, std::int32_t tensor) {
   const std::int32_t role = network.tensor(tensor).role;
-  return tensor == network.loss || tensor == network.correct         ? findings.loss
+  return tensor == network.loss || tensor == network.correct       ? findings.loss
          : role == BH_GRADIENT || tensor == network.input_gradient ? findings.gradient
          : role == BH_STATE                                        ? findings.statistics
          : role == BH_OUTPUT                                       ? findings.output

@@ -14,8 +14,8 @@ struct Inspection {
   Arrays results = {}; ///< As Trial::compute gives them, but for this rank alone.
 };
 
-/// In how many pieces the plan can be checked: one for each group, if it shows all that they pass to
-/// each other.
+/// In how many pieces the plan can be checked: one for each group, if it shows all that they pass
+/// to each other.
 std::size_t count_stages(const Executor& executor, const BatchPlan& plan);
 
 /// Holds each group to the oracle, on the inputs that it really had. The trial must be loaded, and

@@ -37,6 +37,7 @@ struct Result {
   double count;
   bh_comparison sums;
   double least_tolerance;
+  double summing_tolerance;
   double least_error; ///< Absolute.
   double spread;
   Rounding noise = {};
@@ -61,14 +62,14 @@ struct Result {
     // Noise is nearly at right angles to a large tensor, but a few draws may all miss the rest.
     const double along = noise.most_error / size() * std::max(5 / std::sqrt(count), 0.125);
     const double drawn = std::sqrt(noise.gain_squares / std::max(noise.draws, 1));
-    const Finding gain{
-        gain_error(sums),
-        std::max({least_tolerance / 2, least_error / size(), gain_allowance * drawn, along}), "",
-        "has a gain that is off by"};
-    const Finding element{sums.worst,
-                          std::max(element_allowance * allowed / size(),
-                                   noise_allowance * noise.most_element_error),
-                          "", "has an element that is off by"};
+    const Finding gain{gain_error(sums),
+                       std::max({least_tolerance / 2, summing_tolerance, least_error / size(),
+                                 gain_allowance * drawn, along}),
+                       "", "has a gain that is off by"};
+    const Finding element{
+        sums.worst,
+        std::max(element_allowance * allowed / size(), noise_allowance * noise.most_element_error),
+        "", "has an element that is off by"};
     for (const Finding& other : {gain, element}) {
       worst = worst.passed() && !other.passed() && least_tolerance > 0 ? other : worst;
     }
@@ -87,6 +88,7 @@ public:
       Result& result = results_.emplace_back(
           Result{tensor, static_cast<double>(array.shape.elements()),
                  oracle_.compare(array, exact_.at(tensor)), evaluator.least_tolerance(tensor),
+                 evaluator.summing_tolerance(tensor),
                  resolution(evaluator.graph().tensors[tensor].dtype).second / 2,
                  spread != options.spreads.end() ? std::max(spread->second, tiny) : HUGE_VAL});
       if (options.noise != nullptr && options.noise->contains(tensor)) {
@@ -160,8 +162,7 @@ private:
               : 0;
       if (std::isfinite(terms) && terms > 4 * result.size()) {
         result.terms = terms;
-        result.least_error =
-            std::max(result.least_error, evaluator_.summing_tolerance(result.tensor) * terms);
+        result.least_error = std::max(result.least_error, result.summing_tolerance * terms);
       }
     }
   }
@@ -186,9 +187,10 @@ private:
     for (const Result& result : results_) {
       // A bias's gradient is often zero.
       const Tensor& tensor = evaluator_.graph().tensors[result.tensor];
-      if (any_backward ? is_backward(result) && tensor.kind != BH_CHANNELS : tensor.role != BH_STATE) {
-        errors.push_back(
-            finite_or_infinite(rms_error(result.sums, result.count) / std::min(result.size(), result.spread)));
+      if (any_backward ? is_backward(result) && tensor.kind != BH_CHANNELS
+                       : tensor.role != BH_STATE) {
+        errors.push_back(finite_or_infinite(rms_error(result.sums, result.count) /
+                                            std::min(result.size(), result.spread)));
       }
     }
     return errors.empty() ? NAN : percentile(errors, 50);

@@ -28,7 +28,8 @@ struct Judgement {
   bool certain = false;
   /// They passed, but rounding leaves too little of them to tell.
   std::set<std::int32_t> inconclusive = {};
-  double error = 0; ///< The median of the filters' gradients' relative errors, or else the output's.
+  double error =
+      0; ///< The median of the filters' gradients' relative errors, or else the output's.
   Arrays exact = {};
 };
 

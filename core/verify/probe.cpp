@@ -261,6 +261,16 @@ bool has_kinks(const Graph& graph) {
   return std::ranges::any_of(graph.nodes, [](auto& node) { return kinks_of(node).has_value(); });
 }
 
+double flatness_of(const Workload& workload, const Dataset& data) {
+  const std::span all(data.train.images);
+  const auto pixels = all.first(std::min<std::size_t>(all.size(), 1 << 18));
+  const double repeats = std::transform_reduce(pixels.begin() + 1, pixels.end(), pixels.begin(),
+                                               0.0, std::plus(), std::equal_to());
+  const double border =
+      workload.batch_request(1, Use::step).crop_padding / static_cast<double>(workload.input.w);
+  return std::min(repeats / static_cast<double>(pixels.size()) + border, 1.0);
+}
+
 Probe make_probe(Oracle& oracle, const Workload& workload, const Dataset& data, Use use,
                  ProbeKind kind, std::uint64_t key) {
   constexpr std::int64_t least_samples = 4;

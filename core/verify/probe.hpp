@@ -30,6 +30,9 @@ struct Batch {
 /// Whether the two kinds of probe differ for it.
 bool has_kinks(const Graph& graph);
 
+/// The share of a batch's pixels that repeat their neighbour.
+double flatness_of(const Workload& workload, const Dataset& data);
+
 Probe make_probe(Oracle& oracle, const Workload& workload, const Dataset& data, Use use,
                  ProbeKind kind, std::uint64_t key);
 

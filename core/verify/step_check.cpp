@@ -21,19 +21,6 @@ double first_loss_scale(const StepGraphs& graphs) {
   return std::exp2(std::clamp(std::floor(std::log2(wanted)), -14.0, 15.0));
 }
 
-std::string name_of_result(const Network& network, std::int32_t tensor) {
-  for (const Variable& variable : network.variables) {
-    if (variable.gradient == tensor) {
-      return "the gradient of " + network.tensor(variable.tensor).name;
-    }
-  }
-  return tensor == network.loss             ? "the loss"
-         : tensor == network.correct        ? "the count of right predictions"
-         : tensor == network.output         ? "the output"
-         : tensor == network.input_gradient ? "the gradient of the input"
-                                            : network.tensor(tensor).name;
-}
-
 void merge(Findings& all, const Findings& some) {
   for (const auto member : {&Findings::group, &Findings::loss, &Findings::output,
                             &Findings::gradient, &Findings::statistics, &Findings::update}) {
@@ -47,20 +34,21 @@ void merge(Findings& all, const Findings& some) {
 
 StepChecker::StepChecker(Subject& subject, Oracle& oracle, const Dataset& data, Findings& findings,
                          bool inspects)
-    : subject_(subject), trainer_(dynamic_cast<Trainer*>(&subject)), oracle_(oracle), data_(data),
-      findings_(findings), full_(oracle, subject.workload(), Use::step, subject.full_step()),
-      inspects_(inspects && trainer_ != nullptr &&
-                count_stages(trainer_->executor(), trainer_->executor().full_plan()) > 1),
-      updates_(subject, oracle),
+    : subject_(subject), oracle_(oracle), data_(data), findings_(findings),
+      full_(oracle, subject.workload(), data, Use::step, subject.full_step()),
+      runner_(subject, oracle),
       error_kind_(subject.workload().has_backward() || !has_kinks(full_.network().graph)
                       ? ProbeKind::quiet
-                      : ProbeKind::live) {
-  inspects_ = subject.team().largest(inspects_ ? 0 : 1) == 0;
+                      : ProbeKind::live),
+      best_kind_(error_kind_) {
+  const Trainer* trainer = runner_.trainer();
+  const bool can = inspects && trainer != nullptr &&
+                   count_stages(trainer->executor(), trainer->executor().full_plan()) > 1;
+  inspects_ = subject.team().largest(can ? 0 : 1) == 0;
 }
 
 void StepChecker::start_over() {
-  subject_.start_over();
-  updates_.start_over();
+  runner_.start_over();
   piled_.clear();
 }
 
@@ -74,138 +62,22 @@ Trial StepChecker::next_trial(const StepGraphs& graphs, ProbeKind kind) {
   return trial;
 }
 
-/// If it `poisons`, the gradients hold what the step must clear or overwrite.
-void StepChecker::load(const Trial& trial, bool poisons) {
-  constexpr double poison = 1000;
-  trial.load(subject_);
-  if (trainer_ == nullptr) {
-    return;
+StepOutcome StepChecker::run(Trial& trial, ProbeKind kind) {
+  StepOutcome outcome = runner_.run(trial);
+  outcome.update.place += outcome.update.place.empty() ? "" : ' ' + when_;
+  if (Experience& known = experience_[{&trial.graphs, kind}];
+      known.loss_scale != trial.loss_scale) {
+    known = {trial.loss_scale, {}};
   }
-  poison_workspace(trainer_->executor());
-  trainer_->executor().model().clear_gradients();
-  const std::vector<Variable>& variables = trial.graphs.network().variables;
-  for (std::size_t i = 0; i < variables.size(); ++i) {
-    if (variables[i].gradient < 0) {
-      continue;
-    }
-    const Placed gradient = subject_.place(i, Facet::gradient);
-    if (!trial.earlier_gradients.empty()) {
-      oracle_.store(trial.earlier_gradients.at(variables[i].gradient), gradient);
-    } else if (poisons && !subject_.gradients_pile_up()) {
-      oracle_.store(oracle_.random(shape_of(gradient.view), BH_F16, 0, 0, poison), gradient);
-    }
-  }
-}
-
-Arrays StepChecker::results_of(const Trial& trial) {
-  const StepGraphs& graphs = trial.graphs;
-  const Network& network = graphs.network();
-  Arrays results;
-  for (const std::int32_t tensor : {network.loss < 0 ? network.output : -1, network.input_gradient}) {
-    if (graphs.results().contains(tensor)) {
-      results[tensor] = oracle_.fetch(subject_.place_result(tensor));
-    }
-  }
-  for (std::size_t i = 0; i < network.variables.size(); ++i) {
-    const Variable& variable = network.variables[i];
-    if (variable.gradient >= 0) {
-      results[variable.gradient] = oracle_.fetch(subject_.place(i, Facet::gradient));
-    } else if (graphs.results().contains(variable.tensor)) {
-      results[variable.tensor] = oracle_.fetch(subject_.place(i, Facet::value));
-    }
-  }
-  trial.add_sums(subject_.read_state(), results);
-  return results;
-}
-
-/// Whether a gradient is not finite, on any rank. A step must then have been skipped.
-bool StepChecker::overflowed(const Trial& trial, const Arrays& results, bool skipped) {
-  const Network& network = trial.graphs.network();
-  bool found = skipped && subject_.gradients_pile_up(); // The step has cleared them.
-  for (const auto& [tensor, array] : results) {
-    const bool of_parameter = network.tensor(tensor).role == BH_GRADIENT;
-    if ((!of_parameter && tensor != network.input_gradient) ||
-        std::isfinite(oracle_.sum_of_squares(array))) {
-      continue;
-    }
-    found = true;
-    if (of_parameter && !skipped && subject_.updates() && subject_.scale_is_dynamic()) {
-      throw Wrong(fmt::format("{} is not finite at a loss scale of {:g}, and yet the overflow flag "
-                              "was not set, so the update was not skipped. {}",
-                              name_of_result(network, tensor), trial.loss_scale,
-                              node_text(network.graph, *trial.graphs.evaluator().source_of(tensor))));
-    }
-  }
-  return subject_.team().largest(found ? 1 : 0) > 0;
-}
-
-/// Runs the step, at lower loss scales if it overflows, and checks its update.
-Arrays StepChecker::run(Trial& trial, ProbeKind kind, Findings& findings) {
-  constexpr int most_reductions = 3;
-  constexpr double reduction = 32;
-  const Evidence* evidence = trainer_ != nullptr ? trainer_->evidence() : nullptr;
-  ++steps_;
-  for (int reductions = 0;; ++reductions) {
-    load(trial, true);
-    // At the usual rates, weight decay would move a weight by less than a rounding.
-    subject_.edit_state(
-        [&](bh_step_state& state) { state.learning_rate = steps_ % 2 == 0 ? 0.5 : 0.25; });
-    const bh_step_state before = subject_.read_state();
-    if (trial.graphs.use() == Use::evaluation) {
-      subject_.evaluate(trial.graphs.batches());
-    } else {
-      subject_.run_steps(std::array{trial.graphs.batches()});
-    }
-    Arrays results = results_of(trial); // At once, so that work which is still under way shows.
-    const bool skipped = subject_.read_state().skipped != before.skipped;
-    const bool overflow = overflowed(trial, results, skipped);
-    if (!overflow && skipped && reductions == most_reductions) {
-      throw Wrong("the overflow flag is set, and the update skipped, though every gradient is finite");
-    }
-    if (!overflow && !skipped) {
-      if (evidence != nullptr && &trial.graphs == &full_) {
-        check_joined(trial, evidence->read(trial.cursor / evidence->samples_per_step()));
-      }
-      if (subject_.updates() && trial.graphs.use() == Use::step) {
-        findings.update = updates_.check(trial, before, results);
-        findings.update.place += ' ' + when_;
-      }
-      return results;
-    }
-    start_over();
-    if (reductions == most_reductions) {
-      return results;
-    }
-    trial.earlier_gradients.clear();
-    trial.loss_scale /= reduction;
-    experience_[{&trial.graphs, kind}] = {trial.loss_scale, {}};
-  }
-}
-
-/// Work on another stream or thread that ended too late for the results is wrong by the oracle.
-/// This finds what ended in time for those, but after the clock had stopped.
-void StepChecker::check_joined(const Trial& trial, const Evidence::Row& at_the_end) const {
-  const Evidence& evidence = *trainer_->evidence();
-  evidence.checker().drain();
-  evidence.enqueue();
-  const Evidence::Row later = evidence.read(trial.cursor / evidence.samples_per_step());
-  for (const Evidence::Column& column : evidence.columns()) {
-    if (column.is_result() && !column.is_same(at_the_end, later)) {
-      const Network& network = full_.network();
-      throw Wrong(fmt::format("{} changed after its step had ended: work was left on a stream or a "
-                              "thread that was not joined. {}",
-                              name_of_result(network, column.tensor),
-                              node_text(network.graph, *full_.evaluator().source_of(column.tensor))));
-    }
-  }
+  return outcome;
 }
 
 /// Returns whether that settles it. If each group is right, and the step gave what its groups gave
 /// one by one, it does not matter how far rounding has carried the results from the exact ones.
 bool StepChecker::inspect_groups(const Trial& trial, const Arrays& results, Outcome& outcome) {
   const Team& team = subject_.team();
-  load(trial, false);
-  Inspection found = inspect(trainer_->executor(), trial, trainer_->write_mode());
+  runner_.load(trial);
+  Inspection found = inspect(runner_.trainer()->executor(), trial, runner_.trainer()->write_mode());
   merge(outcome.findings, found.findings);
   if (&trial.graphs == &full_) {
     findings_.groups_checked =
@@ -251,7 +123,9 @@ void StepChecker::judge_results(const Trial& trial, ProbeKind kind, const Arrays
 StepChecker::Outcome StepChecker::attempt(const StepGraphs& graphs, ProbeKind kind) {
   Outcome outcome;
   Trial trial = next_trial(graphs, kind);
-  Arrays results = run(trial, kind, outcome.findings);
+  StepOutcome step = run(trial, kind);
+  Arrays& results = step.results;
+  outcome.findings.update = step.update;
   if (!inspects_ || !inspect_groups(trial, results, outcome)) {
     judge_results(trial, kind, results, outcome);
   }
@@ -264,7 +138,9 @@ StepChecker::Outcome StepChecker::attempt(const StepGraphs& graphs, ProbeKind ki
     std::erase_if(results, [&](const auto& entry) {
       return graphs.network().tensor(entry.first).role != BH_GRADIENT;
     });
-    const auto finite = [&](auto& one) { return std::isfinite(oracle_.sum_of_squares(one.second)); };
+    const auto finite = [&](auto& one) {
+      return std::isfinite(oracle_.sum_of_squares(one.second));
+    };
     piled_ = std::ranges::all_of(results, finite) ? std::move(results) : Arrays();
   }
   return outcome;
@@ -274,7 +150,8 @@ StepChecker::Outcome StepChecker::check(const StepGraphs& graphs, ProbeKind kind
   Outcome outcome = until_decided([&] { return attempt(graphs, kind); });
   merge(findings_, outcome.findings);
   if (!outcome.passed) {
-    throw Wrong(outcome.fault.passed() ? "a result is wrong on another rank" : outcome.fault.text());
+    throw Wrong(outcome.fault.passed() ? "a result is wrong on another rank"
+                                       : outcome.fault.text());
   }
   if (kind == error_kind_ && &graphs == &full_ && std::isnan(findings_.error)) {
     findings_.error = outcome.findings.error;
@@ -293,12 +170,11 @@ void StepChecker::check_conclusively(const StepGraphs& graphs) {
     best_kind_ = kinked ? ProbeKind::live : ProbeKind::quiet;
   }
   if (kinked && !first.inspected) {
-    when_ = is_full ? "in step 2" : when_;
+    when_ = when_ == "in step 1" ? "in step 2" : when_;
     const Outcome second = check(graphs, ProbeKind::quiet);
     std::erase_if(open, [&](std::int32_t tensor) { return !second.inconclusive.contains(tensor); });
-    const bool quiet_tells_more =
-        !(second.findings.error > first.findings.error) &&
-        (graphs.network().loss >= 0 || !first.inconclusive.empty());
+    const bool quiet_tells_more = !(second.findings.error > first.findings.error) &&
+                                  (graphs.network().loss >= 0 || !first.inconclusive.empty());
     if (is_full && subject_.team().largest(quiet_tells_more ? 1 : 0) > 0) {
       best_kind_ = ProbeKind::quiet;
     }
@@ -311,87 +187,77 @@ void StepChecker::check_conclusively(const StepGraphs& graphs) {
   }
 }
 
-/// A further step, which also needs the optimizer's state from the first.
-void StepChecker::measure_error() {
-  Trial trial = next_trial(full_, error_kind_);
-  Findings found;
-  const Arrays results = run(trial, error_kind_, found);
-  merge(findings_, found);
-  found.update.require();
+void StepChecker::require_update(const Finding& update) {
+  if (!update.place.empty()) {
+    findings_.update.consider(update);
+  }
+  update.require();
+}
+
+/// Holds only the update to anything. Returns the step's results.
+Arrays StepChecker::measure_error(Trial& trial) {
+  StepOutcome step = run(trial, error_kind_);
+  require_update(step.update);
   if (std::isnan(findings_.error)) {
     findings_.error =
-        judge(full_.evaluator(), results, std::bind_front(&Trial::compute, &trial),
+        judge(full_.evaluator(), step.results, std::bind_front(&Trial::compute, &trial),
               {.measures_noise = false,
                .spreads = {{full_.network().output, trial.probe.output_spread}}})
             .error;
   }
+  return std::move(step.results);
 }
 
-/// A plan that sets the flag itself may look at only some of its gradients. So the scale rises until
-/// the first of them overflows.
-void StepChecker::check_first_overflow() {
-  Trial trial = next_trial(full_, best_kind_);
-  for (bool found = false; !found && trial.loss_scale < 0x1p40;) {
-    trial.loss_scale *= 4;
-    start_over();
-    load(trial, false);
-    subject_.run_steps(std::array{full_.batches()});
-    found = subject_.read_state().skipped != 0 || overflowed(trial, results_of(trial), false);
+/// Returns whether the step looks right.
+bool StepChecker::check_briefly() {
+  constexpr double most_plausible_error = 0.05;
+  Trial trial = next_trial(full_, error_kind_);
+  const Arrays results = measure_error(trial);
+  const bool plausible = subject_.team().largest(findings_.error) <= most_plausible_error;
+  if (plausible && subject_.updates()) {
+    Finding update = runner_.update_again(trial, results);
+    update.place += " in step 2";
+    require_update(update);
   }
+  return plausible;
 }
 
-void StepChecker::check_overflow() {
-  const std::vector<Variable>& variables = full_.network().variables;
-  const auto first = std::ranges::find_if(variables, &Variable::trainable);
-  if (!subject_.updates() || !subject_.scale_is_dynamic() || first == variables.end()) {
-    return;
-  }
-  if (trainer_ != nullptr && subject_.workload().amp.dtype == BH_F16 &&
-      (trainer_->executor().full_plan().plan.info().flags & BH_PLAN_SETS_OVERFLOW) != 0) {
-    check_first_overflow();
-  }
-  start_over();
-  const Values before = subject_.value(first - variables.begin());
-  subject_.edit_state([](bh_step_state& state) { state.loss_scale = HUGE_VALF; });
-  subject_.run_steps(std::array{full_.batches()});
-  if (subject_.read_state().skipped != 1) {
-    throw Wrong("at an infinite loss scale no gradient is finite, and yet the overflow flag was not "
-                "set, so the update was not skipped");
-  }
-  const Values after = subject_.value(first - variables.begin());
-  if (!std::ranges::equal(std::as_bytes(std::span(before)), std::as_bytes(std::span(after)))) {
-    throw Wrong("a step that overflowed was counted as skipped, and yet changed " +
-                full_.network().tensor(first->tensor).name);
-  }
-}
-
-void StepChecker::check_first() {
+void StepChecker::check_first(bool briefly) {
   start_over();
   when_ = "in step 1";
-  check_conclusively(full_);
-  when_ = "in step 2";
-  if (subject_.gradients_pile_up() && steps_ < 2) {
-    check(full_, best_kind_);
+  if (!briefly || !inspects_ || subject_.gradients_pile_up() || !check_briefly()) {
+    check_conclusively(full_);
+    when_ = "in step 2"; // It has the optimizer's state from the first, and any pile of gradients.
+    if (subject_.gradients_pile_up() && runner_.steps() < 2) {
+      check(full_, best_kind_);
+    }
+    if (std::isnan(findings_.error) || (subject_.updates() && runner_.steps() < 2)) {
+      Trial trial = next_trial(full_, error_kind_);
+      measure_error(trial);
+    }
   }
-  if (std::isnan(findings_.error) || (subject_.updates() && steps_ < 2)) {
-    measure_error();
-  }
-  if (updates_.is_idle()) {
-    throw Wrong("the update of every weight leaves it as it was, though it has a gradient");
-  }
-  check_overflow();
+  runner_.require_movement();
   piled_.clear();
+  if (runner_.plan_sets_overflow() && subject_.workload().amp.dtype == BH_F16) {
+    runner_.check_first_overflow(next_trial(full_, ProbeKind::live));
+    runner_.check_first_overflow(next_trial(full_, ProbeKind::quiet));
+  }
+  runner_.check_overflow();
 }
 
 void StepChecker::check_again(const std::string& when) {
   start_over();
   when_ = when;
-  check(full_, best_kind_);
+  if (inspects_) {
+    check_conclusively(full_);
+  } else {
+    check(full_, best_kind_);
+  }
   piled_.clear();
 }
 
 void StepChecker::check_short_step(const Batches& batches) {
-  const StepGraphs graphs(oracle_, subject_.workload(), Use::step, batches);
+  const StepGraphs graphs(oracle_, subject_.workload(), data_, Use::step, batches);
   start_over();
   when_ = "in an epoch's last step";
   check_conclusively(graphs);
@@ -403,7 +269,7 @@ void StepChecker::check_short_step(const Batches& batches) {
 /// near the right ones.
 void StepChecker::check_evaluation(std::int64_t batch, const std::string& when) {
   constexpr int most_trials = 5;
-  const StepGraphs graphs(oracle_, subject_.workload(), Use::evaluation, {batch});
+  const StepGraphs graphs(oracle_, subject_.workload(), data_, Use::evaluation, {batch});
   when_ = when;
   for (int trial = 0; trial < most_trials && !check(graphs, ProbeKind::live).inspected; ++trial) {
   }
@@ -412,7 +278,7 @@ void StepChecker::check_evaluation(std::int64_t batch, const std::string& when) 
 
 void StepChecker::load_probe() {
   start_over();
-  load(next_trial(full_, error_kind_), false);
+  runner_.load(next_trial(full_, error_kind_));
 }
 
 } // namespace bh::host

@@ -1,10 +1,7 @@
-// Holds the very steps that are timed, graph replay included, to the oracle.
+// Which trials a subject gets, and what they are held to.
 #pragma once
 
-#include "run/trainer.hpp"
-#include "verify/update_check.hpp"
-
-#include <optional>
+#include "verify/trial_runner.hpp"
 
 namespace bh::host {
 
@@ -16,8 +13,9 @@ public:
   StepChecker(Subject& subject, Oracle& oracle, const Dataset& data, Findings& findings,
               bool inspects = true);
 
-  /// All that there is to a full step: its results, its update and its overflow flag.
-  void check_first();
+  /// All that there is to a full step: its results, its update and its overflow flag. If the
+  /// oracle's time is short, the groups of a step that looks right can be left to `check_again`.
+  void check_first(bool briefly = false);
   /// `when` ends the place of a fault, such as "after timing".
   void check_again(const std::string& when);
   /// An epoch's last step, which is smaller.
@@ -44,35 +42,29 @@ private:
   };
 
   Trial next_trial(const StepGraphs& graphs, ProbeKind kind);
-  void load(const Trial& trial, bool poisons);
-  Arrays results_of(const Trial& trial);
-  bool overflowed(const Trial& trial, const Arrays& results, bool skipped);
-  Arrays run(Trial& trial, ProbeKind kind, Findings& findings);
-  void check_joined(const Trial& trial, const Evidence::Row& at_the_end) const;
+  StepOutcome run(Trial& trial, ProbeKind kind);
   bool inspect_groups(const Trial& trial, const Arrays& results, Outcome& outcome);
   void judge_results(const Trial& trial, ProbeKind kind, const Arrays& results, Outcome& outcome);
   Outcome attempt(const StepGraphs& graphs, ProbeKind kind);
   Outcome check(const StepGraphs& graphs, ProbeKind kind);
   void check_conclusively(const StepGraphs& graphs);
-  void measure_error();
-  void check_first_overflow();
-  void check_overflow();
+  void require_update(const Finding& update);
+  Arrays measure_error(Trial& trial);
+  bool check_briefly();
   void start_over();
 
   Subject& subject_;
-  Trainer* trainer_; // The same, or null for a framework.
   Oracle& oracle_;
   const Dataset& data_;
   Findings& findings_;
   StepGraphs full_;
-  bool inspects_;
-  UpdateChecker updates_;
+  TrialRunner runner_;
+  bool inspects_ = false;
   ProbeKind error_kind_; // That of Findings::error.
-  ProbeKind best_kind_ = ProbeKind::live;
+  ProbeKind best_kind_;  // The one that tells most, as far as is known.
   std::map<std::pair<const StepGraphs*, ProbeKind>, Experience> experience_;
   std::uint64_t trials_ = 0;
-  std::uint64_t steps_ = 0;
-  Arrays piled_; // The last trial's gradients, where they pile up.
+  Arrays piled_; // An earlier trial's gradients, where they pile up.
   std::string when_;
 };
 

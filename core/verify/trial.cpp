@@ -4,11 +4,12 @@
 
 namespace bh::host {
 
-StepGraphs::StepGraphs(Oracle& oracle, const Workload& workload, Use use, Batches batches)
+StepGraphs::StepGraphs(Oracle& oracle, const Workload& workload, const Dataset& data, Use use,
+                       Batches batches)
     : use_(use), batches_(std::move(batches)) {
   for (const std::int64_t batch : std::set(batches_.begin(), batches_.end())) {
     entries_.try_emplace(batch, oracle, workload.network(batch, use, parts_of(batches_, batch)),
-                         workload.compile_flags);
+                         workload.compile_flags, flatness_of(workload, data));
   }
   const Network& last = network();
   results_ = {last.loss >= 0 ? last.loss : last.output, use == Use::evaluation ? last.correct : -1,
@@ -99,14 +100,27 @@ void Trial::add_sums(const bh_step_state& state, Arrays& results) const {
   }
 }
 
+std::string name_of_result(const Network& network, std::int32_t tensor) {
+  for (const Variable& variable : network.variables) {
+    if (variable.gradient == tensor) {
+      return "the gradient of " + network.tensor(variable.tensor).name;
+    }
+  }
+  return tensor == network.loss             ? "the loss"
+         : tensor == network.correct        ? "the count of right predictions"
+         : tensor == network.output         ? "the output"
+         : tensor == network.input_gradient ? "the gradient of the input"
+                                            : network.tensor(tensor).name;
+}
+
 Trial make_trial(const StepGraphs& graphs, const Workload& workload, const Dataset& data,
                  ProbeKind kind, std::uint64_t key) {
   Oracle& oracle = graphs.evaluator().oracle();
   const Team& team = *workload.team;
   const Use use = graphs.use();
   // At the start of a step, and far beyond those that are timed.
-  const std::uint64_t cursor = (key >> 40 | 1 << 24) * workload.input.n * workload.accumulate_steps *
-                               team.size();
+  const std::uint64_t cursor =
+      (key >> 40 | 1 << 24) * workload.input.n * workload.accumulate_steps * team.size();
   Trial trial{graphs, team, make_probe(oracle, workload, data, use, kind, key), cursor, {}};
   std::uint64_t position = cursor;
   for (const std::int64_t size : graphs.batches()) {

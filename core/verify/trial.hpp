@@ -7,10 +7,12 @@
 
 namespace bh::host {
 
-/// The graphs of one kind of step. They differ in their batch alone, and number their tensors alike.
+/// The graphs of one kind of step. They differ in their batch alone, and number their tensors
+/// alike.
 class StepGraphs {
 public:
-  StepGraphs(Oracle& oracle, const Workload& workload, Use use, Batches batches);
+  StepGraphs(Oracle& oracle, const Workload& workload, const Dataset& data, Use use,
+             Batches batches);
 
   Use use() const { return use_; }
   const Batches& batches() const { return batches_; }
@@ -25,8 +27,8 @@ public:
 
 private:
   struct Entry {
-    Entry(Oracle& oracle, Network built, std::uint32_t flags)
-        : network(std::move(built)), evaluator(oracle, network.graph, flags) {}
+    Entry(Oracle& oracle, Network built, std::uint32_t flags, double flatness)
+        : network(std::move(built)), evaluator(oracle, network.graph, flags, flatness) {}
 
     Network network;
     Evaluator evaluator;
@@ -62,6 +64,9 @@ struct Trial {
   /// Adds the results that a step's state holds.
   void add_sums(const bh_step_state& state, Arrays& results) const;
 };
+
+/// In the words of a message, such as "the gradient of fc.bias".
+std::string name_of_result(const Network& network, std::int32_t tensor);
 
 Trial make_trial(const StepGraphs& graphs, const Workload& workload, const Dataset& data,
                  ProbeKind kind, std::uint64_t key);

@@ -49,7 +49,12 @@ Values UpdateChecker::sample(const Array& array) {
     oracle_.checker().convert({0,
                                {first, array.dtype, {count, 1, 1, 1}, {step, 1, 1, 1}},
                                dense_view({count}, BH_F64, offset_by(picked.data.get(), to * 8)),
-                               0, 1, 0, 0, 0, 0});
+                               0,
+                               1,
+                               0,
+                               0,
+                               0,
+                               0});
   };
   copy(0, stride, 0, elements / stride);
   copy(elements - last_elements, 1, elements / stride, last_elements);

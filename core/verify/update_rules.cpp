@@ -11,7 +11,8 @@ double option_or(const Options& options, const std::string& name, double fallbac
 
 void sgd(const Options& options, const bh_rule_step& step) {
   const double momentum = option_or(options, "momentum", 0);
-  const double dampening = momentum != 0 && step.updates > 0 ? option_or(options, "dampening", 0) : 0;
+  const double dampening =
+      momentum != 0 && step.updates > 0 ? option_or(options, "dampening", 0) : 0;
   const double decay = option_or(options, "weight_decay", 0);
   const bool nesterov = options.all().contains("nesterov") && options.flag("nesterov");
   for (std::uint64_t i = 0; i < step.count; ++i) {

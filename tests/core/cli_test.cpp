@@ -88,8 +88,9 @@ BOOST_AUTO_TEST_CASE(a_cell_that_rounding_leaves_no_room_to_judge_is_timed_witho
     classes: 10
     blocks: {unit: {layers: [conv: {out: 8, kernel: 3, pad: 1}, batch_norm, silu]}}
     layers: [unit: {repeat: 100}, linear: {out: classes}])");
-  const Outcome outcome = run("runs/small.yaml --plugin-dir \"$FAULTY\" --out r --set task=forward "
-                              "--set precision=bf16 --set 'matrix.backend=[reference,planted_cpu]'");
+  const Outcome outcome =
+      run("runs/small.yaml --plugin-dir \"$FAULTY\" --out r --set task=forward "
+          "--set precision=bf16 --set 'matrix.backend=[reference,planted_cpu]'");
   BOOST_TEST(outcome.code == 0, outcome.out);
   BOOST_TEST(mentions(outcome.out, "as rounding leaves no room"));
   BOOST_TEST(cells()[0]["verified"].get<bool>()); // Its groups can be seen.

@@ -123,10 +123,12 @@ BOOST_AUTO_TEST_CASE(cells_take_turns_there_and_back_until_they_have_settled) {
   BOOST_TEST((records["a"]["lineup"] == records["c"]["lineup"]));
 }
 
-BOOST_AUTO_TEST_CASE(a_noisy_cell_keeps_its_partners_going_until_its_time_is_up) {
+BOOST_AUTO_TEST_CASE(a_noisy_cell_keeps_only_the_first_going_until_its_time_is_up) {
   noisy = 'b';
-  run("ab");
+  run("abc");
   BOOST_TEST(std::ranges::count(turns, 'a') == 30);
+  BOOST_TEST(std::ranges::count(turns, 'b') == 30);
+  BOOST_TEST(std::ranges::count(turns, 'c') == 10);
 }
 
 BOOST_AUTO_TEST_CASE(cells_that_might_not_fit_together_run_apart) {

@@ -3,8 +3,8 @@
 #include "input/yaml.hpp"
 #include "results/json.hpp"
 #include "run/initial_values.hpp"
-#include "support/rig.hpp"
 #include "support/errors.hpp"
+#include "support/rig.hpp"
 #include "verify/isolated_run.hpp"
 
 #include <boost/test/data/test_case.hpp>

@@ -171,8 +171,9 @@ private:
       values = last = strikes_ && !last.empty() ? last : values;
     }
     for (std::int64_t i = 0; strikes_ && i < std::ssize(values); ++i) {
-      const bool lost = fault_ == "zero" || (fault_ == "second_half" && 2 * i >= std::ssize(values)) ||
-                        (fault_ == "last_sample" && i / (std::ssize(values) / samples) + 1 == samples);
+      const bool lost =
+          fault_ == "zero" || (fault_ == "second_half" && 2 * i >= std::ssize(values)) ||
+          (fault_ == "last_sample" && i / (std::ssize(values) / samples) + 1 == samples);
       values[i] = lost               ? 0
                   : fault_ == "gain" ? values[i] * (1 + options_.number("size"))
                   : fault_ == "half" ? round_to(BH_F16, values[i])
@@ -205,7 +206,8 @@ private:
     const auto found = std::ranges::find(graph_.tensors, BH_GRADIENT, &Tensor::role);
     if (found != graph_.tensors.end()) {
       const bh_span span{run.buffers[found - graph_.tensors.begin()],
-                         static_cast<std::uint64_t>(round_up(found->layout.extent, 8)), found->dtype};
+                         static_cast<std::uint64_t>(round_up(found->layout.extent, 8)),
+                         found->dtype};
       device_.call(&bh_device_table::find_overflow, &span, run.state, run.stream);
     }
   }
@@ -260,8 +262,8 @@ public:
     const bool whole = graph.tensors[0].name == "input" && graph.nodes.size() > 3;
     const bool timed = (flags & BH_UNTIMED) == 0;
     const bool trains = graph.nodes.back().phase == BH_BACKWARD;
-    const bool faulty = plans == "all" || (whole && (plans == "whole" ||
-                                                     (!timed && trains == (plans == "short"))));
+    const bool faulty =
+        plans == "all" || (whole && (plans == "whole" || (!timed && trains == (plans == "short"))));
     return std::make_unique<PlantedPlan>(device_, inner_, self_, std::move(graph), flags, options_,
                                          faulty ? options_.text("fault") : "none");
   }

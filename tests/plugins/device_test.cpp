@@ -1,6 +1,6 @@
 // The tested backend's device, and the optimizer that runs on it.
-#include "support/rig.hpp"
 #include "support/errors.hpp"
+#include "support/rig.hpp"
 #include "verify/update_rules.hpp"
 
 #include <boost/test/data/test_case.hpp>
@@ -176,8 +176,9 @@ BOOST_AUTO_TEST_CASE(optimizers_and_their_stated_rules_give_pytorchs_values) {
       });
       call(table.step, optimizer.get(), rig.executor.device_state(), device.stream());
       const auto rule_step = [&](std::size_t i) {
-        return bh_rule_step{sizeof(bh_rule_step), 1,      step,            rig.trainer.learning_rate(),
-                            &by_rule.at(i),       &value, states[i].data()};
+        return bh_rule_step{
+            sizeof(bh_rule_step), 1, step, rig.trainer.learning_rate(), &by_rule.at(i), &value,
+            states[i].data()};
       };
       rig.trainer.apply_rule(rule_step(0));
       known_rule(rig.trainer.optimizer_use())(rule_step(1));

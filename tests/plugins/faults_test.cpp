@@ -14,8 +14,12 @@ Names tasks() { return {"train", "forward_backward", "forward", "inference"}; }
 
 /// A ResNet-18 of 8 to 64 channels, on small images.
 Names resnet(const std::string& level, const std::string& task = "train") {
-  return {"model={name: resnet18_cifar, width: 8}", "input=[3, 16, 16]", "task=" + task,
-          "amp=" + level.substr(0, 2), "precision=" + level.substr(3), "optimizer.lr=0.01"};
+  return {"model={name: resnet18_cifar, width: 8}",
+          "input=[3, 16, 16]",
+          "task=" + task,
+          "amp=" + level.substr(0, 2),
+          "precision=" + level.substr(3),
+          "optimizer.lr=0.01"};
 }
 
 void expect_wrong(Names sets, const Names& more, const std::string& words = "") {
@@ -40,15 +44,17 @@ auto on_cpu() {
 
 BOOST_AUTO_TEST_SUITE(faults)
 
-BOOST_DATA_TEST_CASE(a_wrong_forward_pass, data::make(fault_levels()) * data::make(tasks()), level, task) {
-  for (const char* fault : {"fault: zero, layer: conv1", "fault: last_sample, layer: conv1",
-                            "fault: no_relu", "fault: no_relu, layer: layer2.1.relu1"}) {
+BOOST_DATA_TEST_CASE(a_wrong_forward_pass, data::make(fault_levels()) * data::make(tasks()), level,
+                     task) {
+  for (const char* fault :
+       {"fault: zero, op: relu, layer: relu", "fault: last_sample, op: relu, layer: relu",
+        "fault: no_relu", "fault: no_relu, layer: layer2.1.relu1"}) {
     expect_wrong(resnet(level, task), {planted(fault)});
   }
 }
 
-BOOST_DATA_TEST_CASE(a_wrong_backward_pass, data::make(fault_levels()) * data::make({false, true}), level,
-                     shows) {
+BOOST_DATA_TEST_CASE(a_wrong_backward_pass, data::make(fault_levels()) * data::make({false, true}),
+                     level, shows) {
   for (const char* fault : {"fault: shared_masks", "fault: gain, op: cross_entropy_backward",
                             "fault: gain, op: batch_norm_backward, layer: layer3.0.bn1"}) {
     expect_wrong(resnet(level), {planted(fmt::format("{}, shows: {}", fault, shows))});
@@ -61,8 +67,8 @@ BOOST_DATA_TEST_CASE(half_precision_in_an_fp32_cell, data::make(tasks()), task) 
 
 BOOST_AUTO_TEST_CASE(a_failure_names_the_layer_and_the_element) {
   for (const char* shows : {"false", "true"}) {
-    const Verdict verdict = run_cell({planted(
-        fmt::format("fault: second_half, op: conv_backward_weights, layer: conv2, shows: {}", shows))});
+    const Verdict verdict = run_cell({planted(fmt::format(
+        "fault: second_half, op: conv_backward_weights, layer: conv2, shows: {}", shows))});
     for (const char* part :
          {"conv2: conv_backward_weights of 8x5x3x3 fp32, 8x4x6x6 fp32 to 5x4x3x3 fp32", "pad 1x1",
           "stride 2x2", "The worst element, [", "] of 5x4x3x3, is 0 where "}) {
@@ -71,11 +77,11 @@ BOOST_AUTO_TEST_CASE(a_failure_names_the_layer_and_the_element) {
   }
 }
 
-BOOST_DATA_TEST_CASE(work_that_stops_after_some_calls, data::make(fault_levels()) * data::make(tasks()),
-                     level, task) {
+BOOST_DATA_TEST_CASE(work_that_stops_after_some_calls,
+                     data::make(fault_levels()) * data::make(tasks()), level, task) {
   const Names small{"task=" + task, "amp=" + level.substr(0, 2), "precision=" + level.substr(3)};
   for (const char* fault :
-       {"fault: idle", "fault: stale, op: linear", "fault: second_half, layer: conv1"}) {
+       {"fault: idle", "fault: stale, op: linear", "fault: second_half, op: relu, layer: first"}) {
     expect_wrong(small, {planted(fmt::format("{}, from: 20", fault))}, "after timing");
   }
 }
@@ -84,7 +90,7 @@ BOOST_DATA_TEST_CASE(work_that_is_left_out_of_some_timed_steps,
                      data::make(fault_levels()) * data::make(tasks()), level, task) {
   const Names small{"task=" + task, "amp=" + level.substr(0, 2), "precision=" + level.substr(3),
                     "measure.steps=40"};
-  for (const char* fault : {"fault: idle", "fault: second_half, layer: conv1"}) {
+  for (const char* fault : {"fault: idle", "fault: second_half, op: relu, layer: first"}) {
     for (const char* schedule : {"from: 20, every: 7", "from: 25, until: 26"}) {
       // A GPU's steps take so long through the wrapper that they cannot all be run again.
       if (is_on_cpu() || mentions(fault, "idle") || mentions(schedule, "every")) {
@@ -123,8 +129,8 @@ BOOST_AUTO_TEST_CASE(claims_that_do_not_hold) {
   expect_wrong(resnet("O2 fp16"), {planted("fault: checks_one")}, "the overflow flag was not set");
 }
 
-BOOST_DATA_TEST_CASE(the_other_plans_of_an_epoch, data::make(fault_levels()) * data::make({false, true}),
-                     level, shows) {
+BOOST_DATA_TEST_CASE(the_other_plans_of_an_epoch,
+                     data::make(fault_levels()) * data::make({false, true}), level, shows) {
   const Names sets{"amp=" + level.substr(0, 2), "precision=" + level.substr(3), "epochs=1",
                    "batch=48"};
   const auto with = [&](const char* fault) {

@@ -1,7 +1,7 @@
 // Batches past the limits of 16-bit and 32-bit indices. Four images, repeated evenly, must give the
 // loss and the gradients of those four.
-#include "support/rig.hpp"
 #include "support/errors.hpp"
+#include "support/rig.hpp"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 // Averaging gradients. The first case has as many ranks as a launcher gave this program, or one.
 #include "input/shipped.hpp"
-#include "support/rig.hpp"
 #include "support/errors.hpp"
+#include "support/rig.hpp"
 
 #include <boost/test/data/test_case.hpp>
 #include <fmt/format.h>

@@ -1,7 +1,7 @@
 // The oracle against PyTorch in fp64. tests/data/make_pytorch_values.py makes the values.
 #include "results/json.hpp"
-#include "support/rig.hpp"
 #include "support/errors.hpp"
+#include "support/rig.hpp"
 #include "verify/isolated_run.hpp"
 #include "verify/trial.hpp"
 
@@ -96,11 +96,12 @@ BOOST_AUTO_TEST_CASE(each_draw_of_the_rounding_noise_is_another_of_the_same_size
   CpuOracle cpu;
   const Cell cell = small_cell("reference", {"amp=O1"});
   const Workload workload = workload_of(cell.settings);
-  const StepGraphs graphs(cpu.oracle, workload, Use::step, {8});
+  const StepGraphs graphs(cpu.oracle, workload, small_data(cell), Use::step, {8});
   Trial trial = make_trial(graphs, workload, small_data(cell), ProbeKind::quiet, 0);
   trial.loss_scale = 256;
   const auto gradient = [&](Arithmetic arithmetic) {
-    return cpu.oracle.download(trial.compute(arithmetic).at(graphs.network().variables[0].gradient));
+    return cpu.oracle.download(
+        trial.compute(arithmetic).at(graphs.network().variables[0].gradient));
   };
   const auto noise = [&](int draw) {
     return relative_error(gradient({Arithmetic::Kind::rounded, draw}), gradient({}));

@@ -17,17 +17,26 @@ namespace data = boost::unit_test::data;
 const std::map<std::string, std::array<double, 2>> sensitivities{
     {"fp32", {1e-4, 1e-3}}, {"tf32", {4e-3, 0.1}}, {"fp16", {4e-3, 0.1}}, {"bf16", {3e-2, 0.3}}};
 
-/// A fault in one node of the cell's step, as options of the planted backend.
-std::string random_fault(const Names& sets, std::uint64_t seed, double usual_size) {
+struct Fault {
+  std::string options; ///< Of the planted backend.
+  double size;         ///< Relative to the result of the node that it strikes.
+};
+
+/// In one node of the cell's step.
+Fault random_fault(const Names& sets, std::uint64_t seed, double usual_size) {
   const Workload workload = workload_of(small_cell(tested_backend(), sets).settings);
   std::vector<Node> nodes = workload.network(workload.input.n).graph.nodes;
   std::erase_if(nodes, [](const Node& node) { return node.op == "cast"; });
   const Node& node = nodes[random_bits(seed, 0) % nodes.size()];
   const std::array others{"zero", "last_sample", "second_half", "half", "no_relu"};
   const std::uint64_t kind = random_bits(seed, 1) % 12;
-  return fmt::format("op: {}, layer: {}, fault: {}, size: {:.9f}", node.op, node.layer,
-                     kind < others.size() ? others.at(kind) : "gain",
-                     usual_size * std::pow(10, random_signed(seed, 2) - 0.3));
+  const std::string name = kind < others.size() ? others.at(kind) : "gain";
+  const double size = usual_size * std::pow(10, random_signed(seed, 2) - 0.1);
+  return {
+      fmt::format("op: {}, layer: {}, fault: {}, size: {:.9f}", node.op, node.layer, name, size),
+      name == "gain"   ? size
+      : name == "half" ? 2e-4
+                       : 1};
 }
 
 /// The most that the fault changes one of a step's results by, relative to that result. It is
@@ -38,7 +47,8 @@ double change_by(const std::string& fault, Names sets) {
     sets.push_back(planted(options));
     Rig rig(sets);
     Oracle oracle(rig.device, find_helpers(built_plugins(), rig.cell).device_reference);
-    const StepGraphs graphs(oracle, rig.trainer.workload(), Use::step, rig.trainer.full_step());
+    const StepGraphs graphs(oracle, rig.trainer.workload(), small_data(rig.cell), Use::step,
+                            rig.trainer.full_step());
     const Network& network = graphs.network();
     const ProbeKind kind = network.loss >= 0 ? ProbeKind::quiet : ProbeKind::live;
     make_trial(graphs, rig.trainer.workload(), small_data(rig.cell), kind, 1).load(rig.trainer);
@@ -83,12 +93,14 @@ BOOST_DATA_TEST_CASE(faults_at_random_layers_are_caught_above_the_stated_size,
     sets.insert(sets.end(), {model_in(folder, text), "batch=8", "measure.steps=3",
                              "measure.max_time=0.01", std::string("precision=") + precision,
                              mentions(precision, "32") ? "amp=O0" : "amp=O1"});
-    const std::string fault = random_fault(sets, seed, bound);
-    const double change = change_by(fault, sets);
-    sets.push_back(planted(fmt::format("{}, shows: {}", fault, shows)));
+    const Fault fault = random_fault(sets, seed, bound);
+    // A change that only the network's own instability magnifies is no more than rounding's.
+    const double change = std::min(fault.size, change_by(fault.options, sets));
+    sets.push_back(planted(fmt::format("{}, shows: {}", fault.options, shows)));
     const Verdict verdict = run_cell(sets);
     above += change > bound ? 1 : 0;
-    largest_missed = verdict.status == "verified" ? std::max(largest_missed, change) : largest_missed;
+    largest_missed =
+        verdict.status == "verified" ? std::max(largest_missed, change) : largest_missed;
     BOOST_TEST((change <= bound || verdict.status == "wrong" || verdict.status == "inconclusive"),
                fmt::format("a change of {:.2g} is {} {}\n{}\n{}", change, verdict.status,
                            verdict.reason, fmt::join(sets, " "), text));

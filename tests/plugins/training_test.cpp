@@ -1,8 +1,8 @@
 // Whole steps on the tested backend, with its device's optimizer and scaler.
 #include "run/initial_values.hpp"
 #include "run/timing.hpp"
-#include "support/rig.hpp"
 #include "support/errors.hpp"
+#include "support/rig.hpp"
 
 #include <boost/test/data/test_case.hpp>
 
@@ -56,7 +56,8 @@ BOOST_AUTO_TEST_CASE(an_epoch_covers_every_sample_under_a_cosine) {
 BOOST_DATA_TEST_CASE(an_epochs_last_update_weighs_its_samples_alike, data::make({12, 14}), images) {
   const TempFolder folder;
   const std::string model = folder.write(
-      "m.yaml", "{input: [3, 4, 4], classes: 3, layers: [linear: {out: 8}, relu, linear: {out: 3}]}");
+      "m.yaml",
+      "{input: [3, 4, 4], classes: 3, layers: [linear: {out: 8}, relu, linear: {out: 3}]}");
   const auto trained = [&](int batch, int batches) {
     Rig rig({"model=\"" + model + '"', "batch=" + std::to_string(batch),
              "accumulate_steps=" + std::to_string(batches)},

@@ -79,13 +79,13 @@ BOOST_DATA_TEST_CASE(deep_chains,
                      activation, precision) {
   const TempFolder folder;
   const auto chain = [&](int depth) {
-    return Names{model_in(folder, fmt::format("{{input: [3, 8, 8], classes: 10, blocks: {{unit: "
-                                              "{{layers: [conv: {{out: 16, kernel: 3, pad: 1, bias: "
-                                              "true}}, {}]}}}}, layers: [unit: {{repeat: {}}}, "
-                                              "global_avg_pool, linear: {{out: classes}}]}}",
-                                              activation, depth)),
-                 "amp=O1", std::string("precision=") + precision, "optimizer.lr=0.001",
-                 "measure.steps=3"};
+    return Names{
+        model_in(folder, fmt::format("{{input: [3, 8, 8], classes: 10, blocks: {{unit: "
+                                     "{{layers: [conv: {{out: 16, kernel: 3, pad: 1, bias: "
+                                     "true}}, {}]}}}}, layers: [unit: {{repeat: {}}}, "
+                                     "global_avg_pool, linear: {{out: classes}}]}}",
+                                     activation, depth)),
+        "amp=O1", std::string("precision=") + precision, "optimizer.lr=0.001", "measure.steps=3"};
   };
   expect_verified_both_ways(chain(24));
   if (!is_framework()) {
@@ -93,7 +93,8 @@ BOOST_DATA_TEST_CASE(deep_chains,
     for (const std::string& backend : {"backend=" + tested_backend(), planted("shows: false")}) {
       deeper.push_back(backend);
       const Verdict verdict = run_cell(deeper);
-      BOOST_TEST((verdict.status == "verified" || verdict.status == "inconclusive"), verdict.reason);
+      BOOST_TEST((verdict.status == "verified" || verdict.status == "inconclusive"),
+                 verdict.reason);
     }
   }
 }

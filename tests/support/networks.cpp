@@ -13,7 +13,9 @@ public:
   explicit Dice(std::uint64_t key) : key_(key) {}
 
   int below(std::size_t count) { return static_cast<int>(random_bits(key_, rolls_++) % count); }
-  template <class T> T one_of(std::initializer_list<T> all) { return all.begin()[below(all.size())]; }
+  template <class T> T one_of(std::initializer_list<T> all) {
+    return all.begin()[below(all.size())];
+  }
 
 private:
   std::uint64_t key_;
@@ -80,8 +82,7 @@ private:
     } else if (kind == 3) {
       add(normalises_ ? "batch_norm" : "dropout", normalises_ ? "" : "p: 0.1");
       activate();
-      add("concat",
-          fmt::format("from: [{}, {}]", input, add("conv", "out: 8, kernel: 3, pad: 1")));
+      add("concat", fmt::format("from: [{}, {}]", input, add("conv", "out: 8, kernel: 3, pad: 1")));
       channels_ += 8;
     } else if (kind == 4) {
       unit(2 * width, 1);
@@ -92,8 +93,8 @@ private:
       add("conv", "out: 4, kernel: 1, bias: true");
       activate();
       add("conv", fmt::format("out: {}, kernel: 1, bias: true", width));
-      add("multiply", fmt::format("from: [{}, {}]", input,
-                                  add(dice_.one_of({"sigmoid", "hard_sigmoid"}))));
+      add("multiply",
+          fmt::format("from: [{}, {}]", input, add(dice_.one_of({"sigmoid", "hard_sigmoid"}))));
     } else {
       size_ /= 2;
       if (kind == 6) {
@@ -122,8 +123,8 @@ std::string ordinary_network(std::uint64_t seed) { return Architect(seed).run();
 
 Names ordinary_settings(std::uint64_t seed, const std::string& backend) {
   Dice dice(random_key(seed, "settings"));
-  const std::string task = dice.one_of(
-      {"train", "train", "train", "train", "forward_backward", "forward", "inference"});
+  const std::string task =
+      dice.one_of({"train", "train", "train", "train", "forward_backward", "forward", "inference"});
   std::string level = dice.one_of({"O0 fp32", "O0 fp32", "O0 tf32", "O1 fp16", "O1 fp16", "O1 bf16",
                                    "O2 fp16", "O2 bf16", "O3 fp16", "O3 bf16"});
   level = level == "O0 tf32" && backend == "onednn" ? "O0 fp32" : level;
@@ -133,9 +134,8 @@ Names ordinary_settings(std::uint64_t seed, const std::string& backend) {
   const bool own_step = backend != "pytorch";
   if (task == "train" || task == "forward_backward") {
     sets.push_back(fmt::format("accumulate_steps={}", dice.one_of({1, 1, 1, 2})));
-    sets.push_back(fmt::format(
-        "grad_reset={}",
-        dice.one_of({"set_to_none", "set_to_none", "zero", own_step ? "never" : "zero"})));
+    sets.push_back(fmt::format("grad_reset={}", dice.one_of({"set_to_none", "set_to_none", "zero",
+                                                             own_step ? "never" : "zero"})));
   }
   if (task == "forward_backward") {
     sets.push_back(dice.one_of<std::string>({"loss=sum", "input_grad=true", "augment=true"}));
@@ -143,8 +143,8 @@ Names ordinary_settings(std::uint64_t seed, const std::string& backend) {
   if (sets.back() == "grad_reset=never") {
     sets.emplace_back("optimizer.lr=0.00001"); // Or the pile would make it diverge.
   } else if (task == "train" && dice.below(3) == 0 && (own_step || !level.starts_with("O3"))) {
-    sets.push_back(fmt::format("optimizer={{name: {}, weight_decay: 0.01}}",
-                               dice.one_of({"adam", "adamw"})));
+    sets.push_back(
+        fmt::format("optimizer={{name: {}, weight_decay: 0.01}}", dice.one_of({"adam", "adamw"})));
   } else {
     sets.emplace_back("optimizer={name: sgd, lr: 0.01, momentum: 0.9, weight_decay: 0.0005}");
   }

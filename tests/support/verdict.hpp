@@ -27,7 +27,8 @@ inline Verdict run_cell(const Names& sets) {
   Json answer = worker->ask({{"do", "prepare"}});
   while (!answer.contains("record")) {
     const bool done = answer.value("appetite", Appetite::must) == Appetite::done;
-    answer = worker->ask({{"do", done ? "finish" : "round"}, {"company", 1}, {"ceilings", nullptr}});
+    answer =
+        worker->ask({{"do", done ? "finish" : "round"}, {"company", 1}, {"ceilings", nullptr}});
   }
   const Json& record = answer["record"];
   if (record["status"] != "ok") {

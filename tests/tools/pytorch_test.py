@@ -10,7 +10,7 @@ import unittest
 from itertools import product
 from typing import Any
 
-from program import SOURCE, InFolder, skip_without
+from program import PROGRAM, SOURCE, InFolder, skip_without
 
 skip_without("torch")
 SMALL: dict[str, Any] = {"model": str(SOURCE / "tests/data/small_resnet.yaml"), "batch": 96}
@@ -47,6 +47,21 @@ class PyTorch(InFolder):
         model.write_text(json.dumps({"input": [3, 32, 32], "classes": 4, "layers": layers}))
         (cell,) = self.cells(model=str(model), batch=4, backend=backend("eager"))
         self.assertTrue(cell["verified"])
+
+    def test_a_framework_that_only_seems_faster_is_wrong(self) -> None:
+        hasty = backend("eager") | {"path": str(PROGRAM.parents[1] / "tests/plugins/hasty.so")}
+        del hasty["name"]
+        right, clock, fewer = self.cells(
+            1,
+            **SMALL,
+            backend=hasty,
+            matrix={"backend.fault": ["none", "clock", "fewer_steps"]},
+            measure={"max_time": 0.5},
+        )
+        self.assertTrue(right["verified"], right["reason"])
+        self.assertEqual([clock["status"], fewer["status"]], ["wrong"] * 2)
+        self.assertIn("reports less time than passed", clock["reason"])
+        self.assertIn("one by one", fewer["reason"])
 
     def test_what_it_cannot_do_is_unsupported(self) -> None:
         cases = [{"grad_reset": "never"}, {"backend.python": "/bin/false"}]

@@ -43,7 +43,7 @@ private:
 
   std::size_t tensor_count_;
   std::vector<std::int32_t> owners_; // Of the buffer of each of the next.
-  std::vector<Place> places_; // Of the tensors, and then of each launch's scratch memory.
+  std::vector<Place> places_;        // Of the tensors, and then of each launch's scratch memory.
   std::uint64_t workspace_bytes_ = 0;
   bool borrows_ = false;
 };

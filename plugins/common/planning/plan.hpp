@@ -40,7 +40,7 @@ private:
   cuda::Event fork_ = cuda::make_event(cudaEventDisableTiming);
   std::optional<Memory> memory_;
   std::vector<std::uint64_t> zeroed_; // Where each step's zeroed memory starts, then the end.
-  std::set<std::int32_t> stored_; // Results that are still there when their launch ends.
+  std::set<std::int32_t> stored_;     // Results that are still there when their launch ends.
   PlanInfo info_;
 };
 

@@ -1,0 +1,195 @@
+#include "verify/trial_runner.hpp"
+
+#include "verify/inspection.hpp"
+
+#include <fmt/format.h>
+
+namespace bh::host {
+
+void TrialRunner::start_over() {
+  subject_.start_over();
+  updates_.start_over();
+}
+
+void TrialRunner::load(const Trial& trial, bool poisons) {
+  constexpr double poison = 1000;
+  trial.load(subject_);
+  if (trainer_ == nullptr) {
+    return;
+  }
+  poison_workspace(trainer_->executor());
+  trainer_->executor().model().clear_gradients();
+  const std::vector<Variable>& variables = trial.graphs.network().variables;
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    if (variables[i].gradient < 0) {
+      continue;
+    }
+    const Placed gradient = subject_.place(i, Facet::gradient);
+    if (!trial.earlier_gradients.empty()) {
+      oracle_.store(trial.earlier_gradients.at(variables[i].gradient), gradient);
+    } else if (poisons && !subject_.gradients_pile_up()) {
+      oracle_.store(oracle_.random(shape_of(gradient.view), BH_F16, 0, 0, poison), gradient);
+    }
+  }
+}
+
+Arrays TrialRunner::results_of(const Trial& trial) {
+  const StepGraphs& graphs = trial.graphs;
+  const Network& network = graphs.network();
+  Arrays results;
+  for (const std::int32_t tensor :
+       {network.loss < 0 ? network.output : -1, network.input_gradient}) {
+    if (graphs.results().contains(tensor)) {
+      results[tensor] = oracle_.fetch(subject_.place_result(tensor));
+    }
+  }
+  for (std::size_t i = 0; i < network.variables.size(); ++i) {
+    const Variable& variable = network.variables[i];
+    if (variable.gradient >= 0) {
+      results[variable.gradient] = oracle_.fetch(subject_.place(i, Facet::gradient));
+    } else if (graphs.results().contains(variable.tensor)) {
+      results[variable.tensor] = oracle_.fetch(subject_.place(i, Facet::value));
+    }
+  }
+  trial.add_sums(subject_.read_state(), results);
+  return results;
+}
+
+/// Whether a gradient is not finite, on any rank. A step must then have been skipped.
+bool TrialRunner::overflowed(const Trial& trial, const Arrays& results, bool skipped) {
+  const Network& network = trial.graphs.network();
+  bool found = skipped && subject_.gradients_pile_up(); // The step has cleared them.
+  for (const auto& [tensor, array] : results) {
+    const bool of_parameter = network.tensor(tensor).role == BH_GRADIENT;
+    if ((!of_parameter && tensor != network.input_gradient) ||
+        std::isfinite(oracle_.sum_of_squares(array))) {
+      continue;
+    }
+    found = true;
+    if (of_parameter && !skipped && may_skip()) {
+      throw Wrong(
+          fmt::format("{} is not finite at a loss scale of {:g}, and yet the overflow flag "
+                      "was not set, so the update was not skipped. {}",
+                      name_of_result(network, tensor), trial.loss_scale,
+                      node_text(network.graph, *trial.graphs.evaluator().source_of(tensor))));
+    }
+  }
+  return subject_.team().largest(found ? 1 : 0) > 0;
+}
+
+StepOutcome TrialRunner::run(Trial& trial) {
+  constexpr int most_reductions = 3;
+  constexpr double reduction = 32;
+  const Evidence* evidence = trainer_ != nullptr ? trainer_->evidence() : nullptr;
+  ++steps_;
+  for (int reductions = 0;; ++reductions) {
+    load(trial, true);
+    // At the usual rates, weight decay would move a weight by less than a rounding.
+    subject_.edit_state(
+        [&](bh_step_state& state) { state.learning_rate = steps_ % 2 == 0 ? 0.5 : 0.25; });
+    const bh_step_state before = subject_.read_state();
+    if (trial.graphs.use() == Use::evaluation) {
+      subject_.evaluate(trial.graphs.batches());
+    } else {
+      subject_.run_steps(std::array{trial.graphs.batches()});
+    }
+    Arrays results = results_of(trial); // At once, so that work which is still under way shows.
+    const bool skipped = subject_.read_state().skipped != before.skipped;
+    const bool overflow = overflowed(trial, results, skipped);
+    if (!overflow && skipped && reductions == most_reductions) {
+      throw Wrong(
+          "the overflow flag is set, and the update skipped, though every gradient is finite");
+    }
+    if (!overflow && !skipped) {
+      if (evidence != nullptr && trial.graphs.use() == Use::step &&
+          trial.graphs.batches() == subject_.full_step()) {
+        check_joined(trial, evidence->read(trial.cursor / evidence->samples_per_step()));
+      }
+      const bool updated = subject_.updates() && trial.graphs.use() == Use::step;
+      return {results, updated ? updates_.check(trial, before, results) : Finding()};
+    }
+    start_over();
+    if (reductions == most_reductions) {
+      return {results, {}};
+    }
+    trial.earlier_gradients.clear();
+    trial.loss_scale /= reduction;
+  }
+}
+
+/// Work on another stream or thread that ended too late for the results is wrong by the oracle.
+/// This finds what ended in time for those, but after the clock had stopped.
+void TrialRunner::check_joined(const Trial& trial, const Evidence::Row& at_the_end) const {
+  const Evidence& evidence = *trainer_->evidence();
+  evidence.checker().drain();
+  evidence.enqueue();
+  const Evidence::Row later = evidence.read(trial.cursor / evidence.samples_per_step());
+  for (const Evidence::Column& column : evidence.columns()) {
+    if (column.is_result() && !column.is_same(at_the_end, later)) {
+      const Network& network = trial.graphs.network();
+      throw Wrong(fmt::format(
+          "{} changed after its step had ended: work was left on a stream or a "
+          "thread that was not joined. {}",
+          name_of_result(network, column.tensor),
+          node_text(network.graph, *trial.graphs.evaluator().source_of(column.tensor))));
+    }
+  }
+}
+
+Finding TrialRunner::update_again(Trial trial, const Arrays& results) {
+  trial.loss_scale *= 4;
+  trial.load(subject_);
+  const bh_step_state before = subject_.read_state();
+  trainer_->enqueue_update(false);
+  return updates_.check(trial, before, results);
+}
+
+void TrialRunner::require_movement() const {
+  if (updates_.is_idle()) {
+    throw Wrong("the update of every weight leaves it as it was, though it has a gradient");
+  }
+}
+
+bool TrialRunner::plan_sets_overflow() const {
+  return may_skip() && trainer_ != nullptr &&
+         (trainer_->executor().full_plan().plan.info().flags & BH_PLAN_SETS_OVERFLOW) != 0;
+}
+
+void TrialRunner::check_first_overflow(Trial trial) {
+  for (bool found = false; !found && trial.loss_scale < 0x1p40;) {
+    trial.loss_scale *= 4;
+    start_over();
+    load(trial, false);
+    subject_.run_steps(std::array{subject_.full_step()});
+    found = subject_.read_state().skipped != 0 || overflowed(trial, results_of(trial), false);
+  }
+}
+
+void TrialRunner::check_overflow() {
+  const std::vector<Variable>& variables = subject_.network().variables;
+  const auto first = std::ranges::find_if(variables, &Variable::trainable);
+  if (!may_skip() || first == variables.end()) {
+    return;
+  }
+  start_over();
+  const Values before = subject_.value(first - variables.begin());
+  if (trainer_ == nullptr || plan_sets_overflow()) {
+    subject_.edit_state([](bh_step_state& state) { state.loss_scale = HUGE_VALF; });
+    subject_.run_steps(std::array{subject_.full_step()});
+  } else {
+    const Placed gradient = subject_.place(first - variables.begin(), Facet::gradient);
+    oracle_.store(oracle_.random(shape_of(gradient.view), BH_F32, 0, 0, HUGE_VAL), gradient);
+    trainer_->enqueue_update(false);
+  }
+  if (subject_.read_state().skipped != 1) {
+    throw Wrong("a gradient is infinite, and yet the overflow flag was not set, so the update was "
+                "not skipped");
+  }
+  const Values after = subject_.value(first - variables.begin());
+  if (!std::ranges::equal(std::as_bytes(std::span(before)), std::as_bytes(std::span(after)))) {
+    throw Wrong("a step that overflowed was counted as skipped, and yet changed " +
+                subject_.network().tensor(first->tensor).name);
+  }
+}
+
+} // namespace bh::host

@@ -1,0 +1,56 @@
+// Runs trials as the very steps that are timed, graph replay included, and checks what needs no
+// oracle: the update, the overflow flag, and that all work has ended with the step.
+#pragma once
+
+#include "run/trainer.hpp"
+#include "verify/update_check.hpp"
+
+namespace bh::host {
+
+struct StepOutcome {
+  Arrays results;
+  Finding update;
+};
+
+/// It throws Wrong at any fault but the update's.
+class TrialRunner {
+public:
+  TrialRunner(Subject& subject, Oracle& oracle)
+      : subject_(subject), trainer_(dynamic_cast<Trainer*>(&subject)), oracle_(oracle),
+        updates_(subject, oracle) {}
+
+  /// The subject, or null if that is a framework.
+  Trainer* trainer() const { return trainer_; }
+  std::uint64_t steps() const { return steps_; }
+
+  void start_over();
+  /// If it `poisons`, the gradients hold what the step must clear or overwrite.
+  void load(const Trial& trial, bool poisons = false);
+  /// Lowers the trial's loss scale while the step overflows.
+  StepOutcome run(Trial& trial);
+  /// Makes a trainer's last update once more, as if its gradients were another size.
+  Finding update_again(Trial trial, const Arrays& results);
+  /// Of all the steps so far.
+  void require_movement() const;
+
+  /// Whether it is the plan, and not the host, that has to find an overflow.
+  bool plan_sets_overflow() const;
+  /// Such a plan may look at only some gradients. So the scale rises until the first overflows.
+  void check_first_overflow(Trial trial);
+  /// A step with an infinite gradient must be skipped.
+  void check_overflow();
+
+private:
+  bool may_skip() const { return subject_.updates() && subject_.scale_is_dynamic(); }
+  Arrays results_of(const Trial& trial);
+  bool overflowed(const Trial& trial, const Arrays& results, bool skipped);
+  void check_joined(const Trial& trial, const Evidence::Row& at_the_end) const;
+
+  Subject& subject_;
+  Trainer* trainer_;
+  Oracle& oracle_;
+  UpdateChecker updates_;
+  std::uint64_t steps_ = 0;
+};
+
+} // namespace bh::host
