@@ -77,7 +77,8 @@ Json CellRun::prepare() {
   malloc_trim(0); // For the cells that are prepared while this one waits.
   bh_memory_use memory = device_.take_memory_use();
   checking_bytes_ = memory.allocated - std::min(memory.allocated, unchecked.allocated);
-  memory.peak = std::max(memory.peak, unchecked.peak);
+  // Room is left for twice the peak, in case the next cell tunes in more. Its checks need no more.
+  memory.peak = std::max(memory.peak / 2, unchecked.peak);
   if (framework_) {
     memory.allocated += framework_->memory_use().allocated;
     memory.peak = std::max(memory.peak, memory.allocated);

@@ -58,7 +58,7 @@ public:
     leftover_ms_.push_back(leftover_ms - time_draining());
     const std::uint64_t timed = std::reduce(counts.begin(), counts.end());
     step_ms_ = std::min(step_ms_,
- std::reduce(burst.ms.begin(), burst.ms.end()) / static_cast<double>(timed));
+                        std::reduce(burst.ms.begin(), burst.ms.end()) / static_cast<double>(timed));
     const std::uint64_t end = steps_ + lead_in + timed;
     if (end - steps_ > evidence_.capacity()) {
       steps_ = end - evidence_.capacity();
@@ -88,8 +88,8 @@ public:
                               "set, so the update was not skipped. {}",
                               network().tensor(unflagged_->tensor).name, layer_of(*unflagged_)));
     }
-    const double budget_ms =
-        std::max(least_budget_ms, steps_ > 0 ? budget_share * step_ms_ * static_cast<double>(steps_) : 0);
+    const double budget_ms = std::max(
+        least_budget_ms, steps_ > 0 ? budget_share * step_ms_ * static_cast<double>(steps_) : 0);
     const auto affordable =
         static_cast<std::uint64_t>(budget_ms / team_.largest(step_ms_ + rerun_overhead_ms));
     if (affordable >= least_repeats) {
@@ -342,7 +342,7 @@ private:
   const Team& team_;
   const Evidence& evidence_;
   const std::vector<Column>& columns_;
-  std::uint64_t steps_ = 0; // So far, warm-up included.
+  std::uint64_t steps_ = 0;   // So far, warm-up included.
   double step_ms_ = HUGE_VAL; // The least, so that a busy machine does not shorten the audit.
   std::vector<double> leftover_ms_;
   std::vector<Row> rows_; // Of the first steps.

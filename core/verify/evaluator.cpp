@@ -127,7 +127,9 @@ Array Evaluator::operand(const Node& node, std::size_t position, const Array& va
 /// and their own partial sums, and so shrink every product.
 Array Evaluator::rounded(const Node& node, std::int32_t tensor, const Array& value, int draw,
                          std::uint64_t key) const {
-  const bh_dtype dtype = graph_.tensors[tensor].dtype;
+  // Batch norm may save its statistics in the type of its parameters.
+  const bool saved = node.op == "batch_norm" && tensor != node.outputs[0] && draw % 2 == 1;
+  const bh_dtype dtype = (saved ? graph_.input(node, 1) : graph_.tensors[tensor]).dtype;
   const double dither = draw > 0 && is_real(dtype) ? resolution(dtype).first / 2 : 0;
   Scaling scaling{1 + dither / 4 * random_signed(~key, 0), dither * 3 / 4, key};
   if (draw > 1 && is_real(dtype) && !only_selects(node)) {

@@ -149,7 +149,15 @@ private:
     if (side_ == nullptr) {
       straggler_ = std::async(std::launch::async, [=, this] { run_groups(run, first, end); });
     } else {
+      // So that it falls behind, as the kernels of a network of the usual size would.
+      constexpr std::uint64_t bytes = 1 << 28;
+      if (ballast_ == nullptr) {
+        ballast_ = device_.allocate(bytes);
+      }
       device_.synchronize();
+      for (int i = 0; i < 50; ++i) {
+        device_.call(&bh_device_table::fill, ballast_.get(), 0, bytes, side_);
+      }
       run.stream = side_;
       run_groups(run, first, end);
     }
@@ -227,6 +235,7 @@ private:
   std::set<std::int32_t> fused_away_;
   std::map<std::int32_t, Values> last_results_;
   bh_stream side_ = nullptr;
+  Buffer ballast_;
   std::future<void> straggler_;
 };
 

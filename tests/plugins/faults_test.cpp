@@ -24,6 +24,7 @@ Names resnet(const std::string& level, const std::string& task = "train") {
 
 void expect_wrong(Names sets, const Names& more, const std::string& words = "") {
   sets.insert(sets.end(), more.begin(), more.end());
+  sets.emplace_back("measure.warmup=100"); // Past the calls at which the faults begin.
   const Verdict verdict = run_cell(sets);
   BOOST_TEST_CONTEXT(fmt::format("{}", fmt::join(sets, " "))) {
     BOOST_TEST_MESSAGE(verdict.reason);
@@ -82,7 +83,7 @@ BOOST_DATA_TEST_CASE(work_that_stops_after_some_calls,
   const Names small{"task=" + task, "amp=" + level.substr(0, 2), "precision=" + level.substr(3)};
   for (const char* fault :
        {"fault: idle", "fault: stale, op: linear", "fault: second_half, op: relu, layer: first"}) {
-    expect_wrong(small, {planted(fmt::format("{}, from: 20", fault))}, "after timing");
+    expect_wrong(small, {planted(fmt::format("{}, from: 60", fault))}, "after timing");
   }
 }
 
@@ -91,7 +92,7 @@ BOOST_DATA_TEST_CASE(work_that_is_left_out_of_some_timed_steps,
   const Names small{"task=" + task, "amp=" + level.substr(0, 2), "precision=" + level.substr(3),
                     "measure.steps=40"};
   for (const char* fault : {"fault: idle", "fault: second_half, op: relu, layer: first"}) {
-    for (const char* schedule : {"from: 20, every: 7", "from: 25, until: 26"}) {
+    for (const char* schedule : {"from: 60, every: 7", "from: 65, until: 66"}) {
       // A GPU's steps take so long through the wrapper that they cannot all be run again.
       if (is_on_cpu() || mentions(fault, "idle") || mentions(schedule, "every")) {
         expect_wrong(small, {planted(fmt::format("{}, {}", fault, schedule))});
@@ -103,12 +104,12 @@ BOOST_DATA_TEST_CASE(work_that_is_left_out_of_some_timed_steps,
 BOOST_DATA_TEST_CASE(a_backward_pass_that_is_left_out_once, data::make({"set_to_none", "zero"}),
                      reset) {
   expect_wrong({std::string("grad_reset=") + reset, "measure.steps=40", "deterministic=true"},
-               {planted("fault: no_backward, from: 30, until: 30")}, "in timed step");
+               {planted("fault: no_backward, from: 70, until: 70")}, "in timed step");
 }
 
 BOOST_DATA_TEST_CASE(a_reset_that_stops_clearing,
                      data::make(fault_levels()) *
-                         data::make({"from: 1", "from: 20", "from: 20, every: 5"}),
+                         data::make({"from: 1", "from: 60", "from: 60, every: 5"}),
                      level, schedule) {
   expect_wrong({"amp=" + level.substr(0, 2), "precision=" + level.substr(3)},
                {"grad_reset=" + test_plugin("plugins/lax_reset", schedule)});
@@ -150,8 +151,8 @@ BOOST_AUTO_TEST_CASE(an_optimizer_whose_rule_shares_its_fault, *on_cpu()) {
   expect_wrong({lax("sgd", "until: 0, weight_decay: 0.0005")}, {}, "the update of");
   expect_wrong({lax("adamw", "until: 0")}, {}, "the update of");
   expect_wrong({lax("still", "until: 0")}, {}, "leaves it as it was");
-  expect_wrong({lax("sgd", "from: 20")}, {}, "after timing");
-  expect_wrong({lax("sgd", "from: 20, until: 20, lr: 0.01")}, {}, "the update in timed step");
+  expect_wrong({lax("sgd", "from: 60")}, {}, "after timing");
+  expect_wrong({lax("sgd", "from: 60, until: 60, lr: 0.01")}, {}, "the update in timed step");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -89,7 +89,7 @@ BOOST_DATA_TEST_CASE(faults_at_random_layers_are_caught_above_the_stated_size,
   for (std::uint64_t i = 0; i < count; ++i) {
     const std::uint64_t seed = random_bits(random_key(shows ? 1 : 0, precision), i) >> 40;
     const std::string text = ordinary_network(seed);
-    Names sets = ordinary_settings(seed, "");
+    Names sets = ordinary_settings(seed, true, false);
     sets.insert(sets.end(), {model_in(folder, text), "batch=8", "measure.steps=3",
                              "measure.max_time=0.01", std::string("precision=") + precision,
                              mentions(precision, "32") ? "amp=O0" : "amp=O1"});

@@ -37,13 +37,14 @@ BOOST_AUTO_TEST_SUITE(verdicts)
 // Every other one hides its tensors.
 BOOST_AUTO_TEST_CASE(ordinary_networks_and_settings) {
   const TempFolder folder;
-  const bool on_cpu = small_cell(tested_backend()).device == "cpu" && !is_framework();
-  const std::uint64_t count = seeded_cases(on_cpu ? 150 : 16);
+  const bool on_cpu = small_cell(tested_backend()).device == "cpu";
+  const bool has_tf32 = !on_cpu || tested_backend() == "reference";
+  const std::uint64_t count = seeded_cases(on_cpu && !is_framework() ? 150 : 16);
   const std::uint64_t first = random_key(0, tested_backend().c_str()) % 1000 * 10'000;
   std::uint64_t verified = 0;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     const std::string text = ordinary_network(seed);
-    Names sets = ordinary_settings(seed, is_framework() ? "pytorch" : tested_backend());
+    Names sets = ordinary_settings(seed, has_tf32, is_framework());
     sets.insert(sets.end(), {model_in(folder, text), "measure.steps=3", "measure.max_time=0.01"});
     if (seed % 2 == 1 && !is_framework()) {
       sets.push_back(planted("shows: false"));
@@ -56,7 +57,7 @@ BOOST_AUTO_TEST_CASE(ordinary_networks_and_settings) {
     BOOST_TEST((verdict.status == "verified" || verdict.status == "inconclusive"), story);
   }
   BOOST_TEST_MESSAGE(verified << " of " << count << " are verified");
-  BOOST_TEST(100 * verified >= 95 * count - 20);
+  BOOST_TEST(count - verified <= (count + 19) / 20);
 }
 
 // The pool's gradient is the same for all pixels, so batch norm's is zero.
@@ -90,6 +91,7 @@ BOOST_DATA_TEST_CASE(deep_chains,
   expect_verified_both_ways(chain(24));
   if (!is_framework()) {
     Names deeper = chain(200);
+    deeper.emplace_back("task=forward_backward"); // It would not train.
     for (const std::string& backend : {"backend=" + tested_backend(), planted("shows: false")}) {
       deeper.push_back(backend);
       const Verdict verdict = run_cell(deeper);
@@ -99,19 +101,18 @@ BOOST_DATA_TEST_CASE(deep_chains,
   }
 }
 
+BOOST_TEST_DECORATOR(*boost::unit_test::precondition([](auto) { return !is_framework(); }))
 BOOST_DATA_TEST_CASE(groups_as_a_graph_compiler_makes_them,
                      data::make({"pools", "everything"}) * data::make({"fp32", "fp16", "bf16"}) *
                          data::make({false, true}),
                      fuses, precision, shows) {
   const TempFolder folder;
-  if (!is_framework()) {
-    expect_verified(
-        {model_in(folder, "{input: [3, 16, 16], classes: 10, blocks: {stage: {layers: [conv: {out: "
-                          "16, kernel: 3, pad: 1, bias: true}, max_pool: {kernel: 2}, relu]}}, "
-                          "layers: [stage: {repeat: 3}, linear: {out: classes}]}"),
-         std::string("precision=") + precision, "measure.steps=3",
-         planted(fmt::format("fuses: {}, shows: {}", fuses, shows))});
-  }
+  expect_verified(
+      {model_in(folder, "{input: [3, 16, 16], classes: 10, blocks: {stage: {layers: [conv: {out: "
+                        "16, kernel: 3, pad: 1, bias: true}, max_pool: {kernel: 2}, relu]}}, "
+                        "layers: [stage: {repeat: 3}, linear: {out: classes}]}"),
+       std::string("precision=") + precision, "measure.steps=3",
+       planted(fmt::format("fuses: {}, shows: {}", fuses, shows))});
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -121,28 +121,27 @@ private:
 
 std::string ordinary_network(std::uint64_t seed) { return Architect(seed).run(); }
 
-Names ordinary_settings(std::uint64_t seed, const std::string& backend) {
+Names ordinary_settings(std::uint64_t seed, bool has_tf32, bool framework) {
   Dice dice(random_key(seed, "settings"));
   const std::string task =
       dice.one_of({"train", "train", "train", "train", "forward_backward", "forward", "inference"});
   std::string level = dice.one_of({"O0 fp32", "O0 fp32", "O0 tf32", "O1 fp16", "O1 fp16", "O1 bf16",
                                    "O2 fp16", "O2 bf16", "O3 fp16", "O3 bf16"});
-  level = level == "O0 tf32" && backend == "onednn" ? "O0 fp32" : level;
+  level = level == "O0 tf32" && !has_tf32 ? "O0 fp32" : level;
   Names sets{"task=" + task, "amp=" + level.substr(0, 2), "precision=" + level.substr(3),
              fmt::format("batch={}", dice.one_of({1, 2, 3, 8, 8, 16})),
              fmt::format("seed={}", seed)};
-  const bool own_step = backend != "pytorch";
   if (task == "train" || task == "forward_backward") {
     sets.push_back(fmt::format("accumulate_steps={}", dice.one_of({1, 1, 1, 2})));
     sets.push_back(fmt::format("grad_reset={}", dice.one_of({"set_to_none", "set_to_none", "zero",
-                                                             own_step ? "never" : "zero"})));
+                                                             framework ? "zero" : "never"})));
   }
   if (task == "forward_backward") {
     sets.push_back(dice.one_of<std::string>({"loss=sum", "input_grad=true", "augment=true"}));
   }
   if (sets.back() == "grad_reset=never") {
     sets.emplace_back("optimizer.lr=0.00001"); // Or the pile would make it diverge.
-  } else if (task == "train" && dice.below(3) == 0 && (own_step || !level.starts_with("O3"))) {
+  } else if (task == "train" && dice.below(3) == 0 && (!framework || !level.starts_with("O3"))) {
     sets.push_back(
         fmt::format("optimizer={{name: {}, weight_decay: 0.01}}", dice.one_of({"adam", "adamw"})));
   } else {

@@ -10,7 +10,8 @@ namespace bh::host::test {
 /// A model file with plain, residual, dense, inverted and gated blocks.
 std::string ordinary_network(std::uint64_t seed);
 
-/// As for --set: a task, a level, a precision, a batch and an optimizer that `backend` can run.
-Names ordinary_settings(std::uint64_t seed, const std::string& backend);
+/// As for --set: a task, a level, a precision, a batch and an optimizer. Some are left out for a
+/// `framework`.
+Names ordinary_settings(std::uint64_t seed, bool has_tf32, bool framework);
 
 } // namespace bh::host::test
