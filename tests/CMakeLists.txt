@@ -215,3 +215,10 @@ if(TARGET plugin_onednn)
       COMMAND bench-host ${scenario} --device cpu --strict --filter ${filter} --out ${scenario} --force)
   endforeach()
 endif()
+
+# Most tests use every core, and OpenMP slows down badly when they compete. These take one each.
+set(single_core reference.verdicts onednn.verdicts onednn.faults reference.sensitivity)
+set_property(TEST ${single_core} APPEND PROPERTY ENVIRONMENT OMP_NUM_THREADS=1)
+get_property(others DIRECTORY PROPERTY TESTS)
+list(REMOVE_ITEM others ${single_core})
+set_tests_properties(${others} PROPERTIES RUN_SERIAL ON)

@@ -222,7 +222,10 @@ private:
 
   std::string layer_of(const Column& column) const {
     const Graph& graph = network().graph;
-    return node_text(graph, graph.nodes[graph.producers()[column.tensor]]);
+    const std::vector<std::int32_t> producers = graph.producers();
+    const Node& node = graph.nodes[producers[column.tensor]];
+    const std::int32_t before_cast = node.op == "cast" ? producers[node.inputs[0]] : -1;
+    return node_text(graph, before_cast >= 0 ? graph.nodes[before_cast] : node);
   }
 
   /// The last result of `row` that is further from `again` than rounding explains, or null.

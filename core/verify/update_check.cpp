@@ -120,6 +120,9 @@ Finding UpdateChecker::check_variable(std::size_t index, const Trial& trial,
   worst.detail =
       element_text(tensor.shape, sampled_index(tensor.shape.elements(), std::ssize(before), at),
                    after[at], expected[at]);
+  if (const Node* node = trial.graphs.evaluator().source_of(variable.gradient); !worst.passed()) {
+    worst.detail += ' ' + node_text(trial.graphs.network().graph, *node);
+  }
   if (variable.has_master && worst.passed()) {
     worst.consider(check_copy(index, updated));
   }

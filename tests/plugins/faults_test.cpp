@@ -112,7 +112,8 @@ BOOST_DATA_TEST_CASE(a_reset_that_stops_clearing,
                          data::make({"from: 1", "from: 60", "from: 60, every: 5"}),
                      level, schedule) {
   expect_wrong({"amp=" + level.substr(0, 2), "precision=" + level.substr(3)},
-               {"grad_reset=" + test_plugin("plugins/lax_reset", schedule)});
+               {"grad_reset=" + test_plugin("plugins/lax_reset", schedule),
+                planted("shows: true")}); // A replayed graph would not call the reset again.
 }
 
 BOOST_DATA_TEST_CASE(work_that_is_not_joined, data::make(tasks()), task) {
