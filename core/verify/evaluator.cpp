@@ -155,6 +155,7 @@ void Evaluator::evaluate(const std::vector<std::int32_t>& nodes, Arrays& values,
     const Node& node = graph_.nodes[index];
     const std::uint64_t key = random_bits(random_bits(cursor, arithmetic.draw), index);
     std::vector<Array> operands;
+    operands.reserve(node.inputs.size());
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       operands.push_back(operand(node, i, values.at(node.inputs[i]), arithmetic, key));
     }

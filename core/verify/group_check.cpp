@@ -112,7 +112,7 @@ public:
     std::uint64_t seed = 0;
     return until_decided([&] {
              Arrays inputs = random_inputs(oracle, whole_.graph, seed++);
-             const Outcome first = run(tested, evaluator, inputs, BH_OVERWRITE);
+             Outcome first = run(tested, evaluator, inputs, BH_OVERWRITE);
              const std::size_t count = inputs.size();
              for_each_tensor({BH_GRADIENT}, [&](std::int32_t, std::int32_t whole) {
                inputs[whole] = oracle.fetch(tested.place(whole));
@@ -120,7 +120,7 @@ public:
              if (!first.passed || inputs.size() == count) {
                return first;
              }
-             const Outcome second = run(tested, evaluator, inputs, BH_ADD);
+             Outcome second = run(tested, evaluator, inputs, BH_ADD);
              return second.passed ? first : second;
            })
         .worst;

@@ -46,6 +46,7 @@ std::string place_in(const CompiledPlan& plan, std::int32_t tensor) {
   }
   const Group& group = plan.group_of(producer);
   std::vector<std::string> ops;
+  ops.reserve(group.nodes.size());
   for (const std::int32_t node : group.nodes) {
     ops.push_back(graph.nodes[group.nodes.size() > most_ops ? producer : node].op);
   }
