@@ -44,30 +44,44 @@ private:
     return std::lround(std::clamp(ms / step_ms_, 1.0, 1000.0));
   }
 
+  struct Timing {
+    double reported;
+    double unreported;
+  };
+
+  Timing time_burst(const std::vector<std::int64_t>& counts) {
+    const Stopwatch watch;
+    const Burst burst = subject_.run_burst(0, counts);
+    const double passed = watch.ms();
+    const double reported = std::reduce(burst.ms.begin(), burst.ms.end());
+    return {.reported = reported, .unreported = passed - reported};
+  }
+
   /// A burst has overheads of its own, so the time that is not reported is compared between a short
   /// one and a long one. Other work on the machine only adds to it, so the least of each counts.
+  /// The short ones all come first, or one that was held up would excuse the long one.
   void check_clock() {
-    constexpr int most_tries = 6;
+    constexpr int short_tries = 4;
+    constexpr int long_tries = 12;
     constexpr double jitter_ms = 2;
+    double overhead = HUGE_VAL;
+    for (int attempt = 0; attempt < short_tries; ++attempt) {
+      const Timing single = time_burst({1});
+      overhead = std::min(overhead, single.unreported);
+      step_ms_ = std::min(step_ms_, single.reported + single.unreported);
+    }
     const std::int64_t many = steps_in(50);
-    std::array unreported{HUGE_VAL, HUGE_VAL};
-    double reported = 0;
-    for (int attempt = 0; attempt < most_tries; ++attempt) {
-      for (const int is_long : {0, 1}) {
-        const Stopwatch watch;
-        const Burst burst = subject_.run_burst(0, is_long != 0 ? std::vector{many, many + 1}
-                                                               : std::vector<std::int64_t>{1});
-        const double passed = watch.ms();
-        reported = std::reduce(burst.ms.begin(), burst.ms.end());
-        unreported.at(is_long) = std::min(unreported.at(is_long), passed - reported);
-      }
-      if (unreported[1] - unreported[0] <= most_unreported_share * reported + jitter_ms) {
+    Timing last{};
+    for (int attempt = 0; attempt < long_tries; ++attempt) {
+      last = time_burst({many, many + 1});
+      if (last.unreported - overhead <= most_unreported_share * last.reported + jitter_ms) {
         return;
       }
     }
     throw Wrong(fmt::format("it reports less time than passed: {:.3g} ms for {} steps that took "
                             "{:.3g} ms by the host's clock, without a burst's overheads",
-                            reported, 2 * many + 1, reported + unreported[1] - unreported[0]));
+                            last.reported, 2 * many + 1,
+                            last.reported + last.unreported - overhead));
   }
 
   /// The steps of a burst must give what they give one by one.
