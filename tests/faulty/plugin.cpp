@@ -1,6 +1,6 @@
 // The reference backend with one planted fault, to show that the host catches it.
+#include "backends/reference/convolution.hpp"
 #include "common/cpu/products.hpp"
-#include "reference/convolution.hpp"
 
 #include <bench_host/dense.hpp>
 

@@ -3,7 +3,7 @@
 #include "common/planning/memory.hpp"
 #include "common/planning/order.hpp"
 #include "common/planning/recompute.hpp"
-#include "common/tuning_cache.hpp"
+#include "common/planning/tuning_cache.hpp"
 #include "input/shipped.hpp"
 #include "support/rig.hpp"
 

@@ -76,7 +76,7 @@ class LinearModel:
 
     def __init__(self, mode: str, **changes: str) -> None:
         sys.dont_write_bytecode = True
-        sys.path.insert(0, str(SOURCE / "plugins/pytorch/pytorch_backend"))
+        sys.path.insert(0, str(SOURCE / "plugins/backends/pytorch/pytorch_backend"))
         from server import Server
 
         options = {"lr": "0.5", "weight_decay": "0.1", "momentum": "0.9", "dampening": "0"}

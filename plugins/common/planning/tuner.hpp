@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/planning/engine.hpp"
-#include "common/tuning_cache.hpp"
+#include "common/planning/tuning_cache.hpp"
 
 #include <bench_host/device.hpp>
 

@@ -1,0 +1,89 @@
+#include "backends/custom/library.hpp"
+
+#include "backends/custom/engines.hpp"
+
+namespace bh::custom {
+namespace {
+
+using Family = Offers (*)(const Task&);
+
+class OwnKernels final : public Library {
+public:
+  OwnKernels(const cudaDeviceProp& gpu, Preferences preferences)
+      : preferences_(std::move(preferences)),
+        multiprocessors_(preferences_.multiprocessors > 0 ? preferences_.multiprocessors
+                                                          : gpu.multiProcessorCount),
+        most_shared_bytes_(static_cast<int>(gpu.sharedMemPerBlockOptin)) {
+    const std::string& wanted = preferences_.kernels;
+    const bool hopper = gpu.major == 9;
+    const bool ampere = gpu.major >= 8;
+    if ((wanted == "wgmma" && !hopper) || (wanted == "mma" && !ampere)) {
+      throw Unsupported(wanted + " needs compute capability " +
+                        (wanted == "mma" ? "8.0 or later" : "9.0"));
+    }
+    if (wanted == "auto" && ampere) {
+      direct_ = {narrow_offers, narrow_weights_offers};
+    }
+    if (hopper && (wanted == "auto" || wanted == "wgmma")) {
+      general_.push_back(wgmma_offers);
+    }
+    if (ampere && wanted != "fma") {
+      general_.push_back(mma_offers);
+    }
+    general_.push_back(fma_offers);
+  }
+
+  Properties describe() const override {
+    Properties properties{{"custom", BH_VERSION}, {"kernels", preferences_.kernels}};
+    for (const auto& [name, value] : {std::pair{"candidate", preferences_.candidate},
+                                      {"multiprocessors", preferences_.multiprocessors}}) {
+      if (value > 0) {
+        properties[name] = std::to_string(value);
+      }
+    }
+    return properties;
+  }
+
+  /// The direct kernels where they apply, then the first general family that does.
+  std::vector<Candidate> candidates(const Problem& problem) override {
+    const Task task{problem, geometry_of(problem.window, problem.pass), multiprocessors_,
+                    most_shared_bytes_};
+    std::vector<Candidate> found;
+    const auto add = [&](Family family) {
+      Offers offers = family(task);
+      std::ranges::sort(offers, {}, &Offer::clocks);
+      for (const Offer& offer : offers) {
+        found.push_back({offer.engine.name, false, [engine = offer.engine] { return engine; }});
+      }
+      return !offers.empty();
+    };
+    if (problem.window.groups > 1) {
+      add(grouped_offers);
+      return found;
+    }
+    std::ranges::for_each(direct_, add);
+    for (const Family family : general_) {
+      // wgmma's transposed copies can cost tf32 more than they gain.
+      if (add(family) && !(family == wgmma_offers && problem.tf32)) {
+        break;
+      }
+    }
+    const auto chosen = static_cast<std::size_t>(preferences_.candidate);
+    return chosen > 0 ? std::vector{found.at((chosen - 1) % found.size())} : found;
+  }
+
+private:
+  Preferences preferences_;
+  int multiprocessors_;
+  int most_shared_bytes_;
+  std::vector<Family> direct_;
+  std::vector<Family> general_;
+};
+
+} // namespace
+
+std::unique_ptr<Library> open_library(const cudaDeviceProp& gpu, const Preferences& preferences) {
+  return std::make_unique<OwnKernels>(gpu, preferences);
+}
+
+} // namespace bh::custom

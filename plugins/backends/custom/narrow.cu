@@ -1,0 +1,219 @@
+// Forward and data gradient from at most 8 channels, directly from a patch: each mma.sync takes
+// two taps of 16 pixels. A block makes rectangles for 8 or 64 channels, and loads the next one's
+// patch meanwhile. Bound by device memory or, with a large window, by shared memory.
+#include "backends/custom/patch.cuh"
+#include "backends/custom/tail.cuh"
+#include "backends/custom/warp_stage.cuh"
+
+namespace bh::custom {
+namespace {
+
+constexpr int threads = 256;
+constexpr int warps = threads / 32;
+
+/// Each channel's taps, with zeros to make an even number, and one more against bank conflicts.
+constexpr int filter_pitch(const Patches& patches) { return (patches.taps + 1) / 2 * 2 + 1; }
+
+template <class T, Pass P>
+__device__ void load_filter(const Gather& args, const Patches& patches, int channel, uint4* slots) {
+  const int taps = args.geometry.taps();
+  const int channels = args.geometry.result_channels;
+  const int pitch = filter_pitch(patches);
+  const int lane = static_cast<int>(threadIdx.x % 32);
+  const auto* filter = static_cast<const T*>(args.filter);
+  const auto source = [&](int tap, bool valid) {
+    return filter + (valid ? (std::int64_t{channel} * taps + tap) * pack_size : 0);
+  };
+  if constexpr (P == Pass::data) {
+#pragma unroll 3
+    for (int i = lane; i < pitch * pack_size; i += 32) {
+      const int tap = i / pack_size;
+      reinterpret_cast<T*>(slots)[i] =
+          channel < channels && tap < taps
+              ? filter[(std::int64_t{i % pack_size} * taps + tap) * channels + channel]
+              : T{};
+    }
+  } else if (patches.paired) {
+    const int width = args.geometry.w.kernel;
+    for (int i = lane; i < 2 * pitch; i += 32) {
+      const int column = i % (2 * patches.w.kernel);
+      const int tap = i / (2 * patches.w.kernel) * width + column;
+      const bool valid = channel < channels && column < width && tap < taps;
+      copy_half_chunk(reinterpret_cast<uint2*>(slots) + i, source(tap, valid), valid);
+    }
+  } else {
+    for (int tap = lane; tap < pitch; tap += 32) {
+      const bool valid = channel < channels && tap < taps;
+      copy_chunk(slots + tap, source(tap, valid), valid);
+    }
+  }
+}
+
+template <class T, int Rows, int Columns, Pass P, int WarpRows = Rows / warps> class NarrowGather {
+  using Writer = TailWriter<T, Columns>;
+  using Staged = WarpStage<T, Columns>;
+  static constexpr int sums_bytes = warps * Writer::warp_sums * sizeof(float);
+  static constexpr int tail_bytes = sums_bytes + Staged::bytes(Rows);
+
+public:
+  static std::int64_t shared_bytes(const Patches& patches, int patch_count) {
+    const std::int64_t pitch = filter_pitch(patches);
+    return tail_bytes + ((Columns + 1) * pitch + std::int64_t{patches.slots} * patch_count) * 16;
+  }
+
+  __device__ NarrowGather(const Gather& args, const Patches& patches)
+      : args_(args), patches_(patches), pitch_(filter_pitch(patches)),
+        filters_(reinterpret_cast<uint4*>(dynamic_shared() + tail_bytes)) {}
+
+  __device__ void run() const {
+    const Geometry& geometry = args_.geometry;
+    const int first_channel = static_cast<int>(blockIdx.y) * Columns;
+    const int blocks = static_cast<int>(gridDim.x);
+    for (int tap = static_cast<int>(threadIdx.x); tap < pitch_; tap += threads) {
+      tap_places()[tap] = patches_.place_of_tap(geometry, min(tap, patches_.taps - 1));
+    }
+    cuda::await_earlier_kernels();
+    load_patch(static_cast<int>(blockIdx.x), 0);
+    for (int row = warp(); row < Columns; row += warps) {
+      load_filter<T, P>(args_, patches_, first_channel + row, filters_ + row * pitch_);
+    }
+    const Writer writer(args_, first_channel);
+    auto* sums = reinterpret_cast<float*>(dynamic_shared());
+#pragma unroll 1
+    for (int index = static_cast<int>(blockIdx.x), side = 0; index < patches_.count;
+         index += blocks, side ^= 1) {
+      commit_copies();
+      await_copies<0>();
+      __syncthreads();
+      if (index + blocks < patches_.count) {
+        load_patch(index + blocks, side ^ 1);
+      } else {
+        cuda::admit_next_kernel();
+      }
+      multiply(patch(side));
+      const Place first = patches_.corner(index);
+      writer.template write<P, WarpRows * Writer::lanes / 32>(
+          [&](int i) { return staged().pack(own_row(i), Writer::own_column()); },
+          [&](int i) { return patches_.pixel(geometry, first, own_row(i)); },
+          sums + warp() * Writer::warp_sums, index < blocks);
+    }
+    writer.template add_sums<threads>(sums);
+  }
+
+private:
+  __device__ static int warp() { return static_cast<int>(threadIdx.x / 32); }
+  __device__ static int lane() { return static_cast<int>(threadIdx.x % 32); }
+  __device__ static int own_row(int i) {
+    return warp() * WarpRows + (i * 32 + lane()) / Writer::lanes;
+  }
+  __device__ static Staged staged() { return Staged(dynamic_shared() + sums_bytes); }
+  __device__ int* tap_places() const { return reinterpret_cast<int*>(filters_ + Columns * pitch_); }
+  __device__ uint4* patch(int side) const {
+    return filters_ + (Columns + 1) * pitch_ + side * patches_.slots;
+  }
+
+  __device__ void load_patch(int index, int side) const {
+    patches_.load(args_.geometry, args_.source, patches_.corner(index), patch(side));
+  }
+
+  /// Leaves the products in the warp's rows of the stage.
+  __device__ void multiply(const uint4* slots) const {
+    constexpr int down = WarpRows / 16;
+    const uint4* pixels[down];
+#pragma unroll
+    for (int i = 0; i < down; ++i) {
+      pixels[i] =
+          slots + patches_.place_of_row(args_.geometry, warp() * WarpRows + i * 16 + lane() % 16);
+    }
+    float sums[down][Columns / 8][4]{};
+    for (int tap = 0; tap < patches_.taps; tap += 2) {
+      const int place = tap_places()[tap + lane() / 16];
+      unsigned weights[Columns / 8][2];
+#pragma unroll
+      for (int j = 0; j < Columns / 8; ++j) {
+        load_matrices<false>(weights[j],
+                             filters_ + (j * 8 + lane() % 8) * pitch_ + tap + lane() / 8 % 2);
+      }
+#pragma unroll
+      for (int i = 0; i < down; ++i) {
+        unsigned rows[4];
+        load_matrices<false>(rows, pixels[i] + place);
+#pragma unroll
+        for (int j = 0; j < Columns / 8; ++j) {
+          warp_multiply<T>(sums[i][j], rows, weights[j][0], weights[j][1]);
+        }
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < down * Columns / 8; ++i) {
+      staged().put_fragment(warp() * WarpRows + i % down * 16, i / down * 8,
+                            sums[i % down][i / down]);
+    }
+    __syncwarp();
+  }
+
+  const Gather& args_;
+  const Patches& patches_;
+  int pitch_;
+  uint4* filters_;
+};
+
+template <int Columns> constexpr int resident = Columns == 8 ? 4 : 2;
+
+template <class T, int Rows, int Columns, Pass P>
+__global__ void __launch_bounds__(threads, resident<Columns>)
+    narrow_gather(const __grid_constant__ Gather args, const __grid_constant__ Patches patches) {
+  if constexpr (BH_HAS_MMA) {
+    NarrowGather<T, Rows, Columns, P>(args, patches).run();
+  }
+}
+
+template <class T, int Rows, int Columns, Pass P> void offer(const Task& task, Offers& offers) {
+  const Geometry& geometry = task.geometry;
+  const int channel_tiles = divide_up(geometry.result_channels, Columns);
+  const int together = std::max(1, resident<Columns> * task.multiprocessors / channel_tiles);
+  for (const int shift : {4, 5, 6}) {
+    const Patches patches(task, Rows, shift);
+    for (const bool stays : {true, false}) {
+      const std::int64_t bytes =
+          NarrowGather<T, Rows, Columns, P>::shared_bytes(patches, stays ? 2 : 1);
+      if (bytes > task.most_shared_bytes || channel_tiles > USHRT_MAX ||
+          (stays && together >= patches.count)) {
+        continue;
+      }
+      const Grid grid{dim3(stays ? together : patches.count, channel_tiles), threads,
+                      static_cast<int>(bytes)};
+      const auto run = [=](const Lane& lane, const Operands& operands) {
+        launch(narrow_gather<T, Rows, Columns, P>, grid, lane, Gather(geometry, operands), patches);
+      };
+      const std::string blocks =
+          stays ? ", " + std::to_string(together * channel_tiles) + " blocks" : "";
+      offers.push_back({{"narrow " + patches.name() + blocks, 0, true, run},
+                        patches.count * (stays ? 0.9 : 1) * (patches.slots + Rows)});
+    }
+  }
+}
+
+template <class T, Pass P> void offer_by_width(const Task& task, Offers& offers) {
+  if (task.geometry.result_channels <= 16) {
+    offer<T, 512, 8, P>(task, offers);
+    offer<T, 1024, 8, P>(task, offers);
+  } else {
+    offer<T, 256, 64, P>(task, offers);
+  }
+}
+
+} // namespace
+
+Offers narrow_offers(const Task& task) {
+  Offers offers;
+  if (Patches::suit(task) && task.pass != Pass::weights) {
+    with_half_type(task.dtype, [&](auto zero) {
+      (task.pass == Pass::forward ? offer_by_width<decltype(zero), Pass::forward>
+                                  : offer_by_width<decltype(zero), Pass::data>)(task, offers);
+    });
+  }
+  return offers;
+}
+
+} // namespace bh::custom

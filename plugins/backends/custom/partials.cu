@@ -1,0 +1,62 @@
+// Adds the splits of a weights' pass. A thread owns four elements and every `lanes`-th split, so
+// that a small filter with many splits still has loads in flight. Bound by L2.
+#include "backends/custom/gradient.cuh"
+
+namespace bh::custom {
+namespace {
+
+constexpr int threads = 256;
+
+__device__ float4 operator+(const float4& a, const float4& b) {
+  return {a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
+}
+
+__global__ void __launch_bounds__(threads)
+    sum_partials(const Gradient args, int splits, int lanes) {
+  __shared__ float4 shared[threads];
+  const int width = threads / lanes;
+  const int lane = static_cast<int>(threadIdx.x) / width;
+  const std::int64_t index = (std::int64_t{blockIdx.x} * width + threadIdx.x % width) * 4;
+  const bool active =
+      index < (args.dbias.data != nullptr ? args.split_elements : args.filter_elements);
+  cuda::await_earlier_kernels();
+  float4 total{};
+  if (active) {
+#pragma unroll 8
+    for (int split = lane; split < splits; split += lanes) {
+      total = total +
+              *reinterpret_cast<const float4*>(args.partials + split * args.split_elements + index);
+    }
+  }
+  shared[threadIdx.x] = total;
+  __syncthreads();
+  if (!active || lane != 0) {
+    return;
+  }
+  for (int other = 1; other < lanes; ++other) {
+    total = total + shared[other * width + threadIdx.x];
+  }
+  if (index < args.filter_elements) {
+    deliver(args.dfilter, index, total);
+  } else {
+    deliver(args.dbias, index - args.filter_elements, total);
+  }
+}
+
+} // namespace
+
+void add_partials(const Gradient& gradient, int splits, const Lane& lane) {
+  if (gradient.partials == nullptr) {
+    return;
+  }
+  constexpr int splits_per_thread = 8;
+  int lanes = 1;
+  while (lanes < 64 && lanes * splits_per_thread < splits) {
+    lanes *= 2;
+  }
+  const auto blocks =
+      static_cast<unsigned>(divide_up(gradient.split_elements / 4, threads / lanes));
+  launch(sum_partials, {blocks, threads, 0}, lane, gradient, splits, lanes);
+}
+
+} // namespace bh::custom

@@ -1,0 +1,236 @@
+// The end of a forward pass or a data gradient: from the staged tile to the result, with what is
+// fused on the way. A thread keeps 8 channels and walks down the tile's rows.
+#pragma once
+
+#include "backends/custom/gather.cuh"
+#include "common/cuda/row_sums.cuh"
+
+namespace bh::custom {
+
+/// One thread's part. For its i-th row, `fetch(i)` gives the staged sums, and `pixel_of(i)` the
+/// result's pixel or -1.
+template <class T, int Columns> class TailWriter {
+public:
+  static constexpr int lanes = Columns / pack_size;
+  static constexpr int warp_sums = 2 * Columns; ///< Floats of shared memory for each warp.
+
+  __device__ TailWriter(const Gather& args, int first_channel)
+      : args_(args), first_channel_(first_channel) {}
+
+  /// The first of this thread's 8 in the tile.
+  __device__ static int own_column() { return static_cast<int>(threadIdx.x % lanes) * pack_size; }
+
+  /// Asks L2 for what `write` will read.
+  template <int Rows, class PixelOf> __device__ void prefetch(PixelOf pixel_of) const {
+    if (args_.gate == nullptr || !is_active()) {
+      return;
+    }
+    const Strand x = strand_of_x();
+#pragma unroll 2
+    for (int i = 0; i < Rows; ++i) {
+      if (const int pixel = pixel_of(i); pixel >= 0) {
+        cuda::prefetch_to_l2(args_.gate + pack_of(pixel));
+        if (args_.addend != nullptr) {
+          cuda::prefetch_to_l2(static_cast<const Pack<T>*>(args_.addend) + pack_of(pixel));
+        }
+        if (args_.sums != nullptr) {
+          cuda::prefetch_to_l2(x.at(pixel));
+        }
+      }
+    }
+  }
+
+  /// Leaves the warp's sums in `kept`, added to those there unless it is the `first` tile.
+  template <Pass P, int Rows, class Fetch, class PixelOf>
+  __device__ void write(Fetch fetch, PixelOf pixel_of, float* kept, bool first) const {
+    cuda::Sums sums{};
+    if (is_active() && P == Pass::data && args_.gate != nullptr) {
+      write_gated<Rows>(fetch, pixel_of, sums);
+    } else if (is_active()) {
+      write_plain<P, Rows>(fetch, pixel_of, sums);
+    }
+    if (args_.sums == nullptr) {
+      return;
+    }
+    sums.reduce_in_warp(lanes);
+    if (const int lane = static_cast<int>(threadIdx.x % 32); lane < lanes) {
+      keep(kept, lane, sums.first, first);
+      keep(kept + Columns, lane, sums.second, first);
+    }
+  }
+
+  /// Adds up what the warps kept, and adds that in fp64 to the grid's sums.
+  template <int Threads> __device__ void add_sums(const float* by_warp) const {
+    if (args_.sums == nullptr) {
+      return;
+    }
+    meet<Threads>();
+    const int channels = args_.geometry.result_channels;
+    const unsigned band = blockIdx.x / ((channels + Columns - 1) / Columns);
+    double* copy = args_.sums + std::size_t{band % cuda::channel_sum_copies} * 2 * channels;
+    for (int i = static_cast<int>(threadIdx.x); i < warp_sums; i += Threads) {
+      float total = 0;
+#pragma unroll
+      for (int warp = 0; warp < Threads / 32; ++warp) {
+        total += by_warp[warp * warp_sums + i];
+      }
+      if (const int channel = first_channel_ + i % Columns; channel < channels) {
+        atomicAdd(copy + i / Columns * channels + channel, static_cast<double>(total));
+      }
+    }
+  }
+
+private:
+  /// This thread's channels of batch norm's input.
+  struct Strand {
+    const Pack<T>* first;
+    int packs_per_row;
+
+    __device__ const Pack<T>* at(int pixel) const {
+      return first + std::int64_t{pixel} * packs_per_row;
+    }
+  };
+
+  struct Loaded {
+    Pack<T> addend;
+    Pack<T> x;
+    unsigned bits;
+    int pixel;
+  };
+
+  __device__ int column() const { return (first_channel_ + own_column()) / pack_size; }
+  __device__ int packs_per_row() const { return args_.geometry.result_channels / pack_size; }
+  __device__ bool is_active() const { return column() < packs_per_row(); }
+  __device__ std::int64_t pack_of(int pixel) const {
+    return std::int64_t{pixel} * packs_per_row() + column();
+  }
+
+  __device__ Strand strand_of_x() const {
+    int part = 0;
+    int own = column();
+    for (; args_.sums != nullptr && own >= args_.x[part].packs_per_row; ++part) {
+      own -= args_.x[part].packs_per_row;
+    }
+    return {static_cast<const Pack<T>*>(args_.x[part].data) + own, args_.x[part].packs_per_row};
+  }
+
+  __device__ static void keep(float* kept, int lane, Floats sums, bool first) {
+    const Floats before = first ? Floats{} : cuda::load_pack<float>(kept, lane);
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      sums.at[i] += before.at[i];
+    }
+    cuda::store_pack(kept, lane, sums);
+  }
+
+  template <Pass P, int Rows, class Fetch, class PixelOf>
+  __device__ void write_plain(Fetch fetch, PixelOf pixel_of, cuda::Sums& sums) const {
+    constexpr bool forward = P == Pass::forward;
+    const Floats bias = forward && args_.bias != nullptr
+                            ? cuda::convert_pack<float>(cuda::load_pack<T>(args_.bias, column()))
+                            : Floats{};
+#pragma unroll 2
+    for (int row = 0; row < Rows; ++row) {
+      const int pixel = pixel_of(row);
+      if (pixel < 0) {
+        continue;
+      }
+      Floats value = fetch(row);
+      if (forward && (args_.bias != nullptr || args_.relu)) {
+#pragma unroll
+        for (int i = 0; i < pack_size; ++i) {
+          const float sum = value.at[i] + bias.at[i];
+          value.at[i] = args_.relu && sum <= 0 ? 0.0F : sum;
+        }
+      }
+      if (forward && args_.sums != nullptr) {
+#pragma unroll
+        for (int i = 0; i < pack_size; ++i) {
+          sums.first.at[i] += value.at[i];
+          sums.second.at[i] += value.at[i] * value.at[i];
+        }
+      }
+      const Pack<T> result = cuda::convert_pack<T>(value);
+      cuda::store_pack(args_.result, pack_of(pixel), result);
+      if (forward && args_.new_mask != nullptr) {
+        args_.new_mask[pack_of(pixel)] = cuda::relu_mask(result);
+      }
+    }
+  }
+
+  /// Issues several rows' loads before it uses any.
+  template <int Rows, class Fetch, class PixelOf>
+  __device__ void write_gated(Fetch fetch, PixelOf pixel_of, cuda::Sums& sums) const {
+    constexpr int unroll = Rows >= 4 && sizeof(T) == 2 && Columns > 8 ? 4 : 2;
+    static_assert(Rows % unroll == 0);
+    const bool summed = args_.sums != nullptr;
+    const Strand x = strand_of_x();
+    const Floats mean = summed ? cuda::load_pack<float>(args_.mean, column()) : Floats{};
+#pragma unroll 1
+    for (int row = 0; row < Rows; row += unroll) {
+      Loaded loaded[unroll]{};
+#pragma unroll
+      for (int i = 0; i < unroll; ++i) {
+        const int pixel = loaded[i].pixel = pixel_of(row + i);
+        if (pixel >= 0) {
+          loaded[i].bits = args_.gate[pack_of(pixel)];
+        }
+        if (pixel >= 0 && args_.addend != nullptr) {
+          loaded[i].addend = cuda::load_pack<T>(args_.addend, pack_of(pixel));
+        }
+        if (pixel >= 0 && summed) {
+          loaded[i].x = *x.at(pixel);
+        }
+      }
+#pragma unroll
+      for (int i = 0; i < unroll; ++i) {
+        if (loaded[i].pixel >= 0) {
+          write_gated_row(fetch(row + i), loaded[i], mean, sums);
+        }
+      }
+    }
+  }
+
+  __device__ void write_gated_row(Floats value, const Loaded& in, const Floats& mean,
+                                  cuda::Sums& sums) const {
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      value.at[i] = cuda::gate(value.at[i] + static_cast<float>(in.addend.at[i]), in.bits, i);
+      sums.first.at[i] += value.at[i];
+      sums.second.at[i] += value.at[i] * (static_cast<float>(in.x.at[i]) - mean.at[i]);
+    }
+    cuda::store_pack(args_.result, pack_of(in.pixel), cuda::convert_pack<T>(value));
+  }
+
+  const Gather& args_;
+  int first_channel_;
+};
+
+/// For a block that makes one tile, and stages all of it in fp32.
+template <class T, int Rows, int Columns, int Threads> struct BlockTail {
+  using Writer = TailWriter<T, Columns>;
+  static constexpr int stage_bytes = Stage<Columns>::bytes(Rows);
+  static constexpr int shared_bytes =
+      stage_bytes + Threads / 32 * Writer::warp_sums * static_cast<int>(sizeof(float));
+
+  /// Starts with a barrier, for the stage's sake. `pixel_of` takes a row of the tile.
+  template <Pass P, class PixelOf>
+  __device__ static void write(const Gather& args, const Stage<Columns>& stage, int first_channel,
+                               PixelOf pixel_of) {
+    constexpr int row_step = Threads / Writer::lanes;
+    const auto row = [](int i) {
+      return static_cast<int>(threadIdx.x) / Writer::lanes + i * row_step;
+    };
+    float* by_warp = stage.data + stage_bytes / sizeof(float);
+    const Writer writer(args, first_channel);
+    cuda::admit_next_kernel();
+    meet<Threads>();
+    writer.template write<P, Rows / row_step>(
+        [&](int i) { return stage.pack(row(i), Writer::own_column()); },
+        [&](int i) { return pixel_of(row(i)); }, by_warp + threadIdx.x / 32 * Writer::warp_sums,
+        true);
+    writer.template add_sums<Threads>(by_warp);
+  }
+};
+
+} // namespace bh::custom

@@ -1,0 +1,62 @@
+// The shared memory through which one warp's rows of a tile leave, in the result's own type. No
+// other warp reads it, so none waits for another.
+#pragma once
+
+#include "backends/custom/hopper_ops.cuh"
+#include "backends/custom/staging.cuh"
+
+namespace bh::custom {
+
+template <class T, int Columns> class WarpStage {
+public:
+  static constexpr int bytes(int rows) { return rows * pitch * static_cast<int>(sizeof(T)); }
+
+  __device__ explicit WarpStage(void* memory) : data_(static_cast<T*>(memory)) {}
+
+  /// 16x8 sums, as the tensor cores hold them.
+  __device__ void put_fragment(int row, int column, const float* sums) const {
+    const int lane = static_cast<int>(threadIdx.x % 32);
+    T* first = data_ + (row + lane / 4) * pitch + column + lane % 4 * 2;
+    *reinterpret_cast<unsigned*>(first) = rounded(sums);
+    *reinterpret_cast<unsigned*>(first + 8 * pitch) = rounded(sums + 2);
+  }
+
+  /// Two of those side by side, on Hopper.
+  __device__ void put_square(int row, int column, const float* sums) const {
+    const int lane = static_cast<int>(threadIdx.x % 32);
+    store_matrices(data_ + (row + lane % 16) * pitch + column + lane / 16 * pack_size,
+                   {rounded(sums), rounded(sums + 2), rounded(sums + 4), rounded(sums + 6)});
+  }
+
+  __device__ Floats pack(int row, int column) const {
+    return cuda::convert_pack<float>(cuda::load_pack<T>(data_ + row * pitch + column, 0));
+  }
+
+private:
+  static constexpr int pitch = Columns | pack_size; // Against bank conflicts.
+
+  __device__ static unsigned rounded(const float* pair) {
+    unsigned bits = 0;
+    if constexpr (std::is_same_v<T, __half>) {
+      const __half2 both = __floats2half2_rn(pair[0], pair[1]);
+      memcpy(&bits, &both, sizeof bits);
+    } else {
+      const __nv_bfloat162 both = __floats2bfloat162_rn(pair[0], pair[1]);
+      memcpy(&bits, &both, sizeof bits);
+    }
+    return bits;
+  }
+
+  T* data_;
+};
+
+template <int Columns> struct WarpStage<float, Columns> : Stage<Columns> {
+  using Stage<Columns>::Stage;
+
+  __device__ void put_square(int row, int column, const float* sums) const {
+    this->put_fragment(row, column, sums);
+    this->put_fragment(row, column + 8, sums + 4);
+  }
+};
+
+} // namespace bh::custom

@@ -1,0 +1,73 @@
+// How the kernels on Hopper divide their work and their shared memory.
+#pragma once
+
+#include "backends/custom/engines.hpp"
+#include "backends/custom/tensor_maps.hpp"
+
+namespace bh::custom {
+
+inline constexpr int most_stages = 8;
+inline constexpr int swizzle_bytes = 1024; ///< The swizzle's period, to which stages are aligned.
+inline constexpr int barrier_bytes = 2 * most_stages * 8; ///< They lie just before the ring.
+inline constexpr int most_phases = 8; ///< Along one axis: TMA has no larger stride.
+
+/// What plans need to know of a kernel. `resident` blocks fit one multiprocessor's registers.
+struct TileShape {
+  int rows;
+  int columns;
+  int resident;
+  int tail_bytes;
+};
+
+/// A's slots, and then a stage of B for each step. One load of A serves `span` steps, each from
+/// another first line.
+struct RingLayout {
+  int stages;
+  int span;
+  int a_lines; ///< Of one slot.
+  int a_bytes; ///< Of all.
+  int bytes;
+  int first_shift; ///< In bytes, like the next two.
+  int shift_step;
+  int to_next_slot; ///< From the last shift, less the first.
+};
+
+/// A block makes every `bands`-th tile down one column of tiles, one phase after another.
+struct GatherWork {
+  RingLayout ring;
+  Divisor row_tiles;
+  Divisor column_tiles;
+  int bands;
+  int tail_offset; ///< 0 where each block makes one tile, and so can stage it over the ring.
+  Divisor phases_across;
+  Taps h[most_phases]{};
+  Taps w[most_phases]{};
+};
+
+struct GatherPlan {
+  Geometry geometry;
+  bh_dtype dtype;
+  GatherWork work;
+  int shared_bytes;
+  std::string name;
+  double clocks;
+};
+
+std::vector<GatherPlan> gather_plans(const Task& task, const TileShape& shape);
+
+struct WeightsPlan {
+  Task task;
+  Tiling tiling;
+  RingLayout ring;
+  int shared_bytes;
+
+  std::uint64_t partials() const { return tiling.workspace_bytes(task); }
+};
+
+using WeightsRun = void (*)(const WeightsPlan&, const Lane&, const Operands&);
+
+/// Each engine needs `own_bytes` besides its partial sums.
+void offer_weights(const Task& task, const TileShape& shape, const Tiling& whole, WeightsRun run,
+                   std::uint64_t own_bytes, Offers& offers);
+
+} // namespace bh::custom

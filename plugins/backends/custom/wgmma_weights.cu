@@ -1,0 +1,127 @@
+// The weights' pass of the half types on Hopper:
+//
+//     dfilter[filter][tap, c] = dy[place][filter] * pixels[place][tap, c]
+//
+// Both operands arrive with a place on each line, and wgmma reads them across. Bound as the forward
+// pass is, and where the sum is split, also by writing and adding the partial sums.
+#include "backends/custom/wgmma_gradient.cuh"
+
+namespace bh::custom {
+namespace {
+
+template <class Shape> using Tile = GradientTile<Shape::rows, Shape::columns / 64, 64>;
+
+template <class Shape>
+__device__ void load_steps(Ring<Shape>& ring, const Maps& maps, const Geometry& geometry,
+                           const Tile<Shape>& tile) {
+  const PixelLoader<Tile<Shape>> pixels(geometry, tile);
+  for (int step = 0; step < tile.steps; ++step) {
+    const int row = (tile.first_step + step) * 64;
+    ring.produce((Shape::groups + tile.used_squares) * square_bytes, [&](unsigned a, unsigned b,
+                                                                         const Barrier& barrier) {
+#pragma unroll
+      for (int i = 0; i < Shape::groups; ++i) {
+        load_box(a + i * square_bytes, maps.a, {tile.first_filter + i * 64, 0, row}, barrier);
+      }
+      pixels.load(b, maps.b, row, barrier);
+    });
+  }
+}
+
+/// The bias's gradient is dy times a matrix of ones.
+template <class T, class Shape, bool Biased>
+__device__ void multiply_gradient(Ring<Shape>& ring, const Gradient& args, const Tile<Shape>& tile,
+                                  const T* ones) {
+  constexpr std::uint64_t unswizzled = std::uint64_t{128 >> 4} << 16 | std::uint64_t{128 >> 4}
+                                                                           << 32;
+  float sums[1][Shape::columns / 2]{};
+  float bias[4]{};
+  ring.consume(tile.steps, [&](unsigned a, unsigned b) {
+    begin_multiplies();
+#pragma unroll
+    for (int part = 0; part < 4; ++part) {
+      group_multiply<T, true, true>(sums[0], describe_operand<true>(a, part),
+                                    describe_operand<true>(b, part));
+      if constexpr (Biased) {
+        group_multiply<T, true, false>(bias, describe_operand<true>(a, part),
+                                       unswizzled | (shared_address(ones) & 0x3FFFF) >> 4);
+      }
+    }
+  });
+  if constexpr (Biased) {
+    pin(bias);
+    for (int half = 0; half < 2 && threadIdx.x % 4 == 0; ++half) {
+      const int filter =
+          tile.first_filter + ring.first_row() + half * 8 + static_cast<int>(threadIdx.x % 32 / 4);
+      if (filter < args.geometry.result_channels) {
+        args.put_bias(blockIdx.y, filter, half == 0 ? bias[0] : bias[2]);
+      }
+    }
+  }
+  ring.stage(sums);
+}
+
+template <class T, class Shape>
+__global__ void __launch_bounds__(Shape::threads, Shape::resident)
+    wgmma_weights(const __grid_constant__ Maps maps, const __grid_constant__ Gradient args,
+                  const __grid_constant__ RingLayout layout, int steps_per_split) {
+  alignas(128) __shared__ T ones[128];
+  if (threadIdx.x < 128) {
+    ones[threadIdx.x] = static_cast<T>(1.0F);
+    publish_shared();
+  }
+  const Geometry& geometry = args.geometry;
+  const Tile<Shape> tile(geometry, steps_per_split);
+  Ring<Shape> ring(maps, layout);
+  if (!ring.consumes()) {
+    if (elect_one()) {
+      load_steps(ring, maps, geometry, tile);
+    }
+    return;
+  }
+  if (args.dbias.data != nullptr && tile.first_square == 0) {
+    multiply_gradient<T, Shape, true>(ring, args, tile, ones);
+  } else {
+    multiply_gradient<T, Shape, false>(ring, args, tile, ones);
+  }
+  write_gradient<Shape::rows, Shape::consumers>(
+      args, ring.staged(), tile.first_filter,
+      [&](int column) { return tile.element(geometry, column); });
+}
+
+template <class T, class Shape>
+void run(const WeightsPlan& plan, const Lane& lane, const Operands& operands) {
+  const Geometry& geometry = plan.task.geometry;
+  const bh_dtype dtype = plan.task.dtype;
+  const Maps maps{
+      box_map({operands.first, dtype}, {geometry.result_channels, 1, geometry.rows}, 64),
+      pixel_map({operands.second, dtype}, geometry, 64)};
+  const Gradient args(plan.task, operands, plan.tiling.splits > 1);
+  launch(wgmma_weights<T, Shape>, grid_of<Shape>(plan), lane, maps, args, plan.ring,
+         plan.tiling.steps);
+  add_partials(args, plan.tiling.splits, lane);
+}
+
+template <class T, class... Shapes> void offer(const Task& task, Offers& offers) {
+  const Geometry& geometry = task.geometry;
+  const int squares = geometry.taps() * divide_up(geometry.source_channels, 64);
+  (offer_weights(task, Shapes::with_tail(Stage<Shapes::columns>::bytes(Shapes::rows)),
+                 {Shapes::rows, Shapes::columns, divide_up(geometry.result_channels, Shapes::rows),
+                  divide_up(squares, Shapes::columns / 64), divide_up(geometry.rows, 64)},
+                 run<T, Shapes>, 0, offers),
+   ...);
+}
+
+} // namespace
+
+Offers wgmma_weights_offers(const Task& task) {
+  Offers offers;
+  with_half_type(task.dtype, [&](auto zero) {
+    offer<decltype(zero), WgmmaShape<64, 64, 4>, WgmmaShape<64, 128, 3>, WgmmaShape<64, 192, 2>,
+          WgmmaShape<128, 64, 3>, WgmmaShape<128, 128, 2>, WgmmaShape<128, 192, 1>,
+          WgmmaShape<128, 256, 1>>(task, offers);
+  });
+  return offers;
+}
+
+} // namespace bh::custom

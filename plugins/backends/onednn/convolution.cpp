@@ -1,0 +1,197 @@
+#include "backends/onednn/convolution.hpp"
+
+#include "common/cpu/staging.hpp"
+#include "common/window.hpp"
+
+#include <dnnl.hpp>
+#include <omp.h>
+
+namespace bh::onednn {
+namespace {
+
+using dnnl::memory;
+using Tag = memory::format_tag;
+
+const dnnl::engine& cpu_engine() {
+  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  return engine;
+}
+
+bool has_bf16_arithmetic() {
+  const auto wanted = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
+}
+
+/// oneDNN 2.6's 1x1 kernels for the weights' gradient write past their scratchpad when the stride
+/// is above 1 and the input channels do not fill their blocks.
+bool overruns_scratchpad(const Window& window, const std::string& implementation) {
+  return implementation.find("1x1") != std::string::npos && window.stride.h * window.stride.w > 1 &&
+         window.filter().c % 16 != 0;
+}
+
+/// The best implementation that is safe. oneDNN 2 wraps a primitive's arguments in a descriptor,
+/// which must outlive the search; oneDNN 3 takes them directly.
+template <class Primitive, class... Hint>
+auto describe(const Window& window, const auto& arguments, const Hint&... hint) {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  const auto search = [&](const auto&... each) {
+#if DNNL_VERSION_MAJOR >= 3
+    typename Primitive::primitive_desc found(cpu_engine(), each..., hint..., attributes);
+#else
+    const typename Primitive::desc operation(each...);
+    typename Primitive::primitive_desc found(operation, attributes, cpu_engine(), hint...);
+#endif
+    while (std::is_same_v<Primitive, dnnl::convolution_backward_weights> &&
+           overruns_scratchpad(window, found.impl_info_str())) {
+      if (!found.next_impl()) {
+        throw dnnl::error(dnnl_unimplemented, "oneDNN has no safe kernel for this shape");
+      }
+    }
+    return found;
+  };
+  return std::apply(search, arguments);
+}
+
+/// One pass. Activations stay channels-last; the filter is reordered, on every call, to or from
+/// the blocked layout that oneDNN chooses.
+class Convolution {
+public:
+  Convolution(const Window& window, Pass pass, bool bias, memory::data_type type)
+      : pass_(pass), x_({window.x.n, window.x.c, window.x.h, window.x.w}, type, Tag::nhwc),
+        y_({window.y.n, window.y.c, window.y.h, window.y.w}, type, Tag::nhwc) {
+    memory::dims filter{window.y.c / window.groups, window.filter().c, window.kernel.h,
+                        window.kernel.w};
+    if (window.groups > 1) {
+      filter.insert(filter.begin(), window.groups);
+    }
+    filter_ = {filter, type, window.groups > 1 ? Tag::gohwi : Tag::ohwi};
+    if (bias) {
+      bias_ = {{window.y.c}, type, Tag::x};
+    }
+    const memory::desc any(filter, type, Tag::any);
+    const memory::dims pad{window.pad.h, window.pad.w};
+    const auto geometry =
+        std::tuple(memory::dims{window.stride.h, window.stride.w},
+                   memory::dims{window.dilation.h - 1, window.dilation.w - 1}, pad, pad);
+    const auto direct = dnnl::algorithm::convolution_direct;
+    const auto forward = describe<dnnl::convolution_forward>(
+        window,
+        std::tuple_cat(std::tuple(dnnl::prop_kind::forward_training, direct, x_, any, bias_, y_),
+                       geometry));
+    const auto backward = std::tuple_cat(std::tuple(direct, x_, any, y_), geometry);
+    if (pass == Pass::forward) {
+      adopt(forward, forward.weights_desc());
+    } else if (pass == Pass::data) {
+      const auto chosen = describe<dnnl::convolution_backward_data>(window, backward, forward);
+      adopt(chosen, chosen.weights_desc());
+    } else {
+      const auto chosen = describe<dnnl::convolution_backward_weights>(window, backward, forward);
+      adopt(chosen, chosen.diff_weights_desc());
+    }
+  }
+
+  const std::string& engine() const { return engine_; }
+  std::uint64_t scratch_bytes() const { return blocked_bytes() + scratchpad_.get_size(); }
+
+  template <class T> void operator()(const cpu::Arrays<T>& a) const {
+    const auto wrap = [](const memory::desc& desc, void* data) {
+      return memory(desc, cpu_engine(), data);
+    };
+    dnnl::stream stream(cpu_engine());
+    memory blocked = wrap(blocked_, a.scratch);
+    memory filter = wrap(filter_, pass_ == Pass::weights ? a.out[0].data : a.in[1].data);
+    std::unordered_map<int, memory> arguments{
+        {DNNL_ARG_SCRATCHPAD, wrap(scratchpad_, offset_by(a.scratch, blocked_bytes()))}};
+    if (pass_ == Pass::weights) {
+      arguments.insert({{DNNL_ARG_DIFF_DST, wrap(y_, a.in[0].data)},
+                        {DNNL_ARG_SRC, wrap(x_, a.in[1].data)},
+                        {DNNL_ARG_DIFF_WEIGHTS, blocked}});
+      primitive_.execute(stream, arguments);
+      dnnl::reorder(blocked, filter).execute(stream, blocked, filter);
+    } else {
+      const bool forward = pass_ == Pass::forward;
+      arguments.insert(
+          {{forward ? DNNL_ARG_SRC : DNNL_ARG_DIFF_DST, wrap(forward ? x_ : y_, a.in[0].data)},
+           {forward ? DNNL_ARG_DST : DNNL_ARG_DIFF_SRC, wrap(forward ? y_ : x_, a.out[0].data)},
+           {DNNL_ARG_WEIGHTS, blocked}});
+      if (a.in.size() > 2) {
+        arguments[DNNL_ARG_BIAS] = wrap(bias_, a.in[2].data);
+      }
+      dnnl::reorder(filter, blocked).execute(stream, filter, blocked);
+      primitive_.execute(stream, arguments);
+    }
+    stream.wait();
+  }
+
+private:
+  void adopt(const dnnl::primitive_desc& chosen, const memory::desc& blocked) {
+    primitive_ = dnnl::primitive(chosen);
+    engine_ = chosen.impl_info_str();
+    // From oneDNN's cache, this implementation comes without the rest of its name.
+    engine_ = engine_.starts_with("ip:") ? "inner product" : engine_;
+    scratchpad_ = chosen.scratchpad_desc();
+    blocked_ = blocked;
+  }
+
+  std::uint64_t blocked_bytes() const {
+    return round_up(static_cast<std::int64_t>(blocked_.get_size()), buffer_alignment);
+  }
+
+  Pass pass_;
+  memory::desc x_;
+  memory::desc y_;
+  memory::desc filter_;
+  memory::desc bias_;
+  memory::desc blocked_;
+  memory::desc scratchpad_;
+  dnnl::primitive primitive_;
+  std::string engine_;
+};
+
+template <class T> Kernel prepare_as(const Graph& graph, const Node& node, memory::data_type type) {
+  const Convolution convolution(window_of(graph, node), pass_of(node), node.inputs.size() > 2,
+                                type);
+  Kernel kernel = cpu::staged_kernel<T>(graph, node, convolution, convolution.scratch_bytes());
+  kernel.engine = "oneDNN " + convolution.engine();
+  return kernel;
+}
+
+} // namespace
+
+Kernel prepare_product(const Graph& graph, const Node& node, std::uint32_t flags) {
+  const bh_dtype dtype = graph.input(node, 0).dtype;
+  if (dtype == BH_F64) {
+    node.refuse("oneDNN has no fp64 on the CPU");
+  }
+  if (dtype == BH_F32 && (flags & BH_ALLOW_TF32) != 0) {
+    node.refuse("a CPU has no TF32");
+  }
+  if (std::max({graph.input(node, 0).shape.elements(), graph.input(node, 1).shape.elements(),
+                graph.output(node, 0).shape.elements()}) >= std::int64_t{1} << 31) {
+    node.refuse("oneDNN is not trusted with a tensor of 2^31 elements");
+  }
+  try {
+    if (dtype == BH_BF16 && has_bf16_arithmetic()) {
+      return prepare_as<BFloat>(graph, node, memory::data_type::bf16);
+    }
+    Kernel kernel = prepare_as<float>(graph, node, memory::data_type::f32);
+    kernel.emulated = is_half(dtype);
+    return kernel;
+  } catch (const dnnl::error& error) {
+    if (error.status == dnnl_unimplemented) {
+      node.refuse(error.what());
+    }
+    throw;
+  }
+}
+
+Properties describe_library() {
+  const dnnl::version_t* version = dnnl::version();
+  return {{"onednn", std::to_string(version->major) + "." + std::to_string(version->minor) + "." +
+                         std::to_string(version->patch)},
+          {"threads", std::to_string(omp_get_max_threads())},
+          {"native_bf16", has_bf16_arithmetic() ? "true" : "false"}};
+}
+
+} // namespace bh::onednn

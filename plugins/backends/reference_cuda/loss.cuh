@@ -1,0 +1,126 @@
+// Softmax and the losses.
+#pragma once
+
+#include "backends/reference_cuda/plain_op.cuh"
+
+namespace bh::reference_cuda {
+
+/// A whole warp finds the first of a row's largest values.
+__device__ inline std::int64_t argmax(const double* row, std::int64_t classes, int lane) {
+  std::int64_t best = 0;
+  for (std::int64_t c = lane; c < classes; c += warp_threads) {
+    best = row[c] > row[best] ? c : best;
+  }
+  for (int distance = warp_threads / 2; distance > 0; distance /= 2) {
+    const std::int64_t other = __shfl_xor_sync(~0U, best, distance);
+    best = row[other] > row[best] || (row[other] == row[best] && other < best) ? other : best;
+  }
+  return best;
+}
+
+__device__ inline double log_sum_exp(const double* row, std::int64_t classes, int lane) {
+  const double largest = row[argmax(row, classes, lane)];
+  double sum = 0;
+  for (std::int64_t c = lane; c < classes; c += warp_threads) {
+    sum += exp(row[c] - largest);
+  }
+  return largest + log(warp_sum(sum));
+}
+
+inline void softmax(const Node&, const Arrays& a) {
+  const std::int64_t classes = a.in[0].shape.c;
+  const double* x = a.in[0].data;
+  double* y = a.out[0].data;
+  for_each_row(a.stream, a.in[0].shape.pixels(), [=] __device__(std::int64_t row, int lane) {
+    const double total = log_sum_exp(x + row * classes, classes, lane);
+    for (std::int64_t i = row * classes + lane; i < (row + 1) * classes; i += warp_threads) {
+      y[i] = exp(x[i] - total);
+    }
+  });
+}
+
+inline void softmax_backward(const Node&, const Arrays& a) {
+  const std::int64_t classes = a.in[0].shape.c;
+  const double* dy = a.in[0].data;
+  const double* y = a.in[1].data;
+  double* dx = a.out[0].data;
+  for_each_row(a.stream, a.in[0].shape.pixels(), [=] __device__(std::int64_t row, int lane) {
+    double dot = 0;
+    for (std::int64_t i = row * classes + lane; i < (row + 1) * classes; i += warp_threads) {
+      dot += y[i] * dy[i];
+    }
+    dot = warp_sum(dot);
+    for (std::int64_t i = row * classes + lane; i < (row + 1) * classes; i += warp_threads) {
+      dx[i] = y[i] * (dy[i] - dot);
+    }
+  });
+}
+
+inline void sum(const Node&, const Arrays& a) {
+  channel_sums(a.stream, {{a.in[0].shape.elements(), 1}}, ValueOf{a.in[0].data}, a.out[0].data,
+               a.scratch);
+}
+
+inline void sum_backward(const Node& node, const Arrays& a) {
+  const double weight = node.number("weight");
+  const double* scale = a.in[0].data;
+  double* dx = a.out[0].data;
+  for_each(a.stream, extent_of(a.out[0]),
+           [=] __device__(Element at) { dx[at.i] = *scale * weight; });
+}
+
+/// Its scratch holds two values for each sample, and then the partial sums.
+inline void cross_entropy(const Arrays& a) {
+  const std::int64_t samples = a.in[0].shape.n;
+  const std::int64_t classes = a.in[0].shape.c;
+  const double* logits = a.in[0].data;
+  const double* labels = a.in[1].data;
+  double* losses = a.scratch;
+  double* hits = losses + samples;
+  for_each_row(a.stream, samples, [=] __device__(std::int64_t n, int lane) {
+    const double* row = logits + n * classes;
+    const auto label = static_cast<std::int64_t>(labels[n]);
+    const double total = log_sum_exp(row, classes, lane);
+    const std::int64_t predicted = argmax(row, classes, lane);
+    if (lane == 0) {
+      losses[n] = (total - row[label]) / static_cast<double>(samples);
+      hits[n] = predicted == label ? 1 : 0;
+    }
+  });
+  channel_sums(a.stream, {{samples, 1}}, ValueOf{losses}, a.out[0].data, hits + samples);
+  channel_sums(a.stream, {{samples, 1}}, ValueOf{hits}, a.out[1].data, hits + samples);
+}
+
+inline void cross_entropy_backward(const Node& node, const Arrays& a) {
+  const std::int64_t samples = a.in[0].shape.n;
+  const std::int64_t classes = a.in[0].shape.c;
+  const double weight = node.number("weight");
+  const double* logits = a.in[0].data;
+  const double* labels = a.in[1].data;
+  const double* scale = a.in[2].data;
+  double* dx = a.out[0].data;
+  for_each_row(a.stream, samples, [=] __device__(std::int64_t n, int lane) {
+    const double* row = logits + n * classes;
+    const auto label = static_cast<std::int64_t>(labels[n]);
+    const double total = log_sum_exp(row, classes, lane);
+    const double factor = *scale * weight / static_cast<double>(samples);
+    for (std::int64_t c = lane; c < classes; c += warp_threads) {
+      dx[n * classes + c] = (exp(row[c] - total) - (c == label ? 1 : 0)) * factor;
+    }
+  });
+}
+
+inline Ops loss_ops() {
+  const auto prepare_cross_entropy = [](const Graph& graph, const Node& node, std::uint32_t) {
+    return staged_kernel(graph, node, cross_entropy,
+                         2 * sizeof(double) * graph.input(node, 0).shape.n + channel_sums_bytes);
+  };
+  return {{"softmax", plain_op(softmax)},
+          {"softmax_backward", plain_op(softmax_backward)},
+          {"sum", plain_op(sum, {}, channel_sums_bytes)},
+          {"sum_backward", plain_op(sum_backward, {"weight"})},
+          {"cross_entropy", {{}, prepare_cross_entropy}},
+          {"cross_entropy_backward", plain_op(cross_entropy_backward, {"weight"})}};
+}
+
+} // namespace bh::reference_cuda

@@ -1,0 +1,39 @@
+add_library(bh_cpu_loops STATIC
+  cpu/batch_norm.cpp
+  cpu/elementwise.cpp
+  cpu/half_arrays.cpp
+  cpu/loss.cpp
+  cpu/pooling.cpp
+  cpu/staging.cpp)
+target_include_directories(bh_cpu_loops PUBLIC ..)
+target_link_libraries(bh_cpu_loops PUBLIC bh_sdk OpenMP::OpenMP_CXX)
+bh_unite(bh_cpu_loops)
+
+if(NOT BH_NO_CUDA)
+  add_library(bh_gpu_planning STATIC
+    cuda/batch_norm_backward.cu
+    cuda/batch_norm_forward.cu
+    cuda/bias.cu
+    cuda/copies.cu
+    cuda/cross_entropy.cu
+    cuda/elementwise.cu
+    cuda/gating.cu
+    cuda/pooling.cu
+    cuda/softmax.cu
+    cuda/sum.cu
+    planning/absorb.cpp
+    planning/bench.cpp
+    planning/fusion.cpp
+    planning/gpu_backend.cpp
+    planning/lower.cpp
+    planning/lower_batch_norm.cpp
+    planning/lower_products.cpp
+    planning/memory.cpp
+    planning/order.cpp
+    planning/plan.cpp
+    planning/recompute.cpp
+    planning/tails.cpp
+    planning/tuner.cpp)
+  target_link_libraries(bh_gpu_planning PUBLIC bh_sdk CUDA::cudart_static)
+  bh_unite(bh_gpu_planning)
+endif()

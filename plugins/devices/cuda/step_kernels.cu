@@ -1,0 +1,183 @@
+#include "devices/cuda/step_kernels.hpp"
+
+#include "common/cuda/elements.cuh"
+#include "common/divisor.hpp"
+#include "devices/step_state.hpp"
+
+#include <bench_host/input_pipeline.hpp>
+
+namespace bh::cuda {
+namespace {
+
+/// A thread's share of a batch: `Channels` channels of several pixels, whose loads it issues first.
+/// 16 channels are a whole sector of the half types.
+template <int Channels> struct BatchShare {
+  static constexpr int pixels = 32 / Channels;
+  static constexpr int run_pixels = pixels * flat_block;
+
+  explicit BatchShare(const bh_batch_request& request)
+      : width(static_cast<int>(request.dims[3])),
+        area(static_cast<int>(request.dims[2] * request.dims[3])),
+        runs(divide_up(area, run_pixels)), channel_tiles(divide_up(request.dims[1], Channels)) {
+    const std::int64_t* strides = request.layout.strides;
+    packed = strides[1] == 1 &&
+             (strides[0] | strides[2] | strides[3] | request.layout.extent) % pack_size == 0;
+  }
+
+  /// Where the layout has room for whole packs, their padding gets its zeros again, since part of a
+  /// sector is far slower to write than all of it.
+  template <class T>
+  __device__ void store(const float (&values)[Channels], int count, std::int64_t stride,
+                        T* out) const {
+#pragma unroll
+    for (int first = 0; first < Channels; first += pack_size) {
+      Pack<T> pack{};
+#pragma unroll
+      for (int c = first; c < std::min(first + pack_size, Channels); ++c) {
+        pack.at[c - first] = static_cast<T>(c < count ? values[c] : 0.0F);
+        if (c < count && !packed) {
+          out[c * stride] = pack.at[c - first];
+        }
+      }
+      if (first < count && packed) {
+        store_pack(out + first, 0, pack);
+      }
+    }
+  }
+
+  Divisor width;
+  int area;
+  Divisor runs;
+  Divisor channel_tiles;
+  bool packed;
+};
+
+// Gathers, crops, flips and normalises. A block owns some channels of a run of one sample's pixels,
+// and looks their values up in a table. Bound by latency for small images, else by its stores.
+template <class T, int Channels>
+__global__ void __launch_bounds__(flat_block, 3)
+    gather_batch(const __grid_constant__ bh_batch_request request,
+                 const BatchShare<Channels> share) {
+  using Share = BatchShare<Channels>;
+  static_assert(flat_block == UINT8_MAX + 1);
+  __shared__ Sample sample;
+  __shared__ float table[Channels][flat_block];
+  await_earlier_kernels();
+  admit_next_kernel();
+  const auto [runs, tile] = share.channel_tiles.divide(static_cast<int>(blockIdx.x));
+  const auto [n, run] = share.runs.divide(runs);
+  const int first = tile * Channels;
+  const int count = min(static_cast<int>(request.dims[1]) - first, Channels);
+  if (threadIdx.x == 0) {
+    sample = draw_sample(request, request.state->cursor + n);
+  }
+#pragma unroll 4
+  for (int c = 0; c < count; ++c) {
+    table[c][threadIdx.x] =
+        normalised(static_cast<float>(threadIdx.x), static_cast<float>(request.mean[first + c]),
+                   static_cast<float>(request.deviation[first + c]));
+  }
+  __syncthreads();
+  if (first == 0 && run == 0 && threadIdx.x == 0) {
+    request.out_labels[n] = request.labels[sample.image];
+  }
+  const int own = run * Share::run_pixels + static_cast<int>(threadIdx.x);
+  unsigned levels[Share::pixels][Channels];
+#pragma unroll
+  for (int i = 0; i < Share::pixels; ++i) {
+    const auto [y, x] = share.width.divide(own + i * flat_block);
+    const std::int64_t source = source_of(request, sample, first, y, x);
+#pragma unroll
+    for (int c = 0; c < Channels; ++c) {
+      levels[i][c] =
+          c < count && source >= 0 ? request.images[source + std::int64_t{c} * share.area] : 0;
+    }
+  }
+  const std::int64_t* strides = request.layout.strides;
+  T* image = static_cast<T*>(request.out_images) + n * strides[0] + first * strides[1];
+#pragma unroll
+  for (int i = 0; i < Share::pixels; ++i) {
+    float values[Channels];
+#pragma unroll
+    for (int c = 0; c < Channels; ++c) {
+      values[c] = c < count ? table[c][levels[i][c]] : 0;
+    }
+    if (const auto [y, x] = share.width.divide(own + i * flat_block); y < request.dims[2]) {
+      share.store(values, count, strides[1], image + y * strides[2] + x * strides[3]);
+    }
+  }
+}
+
+template <int Channels> void launch_gather(const bh_batch_request& request, cudaStream_t stream) {
+  const BatchShare<Channels> share(request);
+  const std::int64_t blocks = request.dims[0] * share.runs.value() * share.channel_tiles.value();
+  with_gpu_type(request.dtype, [&](auto zero) {
+    launch(gather_batch<decltype(zero), Channels>, {static_cast<unsigned>(blocks), flat_block},
+           stream, request, share);
+  });
+}
+
+__global__ void end_of_batch(const bh_batch_result result, bh_step_state* state) {
+  await_earlier_kernels();
+  admit_next_kernel();
+  count_batch(result, *state);
+}
+
+__global__ void end_of_step(const bh_scaler_rule rule, bh_step_state* state) {
+  await_earlier_kernels();
+  count_step(rule, *state);
+}
+
+struct FindOverflow {
+  bh_span values;
+  bh_step_state* state;
+
+  __device__ void operator()(std::int64_t pack) const {
+    if (!all_finite(load_floats(values.data, static_cast<bh_dtype>(values.dtype), pack))) {
+      state->overflow = 1;
+    }
+  }
+};
+
+struct ClearOnOverflow {
+  bh_span values;
+  const bh_step_state* state;
+
+  __device__ void operator()(std::int64_t pack) const {
+    if (state->overflow != 0) {
+      store_floats(values.data, static_cast<bh_dtype>(values.dtype), pack, {});
+    }
+  }
+};
+
+std::int64_t packs_of(const bh_span& values) {
+  require_gpu_type(values.dtype);
+  return static_cast<std::int64_t>(values.count) / pack_size;
+}
+
+} // namespace
+
+void load_batch(const bh_batch_request& request, cudaStream_t stream) {
+  if (request.dims[2] * request.dims[3] > 1 << 30) {
+    throw Unsupported("an image has more than 2^30 pixels");
+  }
+  (request.dims[1] <= 4 ? launch_gather<4> : launch_gather<16>)(request, stream);
+}
+
+void finish_batch(const bh_batch_result& result, bh_step_state* state, cudaStream_t stream) {
+  launch(end_of_batch, {1, 1}, stream, result, state);
+}
+
+void find_overflow(const bh_span& values, bh_step_state* state, cudaStream_t stream) {
+  launch_flat(packs_of(values), stream, FindOverflow{values, state});
+}
+
+void clear_on_overflow(const bh_span& values, const bh_step_state* state, cudaStream_t stream) {
+  launch_flat(packs_of(values), stream, ClearOnOverflow{values, state});
+}
+
+void finish_step(const bh_scaler_rule& rule, bh_step_state* state, cudaStream_t stream) {
+  launch(end_of_step, {1, 1}, stream, rule, state);
+}
+
+} // namespace bh::cuda
