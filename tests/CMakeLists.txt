@@ -67,7 +67,7 @@ add_library(bh_test_support STATIC fuzz/readers.cpp support/boost_test.cpp suppo
   support/support.cpp)
 target_compile_definitions(bh_test_support PUBLIC BOOST_TEST_ALTERNATIVE_INIT_API)
 target_include_directories(bh_test_support PUBLIC .)
-target_link_libraries(bh_test_support PUBLIC bh_host Boost::headers)
+target_link_libraries(bh_test_support PUBLIC bh_check)
 
 add_executable(host_tests
   core/amp_test.cpp

@@ -6,17 +6,17 @@ namespace {
 
 /// Together they hold every op, at channel counts on both sides of a vector's width.
 struct Graphs {
-  Graphs(Examinee& examinee, const Names& precision) {
+  Graphs(PluginUnderTest& tested, const Names& precision) {
     for (const int channels : {3, 35, 16}) {
       const Workload workload = workload_of(
-          examinee
+          tested
               .cell(every_layer(channels) + precision +
                     Names{"batch=3", channels == 16 ? "loss=sum" : "loss=cross_entropy"})
               .settings);
       flags = workload.compile_flags | BH_UNTIMED;
       all.push_back(workload.network(3).graph);
       if (channels == 35) {
-        all.push_back(workload.network(3, Use::evaluation).graph);
+        all.push_back(workload.network(3, Mode::evaluation).graph);
       }
     }
   }
@@ -28,12 +28,13 @@ struct Graphs {
 /// Opens the backend when a case first needs it, so that a crash there is that case's.
 class Tested {
 public:
-  explicit Tested(Examinee& examinee) : examinee_(examinee) {}
+  explicit Tested(PluginUnderTest& tested) : examinee_(tested) {}
 
   const OpenBackend& backend() {
     if (!backend_) {
       const Cell cell = examinee_.cell();
-      backend_.emplace(examinee_.device(), plugin_use(cell, cell.settings.backend), rest_use(cell));
+      backend_.emplace(examinee_.device(), plugin_spec(cell, cell.settings.backend),
+                       rest_spec(cell));
     }
     return *backend_;
   }
@@ -48,7 +49,7 @@ public:
         if (graph.nodes[node].op == op &&
             backend().takes(extract(graph, wiring, {node}).graph, graphs.flags)) {
           checker.check_nodes(whole, {node});
-          demand(checker.worst().passed(), checker.worst().text());
+          require_that(checker.worst().passed(), checker.worst().text());
         }
       }
     }
@@ -63,24 +64,25 @@ public:
     for (const Graph& graph : graphs.all) {
       checker.check_plan(backend().compile(graph, graphs.flags), silent);
     }
-    demand(checker.worst().passed(), checker.worst().text());
+    require_that(checker.worst().passed(), checker.worst().text());
   }
 
   void check_refusals() {
     const auto tensor = [](std::int32_t role) {
       return Tensor{"t", {2, 8}, BH_F32, BH_ACTIVATION, role};
     };
-    demand(!backend().takes(
-               {{tensor(BH_INPUT), tensor(BH_OUTPUT)}, {{"layer", "no_such_op", {0}, {1}}}}, 0),
-           "it takes an op that does not exist");
+    require_that(
+        !backend().takes(
+            {{tensor(BH_INPUT), tensor(BH_OUTPUT)}, {{"layer", "no_such_op", {0}, {1}}}}, 0),
+        "it takes an op that does not exist");
     const Graphs graphs(examinee_, {});
     const Graph& graph = graphs.all[0];
     const Wiring wiring(graph);
     for (std::int32_t node = 0; node < std::ssize(graph.nodes); ++node) {
       Graph alone = extract(graph, wiring, {node}).graph;
       alone.nodes[0].attributes["no_such_attribute"] = {1};
-      demand(!backend().takes(alone, BH_UNTIMED),
-             "its " + alone.nodes[0].op + " takes an attribute that does not exist");
+      require_that(!backend().takes(alone, BH_UNTIMED),
+                   "its " + alone.nodes[0].op + " takes an attribute that does not exist");
     }
   }
 
@@ -101,11 +103,11 @@ public:
     run.enqueue(BH_OVERWRITE, &ready);
     examinee_.device()->synchronize();
     std::ranges::sort(ready);
-    demand(ready == gradients, "gradient_ready is not called once for each gradient");
+    require_that(ready == gradients, "gradient_ready is not called once for each gradient");
   }
 
 private:
-  Examinee& examinee_;
+  PluginUnderTest& examinee_;
   std::optional<OpenBackend> backend_;
 };
 
@@ -115,8 +117,8 @@ struct OneByOne final : StepObserver {
 };
 
 /// Three deterministic steps give the same bits as plain launches of the whole plan.
-void check_against_plain_launches(Examinee& examinee, bool replayed) {
-  SmallRun run = examinee.run({"deterministic=true", "augment=true"});
+void check_against_plain_launches(PluginUnderTest& tested, bool replayed) {
+  SmallRun run = tested.run({"deterministic=true", "augment=true"});
   Trainer& trainer = run.trainer.value();
   if (replayed && !trainer.replays()) {
     throw Unsupported("its plans are not replayed");
@@ -130,39 +132,38 @@ void check_against_plain_launches(Examinee& examinee, bool replayed) {
   };
   OneByOne observer;
   const Values plain = weights_after([&] { trainer.enqueue_step(trainer.full_step()); });
-  demand(plain == weights_after([&] {
-           replayed ? trainer.step(trainer.full_step())
-                    : trainer.enqueue_step(trainer.full_step(), &observer);
-         }),
-         "the weights differ from those after plain launches of the whole plan, under "
-         "BH_DETERMINISTIC");
+  require_that(plain == weights_after([&] {
+                 replayed ? trainer.step(trainer.full_step())
+                          : trainer.enqueue_step(trainer.full_step(), &observer);
+               }),
+               "the weights differ from those after plain launches of the whole plan, under "
+               "BH_DETERMINISTIC");
 }
 
 } // namespace
 
-std::vector<Case> backend_cases(Examinee& examinee) {
-  const auto tested = std::make_shared<Tested>(examinee);
-  std::vector<Case> cases{
-      {"unknown ops are refused", [=] { tested->check_refusals(); }},
-      {"gradients are announced", [=] { tested->check_signals(); }},
-      {"group by group", [&] { check_against_plain_launches(examinee, false); }},
-      {"replay", [&] { check_against_plain_launches(examinee, true); }}};
+std::vector<Case> backend_cases(PluginUnderTest& tested) {
+  const auto candidate = std::make_shared<Tested>(tested);
+  std::vector<Case> cases{{"unknown ops are refused", [=] { candidate->check_refusals(); }},
+                          {"gradients are announced", [=] { candidate->check_signals(); }},
+                          {"group by group", [&] { check_against_plain_launches(tested, false); }},
+                          {"replay", [&] { check_against_plain_launches(tested, true); }}};
   std::vector<std::shared_ptr<Graphs>> graphs;
   std::set<std::string> ops;
   for (const auto& [name, sets] : checked_precisions()) {
-    for (const Graph& graph : graphs.emplace_back(std::make_shared<Graphs>(examinee, sets))->all) {
+    for (const Graph& graph : graphs.emplace_back(std::make_shared<Graphs>(tested, sets))->all) {
       std::ranges::transform(graph.nodes, std::inserter(ops, ops.end()), &Node::op);
     }
   }
   for (const std::string& op : ops) {
     for (std::size_t i = 0; i < graphs.size(); ++i) {
       cases.push_back({op + '/' + checked_precisions()[i].first,
-                       [=, own = graphs[i]] { tested->check_op(*own, op); }});
+                       [=, own = graphs[i]] { candidate->check_op(*own, op); }});
     }
   }
   for (std::size_t i = 0; i < graphs.size(); ++i) {
     cases.push_back({"launch groups/" + checked_precisions()[i].first,
-                     [=, own = graphs[i]] { tested->check_groups(*own); }});
+                     [=, own = graphs[i]] { candidate->check_groups(*own); }});
   }
   return cases;
 }

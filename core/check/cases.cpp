@@ -1,59 +1,59 @@
 #include "check/cases.hpp"
 
 #include "loader/open_monitor.hpp"
-#include "profile/recording.hpp"
+#include "measure/recording.hpp"
 #include "verify/inspection.hpp"
 #include "verify/step_check.hpp"
 
 namespace bh::host {
 namespace {
 
-void check_whole_steps(Examinee& examinee, const Names& sets) {
-  SmallRun run = examinee.run(sets);
+void check_whole_steps(PluginUnderTest& tested, const Names& sets) {
+  SmallRun run = tested.run(sets);
   Findings findings;
   if (run.trainer) {
-    check_views(examinee.oracle(), *run.executor, run.executor->full_plan());
+    check_views(tested.oracle(), *run.executor, run.executor->full_plan());
   }
-  StepChecker checker(run.subject(), examinee.oracle(), run.data, findings);
+  StepChecker checker(run.runner(), tested.oracle(), run.data, findings);
   checker.check_first();
   checker.check_again("in a later step");
-  demand(findings.inconclusive.empty(), findings.inconclusive);
+  require_that(findings.inconclusive.empty(), findings.inconclusive);
 }
 
-void check_overflow(Examinee& examinee) {
-  SmallRun run = examinee.run({"amp=O2"});
-  Subject& subject = run.subject();
-  subject.edit_state([](bh_step_state& state) { state.loss_scale = 0x1p24F; });
-  const Values before = subject.value(0);
-  subject.run_steps(std::array{subject.full_step()});
-  demand(subject.read_state().skipped == 1 && subject.read_state().loss_scale == 0x1p23F,
-         "an overflow does not count as a skipped step that halves the scale");
-  demand(subject.value(0) == before, "a step that overflowed changed the weights");
+void check_overflow(PluginUnderTest& tested) {
+  SmallRun run = tested.run({"amp=O2"});
+  StepRunner& runner = run.runner();
+  runner.edit_state([](bh_step_state& state) { state.loss_scale = 0x1p24F; });
+  const Values before = runner.value(0);
+  runner.run_steps(std::array{runner.full_step()});
+  require_that(runner.read_state().skipped == 1 && runner.read_state().loss_scale == 0x1p23F,
+               "an overflow does not count as a skipped step that halves the scale");
+  require_that(runner.value(0) == before, "a step that overflowed changed the weights");
 }
 
-void check_restart(Examinee& examinee) {
-  SmallRun run = examinee.run({"deterministic=true"});
+void check_restart(PluginUnderTest& tested) {
+  SmallRun run = tested.run({"deterministic=true"});
   const auto weights_after_steps = [&] {
-    run.subject().restart();
-    run.subject().run_steps(std::vector(3, run.subject().full_step()));
+    run.runner().restart();
+    run.runner().run_steps(std::vector(3, run.runner().full_step()));
     return run.weights();
   };
   const Values first = weights_after_steps();
-  demand(first == weights_after_steps(), "the same steps give other weights after a restart");
+  require_that(first == weights_after_steps(), "the same steps give other weights after a restart");
 }
 
-std::vector<Case> step_cases(Examinee& examinee) {
+std::vector<Case> step_cases(PluginUnderTest& tested) {
   const auto steps = [&](const std::string& name, const Names& sets) {
-    return Case{name, [&examinee, sets] { check_whole_steps(examinee, sets); }};
+    return Case{name, [&tested, sets] { check_whole_steps(tested, sets); }};
   };
   std::vector<Case> cases;
   for (const auto& [name, sets] : checked_precisions()) {
     cases.push_back(steps("whole steps/" + name, sets + Names{"augment=true"}));
   }
   cases.push_back(steps("master weights, accumulated", {"amp=O2", "accumulate_steps=2"}));
-  cases.push_back({"an overflow skips the step", [&] { check_overflow(examinee); }});
-  cases.push_back({"restart", [&] { check_restart(examinee); }});
-  if (examinee.entry().kind == "backend") {
+  cases.push_back({"an overflow skips the step", [&] { check_overflow(tested); }});
+  cases.push_back({"restart", [&] { check_restart(tested); }});
+  if (tested.entry().kind == "backend") {
     cases.push_back(steps("every layer in one network", every_layer(35) + Names{"batch=9"}));
     cases.push_back(steps("inference", {"task=inference"}));
     cases.push_back(
@@ -67,39 +67,39 @@ void check_memory(const OpenDevice& device) {
   constexpr std::uint64_t bytes = 1001;
   const std::uint64_t before = device.take_memory_use().allocated;
   const Buffer buffer = device->allocate_zeroed(bytes);
-  demand(reinterpret_cast<std::uintptr_t>(buffer.get()) % 256 == 0,
-         "its memory is not aligned to 256 bytes");
-  demand(device.take_memory_use().allocated >= before + bytes,
-         "it does not count what it allocates");
+  require_that(reinterpret_cast<std::uintptr_t>(buffer.get()) % 256 == 0,
+               "its memory is not aligned to 256 bytes");
+  require_that(device.take_memory_use().allocated >= before + bytes,
+               "it does not count what it allocates");
   std::vector<std::uint8_t> back(bytes);
-  demand(device.time_ms([&] { device->fill(offset_by(buffer.get(), 1), 7, bytes - 2); }) >= 0,
-         "its events give a time below 0");
+  require_that(device.time_ms([&] { device->fill(offset_by(buffer.get(), 1), 7, bytes - 2); }) >= 0,
+               "its events give a time below 0");
   device->copy_now(back.data(), buffer.get(), bytes);
-  demand(std::ranges::count(back, 7) == bytes - 2 && back[0] + back[bytes - 1] == 0,
-         "it does not copy back what it filled");
-  demand(device.describe().contains("name"), "its description has no name");
+  require_that(std::ranges::count(back, 7) == bytes - 2 && back[0] + back[bytes - 1] == 0,
+               "it does not copy back what it filled");
+  require_that(device.describe().contains("name"), "its description has no name");
 }
 
-void check_profiler(Examinee& examinee) {
-  SmallRun run = examinee.run();
-  const OpenProfiler profiler(examinee.device(), examinee.entry().file);
+void check_profiler(PluginUnderTest& tested) {
+  SmallRun run = tested.run();
+  const OpenProfiler profiler(tested.device(), tested.entry().file);
   const Recording recording = record_steps(run.trainer.value(), &profiler, 1);
   if (!recording.traced) {
     throw Unsupported(recording.why_not);
   }
-  demand(!recording.as_timed.empty() &&
-             std::ranges::none_of(recording.as_timed, [](auto& one) { return one.ms() < 0; }),
-         "it records nothing, or activities that end before they begin");
-  demand(recording.strays.size() < recording.parts.size(),
-         "its activities do not name their ranges");
+  require_that(!recording.as_timed.empty() &&
+                   std::ranges::none_of(recording.as_timed, [](auto& one) { return one.ms() < 0; }),
+               "it records nothing, or activities that end before they begin");
+  require_that(recording.unattributed.size() < recording.parts.size(),
+               "its activities do not name their ranges");
 }
 
-void check_monitor(Examinee& examinee) {
-  const OpenMonitor monitor(examinee.device(), examinee.entry().file);
+void check_monitor(PluginUnderTest& tested) {
+  const OpenMonitor monitor(tested.device(), tested.entry().file);
   const bh_reading first = monitor.read();
-  demand(first.size != 0, "it gives no reading");
-  demand(std::min({first.clock_mhz, first.watts, monitor.read().joules - first.joules}) >= 0,
-         "a figure is below 0, or its energy falls");
+  require_that(first.size != 0, "it gives no reading");
+  require_that(std::min({first.clock_mhz, first.watts, monitor.read().joules - first.joules}) >= 0,
+               "a figure is below 0, or its energy falls");
 }
 
 void check_importer(const PluginEntry& entry) {
@@ -108,30 +108,31 @@ void check_importer(const PluginEntry& entry) {
                            [](void*, const char*) {}};
   for (const std::string& path : {entry.file + ".absent", entry.file, std::string("/")}) {
     bh_error error{};
-    demand(load_table<bh_importer_table>(entry.file).read(path.c_str(), &sink, &error) != BH_OK &&
-               error.text[0] != '\0',
-           "it does not refuse " + path + " with a reason");
+    require_that(load_table<bh_importer_table>(entry.file).read(path.c_str(), &sink, &error) !=
+                         BH_OK &&
+                     error.text[0] != '\0',
+                 "it does not refuse " + path + " with a reason");
   }
 }
 
 } // namespace
 
-std::vector<Case> cases_for(Examinee& examinee) {
-  const PluginEntry& entry = examinee.entry();
+std::vector<Case> cases_for(PluginUnderTest& tested) {
+  const PluginEntry& entry = tested.entry();
   std::vector<Case> cases{{"interface", [&] { check_interface(entry); }}};
   if (entry.kind == "profiler") {
-    cases.push_back({"activities and ranges", [&] { check_profiler(examinee); }});
+    cases.push_back({"activities and ranges", [&] { check_profiler(tested); }});
   } else if (entry.kind == "monitor") {
-    cases.push_back({"readings", [&] { check_monitor(examinee); }});
+    cases.push_back({"readings", [&] { check_monitor(tested); }});
   } else if (entry.kind == "importer") {
     cases.push_back({"other files are refused", [&] { check_importer(entry); }});
   } else {
     if (entry.kind == "device") {
-      cases.push_back({"memory and events", [&] { check_memory(examinee.device()); }});
+      cases.push_back({"memory and events", [&] { check_memory(tested.device()); }});
     } else if (entry.kind == "backend" && !entry.framework) {
-      std::ranges::move(backend_cases(examinee), std::back_inserter(cases));
+      std::ranges::move(backend_cases(tested), std::back_inserter(cases));
     }
-    std::ranges::move(step_cases(examinee), std::back_inserter(cases));
+    std::ranges::move(step_cases(tested), std::back_inserter(cases));
   }
   return cases;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "check/examinee.hpp"
+#include "check/plugin_under_test.hpp"
 
 namespace bh::host {
 
@@ -9,13 +9,13 @@ struct Case {
   std::function<void()> run; ///< Throws Error, or Unsupported for what the plugin rightly refuses.
 };
 
-/// They borrow the examinee.
-std::vector<Case> cases_for(Examinee& examinee);
-std::vector<Case> backend_cases(Examinee& examinee);
+/// They borrow the plugin.
+std::vector<Case> cases_for(PluginUnderTest& tested);
+std::vector<Case> backend_cases(PluginUnderTest& tested);
 /// Of the descriptor and the table.
 void check_interface(const PluginEntry& entry);
 
-inline void demand(bool holds, const std::string& otherwise) {
+inline void require_that(bool holds, const std::string& otherwise) {
   if (!holds) {
     throw Error(otherwise);
   }

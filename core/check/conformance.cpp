@@ -1,8 +1,8 @@
 #include "check/conformance.hpp"
 
+#include "base/child.hpp"
+#include "base/json.hpp"
 #include "check/cases.hpp"
-#include "loader/child.hpp"
-#include "results/json.hpp"
 
 namespace bh::host {
 
@@ -56,11 +56,11 @@ run_conformance(const CheckRequest& request,
 }
 
 void serve_check(Channel& channel) {
-  std::optional<Examinee> examinee;
+  std::optional<PluginUnderTest> tested;
   std::vector<Case> cases;
   Json greeting = outcome([&] {
-    examinee.emplace(nlohmann::json::parse(channel.receive().value_or("")).get<CheckRequest>());
-    cases = cases_for(*examinee);
+    tested.emplace(nlohmann::json::parse(channel.receive().value_or("")).get<CheckRequest>());
+    cases = cases_for(*tested);
   });
   for (const Case& one : cases) {
     greeting["cases"].push_back(one.name);

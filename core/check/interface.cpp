@@ -9,7 +9,7 @@ namespace {
 
 void demand_functions(const char* table, const std::map<std::string, bool>& given) {
   for (const auto& [name, is_set] : given) {
-    demand(is_set, std::string(table) + " lacks " + name);
+    require_that(is_set, std::string(table) + " lacks " + name);
   }
 }
 
@@ -28,11 +28,12 @@ void check_table(const PluginEntry& entry) {
   } else if (entry.kind == "optimizer") {
     const auto& table = load_table<bh_optimizer_table>(entry.file);
     demand_functions(BH_OPTIMIZER_TABLE, {BH_SET(restart), BH_SET(step), BH_SET(rule)});
-    demand(entry.default_options().contains("lr"), "an optimizer must declare the option \"lr\"");
+    require_that(entry.default_options().contains("lr"),
+                 "an optimizer must declare the option \"lr\"");
   } else if (entry.kind == "grad_reset") {
     const std::int64_t mode = load_table<bh_grad_reset_table>(entry.file).write_mode;
-    demand(mode == BH_OVERWRITE || mode == BH_ADD,
-           "its write mode is neither BH_OVERWRITE nor BH_ADD");
+    require_that(mode == BH_OVERWRITE || mode == BH_ADD,
+                 "its write mode is neither BH_OVERWRITE nor BH_ADD");
   } else if (entry.kind == "collective") {
     const auto& table = load_table<bh_collective_table>(entry.file);
     demand_functions(BH_COLLECTIVE_TABLE,
@@ -42,36 +43,38 @@ void check_table(const PluginEntry& entry) {
     const auto& table = load_table<bh_device_table>(entry.file);
     const std::set<bool> capture{table.begin_capture != nullptr, table.end_capture != nullptr,
                                  table.launch_replay != nullptr, table.destroy_replay != nullptr};
-    demand(capture.size() == 1, "it has some of the functions for graph capture, but not all");
+    require_that(capture.size() == 1,
+                 "it has some of the functions for graph capture, but not all");
   }
 }
 
 #undef BH_SET
 
 void check_option(const OptionSpec& spec) {
-  demand(!spec.name.empty() && spec.name.find('.') == std::string::npos && spec.name != "name" &&
-             spec.name != "label" && spec.name != "path",
-         "an option cannot be called \"" + spec.name + "\"");
-  demand(spec.type >= BH_OPTION_BOOL && spec.type <= BH_OPTION_TEXT,
-         "the option " + spec.name + " has no known type");
+  require_that(!spec.name.empty() && spec.name.find('.') == std::string::npos &&
+                   spec.name != "name" && spec.name != "label" && spec.name != "path",
+               "an option cannot be called \"" + spec.name + "\"");
+  require_that(spec.type >= BH_OPTION_BOOL && spec.type <= BH_OPTION_TEXT,
+               "the option " + spec.name + " has no known type");
 }
 
 } // namespace
 
 void check_interface(const PluginEntry& entry) {
   const bh_plugin plugin = load_plugin(entry.file);
-  demand(!entry.name.empty() && std::ranges::all_of(entry.name,
-                                                    [](unsigned char c) {
-                                                      return std::isalnum(c) != 0 || c == '_' ||
-                                                             c == '-';
-                                                    }),
-         "its name may hold only letters, digits, _ and -");
+  require_that(!entry.name.empty() && std::ranges::all_of(entry.name,
+                                                          [](unsigned char c) {
+                                                            return std::isalnum(c) != 0 ||
+                                                                   c == '_' || c == '-';
+                                                          }),
+               "its name may hold only letters, digits, _ and -");
   for (const char* unknown : {"", "backend", "backend/99", "backend/1x"}) {
-    demand(plugin.get_table(unknown) == nullptr,
-           std::string("it gives a table for the name \"") + unknown + "\"");
+    require_that(plugin.get_table(unknown) == nullptr,
+                 std::string("it gives a table for the name \"") + unknown + "\"");
   }
   std::ranges::for_each(entry.options, check_option);
-  demand(entry.default_options().size() == entry.options.size(), "it declares an option twice");
+  require_that(entry.default_options().size() == entry.options.size(),
+               "it declares an option twice");
   check_table(entry);
 }
 

@@ -33,34 +33,34 @@ std::vector<PluginEntry> plugins_named(const std::string& word, Catalog& catalog
   return found;
 }
 
-/// A sheet of the cases with a column for each precision, and one of the others.
-std::array<Sheet, 2> support_sheets(const std::vector<CaseResult>& results) {
+/// A table of the cases with a column for each precision, and one of the others.
+std::array<Table, 2> support_tables(const std::vector<CaseResult>& results) {
   const Row precisions{"fp32", "tf32", "fp16", "bf16"};
-  std::array sheets{Sheet{{"case", precisions[0], precisions[1], precisions[2], precisions[3]}},
-                    Sheet{{"case", "result"}}};
+  std::array tables{Table{{"case", precisions[0], precisions[1], precisions[2], precisions[3]}},
+                    Table{{"case", "result"}}};
   for (const CaseResult& result : results) {
     const std::size_t slash = result.name.find('/');
-    Sheet& sheet = sheets.at(slash != std::string::npos ? 0 : 1);
+    Table& table = tables.at(slash != std::string::npos ? 0 : 1);
     const std::string row = result.name.substr(0, slash);
-    if (sheet.empty() || sheet.sections[0].lines.back()[0].text != row) {
-      sheet.add("", {row}, Line(sheet.titles.size() - 1));
+    if (table.empty() || table.sections[0].lines.back()[0].text != row) {
+      table.add("", {row}, Line(table.titles.size() - 1));
     }
     const auto column =
         slash != std::string::npos
             ? std::ranges::find(precisions, result.name.substr(slash + 1)) - precisions.begin()
             : 0;
-    sheet.sections[0].lines.back().at(1 + column) =
+    table.sections[0].lines.back().at(1 + column) =
         result.status == BH_OK            ? Entry{"ok", NAN, Tone::good}
         : result.status == BH_UNSUPPORTED ? Entry{"-", NAN, Tone::faint}
                                           : Entry{"FAILED", NAN, Tone::bad};
   }
-  return sheets;
+  return tables;
 }
 
 /// Returns whether it passed.
 bool report_check(const std::vector<CaseResult>& results, const Arguments& arguments) {
-  for (const Sheet& sheet : support_sheets(results)) {
-    fmt::print("{}", render_sheet(sheet, wants_colour()));
+  for (const Table& table : support_tables(results)) {
+    fmt::print("{}", render_table(table, wants_colour()));
   }
   std::map<bh_status, std::size_t> counts;
   for (const CaseResult& result : results) {
@@ -89,11 +89,12 @@ int check_command(const Arguments& arguments) {
     fmt::print("{}{}", checked ? "\n" : "",
                wrapped(fmt::format("{} ({})", entry.name, entry.file)));
     // A framework may be able to run with the options that --set gives it.
-    std::string obstacle =
-        entry.framework && !arguments.sets.empty() ? "" : catalog.obstacle(entry);
-    obstacle = obstacle.empty() && entry.device == "cuda" ? gpu.why_none : obstacle;
-    if (!obstacle.empty()) {
-      fmt::print("{}", wrapped("Not checked, since it cannot run here: " + obstacle));
+    std::string why_unavailable =
+        entry.framework && !arguments.sets.empty() ? "" : catalog.why_unavailable(entry);
+    why_unavailable =
+        why_unavailable.empty() && entry.device == "cuda" ? gpu.why_none : why_unavailable;
+    if (!why_unavailable.empty()) {
+      fmt::print("{}", wrapped("Not checked, since it cannot run here: " + why_unavailable));
       continue;
     }
     fmt::print("\n");

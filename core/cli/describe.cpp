@@ -1,7 +1,7 @@
+#include "base/json.hpp"
+#include "base/yaml.hpp"
 #include "cli/commands.hpp"
-#include "input/yaml.hpp"
 #include "report/text.hpp"
-#include "results/json.hpp"
 #include "scenario/resolve.hpp"
 
 #include <fmt/format.h>

@@ -11,8 +11,8 @@ struct GpuChoice {
 
   /// Gives a cell that needs a GPU its obstacle.
   void apply_to(Cell& cell) const {
-    if (cell.obstacle.empty() && cell.device == "cuda" && !why_none.empty()) {
-      cell.obstacle = "it needs a GPU (" + why_none + ")";
+    if (cell.why_unavailable.empty() && cell.device == "cuda" && !why_none.empty()) {
+      cell.why_unavailable = "it needs a GPU (" + why_none + ")";
     }
   }
 };

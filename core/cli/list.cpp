@@ -1,6 +1,6 @@
+#include "base/shipped.hpp"
+#include "base/yaml.hpp"
 #include "cli/commands.hpp"
-#include "input/shipped.hpp"
-#include "input/yaml.hpp"
 #include "loader/catalog.hpp"
 #include "report/text.hpp"
 
@@ -17,10 +17,10 @@ std::string plugin_list(const Catalog& catalog) {
   });
   std::vector<Row> rows{{"kind", "name", "device", "version", "about"}};
   for (const PluginEntry& entry : entries) {
-    const std::string obstacle = catalog.obstacle(entry);
-    rows.push_back({entry.framework ? "framework" : entry.kind, entry.name, entry.device,
-                    entry.version,
-                    obstacle.empty() ? entry.description : "unavailable: " + obstacle});
+    const std::string why_unavailable = catalog.why_unavailable(entry);
+    rows.push_back(
+        {entry.framework ? "framework" : entry.kind, entry.name, entry.device, entry.version,
+         why_unavailable.empty() ? entry.description : "unavailable: " + why_unavailable});
     for (const OptionSpec& option : entry.options) {
       rows.push_back({"", "", "", "",
                       fmt::format("  {}={}: {}{}", option.name, option.fallback, option.help,

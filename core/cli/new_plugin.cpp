@@ -1,8 +1,8 @@
+#include "base/replace_file.hpp"
+#include "base/shipped.hpp"
 #include "cli/commands.hpp"
-#include "input/shipped.hpp"
 #include "loader/catalog.hpp"
 #include "report/text.hpp"
-#include "results/replace_file.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>

@@ -1,11 +1,11 @@
+#include "base/json.hpp"
+#include "base/yaml.hpp"
 #include "cli/commands.hpp"
 #include "cli/gpu_choice.hpp"
 #include "data/npy.hpp"
-#include "input/yaml.hpp"
 #include "report/text.hpp"
-#include "results/json.hpp"
-#include "run/job.hpp"
 #include "scenario/cells.hpp"
+#include "sweep/job.hpp"
 
 #include <fmt/format.h>
 
@@ -44,9 +44,9 @@ int predict_command(const Arguments& arguments) {
   gpu.apply_to(job.cell);
   job.device_index = job.cell.device_index(gpu.indices[0]);
   Progress silent;
-  const Json outcome = job.cell.obstacle.empty()
+  const Json outcome = job.cell.why_unavailable.empty()
                            ? start_in_child(job, silent)->ask({{"do", "prepare"}})["record"]
-                           : outcome_of(Unsupported(job.cell.obstacle));
+                           : outcome_of(Unsupported(job.cell.why_unavailable));
   if (outcome["status"] != "ok") {
     throw Error(outcome["reason"]);
   }

@@ -1,3 +1,5 @@
+#include "base/json.hpp"
+#include "base/replace_file.hpp"
 #include "cli/commands.hpp"
 #include "report/files.hpp"
 #include "report/regressions.hpp"
@@ -5,8 +7,6 @@
 #include "results/comparisons.hpp"
 #include "results/folder.hpp"
 #include "results/journal.hpp"
-#include "results/json.hpp"
-#include "results/replace_file.hpp"
 #include "results/stored.hpp"
 
 #include <fmt/format.h>

@@ -1,17 +1,17 @@
+#include "base/interruption.hpp"
+#include "base/json.hpp"
+#include "base/shipped.hpp"
+#include "base/yaml.hpp"
 #include "cli/commands.hpp"
 #include "cli/gpu_choice.hpp"
 #include "data/known_sets.hpp"
-#include "input/shipped.hpp"
-#include "input/yaml.hpp"
 #include "report/files.hpp"
 #include "report/terminal.hpp"
 #include "results/builds.hpp"
 #include "results/cell_record.hpp"
-#include "results/json.hpp"
-#include "run/interruption.hpp"
-#include "run/sweep.hpp"
 #include "scenario/cells.hpp"
 #include "scenario/fingerprint.hpp"
+#include "sweep/sweep.hpp"
 
 #include <fmt/format.h>
 
@@ -101,11 +101,11 @@ fs::path scenario_file(const std::string& word) {
                    {.kind = Value::Kind::scalar, .text = word, .location = {"bench-host"}});
 }
 
-Earlier earlier_for(const Arguments& arguments) {
-  return arguments.has("retry-failed") ? Earlier::retry
-         : arguments.has("resume")     ? Earlier::resume
-         : arguments.has("force")      ? Earlier::replace
-                                       : Earlier::refuse;
+OnExisting earlier_for(const Arguments& arguments) {
+  return arguments.has("retry-failed") ? OnExisting::retry
+         : arguments.has("resume")     ? OnExisting::resume
+         : arguments.has("force")      ? OnExisting::replace
+                                       : OnExisting::refuse;
 }
 
 bool resumes(const Arguments& arguments) {
@@ -133,7 +133,7 @@ Names launcher_for(const Arguments& arguments) {
 }
 
 /// What a user should know before cells are added to those of an earlier attempt.
-Names remarks_on_resuming(const Json& results, const Agenda& agenda) {
+Names remarks_on_resuming(const Json& results, const RunPlan& run_plan) {
   std::vector<const Json*> cells;
   std::size_t failed = 0;
   bool unchecked = false;
@@ -142,7 +142,7 @@ Names remarks_on_resuming(const Json& results, const Agenda& agenda) {
     failed += cell["status"] != "ok" && cell["status"] != "unsupported" ? 1 : 0;
     unchecked |= !cell.contains("checksums");
   }
-  for (const Json& cell : agenda.cells) {
+  for (const Json& cell : run_plan.cells) {
     cells.push_back(&cell);
   }
   Names remarks;
@@ -158,17 +158,17 @@ Names remarks_on_resuming(const Json& results, const Agenda& agenda) {
 }
 
 /// Runs what the folder lacks, and reports all that it then has.
-int run_into(const fs::path& folder, const Agenda& agenda, const Arguments& arguments,
+int run_into(const fs::path& folder, const RunPlan& run_plan, const Arguments& arguments,
              const std::function<void(Results&)>& sweep) {
   const bool gbench = resumes(arguments) && has_gbench_export(folder);
-  Results results(folder, earlier_for(arguments), agenda);
+  Results results(folder, earlier_for(arguments), run_plan);
   const auto tell = [&](const char* what, const char* advice) {
     fmt::print(stderr, "{} {} of {} cells are done{}\n", what, results.document()["cells"].size(),
-               agenda.cells.size(), advice);
+               run_plan.cells.size(), advice);
   };
   if (!results.document()["cells"].empty()) {
     tell("Resuming:", ".");
-    for (const std::string& remark : remarks_on_resuming(results.document(), agenda)) {
+    for (const std::string& remark : remarks_on_resuming(results.document(), run_plan)) {
       fmt::print(stderr, "{}", wrapped(remark));
     }
   }
@@ -182,10 +182,10 @@ int run_into(const fs::path& folder, const Agenda& agenda, const Arguments& argu
   }
   results.save();
   const Overview overview(results.document());
-  fmt::print("\n{}", agenda.cells.empty() ? "This shard has no cells.\n"
-                                          : render_terminal(overview, wants_colour()));
+  fmt::print("\n{}", run_plan.cells.empty() ? "This shard has no cells.\n"
+                                            : render_terminal(overview, wants_colour()));
   claim_folder(folder,
-               earlier_for(arguments) == Earlier::replace ? Replace::anything : Replace::own);
+               earlier_for(arguments) == OnExisting::replace ? Replace::anything : Replace::own);
   write_reports(overview, folder, gbench);
   fmt::print("{}\n", folder.string());
   pass_on_interruption();
@@ -236,8 +236,9 @@ int run_command(const Arguments& arguments) {
   }
   if (arguments.has("dry-run")) {
     for (const Cell& cell : cells) {
-      fmt::print("{}\n",
-                 printable(cell.id + (cell.obstacle.empty() ? "" : "  (" + cell.obstacle + ")")));
+      fmt::print("{}\n", printable(cell.id + (cell.why_unavailable.empty()
+                                                  ? ""
+                                                  : "  (" + cell.why_unavailable + ")")));
     }
     return 0;
   }
@@ -245,9 +246,10 @@ int run_command(const Arguments& arguments) {
   const SweepOptions options{gpu.indices, arguments.has("in-process"), launcher_for(arguments)};
   Json records = Json::array();
   std::ranges::transform(cells, std::back_inserter(records), describe_cell);
-  const Agenda agenda{records, facts, arguments.command,
-                      [&](const Json& results) { return old_fingerprint_of(unsharded, results); }};
-  return run_into(folder_for(arguments, scenario.name), agenda, arguments,
+  const RunPlan run_plan{records, facts, arguments.command, [&](const Json& results) {
+                           return old_fingerprint_of(unsharded, results);
+                         }};
+  return run_into(folder_for(arguments, scenario.name), run_plan, arguments,
                   [&](Results& results) { run_sweep(cells, catalog, options, results); });
 }
 

@@ -1,7 +1,7 @@
 // Files that may be gzipped, and tar archives. Faults are InputErrors that name the file.
 #pragma once
 
-#include "input/value.hpp"
+#include "base/value.hpp"
 
 #include <functional>
 #include <memory>

@@ -1,8 +1,8 @@
 #include "data/fetch.hpp"
 
+#include "base/replace_file.hpp"
 #include "data/data_file.hpp"
 #include "data/formats.hpp"
-#include "results/replace_file.hpp"
 
 #include <boost/uuid/detail/md5.hpp>
 #include <fmt/format.h>

@@ -1,8 +1,8 @@
 // The real data sets that scenarios can name: their shapes, and where they are found and fetched.
 #pragma once
 
+#include "base/value.hpp"
 #include "data/dataset.hpp"
-#include "input/value.hpp"
 
 #include <optional>
 

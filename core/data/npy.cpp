@@ -1,7 +1,7 @@
 #include "data/npy.hpp"
 
-#include "input/value.hpp"
-#include "results/replace_file.hpp"
+#include "base/replace_file.hpp"
+#include "base/value.hpp"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 // Python pickles, read as plain data. Nothing that one names is looked up or called.
 #pragma once
 
-#include "input/value.hpp"
+#include "base/value.hpp"
 
 #include <deque>
 

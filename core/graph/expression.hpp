@@ -1,7 +1,7 @@
 // The whole-number expressions of model files; docs/models.md has the grammar.
 #pragma once
 
-#include "input/value.hpp"
+#include "base/value.hpp"
 
 #include <map>
 

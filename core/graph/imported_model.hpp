@@ -1,6 +1,6 @@
 #pragma once
 
-#include "input/value.hpp"
+#include "base/value.hpp"
 
 #include <map>
 

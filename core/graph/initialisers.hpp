@@ -1,8 +1,8 @@
 // A model file's `init`: how its weights and biases start.
 #pragma once
 
+#include "base/value.hpp"
 #include "graph/network.hpp"
-#include "input/value.hpp"
 
 namespace bh::host {
 

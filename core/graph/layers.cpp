@@ -231,9 +231,9 @@ std::int32_t add_winners(Network& network, const LayerCall& call, std::int32_t y
   if (window.h * window.w > 256) {
     fail(call, "a max pool's window may hold 256 values at most.");
   }
-  const std::int32_t winners =
+  const std::int32_t argmax =
       add_tensor(network, call, {".winners", network.tensor(y).shape, BH_U8});
-  network.graph.nodes.back().outputs.push_back(winners);
+  network.graph.nodes.back().outputs.push_back(argmax);
   return y;
 }
 

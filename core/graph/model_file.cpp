@@ -1,7 +1,7 @@
 #include "graph/model_file.hpp"
 
-#include "input/shipped.hpp"
-#include "input/yaml.hpp"
+#include "base/shipped.hpp"
+#include "base/yaml.hpp"
 
 namespace bh::host {
 namespace {

@@ -1,9 +1,9 @@
 #include "loader/catalog.hpp"
 
-#include "input/shipped.hpp"
-#include "loader/child.hpp"
+#include "base/child.hpp"
+#include "base/json.hpp"
+#include "base/shipped.hpp"
 #include "loader/library.hpp"
-#include "results/json.hpp"
 
 #include <bench_host/descriptors.hpp>
 
@@ -177,7 +177,7 @@ const PluginEntry& Catalog::at(const std::string& kind, const fs::path& file) {
   return *found;
 }
 
-std::string Catalog::obstacle(const PluginEntry& entry) const {
+std::string Catalog::why_unavailable(const PluginEntry& entry) const {
   if (!entry.unavailable.empty() || entry.device.empty()) {
     return entry.unavailable;
   }
@@ -185,10 +185,10 @@ std::string Catalog::obstacle(const PluginEntry& entry) const {
   return device != nullptr ? device->unavailable : "there is no " + entry.device + " device plugin";
 }
 
-const std::string& Catalog::framework_obstacle(const PluginEntry& entry,
-                                               const Properties& options) {
+const std::string& Catalog::why_framework_unavailable(const PluginEntry& entry,
+                                                      const Properties& options) {
   const auto [found, fresh] =
-      framework_obstacles_.try_emplace({entry.file, options}, entry.unavailable);
+      framework_reasons_.try_emplace({entry.file, options}, entry.unavailable);
   if (fresh && options != entry.default_options()) {
     found->second = probe_plugins({entry.file}, options).front().unavailable;
   }

@@ -1,7 +1,7 @@
 // Which plugins there are, and whether they can run here.
 #pragma once
 
-#include "input/value.hpp"
+#include "base/value.hpp"
 
 #include <bench_host/plugin.hpp>
 
@@ -57,13 +57,13 @@ public:
   const PluginEntry& at(const std::string& kind, const std::filesystem::path& file);
 
   /// Why the plugin or its device cannot run here, or empty.
-  std::string obstacle(const PluginEntry& entry) const;
+  std::string why_unavailable(const PluginEntry& entry) const;
 
   /// The same for a framework, which may be able to run with some options and not with others.
-  const std::string& framework_obstacle(const PluginEntry& entry, const Properties& options);
+  const std::string& why_framework_unavailable(const PluginEntry& entry, const Properties& options);
 
 private:
-  std::map<std::pair<std::string, Properties>, std::string> framework_obstacles_;
+  std::map<std::pair<std::string, Properties>, std::string> framework_reasons_;
   std::list<PluginEntry> entries_;
   std::list<PluginEntry> by_path_;
 };

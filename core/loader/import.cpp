@@ -1,10 +1,10 @@
 // The child answers in lines of JSON. One that names values is followed by their bytes.
 #include "loader/import.hpp"
 
-#include "input/yaml.hpp"
-#include "loader/child.hpp"
+#include "base/child.hpp"
+#include "base/json.hpp"
+#include "base/yaml.hpp"
 #include "loader/library.hpp"
-#include "results/json.hpp"
 
 namespace bh::host {
 namespace {

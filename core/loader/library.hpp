@@ -22,7 +22,7 @@ template <class Table> const Table& load_table(const std::filesystem::path& file
 }
 
 /// A plugin's file, and a value for each option that it declares.
-struct PluginUse {
+struct PluginSpec {
   std::filesystem::path file;
   Properties options = {};
   std::string name = {};

@@ -105,12 +105,12 @@ bh_view CompiledPlan::locate(std::int32_t tensor, const bh_run& run) const {
   return std::ranges::equal(view.dims, view_of(wanted, nullptr).dims) ? view : bh_view{};
 }
 
-OpenBackend::OpenBackend(const OpenDevice& device, const PluginUse& use,
-                         const std::optional<PluginUse>& rest)
-    : device_(device), name_(use.name), table_(load_table<bh_backend_table>(use.file)),
-      inspect_(inspect_table_of(use.file, table_)),
+OpenBackend::OpenBackend(const OpenDevice& device, const PluginSpec& spec,
+                         const std::optional<PluginSpec>& rest)
+    : device_(device), name_(spec.name), table_(load_table<bh_backend_table>(spec.file)),
+      inspect_(inspect_table_of(spec.file, table_)),
       self_(instantiate(table_.create, table_.destroy, &device->raw(),
-                        RawOptions(use.options).get())),
+                        RawOptions(spec.options).get())),
       rest_(rest ? std::make_unique<OpenBackend>(device, *rest) : nullptr) {}
 
 Properties OpenBackend::describe() const {

@@ -47,8 +47,8 @@ private:
 class OpenBackend {
 public:
   /// `rest` chooses the layouts, and gets the nodes that `use` refuses.
-  OpenBackend(const OpenDevice& device, const PluginUse& use,
-              const std::optional<PluginUse>& rest = {});
+  OpenBackend(const OpenDevice& device, const PluginSpec& spec,
+              const std::optional<PluginSpec>& rest = {});
 
   const OpenDevice& device() const { return device_; }
   const std::string& name() const { return name_; }

@@ -1,10 +1,10 @@
 #include "report/answer.hpp"
 
+#include "base/json.hpp"
 #include "report/breakdown.hpp"
-#include "report/sheets.hpp"
+#include "report/tables.hpp"
 #include "results/builds.hpp"
 #include "results/comparisons.hpp"
-#include "results/json.hpp"
 
 #include <fmt/format.h>
 

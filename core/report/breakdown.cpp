@@ -1,8 +1,8 @@
 #include "report/breakdown.hpp"
 
-#include "graph/small_ops.hpp"
-#include "results/json.hpp"
-#include "run/observer.hpp"
+#include "base/json.hpp"
+#include "ops/small_ops.hpp"
+#include "step/observer.hpp"
 
 #include <boost/pending/disjoint_sets.hpp>
 #include <fmt/format.h>

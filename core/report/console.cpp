@@ -1,7 +1,7 @@
 #include "report/console.hpp"
 
+#include "base/json.hpp"
 #include "report/text.hpp"
-#include "results/json.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "results/json_fwd.hpp"
-#include "run/progress.hpp"
+#include "base/json_fwd.hpp"
+#include "base/progress.hpp"
 
 #include <optional>
 

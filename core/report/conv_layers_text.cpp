@@ -1,7 +1,7 @@
 #include "report/conv_layers_text.hpp"
 
+#include "base/json.hpp"
 #include "report/overview.hpp"
-#include "results/json.hpp"
 
 #include <fmt/format.h>
 

@@ -1,5 +1,5 @@
+#include "base/json.hpp"
 #include "report/exports.hpp"
-#include "results/json.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,9 +1,9 @@
 #include "report/files.hpp"
 
+#include "base/replace_file.hpp"
 #include "report/exports.hpp"
 #include "report/html/page.hpp"
 #include "report/markdown.hpp"
-#include "results/replace_file.hpp"
 
 namespace bh::host {
 

@@ -1,9 +1,9 @@
 #include "report/findings.hpp"
 
+#include "base/json.hpp"
 #include "report/breakdown.hpp"
-#include "report/sheets.hpp"
+#include "report/tables.hpp"
 #include "results/comparisons.hpp"
-#include "results/json.hpp"
 #include "results/warnings.hpp"
 
 #include <fmt/format.h>

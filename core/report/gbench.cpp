@@ -1,6 +1,6 @@
+#include "base/json.hpp"
 #include "report/exports.hpp"
 #include "results/comparisons.hpp"
-#include "results/json.hpp"
 
 namespace bh::host {
 

@@ -3,7 +3,7 @@
 #include "report/answer.hpp"
 #include "report/findings.hpp"
 #include "report/provenance.hpp"
-#include "report/sheets.hpp"
+#include "report/tables.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -47,20 +47,20 @@ std::string bullets(const Row& sentences) {
   return text.empty() ? "" : text + '\n';
 }
 
-std::string table(const Sheet& sheet) {
-  if (sheet.empty()) {
+std::string table(const Table& table) {
+  if (table.empty()) {
     return "";
   }
   const auto line_of = [&](Row texts) {
-    texts.resize(sheet.titles.size());
+    texts.resize(table.titles.size());
     return fmt::format("| {} |\n", fmt::join(texts, " | "));
   };
   Row titles;
-  std::ranges::transform(sheet.titles, std::back_inserter(titles), escaped);
-  Row rules(sheet.labels, "---");
+  std::ranges::transform(table.titles, std::back_inserter(titles), escaped);
+  Row rules(table.labels, "---");
   rules.resize(titles.size(), "--:");
   std::string text = line_of(titles) + line_of(rules);
-  for (const Section& section : sheet.sections) {
+  for (const Section& section : table.sections) {
     text += section.title.empty() ? "" : line_of({"**" + escaped(section.title) + "**"});
     for (const Line& line : section.lines) {
       Row texts;
@@ -85,13 +85,13 @@ std::string render_markdown(const Overview& overview) {
   std::string text =
       "## " + escaped(overview.name()) + "\n\n" + escaped("On " + overview.subtitle()) + ".\n\n";
   text += bullets(answer_of(overview));
-  text += table(speed_sheet(overview));
+  text += table(speed_table(overview));
   text += bullets(notes_of(overview));
   text += folded("Why", bullets(findings_of(overview, most_findings)));
-  text += folded("Memory, energy, training and phases", table(cost_sheet(overview)) +
-                                                            table(training_sheet(overview)) +
-                                                            table(phase_sheet(overview)));
-  return text + folded("Environment", table(environment_sheet(overview)));
+  text += folded("Memory, energy, training and phases", table(cost_table(overview)) +
+                                                            table(training_table(overview)) +
+                                                            table(phase_table(overview)));
+  return text + folded("Environment", table(environment_table(overview)));
 }
 
 } // namespace bh::host

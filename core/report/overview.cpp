@@ -1,7 +1,7 @@
 #include "report/overview.hpp"
 
+#include "base/json.hpp"
 #include "results/comparisons.hpp"
-#include "results/json.hpp"
 #include "scenario/settings.hpp"
 
 #include <fmt/format.h>

@@ -1,8 +1,8 @@
 // A results file as every report sees it: cells in groups, and names that tell them apart.
 #pragma once
 
+#include "base/json_fwd.hpp"
 #include "report/text.hpp"
-#include "results/json_fwd.hpp"
 
 #include <map>
 

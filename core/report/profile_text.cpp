@@ -1,7 +1,7 @@
 #include "report/profile_text.hpp"
 
+#include "base/json.hpp"
 #include "report/text.hpp"
-#include "results/json.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "results/json_fwd.hpp"
+#include "base/json_fwd.hpp"
 
 #include <cstdint>
 #include <string>

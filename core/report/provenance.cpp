@@ -1,7 +1,7 @@
 #include "report/provenance.hpp"
 
+#include "base/json.hpp"
 #include "results/builds.hpp"
-#include "results/json.hpp"
 #include "scenario/settings.hpp"
 
 #include <fmt/format.h>
@@ -70,12 +70,12 @@ Facts facts_of(const Json& results, const Json& cell) {
   return facts;
 }
 
-Sheet environment_sheet(const Overview& overview) {
+Table environment_table(const Overview& overview) {
   std::map<std::string, Cells> runs;
   for (const Json* cell : overview.cells()) {
     runs[text_at(*cell, "/run")].push_back(cell);
   }
-  Sheet sheet{{"fact", "value"}, 2};
+  Table table{{"fact", "value"}, 2};
   for (const auto& [label, cells] : runs) {
     std::map<std::string, std::set<std::string>> values;
     for (const Json* cell : cells) {
@@ -89,9 +89,9 @@ Sheet environment_sheet(const Overview& overview) {
     for (const auto& [name, all] : values) {
       lines.push_back({{name}, {fmt::format("{}", fmt::join(all, "; "))}});
     }
-    sheet.sections.push_back({label, lines});
+    table.sections.push_back({label, lines});
   }
-  return sheet;
+  return table;
 }
 
 std::string repeat_command(const Json& results, const Json& cell) {

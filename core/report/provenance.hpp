@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/overview.hpp"
-#include "report/sheet.hpp"
+#include "report/table.hpp"
 
 namespace bh::host {
 
@@ -12,7 +12,7 @@ using Facts = std::map<std::string, std::string>;
 Facts facts_of(const Json& results, const Json& cell);
 
 /// Those facts, with each run's start and command.
-Sheet environment_sheet(const Overview& overview);
+Table environment_table(const Overview& overview);
 
 /// For a POSIX shell, in the folder in which the run began.
 std::string repeat_command(const Json& results, const Json& cell);

@@ -1,11 +1,11 @@
 #include "report/regressions.hpp"
 
-#include "input/value.hpp"
+#include "base/json.hpp"
+#include "base/value.hpp"
 #include "report/provenance.hpp"
-#include "report/sheets.hpp"
+#include "report/tables.hpp"
 #include "report/terminal.hpp"
 #include "results/comparisons.hpp"
-#include "results/json.hpp"
 #include "results/warnings.hpp"
 #include "scenario/fingerprint.hpp"
 
@@ -72,7 +72,7 @@ public:
       line[2] = {change_text(found.value)};
       line[3] = {std::isnan(found.low) ? "-"
                                        : change_text(found.high) + " to " + change_text(found.low)};
-      line[4] = judge(before, now, found);
+      line[4] = check_tolerances(before, now, found);
     } else if (is_comparable(before)) {
       line[4] = {"BROKEN", NAN, Tone::bad};
       ++judged_;
@@ -119,7 +119,7 @@ public:
   }
 
 private:
-  Entry judge(const Json& before, const Json& now, const Comparison& found) {
+  Entry check_tolerances(const Json& before, const Json& now, const Comparison& found) {
     if (std::isnan(found.low)) {
       return cannot_judge(
           now, "an interval needs three rounds in each run (measure.steps of 3 or more)");
@@ -225,14 +225,14 @@ Regressions find_regressions(const Json& older, const Json& newer, const Gate& g
   const auto new_cells = by_id(newer);
   const Overview overview(newer);
   Comparer comparer(older, newer, gate);
-  Sheet sheet{overview.axes(), overview.axes().size()};
-  sheet.titles.insert(sheet.titles.end(),
+  Table table{overview.axes(), overview.axes().size()};
+  table.titles.insert(table.titles.end(),
                       {"old ms", "new ms", "change", "95% interval", "verdict"});
   Row lines;
   for (const CellGroup& group : overview.groups()) {
     for (const Json* cell : group.cells) {
       if (const auto before = old_cells.find((*cell)["id"]); before != old_cells.end()) {
-        sheet.add(group.title, overview.labels(*cell), comparer.compare(*before->second, *cell));
+        table.add(group.title, overview.labels(*cell), comparer.compare(*before->second, *cell));
       } else {
         lines.push_back("Only in the new results: " + text_at(*cell, "/id"));
       }
@@ -244,7 +244,7 @@ Regressions find_regressions(const Json& older, const Json& newer, const Gate& g
     }
   }
   std::ranges::copy(comparer.lines(), std::back_inserter(lines));
-  Regressions result{render_sheet(sheet, colour), comparer.fails()};
+  Regressions result{render_table(table, colour), comparer.fails()};
   for (const std::string& line : lines) {
     result.text += wrapped(line);
   }

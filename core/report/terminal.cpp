@@ -1,11 +1,11 @@
 #include "report/terminal.hpp"
 
+#include "base/json.hpp"
 #include "report/answer.hpp"
 #include "report/conv_layers_text.hpp"
 #include "report/findings.hpp"
 #include "report/profile_text.hpp"
-#include "report/sheets.hpp"
-#include "results/json.hpp"
+#include "report/tables.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -19,13 +19,13 @@ namespace {
 constexpr std::size_t most_label_width = 62;
 constexpr std::size_t findings_shown = 3;
 
-std::size_t label_width(const Sheet& sheet) {
-  std::vector<std::size_t> widths(sheet.labels);
-  std::transform(sheet.titles.begin(), sheet.titles.begin() + std::ssize(widths), widths.begin(),
+std::size_t label_width(const Table& table) {
+  std::vector<std::size_t> widths(table.labels);
+  std::transform(table.titles.begin(), table.titles.begin() + std::ssize(widths), widths.begin(),
                  width_of);
-  for (const Section& section : sheet.sections) {
+  for (const Section& section : table.sections) {
     for (const Line& line : section.lines) {
-      for (std::size_t i = 0; i < sheet.labels; ++i) {
+      for (std::size_t i = 0; i < table.labels; ++i) {
         widths[i] = std::max(widths[i], width_of(line[i].text));
       }
     }
@@ -35,15 +35,15 @@ std::size_t label_width(const Sheet& sheet) {
 
 /// Puts a number in place of each line's labels, and returns the key to them. Cutting the labels
 /// short could make two alike.
-std::string number_lines(Sheet& sheet) {
-  const auto labels = static_cast<std::ptrdiff_t>(sheet.labels);
+std::string number_lines(Table& table) {
+  const auto labels = static_cast<std::ptrdiff_t>(table.labels);
   std::string key;
   std::map<std::string, std::size_t> numbers;
-  for (Section& section : sheet.sections) {
+  for (Section& section : table.sections) {
     for (Line& line : section.lines) {
       Row parts;
-      for (std::size_t i = 0; i < sheet.labels; ++i) {
-        parts.push_back(sheet.titles[i] + " " + line[i].text);
+      for (std::size_t i = 0; i < table.labels; ++i) {
+        parts.push_back(table.titles[i] + " " + line[i].text);
       }
       const auto [known, fresh] =
           numbers.try_emplace(fmt::format("{}", fmt::join(parts, ", ")), numbers.size() + 1);
@@ -52,9 +52,9 @@ std::string number_lines(Sheet& sheet) {
       key += fresh ? wrapped(line[0].text + " " + known->first) : "";
     }
   }
-  sheet.titles.erase(sheet.titles.begin() + 1, sheet.titles.begin() + labels);
-  sheet.titles[0] = "cell";
-  sheet.labels = 1;
+  table.titles.erase(table.titles.begin() + 1, table.titles.begin() + labels);
+  table.titles[0] = "cell";
+  table.labels = 1;
   return key;
 }
 
@@ -67,16 +67,16 @@ bool wants_colour() {
          (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
-std::string render_sheet(Sheet sheet, bool colour) {
-  if (sheet.empty()) {
+std::string render_table(Table table, bool colour) {
+  if (table.empty()) {
     return "";
   }
-  const std::string key = label_width(sheet) > most_label_width ? number_lines(sheet) : "";
+  const std::string key = label_width(table) > most_label_width ? number_lines(table) : "";
   constexpr int bold = 1;
   constexpr std::array codes{0, 32, 31, 2}; // By tone.
-  std::vector<Row> rows{sheet.titles};
-  std::vector<std::vector<int>> styles{std::vector(sheet.titles.size(), bold)};
-  for (const Section& section : sheet.sections) {
+  std::vector<Row> rows{table.titles};
+  std::vector<std::vector<int>> styles{std::vector(table.titles.size(), bold)};
+  for (const Section& section : table.sections) {
     if (!section.title.empty()) {
       rows.push_back({section.title + ":"});
       styles.push_back({bold});
@@ -93,7 +93,7 @@ std::string render_sheet(Sheet sheet, bool colour) {
     const int style = styles[row][column];
     return colour && style != 0 ? fmt::format("\x1b[{}m{}\x1b[0m", style, text) : text;
   };
-  return key + fitted_columns(rows, sheet.labels, paint) + '\n';
+  return key + fitted_columns(rows, table.labels, paint) + '\n';
 }
 
 std::string render_terminal(const Overview& overview, bool colour) {
@@ -102,8 +102,8 @@ std::string render_terminal(const Overview& overview, bool colour) {
     text += cell->contains("profile") ? render_profile(*cell, Detail::summary) + '\n' : "";
   }
   text += wrapped(overview.name() + ": " + overview.subtitle()) + '\n';
-  for (const auto make : {speed_sheet, cost_sheet, training_sheet, phase_sheet}) {
-    text += render_sheet(make(overview), colour);
+  for (const auto make : {speed_table, cost_table, training_table, phase_table}) {
+    text += render_table(make(overview), colour);
   }
   for (const Row& sentences :
        {answer_of(overview), findings_of(overview, findings_shown), notes_of(overview)}) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "report/overview.hpp"
-#include "report/sheet.hpp"
+#include "report/table.hpp"
 
 namespace bh::host {
 
@@ -9,7 +9,7 @@ namespace bh::host {
 bool wants_colour();
 
 /// Within `line_width`.
-std::string render_sheet(Sheet sheet, bool colour);
+std::string render_table(Table table, bool colour);
 
 /// The tables, then the answer, the findings and the notes.
 std::string render_terminal(const Overview& overview, bool colour);

@@ -1,6 +1,6 @@
 #include "results/builds.hpp"
 
-#include "results/json.hpp"
+#include "base/json.hpp"
 #include "scenario/settings.hpp"
 
 #include <fmt/format.h>

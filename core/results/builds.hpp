@@ -1,7 +1,7 @@
 // The builds of the plugins that cells ran with, and the contents of their models and data.
 #pragma once
 
-#include "results/json_fwd.hpp"
+#include "base/json_fwd.hpp"
 
 #include <map>
 #include <string>

@@ -1,8 +1,8 @@
 #include "results/cell_record.hpp"
 
-#include "profile/tables.hpp"
-#include "results/json.hpp"
-#include "stats/summary.hpp"
+#include "base/json.hpp"
+#include "base/summary.hpp"
+#include "measure/tables.hpp"
 
 #include <numeric>
 
@@ -42,11 +42,42 @@ Json describe_cell(const Cell& cell) {
   return record;
 }
 
-void record_step(Json& record, const Subject& subject, std::uint32_t flags) {
+void record_step(Json& record, const StepRunner& runner, std::uint32_t flags) {
   record["emulated"] = (flags & BH_PLAN_EMULATED) != 0;
   record["graph_replay"] = (flags & BH_PLAN_REPLAYABLE) != 0;
-  record["flops_per_step"] = 2 * count_macs(subject.network().graph) *
-                             subject.workload().accumulate_steps * subject.team().size();
+  record["flops_per_step"] = 2 * count_macs(runner.network().graph) *
+                             runner.workload().accumulate_steps * runner.comm().size();
+}
+
+void record_verification(Json& record, const Verification& verification) {
+  const auto json_of = [](const Finding& finding) -> Json {
+    if (finding.place.empty()) {
+      return nullptr;
+    }
+    return {{"error", finding.error}, {"tolerance", finding.tolerance}, {"place", finding.place}};
+  };
+  double total = 0;
+  for (const auto& stage : verification.stage_seconds) {
+    total += stage.second;
+  }
+  const Findings& findings = verification.findings;
+  Json& made = record["verification"] = {{"oracle", "the fp64 reference"},
+                                         {"oracle_device", verification.oracle_device},
+                                         {"seconds", total},
+                                         {"stage_seconds", verification.stage_seconds},
+                                         {"inspected", findings.inspected},
+                                         {"groups_checked", findings.groups_checked},
+                                         {"error", findings.error},
+                                         {"group", json_of(findings.group)},
+                                         {"loss", json_of(findings.loss)},
+                                         {"output", json_of(findings.output)},
+                                         {"gradient", json_of(findings.gradient)},
+                                         {"statistics", json_of(findings.statistics)},
+                                         {"update", json_of(findings.update)}};
+  if (!findings.inconclusive.empty()) {
+    made["inconclusive"] = findings.inconclusive;
+  }
+  record["verified"] = verification.verified();
 }
 
 void record_groups(Json& record, const CompiledPlan& plan) {
@@ -131,10 +162,10 @@ void record_phases(Json& record, const PhaseTimes& times) {
   }
 }
 
-void record_exchange(Json& record, const Exchange& exchange, double alone_ms) {
+void record_all_reduce(Json& record, const GradientReducer& reducer, double alone_ms) {
   record["communication"] = {
-      {"buckets", exchange.bucket_count()}, {"bytes", exchange.bytes()}, {"alone_ms", alone_ms}};
-  record["libraries"].update(exchange.describe());
+      {"buckets", reducer.bucket_count()}, {"bytes", reducer.bytes()}, {"alone_ms", alone_ms}};
+  record["libraries"].update(reducer.describe());
 }
 
 void record_parts(Json& record, Recording& recording, const CompiledPlan& plan, bool overlaps) {

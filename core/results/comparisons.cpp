@@ -1,8 +1,8 @@
 #include "results/comparisons.hpp"
 
-#include "results/json.hpp"
+#include "base/json.hpp"
+#include "base/summary.hpp"
 #include "results/warnings.hpp"
-#include "stats/summary.hpp"
 
 namespace bh::host {
 namespace {

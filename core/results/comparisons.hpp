@@ -1,8 +1,8 @@
 // Which cells of a results file are compared, and how they come out.
 #pragma once
 
-#include "results/json_fwd.hpp"
-#include "stats/samples.hpp"
+#include "base/json_fwd.hpp"
+#include "measure/samples.hpp"
 
 #include <array>
 #include <string>

@@ -1,7 +1,7 @@
 #include "results/folder.hpp"
 
-#include "input/value.hpp"
-#include "results/json.hpp"
+#include "base/json.hpp"
+#include "base/value.hpp"
 
 #include <fmt/chrono.h>
 #include <fmt/ranges.h>

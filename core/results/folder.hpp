@@ -1,7 +1,7 @@
 // The folder that a results.json shares with the reports and profiles that belong to it.
 #pragma once
 
-#include "results/json_fwd.hpp"
+#include "base/json_fwd.hpp"
 
 #include <dirent.h>
 

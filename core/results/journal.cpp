@@ -1,7 +1,7 @@
 #include "results/journal.hpp"
 
-#include "results/json.hpp"
-#include "results/replace_file.hpp"
+#include "base/json.hpp"
+#include "base/replace_file.hpp"
 
 #include <fstream>
 #include <set>

@@ -2,7 +2,7 @@
 // finished cells are appended to a journal beside it, one line each.
 #pragma once
 
-#include "results/json_fwd.hpp"
+#include "base/json_fwd.hpp"
 
 #include <filesystem>
 

@@ -1,9 +1,9 @@
 #include "results/results.hpp"
 
+#include "base/json.hpp"
+#include "base/replace_file.hpp"
 #include "results/comparisons.hpp"
 #include "results/journal.hpp"
-#include "results/json.hpp"
-#include "results/replace_file.hpp"
 #include "results/resume.hpp"
 #include "results/stored.hpp"
 
@@ -30,21 +30,21 @@ Json environment(const Names& command) {
 
 } // namespace
 
-Results::Results(const fs::path& folder, Earlier earlier, const Agenda& agenda)
+Results::Results(const fs::path& folder, OnExisting earlier, const RunPlan& run_plan)
     : file_(folder / "results.json"), lock_(folder),
-      document_(std::make_unique<Json>(
-          Json{{"format", 1}, {"complete", false}, {"environment", environment(agenda.command)}})),
-      cell_count_(agenda.cells.size()) {
-  document_->update(agenda.facts);
+      document_(std::make_unique<Json>(Json{
+          {"format", 1}, {"complete", false}, {"environment", environment(run_plan.command)}})),
+      cell_count_(run_plan.cells.size()) {
+  document_->update(run_plan.facts);
   (*document_)["cells"] = Json::array();
   try {
     const bool resumes =
-        (earlier == Earlier::resume || earlier == Earlier::retry) && fs::exists(file_);
-    claim_folder(folder, resumes                       ? Replace::own
-                         : earlier == Earlier::replace ? Replace::anything
-                                                       : Replace::nothing);
+        (earlier == OnExisting::resume || earlier == OnExisting::retry) && fs::exists(file_);
+    claim_folder(folder, resumes                          ? Replace::own
+                         : earlier == OnExisting::replace ? Replace::anything
+                                                          : Replace::nothing);
     if (resumes) {
-      resume(agenda, earlier == Earlier::retry);
+      resume(run_plan, earlier == OnExisting::retry);
     } else {
       remove_journal(file_);
     }
@@ -57,15 +57,15 @@ Results::Results(const fs::path& folder, Earlier earlier, const Agenda& agenda)
 
 Results::~Results() = default;
 
-void Results::resume(const Agenda& agenda, bool retry) {
+void Results::resume(const RunPlan& run_plan, bool retry) {
   Json stored = read_results(file_);
-  if (const std::string change = change_since(stored, agenda); !change.empty()) {
+  if (const std::string change = change_since(stored, run_plan); !change.empty()) {
     throw InputError(
         fmt::format("cannot resume {}: {}. Start anew in another folder, or with --force.",
                     file_.parent_path().string(), change));
   }
   Json& notes = (*document_)["notes"] = stored["notes"];
-  for (auto& [index, record] : finished_cells(stored, agenda)) {
+  for (auto& [index, record] : finished_cells(stored, run_plan)) {
     if (!retry || record["status"] == "ok") {
       indices_.push_back(index);
       (*document_)["cells"].push_back(std::move(record));

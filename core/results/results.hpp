@@ -1,6 +1,6 @@
 #pragma once
 
-#include "input/value.hpp"
+#include "base/value.hpp"
 #include "results/folder.hpp"
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 namespace bh::host {
 
 /// What a run sets out to do.
-struct Agenda {
+struct RunPlan {
   const Json& cells; ///< In order, each as far as it is known before it runs.
   /// The `scenario`, `notes` and `fingerprint` of results.json, and any `shard`.
   const Json& facts;
@@ -22,7 +22,7 @@ struct Agenda {
 
 /// What to do where the folder already has results. `retry` resumes, but keeps only the cells that
 /// are ok.
-enum class Earlier : std::uint8_t { refuse, replace, resume, retry };
+enum class OnExisting : std::uint8_t { refuse, replace, resume, retry };
 
 /// results.json while a run adds to it. No other run can have the folder meanwhile.
 class Results {
@@ -30,11 +30,11 @@ public:
   /// Writes the file at once, so that a folder that cannot take it is found before any work.
   /// Throws InputError for that, and for files that it may not replace or results that it cannot
   /// resume.
-  Results(const std::filesystem::path& folder, Earlier earlier, const Agenda& agenda);
+  Results(const std::filesystem::path& folder, OnExisting earlier, const RunPlan& run_plan);
   ~Results();
 
   bool has(std::size_t index) const { return std::ranges::binary_search(indices_, index); }
-  /// Adds the record of the agenda's cell `index`. It is on the disk when this returns.
+  /// Adds the record of the plan's cell `index`. It is on the disk when this returns.
   void add(std::size_t index, Json record);
   /// Writes a further file into the results' folder.
   void attach(const std::filesystem::path& name, const std::string& text) const;
@@ -44,7 +44,7 @@ public:
   const Json& document() const { return *document_; }
 
 private:
-  void resume(const Agenda& agenda, bool retry);
+  void resume(const RunPlan& run_plan, bool retry);
 
   std::filesystem::path file_;
   FolderLock lock_;

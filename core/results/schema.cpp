@@ -1,6 +1,6 @@
 #include "results/schema.hpp"
 
-#include "results/json.hpp"
+#include "base/json.hpp"
 
 namespace bh::host {
 namespace {

@@ -1,9 +1,9 @@
 #include "results/stored.hpp"
 
-#include "input/shipped.hpp"
+#include "base/json.hpp"
+#include "base/shipped.hpp"
 #include "results/comparisons.hpp"
 #include "results/journal.hpp"
-#include "results/json.hpp"
 #include "results/schema.hpp"
 
 #include <fmt/format.h>

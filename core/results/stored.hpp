@@ -1,7 +1,7 @@
 // Results that an earlier run left.
 #pragma once
 
-#include "results/json_fwd.hpp"
+#include "base/json_fwd.hpp"
 
 #include <filesystem>
 #include <vector>

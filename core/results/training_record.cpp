@@ -1,7 +1,7 @@
 #include "results/training_record.hpp"
 
-#include "results/json.hpp"
-#include "stats/summary.hpp"
+#include "base/json.hpp"
+#include "base/summary.hpp"
 
 namespace bh::host {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "results/json_fwd.hpp"
-#include "run/training.hpp"
+#include "base/json_fwd.hpp"
+#include "step/training.hpp"
 
 namespace bh::host {
 

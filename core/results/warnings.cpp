@@ -1,8 +1,8 @@
 #include "results/warnings.hpp"
 
+#include "base/json.hpp"
+#include "base/summary.hpp"
 #include "results/comparisons.hpp"
-#include "results/json.hpp"
-#include "stats/summary.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,7 +1,7 @@
 // What a reader should know about a cell that ran.
 #pragma once
 
-#include "results/json_fwd.hpp"
+#include "base/json_fwd.hpp"
 
 #include <string>
 

@@ -1,6 +1,6 @@
 #include "scenario/cells.hpp"
 
-#include "results/json.hpp"
+#include "base/json.hpp"
 
 #include <fmt/format.h>
 

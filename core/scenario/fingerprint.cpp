@@ -1,10 +1,10 @@
 #include "scenario/fingerprint.hpp"
 
+#include "base/checksum.hpp"
+#include "base/json.hpp"
+#include "base/shipped.hpp"
 #include "graph/model_file.hpp"
-#include "input/shipped.hpp"
 #include "loader/import.hpp"
-#include "results/json.hpp"
-#include "scenario/checksum.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 

@@ -1,11 +1,11 @@
 #include "scenario/resolve.hpp"
 
+#include "base/checksum.hpp"
+#include "base/json.hpp"
+#include "base/shipped.hpp"
 #include "data/known_sets.hpp"
 #include "graph/model_file.hpp"
-#include "input/shipped.hpp"
 #include "loader/import.hpp"
-#include "results/json.hpp"
-#include "scenario/checksum.hpp"
 
 #include <fmt/format.h>
 
@@ -169,7 +169,7 @@ void Resolver::resolve_plugin(Cell& cell, Choice& choice) {
   choice.name.text = plugin.name;
   resolve_options(choice, plugin);
   cell.plugins[choice.name.key] = plugin.file;
-  std::string obstacle = catalog_.obstacle(plugin);
+  std::string why_unavailable = catalog_.why_unavailable(plugin);
   if (cell.device.empty()) {
     cell.device = plugin.device.empty() ? "cpu" : plugin.device;
   }
@@ -177,13 +177,13 @@ void Resolver::resolve_plugin(Cell& cell, Choice& choice) {
     cell.framework = true;
     const std::string asked = plugin.device.empty() ? device_asked_for(choice) : plugin.device;
     cell.device = !asked.empty() ? asked : gpu_ ? "cuda" : "cpu";
-    obstacle = catalog_.framework_obstacle(plugin, choice.option_texts());
+    why_unavailable = catalog_.why_framework_unavailable(plugin, choice.option_texts());
   }
   if (!plugin.device.empty() && plugin.device != cell.device) {
-    obstacle = fmt::format("it runs on {}, not on {}", plugin.device, cell.device);
+    why_unavailable = fmt::format("it runs on {}, not on {}", plugin.device, cell.device);
   }
-  if (cell.obstacle.empty() && !obstacle.empty()) {
-    cell.obstacle = fmt::format("{} is unavailable: {}", plugin.name, obstacle);
+  if (cell.why_unavailable.empty() && !why_unavailable.empty()) {
+    cell.why_unavailable = fmt::format("{} is unavailable: {}", plugin.name, why_unavailable);
   }
 }
 
@@ -201,9 +201,9 @@ void Resolver::resolve_rest(Cell& cell) {
   }
   cell.plugins["rest"] = rest.file;
   cell.rest_options = rest.default_options();
-  if (const std::string obstacle = catalog_.obstacle(rest);
-      cell.obstacle.empty() && !obstacle.empty()) {
-    cell.obstacle = fmt::format("{} is unavailable: {}", rest.name, obstacle);
+  if (const std::string why_unavailable = catalog_.why_unavailable(rest);
+      cell.why_unavailable.empty() && !why_unavailable.empty()) {
+    cell.why_unavailable = fmt::format("{} is unavailable: {}", rest.name, why_unavailable);
   }
 }
 
@@ -218,8 +218,9 @@ void Resolver::resolve_collective(Cell& cell) {
                    .key = "collective",
                    .location = cell.settings.backend.name.location};
   }
-  if (cell.framework && cell.obstacle.empty()) {
-    cell.obstacle = "a framework owns its whole step, so the host cannot average its gradients";
+  if (cell.framework && cell.why_unavailable.empty()) {
+    cell.why_unavailable =
+        "a framework owns its whole step, so the host cannot average its gradients";
   }
   resolve_plugin(cell, choice);
 }

@@ -24,8 +24,8 @@ struct Cell {
   std::string device = {}; ///< The device plugin's name.
   /// The plugins' files, by kind.
   std::map<std::string, std::string> plugins = {};
-  std::string obstacle = {};  ///< Why it cannot run here, or empty.
-  std::string data_path = {}; ///< A folder or an archive; empty for synthetic data.
+  std::string why_unavailable = {}; ///< Why it cannot run here, or empty.
+  std::string data_path = {};       ///< A folder or an archive; empty for synthetic data.
   bool preferred_baseline = false;
   bool framework = false; ///< Its backend owns the whole step.
   Properties rest_options =

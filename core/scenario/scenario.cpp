@@ -1,6 +1,6 @@
 #include "scenario/scenario.hpp"
 
-#include "input/yaml.hpp"
+#include "base/yaml.hpp"
 #include "scenario/settings.hpp"
 
 #include <fmt/format.h>

@@ -1,7 +1,7 @@
 // A scenario file, with `without_gpu` and the command line applied.
 #pragma once
 
-#include "input/value.hpp"
+#include "base/value.hpp"
 
 namespace bh::host {
 

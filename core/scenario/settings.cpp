@@ -1,8 +1,8 @@
 #include "scenario/settings.hpp"
 
+#include "base/json.hpp"
 #include "data/known_sets.hpp"
 #include "graph/model.hpp"
-#include "results/json.hpp"
 
 #include <fmt/format.h>
 

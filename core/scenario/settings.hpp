@@ -1,8 +1,8 @@
 // One cell's settings. docs/scenarios.md describes each.
 #pragma once
 
-#include "input/value.hpp"
-#include "results/json_fwd.hpp"
+#include "base/json_fwd.hpp"
+#include "base/value.hpp"
 
 #include <bench_host/graph.hpp>
 

@@ -1,7 +1,7 @@
 #include "verify/audit.hpp"
 
-#include "run/stopwatch.hpp"
-#include "stats/summary.hpp"
+#include "base/stopwatch.hpp"
+#include "base/summary.hpp"
 #include "verify/checkpoint.hpp"
 #include "verify/evaluator.hpp"
 #include "verify/finding.hpp"
@@ -49,7 +49,7 @@ double length(std::span<const float> values) { return distance(values, Row(value
 class EvidenceAudit final : public Audit {
 public:
   explicit EvidenceAudit(Trainer& trainer)
-      : trainer_(trainer), team_(trainer.team()), evidence_(*trainer.evidence()),
+      : trainer_(trainer), comm_(trainer.comm()), evidence_(*trainer.evidence()),
         columns_(evidence_.columns()), stale_from_(columns_.size()) {}
 
   Burst run_burst(std::int64_t lead_in, const std::vector<std::int64_t>& counts) override {
@@ -79,19 +79,21 @@ public:
 
   void check(const std::function<void()>& load_probe) override {
     if (const double ms = leftover_ms_.empty() ? 0 : median(leftover_ms_); ms > least_leftover_ms) {
-      throw Wrong(fmt::format("the device worked on for {:.2g} ms after the timed steps had ended: "
-                              "work was left on a stream that was not joined",
-                              ms));
+      throw VerificationError(
+          fmt::format("the device worked on for {:.2g} ms after the timed steps had ended: "
+                      "work was left on a stream that was not joined",
+                      ms));
     }
     if (unflagged_ != nullptr) {
-      throw Wrong(fmt::format("{} is not finite in a timed step, and yet the overflow flag was not "
-                              "set, so the update was not skipped. {}",
-                              network().tensor(unflagged_->tensor).name, layer_of(*unflagged_)));
+      throw VerificationError(
+          fmt::format("{} is not finite in a timed step, and yet the overflow flag was not "
+                      "set, so the update was not skipped. {}",
+                      network().tensor(unflagged_->tensor).name, layer_of(*unflagged_)));
     }
     const double budget_ms = std::max(
         least_budget_ms, steps_ > 0 ? budget_share * step_ms_ * static_cast<double>(steps_) : 0);
     const auto affordable =
-        static_cast<std::uint64_t>(budget_ms / team_.largest(step_ms_ + rerun_overhead_ms));
+        static_cast<std::uint64_t>(budget_ms / comm_.largest(step_ms_ + rerun_overhead_ms));
     if (affordable >= least_repeats) {
       load_probe();
       repeat(std::min(affordable, most_repeats));
@@ -104,7 +106,7 @@ public:
     Checkpoint start(trainer_);
     require_fresh(start);
     noise_.assign(columns_.size(), 0);
-    if (trainer_.updates() || trainer_.gradients_pile_up()) {
+    if (trainer_.updates() || trainer_.gradients_accumulate()) {
       retrace(start, std::max(affordable, suspect + 1));
     } else {
       spot_check(start, suspect, affordable);
@@ -116,7 +118,7 @@ private:
 
   /// All ranks must run the same steps.
   std::uint64_t agreed(std::uint64_t count) const {
-    return static_cast<std::uint64_t>(team_.largest(static_cast<double>(count)));
+    return static_cast<std::uint64_t>(comm_.largest(static_cast<double>(count)));
   }
 
   double time_draining() const {
@@ -170,7 +172,7 @@ private:
   /// A bias's gradient can be the same for many batches, and a pile can be too large to move.
   bool must_change(const Column& column) const {
     return column.of == Column::Of::output ||
-           (column.of == Column::Of::gradient && !trainer_.gradients_pile_up() &&
+           (column.of == Column::Of::gradient && !trainer_.gradients_accumulate() &&
             network().tensor(column.tensor).kind != BH_CHANNELS);
   }
 
@@ -211,7 +213,7 @@ private:
     dismiss_harmless(start);
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       if (stale_from_[i] > 0) {
-        throw Wrong(fmt::format(
+        throw VerificationError(fmt::format(
             "{} in timed step {} is stale: it is that of the step before, which "
             "had another batch. {}",
             network().tensor(columns_[i].tensor).name, stale_from_[i] + 1, layer_of(columns_[i])));
@@ -251,7 +253,7 @@ private:
     constexpr int most_draws = 24;
     for (int draw = 1; agreed(find_unlike(row, again) != nullptr ? 1 : 0) > 0; ++draw) {
       if (draw > most_draws) {
-        throw Wrong(unlike_text(row, again, when));
+        throw VerificationError(unlike_text(row, again, when));
       }
       const std::array nudged{checkpoint.run(step, draw), checkpoint.run(step, draw)};
       for (std::size_t i = 0; i < columns_.size(); ++i) {
@@ -335,14 +337,15 @@ private:
       unlike += std::abs(rows_[step][i] - again[i]) > change / 2 ? 1 : 0;
     }
     if (weights.of == Column::Of::weights && 4 * unlike >= weights.count) {
-      throw Wrong(fmt::format("the update in timed step {} is not what the same step gives when it "
-                              "is run again: {} of {} weights differ",
-                              step, unlike, weights.count));
+      throw VerificationError(
+          fmt::format("the update in timed step {} is not what the same step gives when it "
+                      "is run again: {} of {} weights differ",
+                      step, unlike, weights.count));
     }
   }
 
   Trainer& trainer_;
-  const Team& team_;
+  const Communicator& comm_;
   const Evidence& evidence_;
   const std::vector<Column>& columns_;
   std::uint64_t steps_ = 0;   // So far, warm-up included.

@@ -10,7 +10,7 @@ Checkpoint::Checkpoint(Trainer& trainer)
     : trainer_(trainer), spans_(trainer.executor().model().value_arenas()),
       weight_spans_(spans_.size()) {
   const bh_trainables& trainables = trainer.executor().model().trainables();
-  if (trainer.gradients_pile_up()) {
+  if (trainer.gradients_accumulate()) {
     std::copy_n(trainables.gradient_arenas, trainables.gradient_arena_count,
                 std::back_inserter(spans_));
   }

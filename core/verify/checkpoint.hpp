@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/trainer.hpp"
+#include "step/trainer.hpp"
 
 namespace bh::host {
 

@@ -20,7 +20,7 @@ std::string Finding::text() const {
 
 void Finding::require() const {
   if (!passed()) {
-    throw Wrong(text());
+    throw VerificationError(text());
   }
 }
 

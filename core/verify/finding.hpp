@@ -6,7 +6,7 @@
 namespace bh::host {
 
 /// A cell failed a check.
-struct Wrong : std::runtime_error {
+struct VerificationError : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
@@ -24,7 +24,7 @@ struct Finding {
   double share() const { return error == 0 || std::isinf(tolerance) ? 0 : error / tolerance; }
   void consider(const Finding& other);
   std::string text() const;
-  /// Throws Wrong unless it passed.
+  /// Throws VerificationError unless it passed.
   void require() const;
 };
 

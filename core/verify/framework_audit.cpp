@@ -1,7 +1,7 @@
 #include "verify/audit.hpp"
 
-#include "run/stopwatch.hpp"
-#include "stats/summary.hpp"
+#include "base/stopwatch.hpp"
+#include "base/summary.hpp"
 #include "verify/finding.hpp"
 
 #include <fmt/format.h>
@@ -16,11 +16,11 @@ constexpr double most_unreported_share = 0.05;
 
 class FrameworkAudit final : public Audit {
 public:
-  explicit FrameworkAudit(Subject& subject) : subject_(subject) {}
+  explicit FrameworkAudit(StepRunner& runner) : runner_(runner) {}
 
   Burst run_burst(std::int64_t lead_in, const std::vector<std::int64_t>& counts) override {
     const Stopwatch watch;
-    Burst burst = subject_.run_burst(lead_in, counts);
+    Burst burst = runner_.run_burst(lead_in, counts);
     const auto steps = static_cast<double>(std::reduce(counts.begin(), counts.end()));
     const double all_steps = steps + static_cast<double>(lead_in);
     step_ms_ = watch.ms() / all_steps;
@@ -31,7 +31,7 @@ public:
 
   void check(const std::function<void()>& load_probe) override {
     load_probe();
-    subject_.edit_state([](bh_step_state& state) { state.learning_rate = 0; });
+    runner_.edit_state([](bh_step_state& state) { state.learning_rate = 0; });
     if (!(median(round_shares_.empty() ? single_shares_ : round_shares_) <=
           most_unreported_share)) {
       check_clock();
@@ -51,7 +51,7 @@ private:
 
   Timing time_burst(const std::vector<std::int64_t>& counts) {
     const Stopwatch watch;
-    const Burst burst = subject_.run_burst(0, counts);
+    const Burst burst = runner_.run_burst(0, counts);
     const double passed = watch.ms();
     const double reported = std::reduce(burst.ms.begin(), burst.ms.end());
     return {.reported = reported, .unreported = passed - reported};
@@ -78,23 +78,22 @@ private:
         return;
       }
     }
-    throw Wrong(fmt::format("it reports less time than passed: {:.3g} ms for {} steps that took "
-                            "{:.3g} ms by the host's clock, without a burst's overheads",
-                            last.reported, 2 * many + 1,
-                            last.reported + last.unreported - overhead));
+    throw VerificationError(
+        fmt::format("it reports less time than passed: {:.3g} ms for {} steps that took "
+                    "{:.3g} ms by the host's clock, without a burst's overheads",
+                    last.reported, 2 * many + 1, last.reported + last.unreported - overhead));
   }
 
   /// The steps of a burst must give what they give one by one.
   void check_count() {
     const std::int64_t steps = std::clamp<std::int64_t>(steps_in(100), 2, 16);
-    const bh_step_state start = subject_.read_state();
+    const bh_step_state start = runner_.read_state();
     const auto after = [&](std::int64_t bursts, std::int64_t count) {
-      subject_.edit_state([&](bh_step_state& state) { state = start; });
+      runner_.edit_state([&](bh_step_state& state) { state = start; });
       for (std::int64_t i = 0; i < bursts; ++i) {
-        subject_.run_burst(0, {count});
+        runner_.run_burst(0, {count});
       }
-      return subject_.network().loss >= 0 ? Values{subject_.read_state().loss_sum}
-                                          : subject_.output();
+      return runner_.network().loss >= 0 ? Values{runner_.read_state().loss_sum} : runner_.output();
     };
     const Values together = after(1, steps);
     const Values apart = after(steps, 1);
@@ -104,17 +103,17 @@ private:
     };
     // One step of 16 that is left out must show. A sum that is near zero shows nothing.
     const double error = std::sqrt(squares(together, apart) / squares(apart, Values(apart.size())));
-    const bool summed = subject_.network().loss >= 0 && subject_.network().labels < 0;
-    if (error > (subject_.network().labels >= 0 ? 1.0 / 32 : 0.25) &&
+    const bool summed = runner_.network().loss >= 0 && runner_.network().labels < 0;
+    if (error > (runner_.network().labels >= 0 ? 1.0 / 32 : 0.25) &&
         (!summed || squares(after(steps, 1), apart) == 0)) {
-      throw Wrong(
+      throw VerificationError(
           fmt::format("the {} of {} steps in one burst is off by {:.2g} from that of the same "
                       "steps one by one",
-                      subject_.network().loss >= 0 ? "loss" : "last output", steps, error));
+                      runner_.network().loss >= 0 ? "loss" : "last output", steps, error));
     }
   }
 
-  Subject& subject_;
+  StepRunner& runner_;
   double step_ms_ = 0; // By the host's clock.
   std::vector<double> round_shares_;
   std::vector<double> single_shares_; // Of bursts of one step.
@@ -122,8 +121,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Audit> audit_framework(Subject& subject) {
-  return std::make_unique<FrameworkAudit>(subject);
+std::unique_ptr<Audit> audit_framework(StepRunner& runner) {
+  return std::make_unique<FrameworkAudit>(runner);
 }
 
 } // namespace bh::host

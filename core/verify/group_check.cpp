@@ -1,7 +1,7 @@
 #include "verify/group_check.hpp"
 
 #include "verify/group_context.hpp"
-#include "verify/judge.hpp"
+#include "verify/tolerance.hpp"
 
 #include <bench_host/random.hpp>
 
@@ -154,7 +154,7 @@ private:
     const auto given = inputs | std::views::keys;
     tested.run(
         {given.begin(), given.end()},
-        [&](std::int32_t tensor, const Placed& to) { oracle.store(inputs.at(tensor), to); },
+        [&](std::int32_t tensor, const TensorRef& to) { oracle.store(inputs.at(tensor), to); },
         write_mode);
     Arrays shared;
     for_each_tensor({BH_INPUT, BH_STATE, BH_GRADIENT}, [&](std::int32_t own, std::int32_t whole) {
@@ -170,7 +170,7 @@ private:
     });
     std::vector<std::int32_t> nodes(own_.graph.nodes.size());
     std::iota(nodes.begin(), nodes.end(), 0);
-    Judgement found = judge(evaluator, results, [&](Arithmetic arithmetic) {
+    ToleranceReport found = check_tolerances(evaluator, results, [&](Arithmetic arithmetic) {
       Arrays values = shared;
       evaluator.evaluate(nodes, values, kept, arithmetic, 0);
       return values;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "run/progress.hpp"
+#include "base/progress.hpp"
+#include "step/isolated_run.hpp"
 #include "verify/finding.hpp"
-#include "verify/isolated_run.hpp"
 #include "verify/oracle.hpp"
 
 namespace bh::host {

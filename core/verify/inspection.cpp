@@ -84,7 +84,7 @@ private:
     for (const auto& entry : drawn) {
       shown_[entry.first] = oracle_.fetch(executor_.place(plan_, entry.first));
     }
-    conclude(judge(evaluator_, shown_, [&](Arithmetic) { return drawn; }, {false}));
+    conclude(check_tolerances(evaluator_, shown_, [&](Arithmetic) { return drawn; }, {false}));
   }
 
   void after(std::size_t group) override {
@@ -94,7 +94,7 @@ private:
     for (const std::int32_t node : plan_.plan.info().groups[group].nodes) {
       nodes_.push_back(node);
       for (const std::int32_t tensor : graph_.nodes[node].outputs) {
-        if (const Placed placed = executor_.place(plan_, tensor); placed.view.data != nullptr) {
+        if (const TensorRef placed = executor_.place(plan_, tensor); placed.view.data != nullptr) {
           shown_[tensor] = oracle_.fetch(placed);
         }
       }
@@ -125,14 +125,16 @@ private:
         inputs[tensor] = known_[tensor];
       }
     }
-    conclude(judge(evaluator_, shown_,
-                   [&](Arithmetic arithmetic) {
-                     Arrays values = inputs;
-                     evaluator_.evaluate(nodes_, values, outputs, arithmetic, batch_.position);
-                     std::erase_if(
-                         values, [&](const auto& entry) { return !outputs.contains(entry.first); });
-                     return values;
-                   }),
+    conclude(check_tolerances(evaluator_, shown_,
+                              [&](Arithmetic arithmetic) {
+                                Arrays values = inputs;
+                                evaluator_.evaluate(nodes_, values, outputs, arithmetic,
+                                                    batch_.position);
+                                std::erase_if(values, [&](const auto& entry) {
+                                  return !outputs.contains(entry.first);
+                                });
+                                return values;
+                              }),
              inputs);
     nodes_.clear();
   }
@@ -140,13 +142,13 @@ private:
   /// A plan may keep a tensor of its own in another form, such as a convolution's result with the
   /// next batch norm folded in. One that is nothing like the oracle's is only in doubt: it is wrong
   /// if a group that reads it is not right either.
-  void conclude(Judgement judgement, const Arrays& inputs = {}) {
+  void conclude(ToleranceReport report, const Arrays& inputs = {}) {
     constexpr double least_unlike = 0.1;
     const auto doubt = std::ranges::find_if(
         doubts_, [&](const auto& entry) { return inputs.contains(entry.first); });
     const Finding earlier = doubt != doubts_.end() ? doubt->second : Finding();
     Finding fault;
-    for (auto& [tensor, finding] : judgement.findings) {
+    for (auto& [tensor, finding] : report.findings) {
       finding.place = place_in(plan_.plan, tensor);
       if (!finding.passed() && earlier.passed() && graph_.tensors[tensor].role == BH_INTERNAL &&
           finding.error > least_unlike && finding.measure == Finding::off_by) {
@@ -155,21 +157,21 @@ private:
         continue;
       }
       finding_for(outcome_.findings, plan_.network, tensor).consider(finding);
-      fault = !finding.passed() && (fault.passed() || tensor == judgement.fault) ? finding : fault;
+      fault = !finding.passed() && (fault.passed() || tensor == report.fault) ? finding : fault;
     }
     if (!fault.passed()) {
       outcome_.fault = earlier.passed() ? fault : earlier;
-      outcome_.certain = judgement.certain;
+      outcome_.certain = report.certain;
     }
-    outcome_.conclusive &= judgement.inconclusive.empty();
-    for (const auto& [tensor, exact] : judgement.exact) {
+    outcome_.conclusive &= report.inconclusive.empty();
+    for (const auto& [tensor, exact] : report.exact) {
       known_[tensor] = shown_.contains(tensor)
                            ? shown_[tensor]
                            : oracle_.convert(exact, graph_.tensors[tensor].dtype);
     }
     shown_.clear();
     forget_used(inputs);
-    forget_used(judgement.exact);
+    forget_used(report.exact);
   }
 
   void forget_used(const Arrays& arrays) {
@@ -221,9 +223,10 @@ private:
       if (wrote || std::ranges::any_of(node.outputs, [&](std::int32_t tensor) {
             return graph.tensors[tensor].role != BH_INTERNAL;
           })) {
-        throw Wrong("a group is flagged as a view, which launches nothing, but has a result to "
-                    "write. " +
-                    node_text(graph, node));
+        throw VerificationError(
+            "a group is flagged as a view, which launches nothing, but has a result to "
+            "write. " +
+            node_text(graph, node));
       }
     }
   }
@@ -252,7 +255,7 @@ Inspection inspect(Executor& executor, const Trial& trial, std::int32_t write_mo
   Arrays known = trial.start();
   for (std::size_t place = 0; place < trial.batches.size() && outcome.fault.passed(); ++place) {
     const std::int64_t size = graphs.batches()[place];
-    const BatchPlan& plan = executor.plan(size, graphs.use(), parts_of(graphs.batches(), size));
+    const BatchPlan& plan = executor.plan(size, graphs.mode(), parts_of(graphs.batches(), size));
     Inspector inspector(executor, plan, graphs.evaluator(place), trial.batches[place], known,
                         outcome);
     poison_workspace(executor);

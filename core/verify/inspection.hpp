@@ -1,7 +1,7 @@
 // Runs the plans that are timed one group at a time, and looks at what each group leaves.
 #pragma once
 
-#include "run/trainer.hpp"
+#include "step/trainer.hpp"
 #include "verify/trial.hpp"
 
 namespace bh::host {
@@ -22,7 +22,7 @@ std::size_t count_stages(const Executor& executor, const BatchPlan& plan);
 /// the gradients be as `write_mode` needs them.
 Inspection inspect(Executor& executor, const Trial& trial, std::int32_t write_mode);
 
-/// Throws Wrong if a group claims to be a view, and writes something.
+/// Throws VerificationError if a group claims to be a view, and writes something.
 void check_views(Oracle& oracle, const Executor& executor, const BatchPlan& plan);
 
 /// Fills the workspace with NaNs, so that what is read without being written shows.

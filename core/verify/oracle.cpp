@@ -72,11 +72,11 @@ void Oracle::add(const Array& sum, const Array& term, double gain) const {
   checker_.convert({0, from, sum.view(), 1, gain, 0, 0, 0, 0});
 }
 
-const Device& Oracle::carrier(const Placed& other) const {
+const Device& Oracle::carrier(const TensorRef& other) const {
   return other.device != nullptr ? *other.device : device_;
 }
 
-Array Oracle::fetch(const Placed& from) {
+Array Oracle::fetch(const TensorRef& from) {
   Array made = make(shape_of(from.view), static_cast<bh_dtype>(from.view.dtype));
   bh_view source = from.view;
   std::shared_ptr<void> staged;
@@ -89,7 +89,7 @@ Array Oracle::fetch(const Placed& from) {
   return made;
 }
 
-void Oracle::store(const Array& from, const Placed& to) {
+void Oracle::store(const Array& from, const TensorRef& to) {
   if (to.device == &device_) {
     copy(from.view(), to.view);
     return;
@@ -124,7 +124,7 @@ double Oracle::sum_of_squares(const Array& array) const {
   return compare({array.shape, array.dtype}, array).expected_squares;
 }
 
-double Oracle::sum_of_squares(const Placed& tensor) {
+double Oracle::sum_of_squares(const TensorRef& tensor) {
   if (tensor.device != &device_) {
     return sum_of_squares(fetch(tensor));
   }

@@ -3,7 +3,7 @@
 
 #include "loader/open_backend.hpp"
 #include "loader/open_checker.hpp"
-#include "run/tensor_io.hpp"
+#include "step/tensor_io.hpp"
 
 namespace bh::host {
 
@@ -45,15 +45,15 @@ public:
   void add(const Array& sum, const Array& term, double gain = 1) const;
 
   /// A copy of a tensor on any device.
-  Array fetch(const Placed& from);
+  Array fetch(const TensorRef& from);
   /// Leaves the padding of `to` zero, if it was.
-  void store(const Array& from, const Placed& to);
+  void store(const Array& from, const TensorRef& to);
   Array upload(const Shape& shape, const Values& values);
   Values download(const Array& array);
 
   bh_comparison compare(const Array& actual, const Array& expected) const;
   /// Not finite if an element is not.
-  double sum_of_squares(const Placed& tensor);
+  double sum_of_squares(const TensorRef& tensor);
   double sum_of_squares(const Array& array) const;
 
   /// Runs one node on fp64 `inputs`. `cursor` is the number of the batch's first sample.
@@ -67,7 +67,7 @@ private:
   std::shared_ptr<void> allocate(std::uint64_t bytes);
   void copy(const bh_view& from, const bh_view& to, const Scaling& scaling = {}) const;
   /// The device that can copy between `other` and this one.
-  const Device& carrier(const Placed& other) const;
+  const Device& carrier(const TensorRef& other) const;
 
   const Device& device_;
   OpenBackend backend_;

@@ -1,6 +1,6 @@
 #include "verify/probe.hpp"
 
-#include "run/initial_values.hpp"
+#include "step/initial_values.hpp"
 #include "verify/evaluator.hpp"
 
 #include <bench_host/input_pipeline.hpp>
@@ -267,30 +267,30 @@ double flatness_of(const Workload& workload, const Dataset& data) {
   const double repeats = std::transform_reduce(pixels.begin() + 1, pixels.end(), pixels.begin(),
                                                0.0, std::plus(), std::equal_to());
   const double border =
-      workload.batch_request(1, Use::step).crop_padding / static_cast<double>(workload.input.w);
+      workload.batch_request(1, Mode::step).crop_padding / static_cast<double>(workload.input.w);
   return std::min(repeats / static_cast<double>(pixels.size()) + border, 1.0);
 }
 
-Probe make_probe(Oracle& oracle, const Workload& workload, const Dataset& data, Use use,
+Probe make_probe(Oracle& oracle, const Workload& workload, const Dataset& data, Mode mode,
                  ProbeKind kind, std::uint64_t key) {
   constexpr std::int64_t least_samples = 4;
   constexpr std::int64_t affordable_macs = 200'000'000;
-  Network network = workload.forward(least_samples, use);
+  Network network = workload.forward(least_samples, mode);
   const std::int64_t work = count_macs(network.graph) + 16 * workload.input.elements();
   const std::int64_t samples =
       least_samples * std::clamp<std::int64_t>(affordable_macs / work, 1, 8);
   if (samples != least_samples) {
-    network = workload.forward(samples, use);
+    network = workload.forward(samples, mode);
   }
   const bool scored =
-      use == Use::step && workload.has_backward() && workload.loss == Loss::cross_entropy;
+      mode == Mode::step && workload.has_backward() && workload.loss == Loss::cross_entropy;
   return Fitter(oracle, std::move(network), kind, scored, key)
-      .run(draw_batch(oracle, workload, data, use, samples, key >> 32));
+      .run(draw_batch(oracle, workload, data, mode, samples, key >> 32));
 }
 
-Batch draw_batch(Oracle& oracle, const Workload& workload, const Dataset& data, Use use,
+Batch draw_batch(Oracle& oracle, const Workload& workload, const Dataset& data, Mode mode,
                  std::int64_t size, std::uint64_t position) {
-  const bh_batch_request request = workload.batch_request(size, use, data);
+  const bh_batch_request request = workload.batch_request(size, mode, data);
   const Shape shape{size, workload.input.c, workload.input.h, workload.input.w};
   BulkVector<float> pixels(shape.elements());
   Values labels(size);

@@ -2,7 +2,7 @@
 // every layer's result has a spread of about 1, however deep the network is.
 #pragma once
 
-#include "run/workload.hpp"
+#include "step/workload.hpp"
 #include "verify/oracle.hpp"
 
 namespace bh::host {
@@ -33,11 +33,11 @@ bool has_kinks(const Graph& graph);
 /// The share of a batch's pixels that repeat their neighbour.
 double flatness_of(const Workload& workload, const Dataset& data);
 
-Probe make_probe(Oracle& oracle, const Workload& workload, const Dataset& data, Use use,
+Probe make_probe(Oracle& oracle, const Workload& workload, const Dataset& data, Mode mode,
                  ProbeKind kind, std::uint64_t key);
 
 /// The samples that a device must draw from `position` on.
-Batch draw_batch(Oracle& oracle, const Workload& workload, const Dataset& data, Use use,
+Batch draw_batch(Oracle& oracle, const Workload& workload, const Dataset& data, Mode mode,
                  std::int64_t size, std::uint64_t position);
 
 } // namespace bh::host

@@ -1,16 +1,16 @@
-// Which trials a subject gets, and what they are held to.
+// Which trials a runner gets, and what they are held to.
 #pragma once
 
 #include "verify/trial_runner.hpp"
 
 namespace bh::host {
 
-/// Its checks add to `findings`, throw Wrong at a fault, and leave the subject to be restarted.
-/// Each takes weights and batches that the subject has not seen.
+/// Its checks add to `findings`, throw VerificationError at a fault, and leave the runner to be
+/// restarted. Each takes weights and batches that the runner has not seen.
 class StepChecker {
 public:
   /// Unless it `inspects`, it looks at a step's results alone, as it must with a framework.
-  StepChecker(Subject& subject, Oracle& oracle, const Dataset& data, Findings& findings,
+  StepChecker(StepRunner& runner, Oracle& oracle, const Dataset& data, Findings& findings,
               bool inspects = true);
 
   /// All that there is to a full step: its results, its update and its overflow flag. If the
@@ -36,7 +36,7 @@ private:
   };
 
   /// What is kept from one trial of a kind to the next.
-  struct Experience {
+  struct TrialHistory {
     double loss_scale = 0;
     Noise noise;
   };
@@ -51,20 +51,20 @@ private:
   void require_update(const Finding& update);
   Arrays measure_error(Trial& trial);
   bool check_briefly();
-  void start_over();
+  void reset_history();
 
-  Subject& subject_;
+  StepRunner& runner_;
   Oracle& oracle_;
   const Dataset& data_;
   Findings& findings_;
   StepGraphs full_;
-  TrialRunner runner_;
+  TrialRunner trial_runner_;
   bool inspects_ = false;
   ProbeKind error_kind_; // That of Findings::error.
   ProbeKind best_kind_;  // The one that tells most, as far as is known.
-  std::map<std::pair<const StepGraphs*, ProbeKind>, Experience> experience_;
+  std::map<std::pair<const StepGraphs*, ProbeKind>, TrialHistory> history_;
   std::uint64_t trials_ = 0;
-  Arrays piled_; // An earlier trial's gradients, where they pile up.
+  Arrays accumulated_; // An earlier trial's gradients, where they pile up.
   std::string when_;
 };
 

@@ -4,15 +4,16 @@
 
 namespace bh::host {
 
-StepGraphs::StepGraphs(Oracle& oracle, const Workload& workload, const Dataset& data, Use use,
+StepGraphs::StepGraphs(Oracle& oracle, const Workload& workload, const Dataset& data, Mode mode,
                        Batches batches)
-    : use_(use), batches_(std::move(batches)) {
+    : mode_(mode), batches_(std::move(batches)) {
   for (const std::int64_t batch : std::set(batches_.begin(), batches_.end())) {
-    entries_.try_emplace(batch, oracle, workload.network(batch, use, parts_of(batches_, batch)),
+    entries_.try_emplace(batch, oracle, workload.network(batch, mode, parts_of(batches_, batch)),
                          workload.compile_flags, flatness_of(workload, data));
   }
   const Network& last = network();
-  results_ = {last.loss >= 0 ? last.loss : last.output, use == Use::evaluation ? last.correct : -1,
+  results_ = {last.loss >= 0 ? last.loss : last.output,
+              mode == Mode::evaluation ? last.correct : -1,
               batches_.back() == workload.input.n ? last.input_gradient : -1};
   for (const Variable& variable : last.variables) {
     results_.insert(last.tensor(variable.tensor).role == BH_STATE ? variable.tensor
@@ -65,20 +66,20 @@ Arrays Trial::compute(Arithmetic arithmetic) const {
 
 void Trial::average_over_ranks(Arrays& results) const {
   for (const Variable& variable : graphs.network().variables) {
-    if (variable.gradient >= 0 && team.size() > 1) {
+    if (variable.gradient >= 0 && comm.size() > 1) {
       Array& gradient = results.at(variable.gradient);
       Values values = oracle().download(gradient);
-      team.average(values);
+      comm.average(values);
       gradient = oracle().upload(gradient.shape, values);
     }
   }
 }
 
-void Trial::load(Subject& subject) const {
+void Trial::load(StepRunner& runner) const {
   for (std::size_t i = 0; i < probe.variables.size(); ++i) {
-    subject.write(i, [&](const Placed& to) { oracle().store(probe.variables[i], to); });
+    runner.write(i, [&](const TensorRef& to) { oracle().store(probe.variables[i], to); });
   }
-  subject.edit_state([&](bh_step_state& state) {
+  runner.edit_state([&](bh_step_state& state) {
     state.cursor = cursor;
     state.loss_scale = static_cast<float>(loss_scale);
     state.loss_sum = 0;
@@ -116,17 +117,17 @@ std::string name_of_result(const Network& network, std::int32_t tensor) {
 Trial make_trial(const StepGraphs& graphs, const Workload& workload, const Dataset& data,
                  ProbeKind kind, std::uint64_t key) {
   Oracle& oracle = graphs.evaluator().oracle();
-  const Team& team = *workload.team;
-  const Use use = graphs.use();
+  const Communicator& comm = *workload.comm;
+  const Mode mode = graphs.mode();
   // At the start of a step, and far beyond those that are timed.
   const std::uint64_t cursor =
-      (key >> 40 | 1 << 24) * workload.input.n * workload.accumulate_steps * team.size();
-  Trial trial{graphs, team, make_probe(oracle, workload, data, use, kind, key), cursor, {}};
+      (key >> 40 | 1 << 24) * workload.input.n * workload.accumulate_steps * comm.size();
+  Trial trial{graphs, comm, make_probe(oracle, workload, data, mode, kind, key), cursor, {}};
   std::uint64_t position = cursor;
   for (const std::int64_t size : graphs.batches()) {
-    const std::int64_t before = use == Use::step ? team.rank() * size : 0;
-    trial.batches.push_back(draw_batch(oracle, workload, data, use, size, position + before));
-    position += size * (use == Use::step ? team.size() : 1);
+    const std::int64_t before = mode == Mode::step ? comm.rank() * size : 0;
+    trial.batches.push_back(draw_batch(oracle, workload, data, mode, size, position + before));
+    position += size * (mode == Mode::step ? comm.size() : 1);
   }
   return trial;
 }

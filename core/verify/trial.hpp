@@ -1,9 +1,9 @@
 // One step on a probe: what goes in, and what should come out.
 #pragma once
 
-#include "run/subject.hpp"
-#include "verify/judge.hpp"
+#include "step/step_runner.hpp"
 #include "verify/probe.hpp"
+#include "verify/tolerance.hpp"
 
 namespace bh::host {
 
@@ -11,10 +11,10 @@ namespace bh::host {
 /// alike.
 class StepGraphs {
 public:
-  StepGraphs(Oracle& oracle, const Workload& workload, const Dataset& data, Use use,
+  StepGraphs(Oracle& oracle, const Workload& workload, const Dataset& data, Mode mode,
              Batches batches);
 
-  Use use() const { return use_; }
+  Mode mode() const { return mode_; }
   const Batches& batches() const { return batches_; }
   /// Both of the batch at that place in the step.
   const Network& network(std::size_t place) const { return of(place).network; }
@@ -36,7 +36,7 @@ private:
 
   const Entry& of(std::size_t place) const { return entries_.at(batches_[place]); }
 
-  Use use_;
+  Mode mode_;
   Batches batches_;
   std::map<std::int64_t, Entry> entries_;
   std::set<std::int32_t> results_;
@@ -44,7 +44,7 @@ private:
 
 struct Trial {
   const StepGraphs& graphs;
-  const Team& team;
+  const Communicator& comm;
   Probe probe;
   std::uint64_t cursor; ///< Before the step.
   std::vector<Batch> batches;
@@ -59,8 +59,8 @@ struct Trial {
   /// Replaces the parameters' gradients in `results` by their mean over the ranks.
   void average_over_ranks(Arrays& results) const;
 
-  /// Gives the subject the probe's variables, the cursor and the loss scale, and clears its sums.
-  void load(Subject& subject) const;
+  /// Gives the runner the probe's variables, the cursor and the loss scale, and clears its sums.
+  void load(StepRunner& runner) const;
   /// Adds the results that a step's state holds.
   void add_sums(const bh_step_state& state, Arrays& results) const;
 };

@@ -6,14 +6,14 @@
 
 namespace bh::host {
 
-void TrialRunner::start_over() {
-  subject_.start_over();
-  updates_.start_over();
+void TrialRunner::reset_history() {
+  runner_.reset_history();
+  updates_.reset_history();
 }
 
 void TrialRunner::load(const Trial& trial, bool poisons) {
   constexpr double poison = 1000;
-  trial.load(subject_);
+  trial.load(runner_);
   if (trainer_ == nullptr) {
     return;
   }
@@ -24,10 +24,10 @@ void TrialRunner::load(const Trial& trial, bool poisons) {
     if (variables[i].gradient < 0) {
       continue;
     }
-    const Placed gradient = subject_.place(i, Facet::gradient);
+    const TensorRef gradient = runner_.place(i, Storage::gradient);
     if (!trial.earlier_gradients.empty()) {
       oracle_.store(trial.earlier_gradients.at(variables[i].gradient), gradient);
-    } else if (poisons && !subject_.gradients_pile_up()) {
+    } else if (poisons && !runner_.gradients_accumulate()) {
       oracle_.store(oracle_.random(shape_of(gradient.view), BH_F16, 0, 0, poison), gradient);
     }
   }
@@ -40,25 +40,25 @@ Arrays TrialRunner::results_of(const Trial& trial) {
   for (const std::int32_t tensor :
        {network.loss < 0 ? network.output : -1, network.input_gradient}) {
     if (graphs.results().contains(tensor)) {
-      results[tensor] = oracle_.fetch(subject_.place_result(tensor));
+      results[tensor] = oracle_.fetch(runner_.place_result(tensor));
     }
   }
   for (std::size_t i = 0; i < network.variables.size(); ++i) {
     const Variable& variable = network.variables[i];
     if (variable.gradient >= 0) {
-      results[variable.gradient] = oracle_.fetch(subject_.place(i, Facet::gradient));
+      results[variable.gradient] = oracle_.fetch(runner_.place(i, Storage::gradient));
     } else if (graphs.results().contains(variable.tensor)) {
-      results[variable.tensor] = oracle_.fetch(subject_.place(i, Facet::value));
+      results[variable.tensor] = oracle_.fetch(runner_.place(i, Storage::value));
     }
   }
-  trial.add_sums(subject_.read_state(), results);
+  trial.add_sums(runner_.read_state(), results);
   return results;
 }
 
 /// Whether a gradient is not finite, on any rank. A step must then have been skipped.
 bool TrialRunner::overflowed(const Trial& trial, const Arrays& results, bool skipped) {
   const Network& network = trial.graphs.network();
-  bool found = skipped && subject_.gradients_pile_up(); // The step has cleared them.
+  bool found = skipped && runner_.gradients_accumulate(); // The step has cleared them.
   for (const auto& [tensor, array] : results) {
     const bool of_parameter = network.tensor(tensor).role == BH_GRADIENT;
     if ((!of_parameter && tensor != network.input_gradient) ||
@@ -67,14 +67,14 @@ bool TrialRunner::overflowed(const Trial& trial, const Arrays& results, bool ski
     }
     found = true;
     if (of_parameter && !skipped && may_skip()) {
-      throw Wrong(
+      throw VerificationError(
           fmt::format("{} is not finite at a loss scale of {:g}, and yet the overflow flag "
                       "was not set, so the update was not skipped. {}",
                       name_of_result(network, tensor), trial.loss_scale,
                       node_text(network.graph, *trial.graphs.evaluator().source_of(tensor))));
     }
   }
-  return subject_.team().largest(found ? 1 : 0) > 0;
+  return runner_.comm().largest(found ? 1 : 0) > 0;
 }
 
 StepOutcome TrialRunner::run(Trial& trial) {
@@ -85,30 +85,30 @@ StepOutcome TrialRunner::run(Trial& trial) {
   for (int reductions = 0;; ++reductions) {
     load(trial, true);
     // At the usual rates, weight decay would move a weight by less than a rounding.
-    subject_.edit_state(
+    runner_.edit_state(
         [&](bh_step_state& state) { state.learning_rate = steps_ % 2 == 0 ? 0.5 : 0.25; });
-    const bh_step_state before = subject_.read_state();
-    if (trial.graphs.use() == Use::evaluation) {
-      subject_.evaluate(trial.graphs.batches());
+    const bh_step_state before = runner_.read_state();
+    if (trial.graphs.mode() == Mode::evaluation) {
+      runner_.evaluate(trial.graphs.batches());
     } else {
-      subject_.run_steps(std::array{trial.graphs.batches()});
+      runner_.run_steps(std::array{trial.graphs.batches()});
     }
     Arrays results = results_of(trial); // At once, so that work which is still under way shows.
-    const bool skipped = subject_.read_state().skipped != before.skipped;
+    const bool skipped = runner_.read_state().skipped != before.skipped;
     const bool overflow = overflowed(trial, results, skipped);
     if (!overflow && skipped && reductions == most_reductions) {
-      throw Wrong(
+      throw VerificationError(
           "the overflow flag is set, and the update skipped, though every gradient is finite");
     }
     if (!overflow && !skipped) {
-      if (evidence != nullptr && trial.graphs.use() == Use::step &&
-          trial.graphs.batches() == subject_.full_step()) {
+      if (evidence != nullptr && trial.graphs.mode() == Mode::step &&
+          trial.graphs.batches() == runner_.full_step()) {
         check_joined(trial, evidence->read(trial.cursor / evidence->samples_per_step()));
       }
-      const bool updated = subject_.updates() && trial.graphs.use() == Use::step;
+      const bool updated = runner_.updates() && trial.graphs.mode() == Mode::step;
       return {results, updated ? updates_.check(trial, before, results) : Finding()};
     }
-    start_over();
+    reset_history();
     if (reductions == most_reductions) {
       return {results, {}};
     }
@@ -127,7 +127,7 @@ void TrialRunner::check_joined(const Trial& trial, const Evidence::Row& at_the_e
   for (const Evidence::Column& column : evidence.columns()) {
     if (column.is_result() && !column.is_same(at_the_end, later)) {
       const Network& network = trial.graphs.network();
-      throw Wrong(fmt::format(
+      throw VerificationError(fmt::format(
           "{} changed after its step had ended: work was left on a stream or a "
           "thread that was not joined. {}",
           name_of_result(network, column.tensor),
@@ -138,15 +138,16 @@ void TrialRunner::check_joined(const Trial& trial, const Evidence::Row& at_the_e
 
 Finding TrialRunner::update_again(Trial trial, const Arrays& results) {
   trial.loss_scale *= 4;
-  trial.load(subject_);
-  const bh_step_state before = subject_.read_state();
+  trial.load(runner_);
+  const bh_step_state before = runner_.read_state();
   trainer_->enqueue_update(false);
   return updates_.check(trial, before, results);
 }
 
 void TrialRunner::require_movement() const {
   if (updates_.is_idle()) {
-    throw Wrong("the update of every weight leaves it as it was, though it has a gradient");
+    throw VerificationError(
+        "the update of every weight leaves it as it was, though it has a gradient");
   }
 }
 
@@ -158,37 +159,38 @@ bool TrialRunner::plan_sets_overflow() const {
 void TrialRunner::check_first_overflow(Trial trial) {
   for (bool found = false; !found && trial.loss_scale < 0x1p40;) {
     trial.loss_scale *= 4;
-    start_over();
+    reset_history();
     load(trial, false);
-    subject_.run_steps(std::array{subject_.full_step()});
-    found = subject_.read_state().skipped != 0 || overflowed(trial, results_of(trial), false);
+    runner_.run_steps(std::array{runner_.full_step()});
+    found = runner_.read_state().skipped != 0 || overflowed(trial, results_of(trial), false);
   }
 }
 
 void TrialRunner::check_overflow() {
-  const std::vector<Variable>& variables = subject_.network().variables;
+  const std::vector<Variable>& variables = runner_.network().variables;
   const auto first = std::ranges::find_if(variables, &Variable::trainable);
   if (!may_skip() || first == variables.end()) {
     return;
   }
-  start_over();
-  const Values before = subject_.value(first - variables.begin());
+  reset_history();
+  const Values before = runner_.value(first - variables.begin());
   if (trainer_ == nullptr || plan_sets_overflow()) {
-    subject_.edit_state([](bh_step_state& state) { state.loss_scale = HUGE_VALF; });
-    subject_.run_steps(std::array{subject_.full_step()});
+    runner_.edit_state([](bh_step_state& state) { state.loss_scale = HUGE_VALF; });
+    runner_.run_steps(std::array{runner_.full_step()});
   } else {
-    const Placed gradient = subject_.place(first - variables.begin(), Facet::gradient);
+    const TensorRef gradient = runner_.place(first - variables.begin(), Storage::gradient);
     oracle_.store(oracle_.random(shape_of(gradient.view), BH_F32, 0, 0, HUGE_VAL), gradient);
     trainer_->enqueue_update(false);
   }
-  if (subject_.read_state().skipped != 1) {
-    throw Wrong("a gradient is infinite, and yet the overflow flag was not set, so the update was "
-                "not skipped");
+  if (runner_.read_state().skipped != 1) {
+    throw VerificationError(
+        "a gradient is infinite, and yet the overflow flag was not set, so the update was "
+        "not skipped");
   }
-  const Values after = subject_.value(first - variables.begin());
+  const Values after = runner_.value(first - variables.begin());
   if (!std::ranges::equal(std::as_bytes(std::span(before)), std::as_bytes(std::span(after)))) {
-    throw Wrong("a step that overflowed was counted as skipped, and yet changed " +
-                subject_.network().tensor(first->tensor).name);
+    throw VerificationError("a step that overflowed was counted as skipped, and yet changed " +
+                            runner_.network().tensor(first->tensor).name);
   }
 }
 

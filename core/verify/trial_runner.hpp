@@ -2,7 +2,7 @@
 // oracle: the update, the overflow flag, and that all work has ended with the step.
 #pragma once
 
-#include "run/trainer.hpp"
+#include "step/trainer.hpp"
 #include "verify/update_check.hpp"
 
 namespace bh::host {
@@ -12,18 +12,18 @@ struct StepOutcome {
   Finding update;
 };
 
-/// It throws Wrong at any fault but the update's.
+/// It throws VerificationError at any fault but the update's.
 class TrialRunner {
 public:
-  TrialRunner(Subject& subject, Oracle& oracle)
-      : subject_(subject), trainer_(dynamic_cast<Trainer*>(&subject)), oracle_(oracle),
-        updates_(subject, oracle) {}
+  TrialRunner(StepRunner& runner, Oracle& oracle)
+      : runner_(runner), trainer_(dynamic_cast<Trainer*>(&runner)), oracle_(oracle),
+        updates_(runner, oracle) {}
 
-  /// The subject, or null if that is a framework.
+  /// The runner, or null if that is a framework.
   Trainer* trainer() const { return trainer_; }
   std::uint64_t steps() const { return steps_; }
 
-  void start_over();
+  void reset_history();
   /// If it `poisons`, the gradients hold what the step must clear or overwrite.
   void load(const Trial& trial, bool poisons = false);
   /// Lowers the trial's loss scale while the step overflows.
@@ -41,12 +41,12 @@ public:
   void check_overflow();
 
 private:
-  bool may_skip() const { return subject_.updates() && subject_.scale_is_dynamic(); }
+  bool may_skip() const { return runner_.updates() && runner_.scale_is_dynamic(); }
   Arrays results_of(const Trial& trial);
   bool overflowed(const Trial& trial, const Arrays& results, bool skipped);
   void check_joined(const Trial& trial, const Evidence::Row& at_the_end) const;
 
-  Subject& subject_;
+  StepRunner& runner_;
   Trainer* trainer_;
   Oracle& oracle_;
   UpdateChecker updates_;

@@ -27,12 +27,12 @@ double largest_of(const Values& values) {
 
 } // namespace
 
-UpdateChecker::UpdateChecker(const Subject& subject, Oracle& oracle)
-    : subject_(subject), oracle_(oracle), rule_(known_rule(subject.optimizer_use())),
+UpdateChecker::UpdateChecker(const StepRunner& runner, Oracle& oracle)
+    : runner_(runner), oracle_(oracle), rule_(known_rule(runner.optimizer_spec())),
       state_per_weight_(known_rule_state) {
   if (!rule_) {
-    rule_ = std::bind_front(&Subject::apply_rule, &subject);
-    state_per_weight_ = subject.state_per_weight();
+    rule_ = std::bind_front(&StepRunner::apply_rule, &runner);
+    state_per_weight_ = runner.state_per_weight();
     elementwise_ = false;
   }
 }
@@ -75,11 +75,11 @@ Finding UpdateChecker::check(const Trial& trial, const bh_step_state& before,
 
 Finding UpdateChecker::check_variable(std::size_t index, const Trial& trial,
                                       const bh_step_state& state, const Array& scaled_gradient) {
-  const Variable& variable = subject_.network().variables[index];
-  const Tensor& tensor = subject_.network().tensor(variable.tensor);
+  const Variable& variable = runner_.network().variables[index];
+  const Tensor& tensor = runner_.network().tensor(variable.tensor);
   const bh_dtype dtype = variable.has_master ? BH_F32 : tensor.dtype;
   const Values before = sample(oracle_.convert(trial.probe.variables[index], dtype));
-  const Array updated = oracle_.fetch(subject_.place(index, Facet::value));
+  const Array updated = oracle_.fetch(runner_.place(index, Storage::value));
   const Values after = sample(updated);
   const Values gradient = sample(scaled_gradient);
   // Adam divides by a gradient's size, and so magnifies its rounding where decay cancels it.
@@ -101,7 +101,7 @@ Finding UpdateChecker::check_variable(std::size_t index, const Trial& trial,
   }
 
   const auto [unit, least] = resolution(dtype);
-  const double slack = std::max(8 * unit, subject_.optimizer_use().name == "sgd" ? 1e-5 : 1e-4);
+  const double slack = std::max(8 * unit, runner_.optimizer_spec().name == "sgd" ? 1e-5 : 1e-4);
   const double typical = std::sqrt(
       std::transform_reduce(before.begin(), before.end(), expected.begin(), 0.0, std::plus(),
                             [](double a, double b) { return (a - b) * (a - b); }) /
@@ -130,7 +130,7 @@ Finding UpdateChecker::check_variable(std::size_t index, const Trial& trial,
 }
 
 Finding UpdateChecker::check_copy(std::size_t index, const Array& master) {
-  const Placed placed = subject_.place(index, Facet::copy);
+  const TensorRef placed = runner_.place(index, Storage::copy);
   if (placed.view.data == nullptr) {
     return {};
   }
@@ -140,7 +140,7 @@ Finding UpdateChecker::check_copy(std::size_t index, const Array& master) {
   if (!std::isfinite(found.expected_squares)) {
     return {};
   }
-  const Network& network = subject_.network();
+  const Network& network = runner_.network();
   return {found.worst / (2 * resolution(copy.dtype).first), 1,
           "the half copy of " + network.tensor(network.variables[index].tensor).name,
           "is off, in roundings, by",

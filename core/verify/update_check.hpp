@@ -8,10 +8,10 @@ namespace bh::host {
 class UpdateChecker {
 public:
   /// `sgd`, `adam` and `adamw` are held to the host's own rules, and others to their plugin's.
-  UpdateChecker(const Subject& subject, Oracle& oracle);
+  UpdateChecker(const StepRunner& runner, Oracle& oracle);
 
-  /// Follows Subject::start_over.
-  void start_over() { states_.clear(); }
+  /// Follows StepRunner::reset_history.
+  void reset_history() { states_.clear(); }
   /// After each step that was not skipped. `before` is the state that it began with. The error is
   /// that of the worst weight, as a multiple of what rounding explains.
   Finding check(const Trial& trial, const bh_step_state& before, const Arrays& results);
@@ -30,7 +30,7 @@ private:
                          const Array& gradient);
   Finding check_copy(std::size_t index, const Array& master);
 
-  const Subject& subject_;
+  const StepRunner& runner_;
   Oracle& oracle_;
   std::function<void(const bh_rule_step&)> rule_;
   std::uint64_t state_per_weight_;

@@ -43,7 +43,7 @@ void adam(bool decoupled, const Options& options, const bh_rule_step& step) {
 
 } // namespace
 
-std::function<void(const bh_rule_step&)> known_rule(const PluginUse& optimizer) {
+std::function<void(const bh_rule_step&)> known_rule(const PluginSpec& optimizer) {
   const Options options(RawOptions(optimizer.options).get());
   if (optimizer.name == "sgd") {
     return std::bind_front(sgd, options);

@@ -1,7 +1,7 @@
 // The AMP and backward passes, against the tables of Apex's opt levels.
+#include "base/yaml.hpp"
 #include "graph/model.hpp"
 #include "graph/subgraph.hpp"
-#include "input/yaml.hpp"
 #include "support/support.hpp"
 
 namespace bh::host::test {

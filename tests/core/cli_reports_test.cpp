@@ -138,7 +138,7 @@ BOOST_AUTO_TEST_CASE(a_damaged_results_file_is_refused_or_reported_whole) {
       }
     }
   }
-  const Json strays = Json::parse(R"([null, "", -1, 0, 1e300, [], {}, true])");
+  const Json unattributed = Json::parse(R"([null, "", -1, 0, 1e300, [], {}, true])");
   std::size_t refused = 0;
   for (std::size_t i = 0; i < 2 * places.size(); ++i) {
     Json damaged = whole;
@@ -146,7 +146,7 @@ BOOST_AUTO_TEST_CASE(a_damaged_results_file_is_refused_or_reported_whole) {
     if (Json& holder = damaged[place.parent_pointer()]; i % 2 == 0 && holder.is_object()) {
       holder.erase(place.back());
     } else {
-      damaged[place] = strays[random_bits(1, i) % strays.size()];
+      damaged[place] = unattributed[random_bits(1, i) % unattributed.size()];
     }
     const std::string error = error_of([&] {
       const Json results = read_results(write("damaged.json", damaged.dump()));

@@ -1,7 +1,7 @@
 #include "data/formats.hpp"
 #include "data/known_sets.hpp"
 #include "data/pickle.hpp"
-#include "run/training.hpp"
+#include "step/training.hpp"
 #include "support/shell.hpp"
 
 #include <bench_host/random.hpp>

@@ -1,4 +1,4 @@
-#include "input/yaml.hpp"
+#include "base/yaml.hpp"
 #include "support/support.hpp"
 
 namespace bh::host::test {

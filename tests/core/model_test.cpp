@@ -1,6 +1,6 @@
+#include "base/yaml.hpp"
 #include "graph/model.hpp"
 #include "graph/model_file.hpp"
-#include "input/yaml.hpp"
 #include "support/support.hpp"
 
 namespace bh::host::test {

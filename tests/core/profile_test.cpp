@@ -1,7 +1,7 @@
-#include "profile/kernel_names.hpp"
-#include "profile/tables.hpp"
-#include "results/json.hpp"
-#include "stats/summary.hpp"
+#include "base/json.hpp"
+#include "base/summary.hpp"
+#include "measure/kernel_names.hpp"
+#include "measure/tables.hpp"
 #include "support/support.hpp"
 
 #include <numeric>

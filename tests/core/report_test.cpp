@@ -4,7 +4,7 @@
 #include "report/findings.hpp"
 #include "report/html/charts.hpp"
 #include "report/html/page.hpp"
-#include "report/kernel_sheets.hpp"
+#include "report/kernel_tables.hpp"
 #include "report/markdown.hpp"
 #include "report/regressions.hpp"
 #include "report/terminal.hpp"
@@ -167,7 +167,7 @@ BOOST_AUTO_TEST_CASE(no_layer_passes_the_ceiling) {
   cell["ceilings"]["flops_per_second"] = 0.4e9;
   cell["ceilings"]["bytes_per_second"] = 1e14;
   const auto shares = [&] {
-    const std::vector<Line> lines = launch_group_sheet(cell).sections.at(0).lines;
+    const std::vector<Line> lines = launch_group_table(cell).sections.at(0).lines;
     return lines.at(0).back().text + " " + lines.at(1).back().text;
   };
   BOOST_TEST(shares() == "50.0% 100.0%");
@@ -206,10 +206,10 @@ BOOST_AUTO_TEST_CASE(each_pass_of_a_layer_names_whose_engine_won) {
   for (Json& group : cell["launch_groups"]) {
     group["engine"] = "wgmma 64x64";
   }
-  BOOST_TEST(engine_sheet(cell).empty());
+  BOOST_TEST(engine_table(cell).empty());
   cell["launch_groups"][0]["engine"] = "wgmma 64x64, 2 stages + cuDNN eng1";
   std::string text;
-  for (const Section& section : engine_sheet(cell).sections) {
+  for (const Section& section : engine_table(cell).sections) {
     for (const Line& line : section.lines) {
       std::ranges::for_each(line, [&](const Entry& entry) { text += entry.text + "|"; });
     }

@@ -1,4 +1,4 @@
-#include "results/replace_file.hpp"
+#include "base/replace_file.hpp"
 #include "results/results.hpp"
 #include "results/stored.hpp"
 #include "results/training_record.hpp"
@@ -103,7 +103,7 @@ BOOST_AUTO_TEST_CASE(a_target_counts_only_if_every_seed_reaches_it) {
 BOOST_AUTO_TEST_CASE(cells_keep_their_order_and_a_failed_write_leaves_the_last_good_file) {
   const TempFolder folder;
   const Json cells = made_up(four_levels, {8, 4, 2, 1})["cells"];
-  Results results(folder.path(), Earlier::refuse, {cells, Json::object()});
+  Results results(folder.path(), OnExisting::refuse, {cells, Json::object()});
   results.add(3, cells[3]);
   results.add(1, cells[1]);
   std::filesystem::create_directory(folder.path() / "results.json.draft");
@@ -120,19 +120,19 @@ BOOST_AUTO_TEST_CASE(cells_of_a_large_run_wait_in_a_journal_that_readers_take_in
   const Json made = made_up(four_levels, {8, 4, 2, 1});
   const Json& cells = made["cells"];
   const Json facts{{"scenario", made["scenario"]}, {"notes", {std::string(4 << 20, 'x')}}};
-  const Agenda agenda{cells, facts, {"bench-host"}};
+  const RunPlan run_plan{cells, facts, {"bench-host"}};
   {
-    Results results(folder.path(), Earlier::refuse, agenda);
+    Results results(folder.path(), OnExisting::refuse, run_plan);
     results.add(2, cells[2]);
     results.add(0, cells[0]);
-    BOOST_TEST(mentions(error_of([&] { Results(folder.path(), Earlier::resume, agenda); }),
+    BOOST_TEST(mentions(error_of([&] { Results(folder.path(), OnExisting::resume, run_plan); }),
                         "another run is writing"));
   }
   BOOST_TEST(Json::parse(read_text(file))["cells"].empty());
   append_to_file(file.string() + ".journal", to_line(cells[1]).substr(0, 100));
   BOOST_TEST(read_results(file)["cells"].size() == 2U);
 
-  const Results resumed(folder.path(), Earlier::resume, agenda);
+  const Results resumed(folder.path(), OnExisting::resume, run_plan);
   BOOST_TEST((resumed.has(0) && !resumed.has(1) && resumed.has(2)));
   BOOST_TEST(Json::parse(read_text(file))["cells"][1]["speedup"].get<double>() == 4.0);
   BOOST_TEST(!std::filesystem::exists(file.string() + ".journal"));

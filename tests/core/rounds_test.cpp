@@ -1,7 +1,7 @@
 // Warm-up, rounds and turns, on made-up steps and workers.
-#include "results/json.hpp"
-#include "run/lineup.hpp"
+#include "base/json.hpp"
 #include "support/support.hpp"
+#include "sweep/interleaved_group.hpp"
 
 namespace bh::host::test {
 namespace {
@@ -30,7 +30,7 @@ Timing time_alone(const std::function<double(double)>& ms, const Measure& measur
   Script script(ms);
   Progress silent;
   Sampler sampler(script, measure, silent);
-  while (sampler.appetite() != Appetite::done) {
+  while (sampler.sampling_state() != SamplingState::done) {
     sampler.run_round();
   }
   return sampler.timing();
@@ -58,7 +58,7 @@ struct Stage {
       }
       stage.turns += letter;
       const double ms = letter == stage.noisy && ++rounds % 2 == 0 ? 2 : 1;
-      return {{"ms", ms}, {"appetite", rounds < 30 ? Appetite::may : Appetite::done}};
+      return {{"ms", ms}, {"appetite", rounds < 30 ? SamplingState::may : SamplingState::done}};
     }
 
     Stage& stage;
@@ -68,19 +68,21 @@ struct Stage {
 
   /// Each cell's record.
   std::map<std::string, Json> run(const std::string& letters) {
-    std::list<Entrant> waiting;
+    std::list<PendingCell> waiting;
     for (const char letter : letters) {
       waiting.push_back({waiting.size(), {.cell = {.id = {letter}}}});
     }
     std::map<std::string, Json> records;
     KnownCeilings ceilings;
     Console console(letters.size());
-    const Lineup::Setup setup{
+    const InterleavedGroup::Setup setup{
         [&](const Job& job) { return std::make_unique<Actor>(*this, job.cell.id[0]); },
-        [&](const Entrant& entrant, const Json& record) { records[entrant.job.cell.id] = record; },
+        [&](const PendingCell& pending, const Json& record) {
+          records[pending.job.cell.id] = record;
+        },
         ceilings, console};
     while (!waiting.empty()) {
-      Lineup(setup).run(waiting);
+      InterleavedGroup(setup).run(waiting);
     }
     return records;
   }

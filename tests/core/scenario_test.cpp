@@ -1,6 +1,6 @@
-#include "input/shipped.hpp"
-#include "input/yaml.hpp"
-#include "results/json.hpp"
+#include "base/json.hpp"
+#include "base/shipped.hpp"
+#include "base/yaml.hpp"
 #include "support/support.hpp"
 
 namespace bh::host::test {

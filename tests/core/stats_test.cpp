@@ -1,5 +1,5 @@
 // Seeded simulations of whole measurements, with the stopping rule, whose true ratio is known.
-#include "stats/samples.hpp"
+#include "measure/samples.hpp"
 
 #include <bench_host/random.hpp>
 

@@ -1,11 +1,11 @@
 // The shipped models and scenarios. tests/data/make_torchvision_values.py makes the values.
-#include "input/shipped.hpp"
-#include "input/yaml.hpp"
-#include "results/json.hpp"
-#include "run/initial_values.hpp"
+#include "base/json.hpp"
+#include "base/shipped.hpp"
+#include "base/yaml.hpp"
+#include "step/initial_values.hpp"
+#include "step/isolated_run.hpp"
 #include "support/errors.hpp"
 #include "support/rig.hpp"
-#include "verify/isolated_run.hpp"
 
 #include <boost/test/data/test_case.hpp>
 

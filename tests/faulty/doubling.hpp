@@ -6,7 +6,7 @@
 namespace bh::doubling {
 
 struct LoneTeam {
-  static void join(bh_team& team) { team = {team.size, 0, 1, 0, 1}; }
+  static void join(bh_team& comm) { comm = {comm.size, 0, 1, 0, 1}; }
   static void leave() {}
   static void broadcast(std::span<std::byte> /*bytes*/) {}
   static void combine(std::int32_t /*how*/, std::span<double> /*values*/) {}

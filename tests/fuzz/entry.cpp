@@ -1,6 +1,6 @@
 // libFuzzer's way in. BH_FUZZ_READER names the reader.
+#include "base/json.hpp"
 #include "fuzz/readers.hpp"
-#include "results/json.hpp"
 
 #include <cstring>
 #include <random>

@@ -1,17 +1,17 @@
 #include "fuzz/readers.hpp"
 
+#include "base/json.hpp"
+#include "base/yaml.hpp"
 #include "data/known_sets.hpp"
-#include "input/yaml.hpp"
 #include "report/exports.hpp"
 #include "report/html/page.hpp"
 #include "report/markdown.hpp"
 #include "report/regressions.hpp"
 #include "report/terminal.hpp"
-#include "results/json.hpp"
 #include "results/stored.hpp"
-#include "run/job.hpp"
-#include "run/workload.hpp"
+#include "step/workload.hpp"
 #include "support/support.hpp"
+#include "sweep/job.hpp"
 
 namespace bh::host::test {
 namespace {

@@ -82,7 +82,7 @@ private:
 struct CheckerRig : OpenCell {
   CheckerRig()
       : OpenCell(small_cell(tested_backend())),
-        table(load_table<bh_checker_table>(plugin_use(cell, cell.settings.backend).file)) {
+        table(load_table<bh_checker_table>(plugin_spec(cell, cell.settings.backend).file)) {
     call(table.create, &device->raw(), &self);
   }
   CheckerRig(const CheckerRig&) = delete;

@@ -1,5 +1,5 @@
 // What only the custom backend has: every tile of every family, and the tails that they fuse.
-#include "input/yaml.hpp"
+#include "base/yaml.hpp"
 #include "support/rig.hpp"
 #include "verify/group_check.hpp"
 

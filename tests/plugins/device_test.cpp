@@ -159,7 +159,7 @@ BOOST_AUTO_TEST_CASE(optimizers_and_their_stated_rules_give_pytorchs_values) {
                                  {gradient.get(), 4104, BH_F16},
                                  {copy.get(), 4104, BH_F16}};
     const bh_trainables trainables{sizeof trainables, 1, &parameter, &parameter.gradient, 1};
-    const PluginUse use = plugin_use(rig.cell, rig.cell.settings.optimizer);
+    const PluginSpec use = plugin_spec(rig.cell, rig.cell.settings.optimizer);
     const auto& table = load_table<bh_optimizer_table>(use.file);
     const Instance optimizer = instantiate(table.create, table.destroy, &device.raw(),
                                            RawOptions(use.options).get(), &trainables);
@@ -181,7 +181,7 @@ BOOST_AUTO_TEST_CASE(optimizers_and_their_stated_rules_give_pytorchs_values) {
             states[i].data()};
       };
       rig.trainer.apply_rule(rule_step(0));
-      known_rule(rig.trainer.optimizer_use())(rule_step(1));
+      known_rule(rig.trainer.optimizer_spec())(rule_step(1));
       const Values weights = download(device, tensor(BH_F32), weight.get());
       BOOST_TEST(worst_element_error(weights, Values(4104, vector.expected[step])) < 3e-7);
       BOOST_TEST(download(device, tensor(BH_F16), copy.get()) ==

@@ -1,6 +1,6 @@
 // The one suite that holds every backend to `reference`.
-#include "input/shipped.hpp"
-#include "input/yaml.hpp"
+#include "base/shipped.hpp"
+#include "base/yaml.hpp"
 #include "support/rig.hpp"
 #include "verify/group_check.hpp"
 #include "verify/step_check.hpp"
@@ -89,7 +89,7 @@ BOOST_DATA_TEST_CASE(every_group_and_every_node_matches_the_reference,
   CpuOracle cpu;
   const Workload workload = workload_of(tested.cell.settings);
   GroupChecker checker(tested.backend, cpu.oracle);
-  for (const Use use : {Use::step, Use::evaluation}) {
+  for (const Mode use : {Mode::step, Mode::evaluation}) {
     const CompiledPlan plan =
         tested.backend.compile(workload.network(5, use).graph, workload.compile_flags | BH_UNTIMED);
     Progress silent;

@@ -1,10 +1,10 @@
 // The parts of the GPU backends that need no GPU.
+#include "base/shipped.hpp"
 #include "common/planning/absorb.hpp"
 #include "common/planning/memory.hpp"
 #include "common/planning/order.hpp"
 #include "common/planning/recompute.hpp"
 #include "common/planning/tuning_cache.hpp"
-#include "input/shipped.hpp"
 #include "support/rig.hpp"
 
 #include <bench_host/random.hpp>

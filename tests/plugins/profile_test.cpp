@@ -1,8 +1,8 @@
 // Phases and profiles of the tested backend, through its device's profiler if it has one.
-#include "profile/phases.hpp"
-#include "profile/tables.hpp"
-#include "results/json.hpp"
-#include "run/helpers.hpp"
+#include "base/json.hpp"
+#include "measure/phases.hpp"
+#include "measure/tables.hpp"
+#include "step/tool_plugins.hpp"
 #include "support/rig.hpp"
 
 namespace bh::host::test {
@@ -29,7 +29,7 @@ BOOST_AUTO_TEST_CASE(every_group_has_a_row_and_every_kernel_a_place) {
   Rig rig({"amp=O1", "grad_reset=zero", "accumulate_steps=2"});
   std::optional<OpenProfiler> profiler;
   if (rig.cell.device != "cpu") {
-    profiler.emplace(rig.device, find_helpers(built_plugins(), rig.cell).profiler);
+    profiler.emplace(rig.device, find_tool_plugins(built_plugins(), rig.cell).profiler);
   }
   const CompiledPlan& plan = rig.executor.full_plan().plan;
   const Json profile =

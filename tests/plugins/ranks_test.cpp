@@ -1,5 +1,5 @@
 // Averaging gradients. The first case has as many ranks as a launcher gave this program, or one.
-#include "input/shipped.hpp"
+#include "base/shipped.hpp"
 #include "support/errors.hpp"
 #include "support/rig.hpp"
 
@@ -15,9 +15,9 @@ std::string own_collective() {
 
 auto has_collective() {
   return boost::unit_test::precondition([](auto) {
-    const std::string obstacle = small_cell(tested_backend(), {"ranks=2"}).obstacle;
-    boost::test_tools::assertion_result result(obstacle.empty());
-    result.message() << obstacle;
+    const std::string why_unavailable = small_cell(tested_backend(), {"ranks=2"}).why_unavailable;
+    boost::test_tools::assertion_result result(why_unavailable.empty());
+    result.message() << why_unavailable;
     return result;
   });
 }
@@ -29,16 +29,16 @@ constexpr const char* without_batch_norm = R"(
   layers: [conv: {out: 8, kernel: 3, bias: true}, relu, conv: {out: 8, kernel: 3}, relu,
            dropout: {p: 0.25}, linear: {out: classes}])";
 
-void compare_with_one_process(const Team& team, const std::string& change) {
+void compare_with_one_process(const Communicator& comm, const std::string& change) {
   const TempFolder folder;
   const Names both{"model=\"" + folder.write("m.yaml", without_batch_norm).string() + '"',
                    "deterministic=true", "augment=true", "optimizer.lr=0.05", change};
-  const int images = 101 * team.size();
+  const int images = 101 * comm.size();
   Names shared = both;
   shared.insert(shared.end(), {"collective=" + own_collective(), "bucket_mib=0.001"});
   Names whole = both;
-  whole.push_back(fmt::format("batch={}", 8 * team.size()));
-  Rig rank(shared, images, team);
+  whole.push_back(fmt::format("batch={}", 8 * comm.size()));
+  Rig rank(shared, images, comm);
   Rig alone(whole, images);
   const Values start = alone.parameters();
   const Epoch ranks_last = rank.train_briefly().back();
@@ -50,14 +50,14 @@ void compare_with_one_process(const Team& team, const std::string& change) {
   BOOST_TEST(relative_error(alone.parameters(), start) > 0.1);
   BOOST_TEST(std::abs(ranks_last.train.loss / alone_last.train.loss - 1) < 1e-5);
   BOOST_TEST(ranks_last.train.accuracy == alone_last.train.accuracy);
-  BOOST_TEST(rank.trainer.exchange()->bucket_count() > 1U);
+  BOOST_TEST(rank.trainer.reducer()->bucket_count() > 1U);
   BOOST_TEST(rank.trainer.replays() == alone.trainer.replays());
 }
 
-void overflow_on_the_last_rank(const Team& team, const std::string& amp) {
-  Rig rig({"amp=" + amp, "collective=" + own_collective()}, 203, team);
+void overflow_on_the_last_rank(const Communicator& comm, const std::string& amp) {
+  Rig rig({"amp=" + amp, "collective=" + own_collective()}, 203, comm);
   const Values start = rig.parameters();
-  rig.set_scale(team.rank() == team.size() - 1 ? 0x1p24F : 256);
+  rig.set_scale(comm.rank() == comm.size() - 1 ? 0x1p24F : 256);
   rig.run_steps(1);
   BOOST_TEST(rig.executor.read_state().skipped == 1U);
   BOOST_TEST(rig.parameters() == start);
@@ -66,7 +66,7 @@ void overflow_on_the_last_rank(const Team& team, const std::string& amp) {
   rig.run_steps(2);
   const Values own = rig.parameters();
   Values largest = own;
-  team.combine(BH_MAX, largest);
+  comm.combine(BH_MAX, largest);
   BOOST_TEST(own != start);
   BOOST_TEST(own == largest);
 }
@@ -75,14 +75,14 @@ void overflow_on_the_last_rank(const Team& team, const std::string& amp) {
 
 BOOST_AUTO_TEST_SUITE(ranks)
 
-// One case, since a process can join a team only once.
+// One case, since a process can join a communicator only once.
 BOOST_AUTO_TEST_CASE(they_train_as_one_process_would_and_skip_steps_together, *has_collective()) {
-  const Team team(small_cell(tested_backend(), {"ranks=2"}).plugins.at("collective"));
+  const Communicator comm(small_cell(tested_backend(), {"ranks=2"}).plugins.at("collective"));
   for (const char* change : {"accumulate_steps=1", "accumulate_steps=3", "grad_reset=zero_flat"}) {
-    compare_with_one_process(team, change);
+    compare_with_one_process(comm, change);
   }
-  overflow_on_the_last_rank(team, "O1");
-  overflow_on_the_last_rank(team, "O2");
+  overflow_on_the_last_rank(comm, "O1");
+  overflow_on_the_last_rank(comm, "O2");
 }
 
 // A bucket that is doubled before backward has written it, or after the update has read it, breaks

@@ -1,8 +1,8 @@
 // The oracle against PyTorch in fp64. tests/data/make_pytorch_values.py makes the values.
-#include "results/json.hpp"
+#include "base/json.hpp"
+#include "step/isolated_run.hpp"
 #include "support/errors.hpp"
 #include "support/rig.hpp"
-#include "verify/isolated_run.hpp"
 #include "verify/trial.hpp"
 
 #include "common/cpu/products.hpp"
@@ -88,7 +88,7 @@ BOOST_AUTO_TEST_CASE(three_sgd_steps_of_a_residual_network_agree_with_pytorch) {
     BOOST_TEST(worst_element_error(executor.model().value(i), expected["after"][name]) < tolerance,
                name);
   }
-  const double test_loss = loss_of([&] { executor.enqueue(executor.plan(4, Use::evaluation)); });
+  const double test_loss = loss_of([&] { executor.enqueue(executor.plan(4, Mode::evaluation)); });
   BOOST_TEST(std::abs(test_loss - expected["test_loss"].get<double>()) < tolerance);
 }
 
@@ -96,7 +96,7 @@ BOOST_AUTO_TEST_CASE(each_draw_of_the_rounding_noise_is_another_of_the_same_size
   CpuOracle cpu;
   const Cell cell = small_cell("reference", {"amp=O1"});
   const Workload workload = workload_of(cell.settings);
-  const StepGraphs graphs(cpu.oracle, workload, small_data(cell), Use::step, {8});
+  const StepGraphs graphs(cpu.oracle, workload, small_data(cell), Mode::step, {8});
   Trial trial = make_trial(graphs, workload, small_data(cell), ProbeKind::quiet, 0);
   trial.loss_scale = 256;
   const auto gradient = [&](Arithmetic arithmetic) {

@@ -46,8 +46,8 @@ double change_by(const std::string& fault, Names sets) {
   const auto results_with = [&](const std::string& options) {
     sets.push_back(planted(options));
     Rig rig(sets);
-    Oracle oracle(rig.device, find_helpers(built_plugins(), rig.cell).device_reference);
-    const StepGraphs graphs(oracle, rig.trainer.workload(), small_data(rig.cell), Use::step,
+    Oracle oracle(rig.device, find_tool_plugins(built_plugins(), rig.cell).device_reference);
+    const StepGraphs graphs(oracle, rig.trainer.workload(), small_data(rig.cell), Mode::step,
                             rig.trainer.full_step());
     const Network& network = graphs.network();
     const ProbeKind kind = network.loss >= 0 ? ProbeKind::quiet : ProbeKind::live;

@@ -1,6 +1,6 @@
 // Whole steps on the tested backend, with its device's optimizer and scaler.
-#include "run/initial_values.hpp"
-#include "run/timing.hpp"
+#include "measure/timing.hpp"
+#include "step/initial_values.hpp"
 #include "support/errors.hpp"
 #include "support/rig.hpp"
 
@@ -263,7 +263,7 @@ BOOST_AUTO_TEST_CASE(timing_counts_its_steps_and_lets_the_scale_settle) {
   Rig rig({"amp=O1"});
   Progress silent;
   Sampler sampler(rig.trainer, {.steps = 23, .warmup = 5}, silent);
-  while (sampler.appetite() != Appetite::done) {
+  while (sampler.sampling_state() != SamplingState::done) {
     sampler.run_round();
   }
   const Timing& timing = sampler.timing();

@@ -43,8 +43,9 @@ int main(int argc, char** argv) {
     std::cerr << "usage: backend_tests [options] -- BACKEND\n";
     return 2;
   }
-  if (const std::string obstacle = built_plugins().obstacle(*plugin); !obstacle.empty()) {
-    std::cout << "skipped: " << obstacle << '\n';
+  if (const std::string why_unavailable = built_plugins().why_unavailable(*plugin);
+      !why_unavailable.empty()) {
+    std::cout << "skipped: " << why_unavailable << '\n';
     return 77;
   }
   return boost::unit_test::unit_test_main([] { return true; }, argc, argv);

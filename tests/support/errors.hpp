@@ -1,7 +1,7 @@
 // How far arrays in host memory are from each other.
 #pragma once
 
-#include "run/tensor_io.hpp"
+#include "step/tensor_io.hpp"
 
 namespace bh::host::test {
 

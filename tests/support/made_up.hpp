@@ -1,10 +1,10 @@
 // Results that no run made, with times that a test chooses.
 #pragma once
 
+#include "base/json.hpp"
+#include "base/summary.hpp"
 #include "results/cell_record.hpp"
 #include "results/comparisons.hpp"
-#include "results/json.hpp"
-#include "stats/summary.hpp"
 #include "support/support.hpp"
 
 namespace bh::host::test {

@@ -1,7 +1,7 @@
 // Ordinary networks and settings, drawn at random.
 #pragma once
 
-#include "input/value.hpp"
+#include "base/value.hpp"
 
 #include <cstdint>
 

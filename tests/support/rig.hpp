@@ -1,8 +1,8 @@
 // A cell's parts, put together in this process.
 #pragma once
 
-#include "run/trainer.hpp"
-#include "run/training.hpp"
+#include "step/trainer.hpp"
+#include "step/training.hpp"
 #include "support/errors.hpp"
 #include "support/support.hpp"
 #include "verify/oracle.hpp"
@@ -17,7 +17,7 @@ std::uint64_t seeded_cases(std::uint64_t usual);
 struct OpenCell {
   explicit OpenCell(Cell resolved)
       : cell(std::move(resolved)), device(cell.plugins.at("device"), 0),
-        backend(device, plugin_use(cell, cell.settings.backend), rest_use(cell)) {}
+        backend(device, plugin_spec(cell, cell.settings.backend), rest_spec(cell)) {}
 
   Cell cell;
   OpenDevice device;
@@ -58,9 +58,10 @@ inline Dataset small_data(const Cell& cell, int images = 203) {
 }
 
 struct Rig : OpenCell {
-  explicit Rig(const Names& sets = {}, int images = 203, const Team& team = Team::alone())
+  explicit Rig(const Names& sets = {}, int images = 203,
+               const Communicator& comm = Communicator::alone())
       : OpenCell(small_cell(tested_backend(), sets)),
-        executor(backend, workload_of(cell.settings, team), small_data(cell, images)),
+        executor(backend, workload_of(cell.settings, comm), small_data(cell, images)),
         trainer(executor, trainer_setup(cell)) {
     trainer.restart();
   }

@@ -1,8 +1,8 @@
 // A folder with a small scenario, in which the program runs as it does for a user.
 #pragma once
 
-#include "input/shipped.hpp"
-#include "results/json.hpp"
+#include "base/json.hpp"
+#include "base/shipped.hpp"
 #include "support/support.hpp"
 
 #include <fmt/format.h>

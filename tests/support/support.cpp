@@ -1,7 +1,7 @@
 #include "support/support.hpp"
 
-#include "input/shipped.hpp"
-#include "input/yaml.hpp"
+#include "base/shipped.hpp"
+#include "base/yaml.hpp"
 
 #include <fmt/format.h>
 

@@ -1,11 +1,11 @@
 // What becomes of a cell of the tested backend, run as its worker would run it.
 #pragma once
 
-#include "input/shipped.hpp"
-#include "results/json.hpp"
-#include "run/job.hpp"
-#include "run/timing.hpp"
+#include "base/json.hpp"
+#include "base/shipped.hpp"
+#include "measure/timing.hpp"
 #include "support/rig.hpp"
+#include "sweep/job.hpp"
 
 #include <fmt/format.h>
 
@@ -21,12 +21,12 @@ inline Verdict run_cell(const Names& sets) {
   Names all{"measure.steps=20", "explain=false"};
   all.insert(all.end(), sets.begin(), sets.end());
   Job job{.cell = small_cell(tested_backend(), all)};
-  job.helpers = find_helpers(built_plugins(), job.cell);
+  job.tools = find_tool_plugins(built_plugins(), job.cell);
   Progress silent;
   const auto worker = start_here(job, silent);
   Json answer = worker->ask({{"do", "prepare"}});
   while (!answer.contains("record")) {
-    const bool done = answer.value("appetite", Appetite::must) == Appetite::done;
+    const bool done = answer.value("appetite", SamplingState::must) == SamplingState::done;
     answer =
         worker->ask({{"do", done ? "finish" : "round"}, {"company", 1}, {"ceilings", nullptr}});
   }

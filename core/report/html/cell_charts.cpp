@@ -1,9 +1,9 @@
+#include "base/json.hpp"
+#include "base/summary.hpp"
 #include "report/breakdown.hpp"
 #include "report/html/charts.hpp"
-#include "report/sheets.hpp"
-#include "results/json.hpp"
-#include "run/observer.hpp"
-#include "stats/summary.hpp"
+#include "report/tables.hpp"
+#include "step/observer.hpp"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
+#include "base/json.hpp"
 #include "report/breakdown.hpp"
 #include "report/html/charts.hpp"
-#include "results/json.hpp"
 
 #include <fmt/format.h>
 

@@ -7,13 +7,13 @@
 namespace bh::host {
 namespace {
 
-std::string html_line(const Sheet& sheet, const Line& line) {
+std::string html_line(const Table& table, const Line& line) {
   constexpr std::array tones{"", " good", " bad", " faint"};
   std::string cells;
   for (std::size_t i = 0; i < line.size(); ++i) {
     const Entry& entry = line[i];
-    const std::size_t span = i + 1 == line.size() ? sheet.titles.size() - i : 1;
-    const std::string classes = fmt::format("{}{}", i < sheet.labels || span > 1 ? " l" : "",
+    const std::size_t span = i + 1 == line.size() ? table.titles.size() - i : 1;
+    const std::string classes = fmt::format("{}{}", i < table.labels || span > 1 ? " l" : "",
                                             tones.at(static_cast<std::size_t>(entry.tone)));
     cells += text_element(
         "td" + (classes.empty() ? "" : fmt::format(" class=\"{}\"", classes.substr(1))) +
@@ -54,26 +54,26 @@ std::string html_list(const Row& texts) {
   return items.empty() ? "" : element("ul", items);
 }
 
-std::string html_table(const Sheet& sheet) {
-  if (sheet.empty()) {
+std::string html_table(const Table& table) {
+  if (table.empty()) {
     return "";
   }
   std::string head;
-  for (std::size_t i = 0; i < sheet.titles.size(); ++i) {
-    head += element(i < sheet.labels ? "th class=\"l\"" : "th",
-                    text_element("button", sheet.titles[i]));
+  for (std::size_t i = 0; i < table.titles.size(); ++i) {
+    head += element(i < table.labels ? "th class=\"l\"" : "th",
+                    text_element("button", table.titles[i]));
   }
   std::string bodies;
-  for (const Section& section : sheet.sections) {
+  for (const Section& section : table.sections) {
     std::string lines;
     if (!section.title.empty()) {
       lines =
           element("tr class=\"title\"",
-                  text_element(fmt::format("th class=\"l\" colspan=\"{}\"", sheet.titles.size()),
+                  text_element(fmt::format("th class=\"l\" colspan=\"{}\"", table.titles.size()),
                                section.title));
     }
     for (const Line& line : section.lines) {
-      lines += html_line(sheet, line);
+      lines += html_line(table, line);
     }
     bodies += element("tbody", lines);
   }

@@ -1,11 +1,11 @@
 // Pieces of HTML and SVG. Parameters called `text` are escaped, and the others are markup.
 #pragma once
 
-#include "report/sheet.hpp"
+#include "report/table.hpp"
 
 namespace bh::host {
 
-/// The style sheet has the classes s0, s1 and so on.
+/// The style table has the classes s0, s1 and so on.
 inline constexpr std::size_t colours = 7;
 
 std::string escape(const std::string& text);
@@ -16,7 +16,7 @@ std::string text_element(const std::string& opening, const std::string& text);
 
 std::string html_list(const Row& texts);
 /// The page's script sorts it, within each section.
-std::string html_table(const Sheet& sheet);
+std::string html_table(const Table& table);
 /// Closed at first.
 std::string html_fold(const std::string& text, const std::string& inner);
 

@@ -1,16 +1,16 @@
 #include "report/html/page.hpp"
 
-#include "input/shipped.hpp"
+#include "base/json.hpp"
+#include "base/shipped.hpp"
 #include "report/answer.hpp"
 #include "report/breakdown.hpp"
 #include "report/findings.hpp"
 #include "report/html/charts.hpp"
 #include "report/html/markup.hpp"
-#include "report/kernel_sheets.hpp"
+#include "report/kernel_tables.hpp"
 #include "report/provenance.hpp"
-#include "report/sheets.hpp"
-#include "results/json.hpp"
-#include "run/observer.hpp"
+#include "report/tables.hpp"
+#include "step/observer.hpp"
 
 #include <fmt/format.h>
 
@@ -39,13 +39,13 @@ std::string figures(const std::vector<Plot>& plots) {
 std::string speed_section(const Overview& overview) {
   const bool compares = overview.cells().size() > overview.groups().size();
   return explained("Each ratio is against the first backend at the same settings.",
-                   html_table(backend_sheet(overview))) +
+                   html_table(backend_table(overview))) +
          subsection("Speed-up over the baseline",
                     explained("Longer is faster. A whisker is the 95% interval. Faster or slower "
                               "means that all of it "
                               "lies beyond 1%, and same that all of it lies within.",
                               compares ? to_html(speedup_chart(overview)) : "")) +
-         html_table(speed_sheet(overview));
+         html_table(speed_table(overview));
 }
 
 /// The page's script subtracts one cell's parts from another's.
@@ -89,17 +89,17 @@ std::string why_section(const Overview& overview) {
 }
 
 std::string phase_section(const Overview& overview) {
-  const Sheet sheet = phase_sheet(overview);
+  const Table table = phase_table(overview);
   std::string legend;
   for (std::size_t i = 0; i < phase_names.size(); ++i) {
-    if (std::ranges::count(sheet.titles, phase_names.at(i) + std::string(" ms")) != 0) {
+    if (std::ranges::count(table.titles, phase_names.at(i) + std::string(" ms")) != 0) {
       legend += element("span", element(R"(svg width="16" height="22")", bar_mark(0, 1, i + 2)) +
                                     phase_names.at(i));
     }
   }
-  return sheet.empty() ? ""
+  return table.empty() ? ""
                        : element("div class=\"legend\"", legend) + to_html(phase_chart(overview)) +
-                             html_fold("The figures", html_table(sheet));
+                             html_fold("The figures", html_table(table));
 }
 
 std::string kernel_section(const Overview& overview) {
@@ -109,11 +109,11 @@ std::string kernel_section(const Overview& overview) {
       continue;
     }
     all += html_fold(overview.full_name_of(*cell),
-                     subsection("Op types", html_table(op_sheet(*cell))) +
-                         subsection("Kernels", html_table(kernel_sheet(*cell))) +
-                         subsection("Convolutions alone", html_table(conv_layer_sheet(*cell))) +
-                         subsection("Who won each layer", html_table(engine_sheet(*cell))) +
-                         subsection("Launch groups", html_table(launch_group_sheet(*cell))));
+                     subsection("Op types", html_table(op_table(*cell))) +
+                         subsection("Kernels", html_table(kernel_table(*cell))) +
+                         subsection("Convolutions alone", html_table(conv_layer_table(*cell))) +
+                         subsection("Who won each layer", html_table(engine_table(*cell))) +
+                         subsection("Launch groups", html_table(launch_group_table(*cell))));
   }
   return explained(
       "Click a column's title to sort by it. A run with --profile adds the kernels by name.", all);
@@ -142,20 +142,20 @@ std::vector<std::pair<std::string, std::string>> sections_of(const Overview& ove
                       to_html(amount_chart(overview, "/peak_memory_bytes", 1 << 20, "MiB"))) +
                subsection("Energy per step",
                           to_html(amount_chart(overview, "/telemetry/joules_per_step", 1, "J"))) +
-               html_table(cost_sheet(overview))},
+               html_table(cost_table(overview))},
           {"Error", explained("The check that came nearest to its tolerance, which is the dashed "
                               "line. Errors are relative, "
                               "against the oracle.",
                               to_html(error_chart(overview)))},
           {"Loss and accuracy",
-           figures(training_plots(overview)) + html_table(training_sheet(overview))},
+           figures(training_plots(overview)) + html_table(training_table(overview))},
           {"Roofline", explained("Each point is a convolution or a linear layer in one pass. Under "
                                  "the slope, memory bounds it; "
                                  "under the flat part, arithmetic. A point whose data stays in the "
                                  "cache can lie on a steeper slope.",
                                  figures(roofline_plots(overview)))},
           {"Kernels", kernel_section(overview)},
-          {"Environment", element("div class=\"wraps\"", html_table(environment_sheet(overview)))},
+          {"Environment", element("div class=\"wraps\"", html_table(environment_table(overview)))},
           {"Repeat a cell", command_section(overview)}};
 }
 

@@ -1,0 +1,17 @@
+// The whole JSON library. It is slow to compile: headers include json_fwd.hpp instead.
+#pragma once
+
+#include "base/json_fwd.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace bh::host {
+
+/// Bytes that are not UTF-8, as a plugin's message may hold, are replaced.
+inline std::string to_text(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+inline std::string to_line(const Json& json) { return to_text(json, -1); }
+
+} // namespace bh::host

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "check/conformance.hpp"
+#include "step/framework.hpp"
+#include "verify/oracle.hpp"
+
+namespace bh::host {
+
+/// A cell that is ready for its first step, on a few of its images.
+struct SmallRun {
+  SmallRun(Cell resolved, const OpenDevice& device, const Communicator& comm);
+
+  StepRunner& runner() {
+    return framework ? static_cast<StepRunner&>(*framework) : trainer.value();
+  }
+  /// All variables, end to end.
+  Values weights();
+
+  Cell cell;
+  Dataset data;
+  std::optional<OpenBackend> backend;
+  std::optional<Executor> executor;
+  std::optional<Trainer> trainer;
+  std::optional<Framework> framework;
+};
+
+/// The plugin under test, among shipped ones that play the other parts.
+class PluginUnderTest {
+public:
+  explicit PluginUnderTest(CheckRequest request);
+
+  const PluginEntry& entry() const { return entry_; }
+  /// A small network's, with the plugin in it, changed as by --set.
+  Cell cell(const Names& sets = {});
+  SmallRun run(const Names& sets = {}) {
+    return {cell(sets), device(), comm_ ? *comm_ : Communicator::alone()};
+  }
+  /// The one that it runs on, or is.
+  const OpenDevice& device();
+  Oracle& oracle();
+
+private:
+  CheckRequest request_;
+  Catalog catalog_;
+  const PluginEntry& entry_;
+  std::optional<Communicator> comm_; // Of one rank, if the plugin is a collective.
+  std::optional<OpenDevice> device_;
+  std::optional<OpenDevice> cpu_;
+  std::optional<Oracle> oracle_;
+};
+
+/// What turns that network into one of every layer.
+Names every_layer(int channels);
+
+} // namespace bh::host

@@ -1,0 +1,1 @@
+#include "ops/small_ops.hpp"

@@ -1,0 +1,190 @@
+#include "step/executor.hpp"
+
+namespace bh::host {
+namespace {
+
+/// Runs the plan in as many calls as the observer has parts.
+void run_in_parts(const CompiledPlan& plan, bh_run run, StepObserver& observer) {
+  const std::vector<Group>& groups = plan.info().groups;
+  const auto goes_forward = [&](const Group& group) {
+    return plan.graph().nodes[group.nodes.back()].phase == BH_FORWARD;
+  };
+  const std::size_t turn = std::ranges::find_if_not(groups, goes_forward) - groups.begin();
+  for (; run.first_group < groups.size(); run.first_group += run.group_count) {
+    const bool forward = run.first_group < turn;
+    Part part{forward ? Phase::forward : Phase::backward};
+    run.group_count = (forward ? turn : groups.size()) - run.first_group;
+    if (observer.wants_groups()) {
+      part.group = run.first_group;
+      run.group_count = 1;
+    }
+    observer.begin(part);
+    plan.run(run);
+  }
+}
+
+} // namespace
+
+template <class T> Buffer Executor::make_resident(const std::vector<T>& values) {
+  dataset_bytes_ += values.size() * sizeof(T);
+  return device().allocate_copy(values.data(), values.size() * sizeof(T));
+}
+
+Executor::ResidentSplit Executor::make_resident(const Split& split) {
+  return {make_resident(split.images), make_resident(split.labels), split.count()};
+}
+
+Executor::Executor(const OpenBackend& backend, Workload workload, const Dataset& data)
+    : backend_(backend), workload_(std::move(workload)),
+      model_(backend, workload_.network(workload_.input.n)), train_(make_resident(data.train)),
+      test_(make_resident(data.test)), mean_(make_resident(data.mean)),
+      deviation_(make_resident(data.deviation)),
+      state_(device().allocate_zeroed(sizeof(bh_step_state))) {}
+
+std::int64_t Executor::sample_count(Mode mode) const {
+  return mode == Mode::step ? share_of_samples(train_.count, workload_.comm->size()) : test_.count;
+}
+
+const BatchPlan& Executor::plan(std::int64_t batch, Mode mode, double parts) {
+  const auto usual_parts = static_cast<double>(workload_.accumulate_steps);
+  parts = parts > 0 && mode == Mode::step ? parts : usual_parts;
+  if (const auto found = plans_.find({batch, mode, parts}); found != plans_.end()) {
+    return found->second;
+  }
+  const bool timed = mode == Mode::step && batch == workload_.input.n && parts == usual_parts;
+  Network network = workload_.network(batch, mode, parts);
+  Graph graph = network.graph;
+  std::vector<void*> buffers(graph.tensors.size());
+  model_.bind(network, buffers);
+  for (std::size_t i = 0; reuses_gradients_ && i < buffers.size(); ++i) {
+    graph.tensors[i].spare = graph.tensors[i].role == BH_GRADIENT ? buffers[i] : nullptr;
+  }
+  CompiledPlan compiled =
+      backend_.compile(std::move(graph), workload_.compile_flags | (timed ? 0 : BH_UNTIMED));
+  if (workspace_ == nullptr || compiled.info().workspace_bytes > workspace_bytes_) {
+    device().synchronize();
+    workspace_.reset();
+    workspace_ = device().allocate(compiled.info().workspace_bytes);
+    workspace_bytes_ = compiled.info().workspace_bytes;
+  }
+  BatchPlan made{mode, std::move(network), std::move(buffers), {}, nullptr, std::move(compiled)};
+  bind(made);
+  return plans_.emplace(std::tuple(batch, mode, parts), std::move(made)).first->second;
+}
+
+/// What the model's state and the step's do not hold gets memory of the plan's own.
+void Executor::bind(BatchPlan& plan) const {
+  const Network& network = plan.network;
+  const auto own = [&](std::uint64_t bytes) {
+    return plan.owned.emplace_back(device().allocate_zeroed(bytes)).get();
+  };
+  if (network.loss_scale >= 0) {
+    plan.buffers[network.loss_scale] = offset_by(state_.get(), offsetof(bh_step_state, loss_scale));
+  }
+  for (std::size_t i = 0; i < plan.buffers.size(); ++i) {
+    const Tensor& tensor = plan.plan.graph().tensors[i];
+    if (tensor.role != BH_INTERNAL && plan.buffers[i] == nullptr) {
+      plan.buffers[i] = own(tensor.bytes());
+    }
+  }
+  plan.labels = static_cast<std::int32_t*>(
+      network.labels >= 0 ? plan.buffers[network.labels]
+                          : own(network.tensor(network.input).shape.n * sizeof(std::int32_t)));
+}
+
+void Executor::enqueue_input(const BatchPlan& plan) const {
+  const Network& network = plan.network;
+  const ResidentSplit& split = plan.mode == Mode::step ? train_ : test_;
+  const Tensor& input = plan.plan.graph().tensors[network.input];
+  bh_batch_request request = workload_.batch_request(input.shape.n, plan.mode);
+  request.images = static_cast<const std::uint8_t*>(split.images.get());
+  request.labels = static_cast<const std::int32_t*>(split.labels.get());
+  request.image_count = std::min(split.count, sample_count(plan.mode) * workload_.comm->size());
+  request.mean = static_cast<const double*>(mean_.get());
+  request.deviation = static_cast<const double*>(deviation_.get());
+  request.dtype = input.dtype;
+  request.layout = input.layout;
+  request.out_images = plan.buffers[network.input];
+  request.out_labels = plan.labels;
+  request.state = device_state();
+  device().call(&bh_device_table::load_batch, &request, device().stream());
+}
+
+/// Moves the cursor past the batches of so many other ranks.
+void Executor::skip_samples(const BatchPlan& plan, std::int64_t ranks) const {
+  if (plan.mode == Mode::step && ranks > 0) {
+    const bh_batch_result result{sizeof result, BH_F32, nullptr, nullptr,
+                                 ranks * plan.network.tensor(plan.network.input).shape.n};
+    device().call(&bh_device_table::finish_batch, &result, device_state(), device().stream());
+  }
+}
+
+bh_run Executor::run_of(const BatchPlan& plan) const {
+  bh_run run{};
+  run.size = sizeof run;
+  run.buffers = plan.buffers.data();
+  run.workspace = workspace_.get();
+  run.state = device_state();
+  run.stream = device().stream();
+  return run;
+}
+
+void Executor::enqueue(const BatchPlan& plan, std::int32_t write_mode, StepObserver* observer,
+                       GradientReducer* reducer) const {
+  const Communicator& comm = *workload_.comm;
+  announce(observer, {Phase::input});
+  skip_samples(plan, comm.rank());
+  enqueue_input(plan);
+
+  bh_run run = run_of(plan);
+  run.write_mode = write_mode;
+  if (reducer != nullptr) {
+    reducer->listen_to(run);
+  }
+  if (observer != nullptr) {
+    run_in_parts(plan.plan, run, *observer);
+  } else {
+    plan.plan.run(run);
+  }
+
+  announce(observer, {Phase::input});
+  enqueue_count(plan);
+  skip_samples(plan, comm.size() - 1 - comm.rank());
+}
+
+void Executor::enqueue_count(const BatchPlan& plan) const {
+  const Network& network = plan.network;
+  bh_batch_result result{sizeof result, BH_F32, nullptr, nullptr,
+                         network.tensor(network.input).shape.n};
+  if (network.loss >= 0) {
+    result.loss_dtype = network.tensor(network.loss).dtype;
+    result.loss = plan.buffers[network.loss];
+  }
+  if (network.correct >= 0) {
+    result.correct = static_cast<const std::int32_t*>(plan.buffers[network.correct]);
+  }
+  device().call(&bh_device_table::finish_batch, &result, device_state(), device().stream());
+}
+
+TensorRef Executor::place(const BatchPlan& plan, std::int32_t tensor) const {
+  return {plan.plan.locate(tensor, run_of(plan)), &device()};
+}
+
+TensorRef Executor::workspace() const {
+  const Shape bytes{1, static_cast<std::int64_t>(std::max<std::uint64_t>(workspace_bytes_, 1))};
+  return {dense_view(bytes, BH_U8, workspace_.get()), &device()};
+}
+
+bh_step_state Executor::read_state() const {
+  bh_step_state state{};
+  device().copy_now(&state, state_.get(), sizeof state);
+  return state;
+}
+
+void Executor::edit_state(const std::function<void(bh_step_state&)>& edit) const {
+  bh_step_state state = read_state();
+  edit(state);
+  device().copy_now(state_.get(), &state, sizeof state);
+}
+
+} // namespace bh::host

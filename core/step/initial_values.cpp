@@ -1,0 +1,100 @@
+#include "step/initial_values.hpp"
+
+#include <bench_host/random.hpp>
+
+namespace bh::host {
+namespace {
+
+/// The layers whose input has been through an activation, which takes half of its power.
+std::set<std::string> readers_of_activations(const Graph& graph) {
+  static const std::set<std::string> activations{"relu", "clip", "silu", "hard_swish"};
+  std::vector<bool> activated(graph.tensors.size());
+  std::set<std::string> layers;
+  for (const Node& node : graph.nodes) {
+    const bool multiplies = count_macs(graph, node) > 0;
+    if (multiplies && activated[node.inputs[0]]) {
+      layers.insert(node.layer);
+    }
+    activated[node.outputs[0]] = activations.contains(node.op) ||
+                                 (!multiplies && node.op != "add" && activated[node.inputs[0]]);
+  }
+  return layers;
+}
+
+Values draw(const Network& network, const Variable& variable, const Initialiser& initialiser,
+            std::uint64_t seed, std::int64_t first, std::int64_t count) {
+  const Tensor& tensor = network.tensor(variable.tensor);
+  if (variable.purpose <= Purpose::bias) {
+    return (initialiser.normal ? normal_values : random_values)(
+        random_key(seed, tensor.name.c_str()), count, initialiser.scale, first);
+  }
+  const bool one =
+      variable.purpose == Purpose::gamma || variable.purpose == Purpose::running_variance;
+  Values constant(count, one ? 1.0 : 0.0);
+  return constant;
+}
+
+Values stored_values(const float* stored, const Shape& shape, std::int64_t first,
+                     std::int64_t count) {
+  const std::int64_t area = shape.h * shape.w;
+  Values values(count);
+  for (std::int64_t i = first; i < first + count; ++i) {
+    const std::int64_t pixel = i / shape.c;
+    values[i - first] = stored[(pixel / area * shape.c + i % shape.c) * area + pixel % area];
+  }
+  return values;
+}
+
+} // namespace
+
+std::set<std::string> ends_of_branches(const Graph& graph) {
+  const auto producers = graph.producers();
+  std::vector<int> depth(graph.tensors.size(), 0);
+  std::set<std::string> layers;
+  for (const Node& node : graph.nodes) {
+    if (node.phase != BH_FORWARD) {
+      continue;
+    }
+    const std::int32_t deepest =
+        *std::ranges::max_element(node.inputs, {}, [&](auto input) { return depth[input]; });
+    // Casts do not count, so that every AMP level picks the same layers.
+    depth[node.outputs[0]] = depth[deepest] + (node.op == "cast" ? 0 : 1);
+    if (node.op == "add" && producers[deepest] >= 0) {
+      const Node& last = graph.nodes[producers[deepest]];
+      const std::int32_t before = last.op == "cast" ? producers[last.inputs[0]] : -1;
+      layers.insert(before >= 0 ? graph.nodes[before].layer : last.layer);
+    }
+  }
+  return layers;
+}
+
+ValueSource default_values(const Network& network, std::uint64_t seed) {
+  return [&network, seed](std::size_t i, std::int64_t first, std::int64_t count) {
+    const Variable& variable = network.variables[i];
+    return variable.stored != nullptr
+               ? stored_values(variable.stored, network.tensor(variable.tensor).shape, first, count)
+               : draw(network, variable, variable.initialiser, seed, first, count);
+  };
+}
+
+// He's initialisation keeps the activations' size, and what differs between samples with it. A
+// residual branch is small, or each block would double its input.
+ValueSource inference_values(const Network& network, std::uint64_t seed) {
+  return [&network, seed, ends = ends_of_branches(network.graph),
+          doubled = readers_of_activations(network.graph)](std::size_t i, std::int64_t first,
+                                                           std::int64_t count) {
+    const Variable& variable = network.variables[i];
+    const double gain = ends.contains(variable.layer) ? 0.2 : 1;
+    const double power = variable.purpose != Purpose::weight ? 1
+                         : doubled.contains(variable.layer)  ? 6
+                                                             : 3;
+    const Initialiser uniform{false,
+                              gain * std::sqrt(power / static_cast<double>(variable.fan_in))};
+    if (variable.purpose == Purpose::gamma || variable.purpose == Purpose::beta) {
+      return Values(count, variable.purpose == Purpose::gamma ? gain : gain / 16);
+    }
+    return draw(network, variable, uniform, seed, first, count);
+  };
+}
+
+} // namespace bh::host

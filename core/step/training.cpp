@@ -1,0 +1,139 @@
+#include "step/training.hpp"
+
+#include <fmt/format.h>
+
+#include <numbers>
+#include <set>
+
+namespace bh::host {
+namespace {
+
+constexpr double ms_between_looks = 100;
+constexpr std::size_t curve_points = 10; // In an epoch.
+
+void clear_sums(bh_step_state& state) {
+  state.loss_sum = 0;
+  state.correct = 0;
+}
+
+Score score_of(const bh_step_state& state, std::int64_t samples) {
+  const auto count = static_cast<double>(samples);
+  return {state.loss_sum / count, static_cast<double>(state.correct) / count};
+}
+
+/// It looks at the state only now and then, since each look leaves the device idle.
+void run_epoch(StepRunner& runner, const std::vector<Batches>& steps, const std::string& stage,
+               Progress& progress, Epoch& epoch) {
+  const std::size_t stretch = (steps.size() + curve_points - 1) / curve_points;
+  bh_step_state marked = runner.with_totals(runner.read_state());
+  double total_ms = 0;
+  for (std::size_t next = 0; next < steps.size();) {
+    progress.update(stage, static_cast<double>(next), static_cast<double>(steps.size()));
+    const double affordable =
+        next == 0 ? 0 : ms_between_looks * static_cast<double>(next) / total_ms;
+    const std::size_t mark = std::min((next / stretch + 1) * stretch, steps.size());
+    const std::size_t end = std::min(next + 1 + static_cast<std::size_t>(affordable), mark);
+    total_ms += runner.run_steps(std::span(steps).subspan(next, end - next));
+    next = end;
+    const bh_step_state state = runner.with_totals(runner.read_state());
+    require_progress(state);
+    if (next == mark) {
+      epoch.curve.push_back(
+          {static_cast<double>(next) / static_cast<double>(steps.size()),
+           (state.loss_sum - marked.loss_sum) / static_cast<double>(state.cursor - marked.cursor),
+           state.loss_scale});
+      marked = state;
+    }
+  }
+  epoch.train_seconds = total_ms / 1000;
+}
+
+/// A skipped step protects the weights, but the running statistics have moved by then.
+void require_finite_statistics(StepRunner& runner) {
+  const Network& network = runner.network();
+  for (std::size_t i = 0; i < network.variables.size(); ++i) {
+    if (!network.variables[i].trainable() &&
+        !std::ranges::all_of(runner.value(i), [](double x) { return std::isfinite(x); })) {
+      throw Diverged(fmt::format("training diverged: {} is not finite. Try a lower learning rate",
+                                 network.tensor(network.variables[i].tensor).name));
+    }
+  }
+}
+
+Score evaluate(StepRunner& runner, const Batches& batches) {
+  const bh_step_state training = runner.read_state();
+  runner.edit_state([](bh_step_state& state) { state = {}; });
+  runner.evaluate(batches);
+  const Score score = score_of(runner.read_state(), runner.sample_count(Mode::evaluation));
+  runner.edit_state([&](bh_step_state& state) { state = training; });
+  return score;
+}
+
+} // namespace
+
+Batches batches_over(std::int64_t samples, std::int64_t batch) {
+  Batches batches(samples / batch, batch);
+  if (samples % batch != 0) {
+    batches.push_back(samples % batch);
+  }
+  return batches;
+}
+
+std::vector<Batches> steps_of_epoch(const StepRunner& runner) {
+  std::vector<Batches> steps;
+  for (const std::int64_t batch :
+       batches_over(runner.sample_count(Mode::step), runner.workload().input.n)) {
+    if (steps.empty() || std::ssize(steps.back()) == runner.workload().accumulate_steps) {
+      steps.emplace_back();
+    }
+    steps.back().push_back(batch);
+  }
+  return steps;
+}
+
+std::set<std::int64_t> test_batch_sizes(const StepRunner& runner, const TrainingSetup& setup) {
+  const Batches test = batches_over(runner.sample_count(Mode::evaluation), setup.eval_batch);
+  return {test.front(), test.back()};
+}
+
+void prepare_training(Trainer& trainer, const TrainingSetup& setup) {
+  const Batches last = steps_of_epoch(trainer).back();
+  for (const std::int64_t batch : std::set{last.front(), last.back()}) {
+    trainer.prepare(batch, Mode::step, parts_of(last, batch));
+  }
+  for (const std::int64_t batch : test_batch_sizes(trainer, setup)) {
+    trainer.prepare(batch, Mode::evaluation);
+  }
+}
+
+void train(StepRunner& runner, const TrainingSetup& setup, Progress& progress,
+           const std::function<void(const Epoch&)>& on_epoch) {
+  const std::vector<Batches> steps = steps_of_epoch(runner);
+  const Batches test = batches_over(runner.sample_count(Mode::evaluation), setup.eval_batch);
+  runner.restart();
+  for (std::int64_t index = 0; index < setup.epochs; ++index) {
+    const double angle =
+        std::numbers::pi * static_cast<double>(index) / static_cast<double>(setup.epochs);
+    Epoch epoch;
+    epoch.learning_rate = runner.learning_rate() * (setup.cosine ? (1 + std::cos(angle)) / 2 : 1);
+    epoch.steps = std::ssize(steps);
+    epoch.test_batches = std::ssize(test);
+    runner.edit_state([&](bh_step_state& state) {
+      clear_sums(state);
+      state.learning_rate = epoch.learning_rate;
+    });
+    run_epoch(runner, steps, fmt::format("epoch {}/{}", index + 1, setup.epochs), progress, epoch);
+    const bh_step_state state = runner.with_totals(runner.read_state());
+    epoch.train = score_of(state, runner.sample_count(Mode::step) * runner.comm().size());
+    epoch.loss_scale = state.loss_scale;
+    epoch.skipped_steps = state.skipped;
+    require_finite_statistics(runner);
+    epoch.test = evaluate(runner, test);
+    if (!std::isfinite(epoch.train.loss) && !std::isfinite(epoch.test.loss)) {
+      throw Diverged("training diverged: the loss is not finite. Try a lower learning rate");
+    }
+    on_epoch(epoch);
+  }
+}
+
+} // namespace bh::host

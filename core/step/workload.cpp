@@ -1,0 +1,101 @@
+#include "step/workload.hpp"
+
+#include "data/known_sets.hpp"
+
+#include <bench_host/random.hpp>
+
+#include <numeric>
+
+namespace bh::host {
+
+double parts_of(const Batches& batches, std::int64_t batch) {
+  return static_cast<double>(std::reduce(batches.begin(), batches.end())) /
+         static_cast<double>(batch);
+}
+
+bh_batch_request Workload::batch_request(std::int64_t batch, Mode mode) const {
+  constexpr std::int32_t crop_padding = 4;
+  const bool augments = mode == Mode::step && augment;
+  bh_batch_request request{};
+  request.size = sizeof request;
+  request.flags = (mode == Mode::step ? BH_BATCH_SHUFFLE : 0) | (augments ? BH_BATCH_FLIP : 0);
+  request.seed = seed;
+  request.crop_padding = augments ? crop_padding : 0;
+  std::ranges::copy(std::array{batch, input.c, input.h, input.w}, request.dims);
+  return request;
+}
+
+bh_batch_request Workload::batch_request(std::int64_t batch, Mode mode, const Dataset& data) const {
+  const Split& split = mode == Mode::step ? data.train : data.test;
+  const std::int64_t ranks = mode == Mode::step ? comm->size() : 1;
+  bh_batch_request request = batch_request(batch, mode);
+  request.images = split.images.data();
+  request.labels = split.labels.data();
+  request.image_count = std::min(split.count(), share_of_samples(split.count(), ranks) * ranks);
+  request.mean = data.mean.data();
+  request.deviation = data.deviation.data();
+  return request;
+}
+
+Network Workload::forward(std::int64_t batch, Mode mode) const {
+  Network made = model.build({batch, input.c, input.h, input.w}, classes,
+                             mode == Mode::step && task != Task::inference);
+  for (Node& node : made.graph.nodes) {
+    if (node.op == "dropout") {
+      node.attributes["seed"] = {static_cast<double>(random_key(seed, node.layer.c_str()) >> 11)};
+    }
+  }
+  return made;
+}
+
+Network Workload::network(std::int64_t batch, Mode mode, double parts) const {
+  Network made = forward(batch, mode);
+  if (has_backward()) {
+    made = add_loss(std::move(made), loss);
+  } else {
+    made.graph.tensors[made.output].role = BH_OUTPUT;
+  }
+  made = apply_amp(std::move(made), amp, task == Task::train);
+  if (mode == Mode::evaluation || !has_backward()) {
+    return made;
+  }
+  parts = parts > 0 ? parts : static_cast<double>(accumulate_steps);
+  return add_backward(std::move(made), 1 / parts, input_grad);
+}
+
+Workload workload_of(const Settings& settings, const Communicator& comm) {
+  Shape input = settings.input.value();
+  input.n = settings.batch;
+  const bh_dtype dtype = settings.precision == "fp16"   ? BH_F16
+                         : settings.precision == "bf16" ? BH_BF16
+                                                        : BH_F32;
+  // With a collective it is the averaged gradients that decide, alike on every rank.
+  const bool plan_checks = settings.loss_scale == 0 && !settings.has_collective();
+  const std::uint32_t flags = (settings.precision == "tf32" ? BH_ALLOW_TF32 : 0) |
+                              (settings.deterministic ? BH_DETERMINISTIC : 0) |
+                              (plan_checks ? BH_CHECK_OVERFLOW : 0);
+  static const std::map<std::string, Task> tasks{{"train", Task::train},
+                                                 {"forward_backward", Task::forward_backward},
+                                                 {"forward", Task::forward},
+                                                 {"inference", Task::inference}};
+  return {.model = load_model(settings.model),
+          .input = input,
+          .classes = settings.classes.value(),
+          .amp = {settings.amp_level(), dtype},
+          .task = tasks.at(settings.task),
+          .loss = settings.loss == "sum" ? Loss::sum : Loss::cross_entropy,
+          .input_grad = settings.input_grad,
+          .compile_flags = flags,
+          .accumulate_steps = settings.accumulate_steps,
+          .seed = static_cast<std::uint64_t>(settings.seed),
+          .augment = settings.augment.value(),
+          .comm = &comm};
+}
+
+Dataset load_dataset(const Cell& cell) {
+  return cell.data_path.empty()
+             ? make_synthetic(cell.settings.input.value(), cell.settings.classes.value())
+             : read_dataset(*known_set(cell.settings.data.name), cell.data_path);
+}
+
+} // namespace bh::host

@@ -1,0 +1,300 @@
+#include "sweep/cell_run.hpp"
+
+#include "base/json.hpp"
+#include "measure/cpu_wait.hpp"
+#include "measure/power.hpp"
+#include "measure/tables.hpp"
+#include "report/text.hpp"
+#include "results/cell_record.hpp"
+#include "results/training_record.hpp"
+#include "results/warnings.hpp"
+
+#include <fmt/format.h>
+#include <malloc.h>
+#include <sys/resource.h>
+
+namespace bh::host {
+
+CellRun::CellRun(const Job& job, const Communicator& comm, Progress& progress, Json& record)
+    : job_(job), settings_(job.cell.settings), comm_(comm), progress_(progress), record_(record),
+      device_(job.cell.plugins.at("device"), job.device_index) {
+  Properties about = device_.describe();
+  if (!job.tools.monitor.empty()) {
+    try {
+      about.merge(monitor_.emplace(device_, job.tools.monitor).describe());
+    } catch (const Error& error) {
+      record_["no_telemetry_because"] = error.what();
+    }
+  }
+  record_["device"] = about;
+}
+
+StepRunner& CellRun::make_runner(std::int64_t seed) {
+  Workload workload = workload_of(settings_, comm_);
+  workload.seed = static_cast<std::uint64_t>(seed);
+  if (job_.cell.framework) {
+    framework_.emplace(device_, job_.cell, std::move(workload), data_);
+    record_.emplace("tuning_seconds", framework_->loading_seconds());
+    return *framework_;
+  }
+  trainer_.reset();
+  executor_.emplace(*backend_, std::move(workload), data_);
+  const Stopwatch tuning;
+  trainer_.emplace(*executor_, trainer_setup(job_.cell));
+  record_.emplace("tuning_seconds", tuning.seconds());
+  return *trainer_;
+}
+
+Json CellRun::prepare() {
+  progress_.update("compiling and tuning", 0, 0);
+  data_ = load_dataset(job_.cell);
+  if (job_.cell.framework) {
+    make_runner(settings_.seed);
+    record_step(record_, *framework_, framework_->plan_flags());
+    record_.update({{"framework", true}, {"libraries", framework_->describe()}});
+  } else {
+    record_["libraries"] =
+        backend_.emplace(device_, plugin_spec(job_.cell, settings_.backend), rest_spec(job_.cell))
+            .describe();
+    make_runner(settings_.seed);
+    const CompiledPlan& plan = executor_->full_plan().plan;
+    record_step(record_, *trainer_,
+                plan.info().flags & (trainer_->replays() ? ~0U : unsigned{BH_PLAN_EMULATED}));
+    record_groups(record_, plan);
+  }
+  const bool emulated =
+      ((framework_ ? framework_->plan_flags() : executor_->full_plan().plan.info().flags) &
+       BH_PLAN_EMULATED) != 0;
+  const double before_checks = age_.seconds();
+  const bh_memory_use unchecked = device_.take_memory_use();
+  if (settings_.verify) {
+    verifier_.emplace(job_.cell, job_.tools, device_, data_, progress_)
+        .check_before_timing(runner());
+  }
+  const Stopwatch restarting;
+  runner().restart();
+  record_["setup_seconds"] = before_checks + restarting.seconds();
+
+  malloc_trim(0); // For the cells that are prepared while this one waits.
+  bh_memory_use memory = device_.take_memory_use();
+  checking_bytes_ = memory.allocated - std::min(memory.allocated, unchecked.allocated);
+  // Room is left for twice the peak, in case the next cell tunes in more. Its checks need no more.
+  memory.peak = std::max(memory.peak / 2, unchecked.peak);
+  if (framework_) {
+    memory.allocated += framework_->memory_use().allocated;
+    memory.peak = std::max(memory.peak, memory.allocated);
+  }
+  Measure limits = settings_.measure;
+  limits.max_time /= emulated ? 5 : 1; // It gets no verdict, so a rough time will do.
+  sampler_.emplace(verifier_ ? verifier_->audited_steps() : runner(), limits, progress_);
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return {{"device_held", memory.allocated},
+          {"device_peak", memory.peak},
+          {"device_total", std::stod(record_["device"].value("memory_mib", "0")) * (1 << 20)},
+          {"host_peak", usage.ru_maxrss * 1024 * comm_.local_size()}};
+}
+
+Json CellRun::run_round(std::int64_t own_processes) {
+  const CpuWait wait;
+  sampler_.value().run_round();
+  record_["cpu_wait"].push_back(wait.share());
+  if (monitor_) {
+    other_processes_ = std::max(other_processes_,
+                                readings_.emplace_back(monitor_->read()).processes - own_processes);
+  }
+  return {{"ms", sampler_->timing().samples.rounds().back()},
+          {"appetite", sampler_->sampling_state()}};
+}
+
+void CellRun::finish(const Json& known_ceilings) {
+  if (!known_ceilings.is_null()) {
+    ceilings_ = ceilings_from(known_ceilings);
+  }
+  measure();
+  // Each check spoils the weights and the loss scale that the layers are timed with.
+  if (settings_.epochs == 0) {
+    explain();
+  }
+  if (verifier_) {
+    verifier_->check_after_timing();
+  }
+  if (settings_.epochs > 0) {
+    run_training();
+  }
+}
+
+void CellRun::record_checks() {
+  if (verifier_ && !verifier_->result().stage_seconds.empty()) {
+    record_verification(record_, verifier_->result());
+  }
+}
+
+void CellRun::look_for_fault() {
+  if (verifier_) {
+    verifier_->check_after_divergence(runner());
+  }
+}
+
+void CellRun::measure() {
+  record_rounds();
+  if (settings_.task == "inference") {
+    progress_.update("timing single steps", 0, 0);
+    record_latencies(record_,
+                     time_latencies([&] { return runner().time_latency(); }, settings_.measure));
+  }
+  if (settings_.explain && monitor_ && comm_.size() == 1) {
+    measure_power();
+  }
+  if (trainer_) {
+    progress_.update("timing the phases", 0, 0);
+    record_phases(record_, time_phases(*trainer_, sampler_->timing().samples.median()));
+  }
+  if (trainer_ && trainer_->reducer() != nullptr) {
+    record_all_reduce(record_, *trainer_->reducer(), time_all_reduce(*trainer_));
+  }
+}
+
+void CellRun::explain() {
+  if (framework_) {
+    if (settings_.profile || settings_.conv_layers) {
+      warn(record_, "no_layers", "a framework's layers cannot be timed one by one");
+    }
+    return;
+  }
+  if (settings_.conv_layers) {
+    run_conv_layers();
+  }
+  if (settings_.profile) {
+    record_launches();
+  } else if (settings_.explain) {
+    try {
+      record_launches();
+    } catch (const Error& error) {
+      warn(record_, "no_layers", std::string("its layers could not be timed: ") + error.what());
+    }
+  }
+}
+
+void CellRun::record_rounds() {
+  const Timing& timing = sampler_.value().timing();
+  record_timing(record_, settings_, timing);
+  if (const std::uint64_t peak = framework_ ? framework_->memory_use().peak
+                                            : device_.take_memory_use().peak -
+                                                  executor_->dataset_bytes() - checking_bytes_;
+      peak > 0) {
+    record_["peak_memory_bytes"] = peak;
+  }
+  record_readings(record_, readings_);
+  if (!std::ranges::all_of(settings_.has_backward() ? Values{timing.loss} : runner().output(),
+                           [](double x) { return std::isfinite(x); })) {
+    warn(record_, "not_finite",
+         settings_.task == "train"
+             ? "the loss stopped being finite while it was timed, so it gets no speed-up. Try a "
+               "lower learning rate"
+             : "its result was not finite while it was timed, so it gets no speed-up");
+  }
+  if (other_processes_ > 0) {
+    warn(record_, "shared_device",
+         fmt::format("the device was shared with {} other process{}", other_processes_,
+                     other_processes_ > 1 ? "es" : ""));
+  }
+  warn_of_figures(record_, job_.cell.device != "cpu");
+}
+
+void CellRun::measure_power() {
+  progress_.update("measuring power", 0, 0);
+  const double ms = sampler_->timing().samples.median();
+  const double seconds = std::clamp(settings_.measure.max_time, 0.6, 1.0);
+  if (const double watts = sustained_watts(runner(), *monitor_, ms, seconds); watts > 0) {
+    record_["telemetry"]["watts"] = watts;
+    record_["telemetry"]["joules_per_step"] = watts * ms / 1000;
+  }
+}
+
+void CellRun::run_training() {
+  const TrainingSetup setup{settings_.epochs, settings_.schedule == "cosine", settings_.eval_batch};
+  const auto images = static_cast<double>(runner().sample_count(Mode::step) * comm_.size() *
+                                          setup.epochs * settings_.seeds);
+  progress_.note("training will take about " +
+                 spoken_time(images / record_["images_per_second"].get<double>()));
+  sampler_.reset();
+  for (std::int64_t seed = settings_.seed; seed < settings_.seed + settings_.seeds; ++seed) {
+    progress_.update("preparing to train", 0, 0);
+    StepRunner& trained = seed == settings_.seed ? runner() : make_runner(seed);
+    if (trainer_) {
+      prepare_training(*trainer_, setup);
+    }
+    if (verifier_) {
+      verifier_->check_before_training(trained, setup);
+    }
+    int done = 0;
+    train(trained, setup, progress_, [&](const Epoch& epoch) {
+      record_epoch(record_, seed, epoch);
+      progress_.note(fmt::format("{}epoch {}/{}: loss {:.3f}, {}test accuracy {:.1f}%, {:.1f} s",
+                                 settings_.seeds > 1 ? fmt::format("seed {}, ", seed) : "", ++done,
+                                 setup.epochs, epoch.train.loss,
+                                 job_.cell.data_path.empty() ? "synthetic " : "",
+                                 100 * epoch.test.accuracy, epoch.train_seconds));
+    });
+    if (seed + 1 == settings_.seed + settings_.seeds) {
+      explain();
+    }
+    if (verifier_) {
+      verifier_->check_after_training(trained, setup);
+    }
+  }
+}
+
+void CellRun::run_conv_layers() {
+  const CompiledPlan& plan = executor_->full_plan().plan;
+  std::vector<ConvLayer> layers = distinct_convolutions(plan.graph());
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    progress_.update("timing the convolutions", static_cast<double>(i),
+                     static_cast<double>(layers.size()));
+    time_alone(*backend_, plan, layers[i]);
+    if (verifier_) {
+      verifier_->check_alone(*backend_, plan, layers[i].node);
+    }
+  }
+  record_conv_layers(record_, layers, ceilings());
+}
+
+/// Comes after all that is timed, because a profiler may slow down what follows it.
+void CellRun::record_launches() {
+  progress_.update("timing the layers", 0, 0);
+  const Ceilings& limits = ceilings();
+  std::optional<OpenProfiler> profiler;
+  if (!job_.tools.profiler.empty()) {
+    profiler.emplace(device_, job_.tools.profiler);
+  }
+  Recording recording = record_steps(*trainer_, profiler ? &*profiler : nullptr,
+                                     record_["step_ms"]["median"] < 300 ? 3 : 1,
+                                     settings_.profile ? Kinds::both : Kinds::parts_only);
+  const CompiledPlan& plan = executor_->full_plan().plan;
+  record_parts(record_, recording, plan, job_.cell.device != "cpu");
+  if (settings_.profile) {
+    if (!profiler && job_.cell.device != "cpu") {
+      recording.why_not = "no profiler plugin can run here (bench-host list plugins says why)";
+    }
+    record_["profile"] = profile_tables(recording, plan, limits);
+    record_["profile"]["trace"] = to_line(chrome_trace(recording, plan));
+  }
+}
+
+/// The library backend's, so that all backends on a device are held to the same ones.
+const Ceilings& CellRun::ceilings() {
+  const Workload& workload = executor_->workload();
+  const auto measure = [&](const OpenBackend& backend) {
+    return measure_ceilings(backend, workload.amp.dtype,
+                            job_.cell.device != "cpu" ? workload.compile_flags : 0);
+  };
+  if (!ceilings_) {
+    ceilings_ = job_.tools.library.empty() ? measure(*backend_)
+                                           : measure({device_, job_.tools.library_spec()});
+  }
+  record_["ceilings"] = to_json(*ceilings_);
+  return *ceilings_;
+}
+
+} // namespace bh::host

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "base/stopwatch.hpp"
+#include "loader/open_monitor.hpp"
+#include "measure/ceilings.hpp"
+#include "measure/timing.hpp"
+#include "step/framework.hpp"
+#include "sweep/job.hpp"
+#include "verify/verifier.hpp"
+
+namespace bh::host {
+
+/// One cell from start to end, in the stages that Worker describes. It writes each result to
+/// `record` as soon as it has it.
+class CellRun {
+public:
+  CellRun(const Job& job, const Communicator& comm, Progress& progress, Json& record);
+
+  Json prepare();
+  Json run_round(std::int64_t own_processes);
+  void finish(const Json& known_ceilings);
+  /// After any of those threw Diverged. Throws VerificationError if that was the backend's doing.
+  void look_for_fault();
+  /// However the cell ends.
+  void record_checks();
+
+private:
+  /// Replaces any earlier one.
+  StepRunner& make_runner(std::int64_t seed);
+  StepRunner& runner() {
+    return framework_ ? static_cast<StepRunner&>(*framework_) : trainer_.value();
+  }
+  void measure();
+  void record_rounds();
+  void measure_power();
+  void run_training();
+  void explain();
+  void run_conv_layers();
+  void record_launches();
+  const Ceilings& ceilings();
+
+  const Job& job_;
+  const Settings& settings_;
+  const Communicator& comm_;
+  Progress& progress_;
+  Json& record_;
+  Stopwatch age_;
+  OpenDevice device_;
+  std::optional<OpenMonitor> monitor_;
+  Dataset data_;
+  std::optional<OpenBackend> backend_; // With the next two, or else the framework.
+  std::optional<Executor> executor_;
+  std::optional<Trainer> trainer_;
+  std::optional<Framework> framework_;
+  std::optional<Verifier> verifier_;
+  std::optional<Sampler> sampler_;
+  std::vector<bh_reading> readings_;
+  std::uint64_t checking_bytes_ = 0; // What verification holds on the device meanwhile.
+  std::int64_t other_processes_ = 0; // Other processes on the device.
+  std::optional<Ceilings> ceilings_;
+};
+
+} // namespace bh::host

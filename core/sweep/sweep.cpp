@@ -1,0 +1,178 @@
+#include "sweep/sweep.hpp"
+
+#include "base/interruption.hpp"
+#include "base/json.hpp"
+#include "report/profile_text.hpp"
+#include "results/cell_record.hpp"
+#include "results/comparisons.hpp"
+#include "sweep/interleaved_group.hpp"
+
+#include <fmt/format.h>
+
+#include <atomic>
+#include <future>
+#include <ranges>
+#include <set>
+
+namespace bh::host {
+namespace {
+
+/// The places of each group's cells. Those that differ only in their backend are neighbours, so
+/// that they stay together if the group does not fit in memory.
+std::vector<std::vector<std::size_t>> groups_of(const std::vector<Cell>& cells) {
+  std::map<std::string, std::size_t> firsts;
+  std::map<std::size_t, std::multimap<std::size_t, std::size_t>> places;
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    const Json cell = describe_cell(cells[i]);
+    const std::size_t group = firsts.try_emplace(group_key(cell["settings"]), i).first->second;
+    places[group].emplace(firsts.try_emplace(apart_from_backend(cell), i).first->second, i);
+  }
+  std::vector<std::vector<std::size_t>> groups;
+  for (const auto& [first, members] : places) {
+    std::ranges::copy(members | std::views::values, std::back_inserter(groups.emplace_back()));
+  }
+  return groups;
+}
+
+/// Moves the trace out of the record into a file, and writes the whole tables beside it.
+void save_profile(Json& record, std::size_t number, const Results& results) {
+  Json& profile = record["profile"];
+  const std::string stem = fmt::format("profile/{}", number);
+  results.attach(stem + ".trace.json", profile["trace"]);
+  profile["trace"] = stem + ".trace.json";
+  profile["text"] = stem + ".txt";
+  results.attach(stem + ".txt", render_profile(record, Detail::whole));
+}
+
+using Places = std::vector<std::size_t>;
+
+/// What the lanes of a sweep share.
+struct Sweep {
+  const std::vector<Cell>& cells;
+  const Catalog& catalog;
+  const SweepOptions& options;
+  Results& results;
+  std::mutex results_lock = {};
+};
+
+/// Runs groups one after another, with one GPU.
+class GpuQueue {
+public:
+  GpuQueue(Sweep& sweep, std::int32_t gpu, const std::string& name = "")
+      : sweep_(sweep), gpu_(gpu), console_(sweep.cells.size(), name) {}
+
+  void run_group(const Places& places) {
+    const std::vector<Cell>& cells = sweep_.cells;
+    std::list<PendingCell> waiting;
+    for (const std::size_t place : places) {
+      throw_if_interrupted();
+      PendingCell pending{place, {.cell = cells[place]}};
+      if (const Json why_unavailable = equip(pending.job); why_unavailable.is_null()) {
+        waiting.push_back(std::move(pending));
+      } else {
+        console_.begin_cell(place, cells[place].id);
+        deliver(pending, why_unavailable);
+      }
+    }
+    const InterleavedGroup::Setup setup{std::bind_front(&GpuQueue::start, this),
+                                        std::bind_front(&GpuQueue::deliver, this), ceilings_,
+                                        console_};
+    while (!waiting.empty()) {
+      InterleavedGroup(setup).run(waiting);
+    }
+  }
+
+private:
+  /// Completes the job. Returns the outcome of a cell that cannot start, or null.
+  Json equip(Job& job) {
+    if (!job.cell.why_unavailable.empty()) {
+      return outcome_of(Unsupported(job.cell.why_unavailable));
+    }
+    job.device_index = job.cell.device_index(gpu_);
+    job.gpus = sweep_.options.gpus;
+    job.launcher = sweep_.options.launcher;
+    try {
+      job.tools = find_tool_plugins(sweep_.catalog, job.cell);
+    } catch (const Error& error) {
+      return outcome_of(error);
+    }
+    return nullptr;
+  }
+
+  std::unique_ptr<Worker> start(const Job& job) {
+    return (sweep_.options.in_process ? start_here : start_in_child)(job, console_);
+  }
+
+  void deliver(const PendingCell& pending, const Json& outcome) {
+    Json record = describe_cell(pending.job.cell);
+    record.update(outcome);
+    console_.end_cell(pending.index, record);
+    const std::scoped_lock lock(sweep_.results_lock);
+    if (record.contains("profile")) {
+      save_profile(record, pending.index + 1, sweep_.results);
+    }
+    sweep_.results.add(pending.index, std::move(record));
+  }
+
+  Sweep& sweep_;
+  std::int32_t gpu_;
+  Console console_;
+  KnownCeilings ceilings_;
+};
+
+void run_side_by_side(Sweep& sweep, const std::vector<Places>& groups) {
+  std::atomic<std::size_t> next = 0;
+  const auto take_groups = [&](std::int32_t gpu) {
+    GpuQueue lane(sweep, gpu, fmt::format("GPU {}", gpu));
+    try {
+      for (std::size_t group = next++; group < groups.size(); group = next++) {
+        lane.run_group(groups[group]);
+      }
+    } catch (...) {
+      next = groups.size();
+      throw;
+    }
+  };
+  std::vector<std::future<void>> lanes;
+  std::ranges::transform(sweep.options.gpus, std::back_inserter(lanes), [&](std::int32_t gpu) {
+    return std::async(std::launch::async, take_groups, gpu);
+  });
+  std::ranges::for_each(lanes, &std::future<void>::get);
+}
+
+} // namespace
+
+std::vector<Cell> shard_of(const std::vector<Cell>& cells, std::size_t index, std::size_t count) {
+  const auto groups = groups_of(cells);
+  std::set<std::size_t> places;
+  for (std::size_t i = index; i < groups.size(); i += count) {
+    places.insert(groups[i].begin(), groups[i].end());
+  }
+  std::vector<Cell> shard;
+  std::ranges::transform(places, std::back_inserter(shard),
+                         [&](std::size_t place) { return cells[place]; });
+  return shard;
+}
+
+void run_sweep(const std::vector<Cell>& cells, const Catalog& catalog, const SweepOptions& options,
+               Results& results) {
+  const auto needs_one_gpu = [&](std::size_t place) {
+    return cells[place].device != "cpu" && cells[place].settings.ranks == 1;
+  };
+  std::vector<Places> spread;
+  std::vector<Places> alone; // Others would disturb them.
+  for (Places& places : groups_of(cells)) {
+    std::erase_if(places, std::bind_front(&Results::has, &results));
+    const bool shares = options.gpus.size() > 1 && !options.in_process &&
+                        std::ranges::all_of(places, needs_one_gpu);
+    (shares ? spread : alone).push_back(std::move(places));
+  }
+  Sweep sweep{cells, catalog, options, results};
+  if (!spread.empty()) {
+    run_side_by_side(sweep, spread);
+  }
+  GpuQueue lane(sweep, options.gpus[0]);
+  std::ranges::for_each(alone, std::bind_front(&GpuQueue::run_group, &lane));
+}
+
+} // namespace bh::host

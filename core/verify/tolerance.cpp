@@ -1,0 +1,237 @@
+#include "verify/tolerance.hpp"
+
+#include "base/summary.hpp"
+
+namespace bh::host {
+namespace {
+
+/// A right backend may be this many times as far off as the worst draw of rounding.
+constexpr double noise_allowance = 4;
+/// Its gain may be off by this many times the root mean square of the draws' gains.
+constexpr double gain_allowance = 4.5;
+/// One element may be this many times as far off as the tensor as a whole.
+constexpr double element_allowance = 8;
+constexpr int most_draws = 12;
+/// After `least_draws`, no further draw will explain an error of this many tolerances.
+constexpr double hopeless_share = 8;
+constexpr int least_draws = 4;
+/// Beyond this relative error a result is no evidence of anything.
+constexpr double most_error = 0.5;
+constexpr double tiny = 1e-300;
+
+double finite_or_infinite(double value) { return std::isnan(value) ? HUGE_VAL : value; }
+
+double rms_error(const bh_comparison& sums, double count) {
+  return finite_or_infinite(std::sqrt(sums.error_squares / count));
+}
+
+/// The error along the exact tensor, relative to that.
+double gain_error(const bh_comparison& sums) {
+  return finite_or_infinite(std::abs(sums.error_times_expected) /
+                            std::max(sums.expected_squares, tiny));
+}
+
+/// One result, and all that is known of what it may be off by.
+struct Result {
+  std::int32_t tensor;
+  double count;
+  bh_comparison sums;
+  double least_tolerance;
+  double summing_tolerance;
+  double least_error; ///< Absolute.
+  double spread;
+  Rounding noise = {};
+  double terms = 0; ///< The root mean square that it would have if nothing cancelled.
+
+  double size() const { return std::max(std::sqrt(sums.expected_squares / count), tiny); }
+  /// What its error is relative to.
+  double scale() const { return std::max(std::min(size(), spread), terms / 4); }
+
+  bool is_inconclusive() const {
+    return count > 1 && !(rms_error(sums, count) <= most_error * scale());
+  }
+
+  /// The one of its three tests that comes off worst.
+  Finding finding() const {
+    const double allowed = std::max({least_tolerance * std::min(size(), spread), least_error,
+                                     noise_allowance * noise.most_error});
+    if (!std::isfinite(size()) || std::isinf(allowed)) {
+      return {1, HUGE_VAL};
+    }
+    Finding worst{rms_error(sums, count) / scale(), allowed / scale()};
+    // Noise is nearly at right angles to a large tensor, but a few draws may all miss the rest.
+    const double along = noise.most_error / size() * std::max(5 / std::sqrt(count), 0.125);
+    const double drawn = std::sqrt(noise.gain_squares / std::max(noise.draws, 1));
+    const Finding gain{gain_error(sums),
+                       std::max({least_tolerance / 2, summing_tolerance, least_error / size(),
+                                 gain_allowance * drawn, along}),
+                       "", "has a gain that is off by"};
+    const Finding element{
+        sums.worst,
+        std::max(element_allowance * allowed / size(), noise_allowance * noise.most_element_error),
+        "", "has an element that is off by"};
+    for (const Finding& other : {gain, element}) {
+      worst = worst.passed() && !other.passed() && least_tolerance > 0 ? other : worst;
+    }
+    return worst;
+  }
+};
+
+class ToleranceChecker {
+public:
+  ToleranceChecker(const Evaluator& evaluator, const Arrays& actual, const Computation& compute,
+                   const ToleranceOptions& options)
+      : evaluator_(evaluator), oracle_(evaluator.oracle()), compute_(compute), options_(options),
+        exact_(compute({})) {
+    for (const auto& [tensor, array] : actual) {
+      const auto spread = options.spreads.find(tensor);
+      Result& result = results_.emplace_back(
+          Result{tensor, static_cast<double>(array.shape.elements()),
+                 oracle_.compare(array, exact_.at(tensor)), evaluator.least_tolerance(tensor),
+                 evaluator.summing_tolerance(tensor),
+                 resolution(evaluator.graph().tensors[tensor].dtype).second / 2,
+                 spread != options.spreads.end() ? std::max(spread->second, tiny) : HUGE_VAL});
+      if (options.noise != nullptr && options.noise->contains(tensor)) {
+        result.noise = options.noise->at(tensor);
+        result.noise.most_error *= std::min(1.0, result.size() / result.noise.size);
+      }
+      result.noise.size = result.size();
+    }
+  }
+
+  ToleranceReport run() && {
+    for (int draw = 0; options_.measures_noise && draw < most_draws; ++draw) {
+      const double share = options_.comm->largest(worst_share());
+      if (share <= 1 || (draw >= least_draws && share >= hopeless_share)) {
+        break;
+      }
+      measure_noise(draw);
+      if (draw == 1) {
+        measure_terms([](const Result& result) { return !result.finding().passed(); });
+      }
+    }
+    if (options_.measures_noise) {
+      measure_terms(&Result::is_inconclusive);
+    }
+    return conclusion();
+  }
+
+private:
+  double worst_share() const {
+    double worst = 0;
+    for (const Result& result : results_) {
+      worst = std::max(worst, result.finding().share());
+    }
+    return worst;
+  }
+
+  bool is_backward(const Result& result) const {
+    const Node* node = evaluator_.source_of(result.tensor);
+    return node != nullptr && node->phase == BH_BACKWARD;
+  }
+
+  void measure_noise(int draw) {
+    const Arrays rounded = compute_({Arithmetic::Kind::rounded, draw});
+    for (Result& result : results_) {
+      if (!result.finding().passed()) {
+        const bh_comparison found =
+            oracle_.compare(rounded.at(result.tensor), exact_.at(result.tensor));
+        Rounding& noise = result.noise;
+        noise.most_error = std::max(noise.most_error, rms_error(found, result.count));
+        noise.most_element_error = std::max(noise.most_element_error, found.worst);
+        noise.gain_squares += std::pow(gain_error(found), 2);
+        ++noise.draws;
+      }
+    }
+  }
+
+  /// Some true gradients are zero, such as that of a bias in front of a batch norm.
+  void measure_terms(const std::function<bool(const Result&)>& needs_them) {
+    const auto wanted = [&](const Result& result) {
+      return is_backward(result) && needs_them(result);
+    };
+    if (has_terms_ || options_.comm->largest(std::ranges::any_of(results_, wanted) ? 1 : 0) == 0) {
+      return;
+    }
+    has_terms_ = true;
+    const Arrays uncancelled = compute_({Arithmetic::Kind::terms});
+    for (Result& result : results_) {
+      const double terms =
+          is_backward(result)
+              ? std::sqrt(oracle_.sum_of_squares(uncancelled.at(result.tensor)) / result.count)
+              : 0;
+      if (std::isfinite(terms) && terms > 4 * result.size()) {
+        result.terms = terms;
+        result.least_error = std::max(result.least_error, result.summing_tolerance * terms);
+      }
+    }
+  }
+
+  /// A loss says least about where a fault lies.
+  std::pair<bool, std::int32_t> order_of(std::int32_t tensor) const {
+    return {evaluator_.graph().tensors[tensor].kind == BH_PLAIN, evaluator_.producer_of(tensor)};
+  }
+
+  std::string detail_of(const Result& result) const {
+    const Graph& graph = evaluator_.graph();
+    const Node* node = evaluator_.source_of(result.tensor);
+    return element_text(graph.tensors[result.tensor].shape, result.sums.worst_index,
+                        result.sums.worst_actual, result.sums.worst_expected) +
+           (node != nullptr ? ' ' + node_text(graph, *node) : "");
+  }
+
+  double overall_error() const {
+    const bool any_backward =
+        std::ranges::any_of(results_, std::bind_front(&ToleranceChecker::is_backward, this));
+    std::vector<double> errors;
+    for (const Result& result : results_) {
+      // A bias's gradient is often zero.
+      const Tensor& tensor = evaluator_.graph().tensors[result.tensor];
+      if (any_backward ? is_backward(result) && tensor.kind != BH_CHANNELS
+                       : tensor.role != BH_STATE) {
+        errors.push_back(finite_or_infinite(rms_error(result.sums, result.count) /
+                                            std::min(result.size(), result.spread)));
+      }
+    }
+    return errors.empty() ? NAN : percentile(errors, 50);
+  }
+
+  ToleranceReport conclusion() {
+    ToleranceReport made{.error = overall_error()};
+    for (const Result& result : results_) {
+      Finding& finding = made.findings[result.tensor] = result.finding();
+      const bool real = result.least_tolerance > 0;
+      if (!finding.passed()) {
+        finding.detail = detail_of(result);
+        made.certain |= std::isinf(finding.error) ||
+                        (finding.share() >= hopeless_share && real && !is_backward(result));
+        const bool earlier = made.fault < 0 || order_of(result.tensor) < order_of(made.fault);
+        made.fault = earlier ? result.tensor : made.fault;
+      } else if (real && result.is_inconclusive()) {
+        made.inconclusive.insert(result.tensor);
+      }
+      if (options_.noise != nullptr && std::isfinite(result.noise.most_error + result.size())) {
+        (*options_.noise)[result.tensor] = result.noise;
+      }
+    }
+    made.exact = std::move(exact_);
+    return made;
+  }
+
+  const Evaluator& evaluator_;
+  Oracle& oracle_;
+  const Computation& compute_;
+  const ToleranceOptions& options_;
+  Arrays exact_;
+  std::vector<Result> results_;
+  bool has_terms_ = false;
+};
+
+} // namespace
+
+ToleranceReport check_tolerances(const Evaluator& evaluator, const Arrays& actual,
+                                 const Computation& compute, const ToleranceOptions& options) {
+  return ToleranceChecker(evaluator, actual, compute, options).run();
+}
+
+} // namespace bh::host

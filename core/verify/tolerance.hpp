@@ -1,0 +1,72 @@
+// Whether results are right: each is held to the exact one, within what rounding does to it.
+// docs/method.md gives the rules and their reasons.
+#pragma once
+
+#include "loader/communicator.hpp"
+#include "verify/evaluator.hpp"
+#include "verify/finding.hpp"
+
+namespace bh::host {
+
+/// What rounding was seen to do to one tensor.
+struct Rounding {
+  double size = 0; ///< Of the exact tensor. Like the next, a root mean square.
+  double most_error = 0;
+  double most_element_error = 0; ///< As bh_comparison's `worst`.
+  double gain_squares = 0;       ///< Summed over the draws.
+  int draws = 0;
+};
+
+/// By tensor.
+using Noise = std::map<std::int32_t, Rounding>;
+
+struct ToleranceReport {
+  std::map<std::int32_t, Finding> findings = {}; ///< By tensor, without their places.
+  /// Of those that failed, the one that is computed first; or -1.
+  std::int32_t fault = -1;
+  /// The fault cannot be that of a right backend on whose values a close call fell the other way.
+  bool certain = false;
+  /// They passed, but rounding leaves too little of them to tell.
+  std::set<std::int32_t> inconclusive = {};
+  double error =
+      0; ///< The median of the filters' gradients' relative errors, or else the output's.
+  Arrays exact = {};
+};
+
+/// Gives the oracle's values of all the results.
+using Computation = std::function<Arrays(Arithmetic)>;
+
+struct ToleranceOptions {
+  /// Without it, only the least tolerances count.
+  bool measures_noise = true;
+  /// Gets what is measured. What it holds from like values saves measuring again.
+  Noise* noise = nullptr;
+  /// For a tensor whose samples have much in common: the size of what differs between them.
+  std::map<std::int32_t, double> spreads = {};
+  /// All of these ranks judge together, and compute alike.
+  const Communicator* comm = &Communicator::alone();
+};
+
+ToleranceReport check_tolerances(const Evaluator& evaluator, const Arrays& actual,
+                                 const Computation& compute, const ToleranceOptions& options = {});
+
+/// Rounding can send a ReLU or a maximum the other way, and move a gradient by a whole term. So a
+/// failure that is not certain stands once `attempt`, on new values each time, has failed thrice
+/// before it has passed more often than not. Returns the first failure, or else the last pass.
+template <class Attempt> auto until_decided(Attempt attempt) {
+  constexpr int most_failures = 3;
+  auto first = attempt();
+  if (first.passed || first.certain) {
+    return first;
+  }
+  for (int failures = 1, passes = 0; failures < most_failures;) {
+    auto next = attempt();
+    ++(next.passed ? passes : failures);
+    if (next.certain || passes > failures) {
+      return next;
+    }
+  }
+  return first;
+}
+
+} // namespace bh::host
