@@ -93,11 +93,12 @@ add_executable(host_tests
   plugins/planning_test.cpp
   plugins/reference_test.cpp
   support/host_main.cpp
-  ${plugins}/common/planning/absorb.cpp
   ${plugins}/common/planning/fusion.cpp
   ${plugins}/common/planning/memory.cpp
   ${plugins}/common/planning/order.cpp
-  ${plugins}/common/planning/recompute.cpp)
+  ${plugins}/common/planning/patterns.cpp
+  ${plugins}/common/planning/recompute.cpp
+  ${plugins}/common/planning/views.cpp)
 target_link_libraries(host_tests PRIVATE bh_test_support bh_cpu_loops)
 
 add_library(bh_fuzz_entry OBJECT fuzz/entry.cpp)

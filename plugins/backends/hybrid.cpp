@@ -11,7 +11,7 @@ constexpr std::array declared_options = planning::with_gpu_options();
 
 struct Hybrid : planning::GpuBackend {
   Hybrid(const Device& device, Options given)
-      : GpuBackend(device, std::move(given), Tails::absorbed) {
+      : GpuBackend(device, std::move(given), planning::FusionLevel::atomic_epilogues) {
     add(custom::open_library(gpu()));
     add(cudnn::open_library(device, gpu()));
   }

@@ -21,7 +21,6 @@ if(NOT BH_NO_CUDA)
     cuda/pooling.cu
     cuda/softmax.cu
     cuda/sum.cu
-    planning/absorb.cpp
     planning/bench.cpp
     planning/fusion.cpp
     planning/gpu_backend.cpp
@@ -30,10 +29,12 @@ if(NOT BH_NO_CUDA)
     planning/lower_products.cpp
     planning/memory.cpp
     planning/order.cpp
+    planning/patterns.cpp
     planning/plan.cpp
     planning/recompute.cpp
     planning/tails.cpp
-    planning/tuner.cpp)
+    planning/tuner.cpp
+    planning/views.cpp)
   target_link_libraries(bh_gpu_planning PUBLIC bh_sdk CUDA::cudart_static)
   bh_unite(bh_gpu_planning)
 endif()

@@ -1,6 +1,5 @@
 // The parts of the GPU backends that need no GPU.
 #include "base/shipped.hpp"
-#include "common/planning/absorb.hpp"
 #include "common/planning/memory.hpp"
 #include "common/planning/order.hpp"
 #include "common/planning/recompute.hpp"
@@ -40,8 +39,13 @@ std::map<std::string, int> count_patterns(const Graph& graph,
   return patterns;
 }
 
-std::vector<planning::Fusion> absorbed(const Graph& graph, bool deterministic = false) {
-  return planning::absorb_into_products(graph, planning::fuse(graph), deterministic);
+std::vector<planning::Fusion> basic(const Graph& graph) {
+  return planning::fuse(graph, planning::FusionLevel::basic);
+}
+
+std::vector<planning::Fusion> with_epilogues(const Graph& graph, bool deterministic = false) {
+  using enum planning::FusionLevel;
+  return planning::fuse(graph, deterministic ? epilogues : atomic_epilogues);
 }
 
 } // namespace
@@ -50,7 +54,7 @@ BOOST_AUTO_TEST_SUITE(gpu_planning)
 
 BOOST_AUTO_TEST_CASE(resnet_leaves_no_relu_or_add_on_its_own) {
   const Graph graph = training_graph("resnet18_cifar");
-  auto patterns = count_patterns(graph, planning::fuse(graph));
+  auto patterns = count_patterns(graph, basic(graph));
   BOOST_TEST(patterns["batch_norm add relu"] == 8);
   BOOST_TEST(patterns["batch_norm relu"] == 9);
   BOOST_TEST(patterns["add relu_backward batch_norm_backward"] == 8);
@@ -60,18 +64,18 @@ BOOST_AUTO_TEST_CASE(resnet_leaves_no_relu_or_add_on_its_own) {
 
 BOOST_AUTO_TEST_CASE(custom_takes_batch_norm_sums_from_convolutions_unless_deterministic) {
   const Graph graph = training_graph("resnet18_cifar");
-  auto patterns = count_patterns(graph, absorbed(graph));
+  auto patterns = count_patterns(graph, with_epilogues(graph));
   BOOST_TEST(patterns["conv"] == 0);
   BOOST_TEST(patterns["conv batch_norm relu"] == 9);
   BOOST_TEST(patterns["conv batch_norm conv batch_norm add relu"] == 3);
   BOOST_TEST(patterns["conv_backward_data relu_backward batch_norm_backward"] == 8);
   BOOST_TEST(patterns["conv_backward_data add relu_backward batch_norm_backward"] == 8);
-  BOOST_TEST(count_patterns(graph, absorbed(graph, true))["conv"] == 20);
+  BOOST_TEST(count_patterns(graph, with_epilogues(graph, true))["conv"] == 20);
 }
 
-BOOST_AUTO_TEST_CASE(custom_folds_masks_and_bias_gradients_into_products) {
+BOOST_AUTO_TEST_CASE(custom_folds_masks_and_bias_gradients_into_epilogues) {
   const Graph graph = training_graph("vgg16");
-  auto patterns = count_patterns(graph, absorbed(graph, true));
+  auto patterns = count_patterns(graph, with_epilogues(graph, true));
   BOOST_TEST(patterns["conv_backward_weights cast bias_backward cast"] == 13);
   BOOST_TEST(patterns["conv_backward_data relu_backward"] == 8);
   BOOST_TEST(patterns["max_pool_backward relu_backward"] == 5);
@@ -84,9 +88,9 @@ BOOST_AUTO_TEST_CASE(densenet_copies_nothing_in_either_direction) {
   BOOST_TEST(views.size() == 58U);
   BOOST_TEST(std::ranges::count(graph.nodes, "concat", &Node::op) == 58);
   BOOST_TEST(views.rbegin()->second.size() == 17U);
-  for (const planning::Fusion& fusion : planning::fuse(graph)) {
-    BOOST_TEST(graph.nodes[fusion.core].op != "slice");
-    BOOST_TEST(graph.nodes[fusion.core].op != "add");
+  for (const planning::Fusion& fusion : basic(graph)) {
+    BOOST_TEST(graph.nodes[fusion.anchor].op != "slice");
+    BOOST_TEST(graph.nodes[fusion.anchor].op != "add");
   }
 }
 
@@ -104,8 +108,9 @@ BOOST_AUTO_TEST_CASE(inner_results_and_every_second_block_are_recomputed) {
     Graph graph = training_graph("resnet50");
     std::pair<int, int> found; // Without a residual, and with one.
     for (const planning::Fusion& fusion :
-         planning::recompute(graph, absorbed(graph), {}, mib << 20)) {
-      (fusion.again.residual < 0 ? found.first : found.second) += fusion.again.y >= 0 ? 1 : 0;
+         planning::recompute(graph, with_epilogues(graph), {}, mib << 20)) {
+      (fusion.recompute.residual < 0 ? found.first : found.second) +=
+          fusion.recompute.y >= 0 ? 1 : 0;
     }
     return found;
   };
@@ -116,7 +121,7 @@ BOOST_AUTO_TEST_CASE(inner_results_and_every_second_block_are_recomputed) {
 BOOST_AUTO_TEST_CASE(only_a_large_gradient_that_is_spare_is_put_off) {
   Graph graph = training_graph("vgg16");
   const auto last_op = [&] {
-    return graph.nodes[planning::reorder(graph, absorbed(graph)).back().core].op;
+    return graph.nodes[planning::reorder(graph, with_epilogues(graph)).back().anchor].op;
   };
   BOOST_TEST(last_op() == "conv_backward_weights");
   for (Tensor& tensor : graph.tensors) {
@@ -129,10 +134,10 @@ BOOST_AUTO_TEST_CASE(fusions_come_in_an_order_that_can_run) {
   for (const std::string& model :
        {std::string("resnet18_cifar"), std::string("vgg16"), data_file("densenet_cifar.yaml"),
         shipped_file("conformance/every_layer.yaml").string()}) {
-    for (const bool absorbs : {false, true}) {
+    for (const bool epilogues : {false, true}) {
       Graph graph = training_graph(model, "forward_backward");
       const auto fusions = planning::reorder(
-          graph, planning::recompute(graph, absorbs ? absorbed(graph) : planning::fuse(graph),
+          graph, planning::recompute(graph, epilogues ? with_epilogues(graph) : basic(graph),
                                      planning::find_views(graph), 0));
       std::set<std::int32_t> made;
       std::set<std::int32_t> done;
@@ -145,7 +150,7 @@ BOOST_AUTO_TEST_CASE(fusions_come_in_an_order_that_can_run) {
           }
           made.insert(graph.nodes[node].outputs.begin(), graph.nodes[node].outputs.end());
         }
-        made.insert(fusion.again.y);
+        made.insert(fusion.recompute.y);
       }
       BOOST_TEST(done.size() == graph.nodes.size());
     }

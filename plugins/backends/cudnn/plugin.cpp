@@ -8,7 +8,8 @@ namespace {
 constexpr std::array declared_options = planning::with_gpu_options();
 
 struct Cudnn : planning::GpuBackend {
-  Cudnn(const Device& device, Options given) : GpuBackend(device, std::move(given), Tails::apart) {
+  Cudnn(const Device& device, Options given)
+      : GpuBackend(device, std::move(given), planning::FusionLevel::basic) {
     add(open_library(device, gpu()));
   }
 };

@@ -13,7 +13,8 @@ constexpr std::array declared_options = planning::with_gpu_options(
            "Above 0, divide the work as for a GPU with that many", 0, 1000));
 
 struct Custom : planning::GpuBackend {
-  Custom(const Device& device, const Options& given) : GpuBackend(device, given, Tails::absorbed) {
+  Custom(const Device& device, const Options& given)
+      : GpuBackend(device, given, planning::FusionLevel::atomic_epilogues) {
     add(open_library(gpu(), {given.text("kernels"), static_cast<int>(given.number("candidate")),
                              static_cast<int>(given.number("multiprocessors"))}));
   }

@@ -1,6 +1,5 @@
 #include "common/planning/gpu_backend.hpp"
 
-#include "common/planning/absorb.hpp"
 #include "common/planning/order.hpp"
 #include "common/planning/plan.hpp"
 #include "common/planning/recompute.hpp"
@@ -17,8 +16,8 @@ cudaDeviceProp select_gpu(const Device& device) {
 
 } // namespace
 
-GpuBackend::GpuBackend(const Device& device, Options options, Tails tails)
-    : device_(device), options_(std::move(options)), tails_(tails), gpu_(select_gpu(device)),
+GpuBackend::GpuBackend(const Device& device, Options options, FusionLevel level)
+    : device_(device), options_(std::move(options)), level_(level), gpu_(select_gpu(device)),
       counters_(device.allocate_zeroed(cuda::Reducer::counter_bytes)) {}
 
 Properties GpuBackend::describe() const {
@@ -49,7 +48,6 @@ std::unique_ptr<Plan> GpuBackend::compile(Graph graph, std::uint32_t flags) {
                     .flags = flags,
                     .workspace_cap = bytes("workspace_mib"),
                     .trials = (flags & BH_UNTIMED) != 0 ? std::min(trials, untimed_trials) : trials,
-
                     .consumers = graph.consumers(),
                     .views = views,
                     .masks = {}};
@@ -67,11 +65,9 @@ std::unique_ptr<Plan> GpuBackend::compile(Graph graph, std::uint32_t flags) {
 
 std::vector<Fusion> GpuBackend::schedule(Graph& graph, const Views& views,
                                          std::uint32_t flags) const {
-  std::vector<Fusion> fusions = fuse(graph);
-  if (tails_ == Tails::absorbed) {
-    fusions = absorb_into_products(graph, std::move(fusions), (flags & BH_DETERMINISTIC) != 0);
-  }
-  return reorder(graph, recompute(graph, std::move(fusions), views, bytes("recompute_mib")));
+  const FusionLevel level =
+      (flags & BH_DETERMINISTIC) != 0 ? std::min(level_, FusionLevel::epilogues) : level_;
+  return reorder(graph, recompute(graph, fuse(graph, level), views, bytes("recompute_mib")));
 }
 
 Tuner& GpuBackend::tuner() {

@@ -29,10 +29,7 @@ public:
   std::unique_ptr<Plan> compile(Graph graph, std::uint32_t flags) override;
 
 protected:
-  /// Whether batch norm's sums, masks and biases' gradients join the products beside them.
-  enum class Tails : std::uint8_t { apart, absorbed };
-
-  GpuBackend(const Device& device, Options options, Tails tails);
+  GpuBackend(const Device& device, Options options, FusionLevel level);
 
   /// A deterministic plan takes the first library's engines where it has any.
   void add(std::unique_ptr<Library> library) { libraries_.push_back(std::move(library)); }
@@ -46,7 +43,7 @@ private:
 
   Device device_;
   Options options_;
-  Tails tails_;
+  FusionLevel level_;
   cudaDeviceProp gpu_;
   cuda::Stream side_stream_ = cuda::make_stream(cuda::Priority::low);
   Buffer counters_;

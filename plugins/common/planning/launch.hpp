@@ -2,9 +2,10 @@
 #pragma once
 
 #include "common/cuda/kernels.hpp"
-#include "common/planning/fusion.hpp"
 #include "common/planning/memory.hpp"
+#include "common/planning/patterns.hpp"
 #include "common/planning/tuner.hpp"
+#include "common/planning/views.hpp"
 
 #include <bench_host/backend.hpp>
 
@@ -85,6 +86,11 @@ inline cuda::Rows rows_of(const Tensor& tensor) {
   return {tensor.shape.pixels(), tensor.shape.c, tensor.dtype};
 }
 
+/// A node's first output, or -1 for the node -1.
+inline std::int32_t result_of(const Graph& graph, std::int32_t node) {
+  return node >= 0 ? graph.nodes[node].outputs[0] : -1;
+}
+
 /// All of a node's inputs and outputs.
 inline std::vector<std::int32_t> tensors_of(const Node& node) {
   std::vector<std::int32_t> tensors = node.inputs;
@@ -92,18 +98,16 @@ inline std::vector<std::int32_t> tensors_of(const Node& node) {
   return tensors;
 }
 
-/// Adds a tensor for the bits of `relu`'s result, if a backward node will want them; else -1.
-std::int32_t add_mask(Lowering& lowering, const Node& relu);
+/// Adds a tensor for the bit mask of the fusion's "relu", if it has one whose backward node will
+/// read that. Otherwise returns -1.
+std::int32_t add_mask(Lowering& lowering, const Fusion& fusion);
+
+/// The mask that a relu_backward node reads, or -1 for the node -1.
+inline std::int32_t mask_of(const Lowering& lowering, std::int32_t relu) {
+  return relu >= 0 ? lowering.masks.at(lowering.graph.nodes[relu].inputs[1]) : -1;
+}
 
 /// Fusions must come in order. Throws Unsupported for what the backend cannot run.
 Launch lower(Lowering& lowering, const Fusion& fusion);
-
-/// For every fusion that holds a convolution or a linear layer.
-Launch lower_product(Lowering& lowering, const Fusion& fusion);
-
-/// Where the fusion has a product, these two give only what follows it, and take the channels' sums
-/// from `Call::zeroed`, with a partner's after them.
-Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion);
-Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion);
 
 } // namespace bh::planning

@@ -1,15 +1,13 @@
-// Which launch serves which op, and the launches that are a single small kernel.
+// Which lowering an unfused node gets, and the launches that are a single small kernel.
 #include "common/planning/launch.hpp"
 #include "common/planning/order.hpp"
 
 namespace bh::planning {
 namespace {
 
-using Lower = std::function<Launch(Lowering&, const Fusion&)>;
-
-Lower single(void (*run)(const Node&, const Call&)) {
+std::function<Lower> single(void (*run)(const Node&, const Call&)) {
   return [run](Lowering& lowering, const Fusion& fusion) {
-    const Node& node = lowering.graph.nodes[fusion.core];
+    const Node& node = lowering.graph.nodes[fusion.anchor];
     return Launch{std::bind_front(run, node), tensors_of(node), node.op + " kernel"};
   };
 }
@@ -31,9 +29,8 @@ Launch lower_cast(Lowering& lowering, const Fusion& fusion) {
   return launch;
 }
 
-void relu(const Node& node, const Call& call) {
-  cuda::relu(first_rows(node, call), call.at(node.inputs[0]), call.at(node.outputs[0]),
-             call.stream());
+template <auto Kernel> void unary(const Node& node, const Call& call) {
+  Kernel(first_rows(node, call), call.at(node.inputs[0]), call.at(node.outputs[0]), call.stream());
 }
 
 template <auto Kernel> void binary(const Node& node, const Call& call) {
@@ -44,7 +41,7 @@ template <auto Kernel> void binary(const Node& node, const Call& call) {
 /// A mask spares it the ReLU's result, which then need not be kept.
 Launch lower_relu_backward(Lowering& lowering, const Fusion& fusion) {
   Launch launch = single(binary<cuda::relu_backward>)(lowering, fusion);
-  const Node& node = lowering.graph.nodes[fusion.core];
+  const Node& node = lowering.graph.nodes[fusion.anchor];
   if (const auto found = lowering.masks.find(node.inputs[1]); found != lowering.masks.end()) {
     launch.tensors[1] = found->second;
     launch.run = [node, mask = found->second](const Call& call) {
@@ -53,11 +50,6 @@ Launch lower_relu_backward(Lowering& lowering, const Fusion& fusion) {
     };
   }
   return launch;
-}
-
-void softmax(const Node& node, const Call& call) {
-  cuda::softmax(first_rows(node, call), call.at(node.inputs[0]), call.at(node.outputs[0]),
-                call.stream());
 }
 
 void activation(const Node& node, const Call& call) {
@@ -90,15 +82,12 @@ void dropout(const Node& node, const Call& call) {
 }
 
 Launch lower_concat(Lowering& lowering, const Fusion& fusion) {
-  const Node& node = lowering.graph.nodes[fusion.core];
+  const Node& node = lowering.graph.nodes[fusion.anchor];
   const std::int32_t result = node.outputs[0];
   if (lowering.views.contains(result)) {
     return {[](const Call&) {}, {}, "view, no copy", 0, BH_GROUP_VIEW};
   }
-  std::vector<std::int32_t> tensors;
-  for (const std::int32_t input : node.inputs) {
-    std::ranges::copy(parts_of(lowering.views, input), std::back_inserter(tensors));
-  }
+  std::vector<std::int32_t> tensors = parts_of(lowering.views, node);
   const auto run = [parts = tensors, result](const Call& call) {
     const cuda::Rows to = rows_of(call.graph.tensors[result]);
     std::int64_t offset = 0;
@@ -121,25 +110,6 @@ void slice(const Node& node, const Call& call) {
                       call.stream());
 }
 
-Launch lower_pool(Lowering& lowering, const Fusion& fusion) {
-  const Graph& graph = lowering.graph;
-  const Node& node = graph.nodes[fusion.core];
-  const bool forward = node.phase == BH_FORWARD;
-  const auto& with_winners = forward ? node.outputs : node.inputs;
-  const std::int32_t from = node.inputs[0];
-  const std::int32_t to = graph.nodes[fusion.nodes().back()].outputs[0];
-  const std::int32_t winners = with_winners.size() > 1 ? with_winners[1] : -1;
-  const std::int32_t mask =
-      fusion.relu >= 0 ? lowering.masks.at(graph.nodes[fusion.relu].inputs[1]) : -1;
-  const auto run = [=, geometry = pool_geometry(graph, node)](const Call& call) {
-    (forward ? cuda::pool
-             : cuda::pool_backward)({geometry, call.graph.tensors[from].dtype, call.at(from),
-                                     call.at(to), call.at(winners), call.at<std::uint8_t>(mask)},
-                                    call.stream());
-  };
-  return {run, {from, to, winners, mask}, node.op + " kernel"};
-}
-
 void cross_entropy(const Node& node, const Call& call) {
   const cuda::Logits logits{first_rows(node, call), call.at<float>(node.inputs[0]),
                             call.at<std::int32_t>(node.inputs[1])};
@@ -153,7 +123,7 @@ void cross_entropy(const Node& node, const Call& call) {
 }
 
 Launch lower_loss(Lowering& lowering, const Fusion& fusion) {
-  const Node& node = lowering.graph.nodes[fusion.core];
+  const Node& node = lowering.graph.nodes[fusion.anchor];
   if (lowering.graph.input(node, 0).dtype != BH_F32) {
     node.refuse("the logits must be fp32");
   }
@@ -161,7 +131,7 @@ Launch lower_loss(Lowering& lowering, const Fusion& fusion) {
 }
 
 Launch lower_sum(Lowering& lowering, const Fusion& fusion) {
-  const Node& node = lowering.graph.nodes[fusion.core];
+  const Node& node = lowering.graph.nodes[fusion.anchor];
   const cuda::Rows rows = rows_of(lowering.graph.input(node, 0));
   const auto run = [=, reducer = lowering.reducer](const Call& call) {
     cuda::sum(rows, call.at(node.inputs[0]), call.at<float>(node.outputs[0]),
@@ -177,7 +147,7 @@ void sum_backward(const Node& node, const Call& call) {
 }
 
 Launch lower_bias_backward(Lowering& lowering, const Fusion& fusion) {
-  const Node& node = lowering.graph.nodes[fusion.core];
+  const Node& node = lowering.graph.nodes[fusion.anchor];
   const cuda::Rows rows = rows_of(lowering.graph.input(node, 0));
   const auto run = [=, reducer = lowering.reducer](const Call& call) {
     cuda::bias_backward(rows, call.at(node.inputs[0]), call.destination(node.outputs[0]),
@@ -187,7 +157,7 @@ Launch lower_bias_backward(Lowering& lowering, const Fusion& fusion) {
 }
 
 struct Rule {
-  Lower lower;
+  std::function<Lower> lower;
   std::vector<std::string> attributes = {};
 };
 
@@ -199,28 +169,28 @@ std::map<std::string, Rule> with_activations(std::map<std::string, Rule> table) 
 }
 
 const std::map<std::string, Rule>& rules() {
-  static const Rule conv{lower_product, {"stride", "pad", "dilation", "groups"}};
+  static const std::vector<std::string> window{"stride", "pad", "dilation", "groups"};
   static const Rule pool{lower_pool, {"kernel", "stride", "pad"}};
   static const auto table =
-      with_activations({{"conv", conv},
-                        {"conv_backward_data", conv},
-                        {"conv_backward_weights", conv},
-                        {"linear", {lower_product}},
-                        {"linear_backward_data", {lower_product}},
-                        {"linear_backward_weights", {lower_product}},
+      with_activations({{"conv", {lower_gemm, window}},
+                        {"conv_backward_data", {lower_gemm, window}},
+                        {"conv_backward_weights", {lower_wgrad, window}},
+                        {"linear", {lower_gemm}},
+                        {"linear_backward_data", {lower_gemm}},
+                        {"linear_backward_weights", {lower_wgrad}},
                         {"bias_backward", {lower_bias_backward}},
                         {"batch_norm", {lower_batch_norm, {"eps", "momentum"}}},
                         {"batch_norm_inference", {lower_batch_norm, {"eps"}}},
                         {"batch_norm_backward", {lower_batch_norm_backward}},
                         {"cast", {lower_cast}},
-                        {"relu", {single(relu)}},
+                        {"relu", {single(unary<cuda::relu>)}},
                         {"relu_backward", {lower_relu_backward}},
                         {"add", {single(binary<cuda::add>)}},
                         {"multiply", {single(multiply)}},
                         {"multiply_backward", {single(multiply_backward)}},
                         {"reshape", {single(reshape)}},
                         {"dropout", {single(dropout), {"p", "seed"}}},
-                        {"softmax", {single(softmax)}},
+                        {"softmax", {single(unary<cuda::softmax>)}},
                         {"softmax_backward", {single(binary<cuda::softmax_backward>)}},
                         {"concat", {lower_concat}},
                         {"slice", {single(slice), {"offset"}}},
@@ -261,7 +231,11 @@ void require_supported(const Graph& graph, const Node& node) {
 
 } // namespace
 
-std::int32_t add_mask(Lowering& lowering, const Node& relu) {
+std::int32_t add_mask(Lowering& lowering, const Fusion& fusion) {
+  if (!fusion.has("relu")) {
+    return -1;
+  }
+  const Node& relu = lowering.graph.nodes[fusion.node("relu")];
   const std::int32_t y = relu.outputs[0];
   const auto reads_mask = [&](std::int32_t node) {
     return lowering.graph.nodes[node].op == "relu_backward";
@@ -274,12 +248,31 @@ std::int32_t add_mask(Lowering& lowering, const Node& relu) {
              {relu.layer + ".mask", bytes, BH_U8, BH_PLAIN, BH_INTERNAL, channels_last(bytes)});
 }
 
+Launch lower_pool(Lowering& lowering, const Fusion& fusion) {
+  const Graph& graph = lowering.graph;
+  const Node& node = graph.nodes[fusion.anchor];
+  const bool forward = node.phase == BH_FORWARD;
+  const auto& with_winners = forward ? node.outputs : node.inputs;
+  const std::int32_t from = node.inputs[0];
+  const std::int32_t to = result_of(graph, fusion.nodes().back());
+  const std::int32_t winners = with_winners.size() > 1 ? with_winners[1] : -1;
+  const std::int32_t mask = mask_of(lowering, fusion.node("relu_backward"));
+  const auto run = [=, geometry = pool_geometry(graph, node)](const Call& call) {
+    (forward ? cuda::pool
+             : cuda::pool_backward)({geometry, call.graph.tensors[from].dtype, call.at(from),
+                                     call.at(to), call.at(winners), call.at<std::uint8_t>(mask)},
+                                    call.stream());
+  };
+  return {run, {from, to, winners, mask}, node.op + " kernel"};
+}
+
 Launch lower(Lowering& lowering, const Fusion& fusion) {
   for (const std::int32_t node : fusion.nodes()) {
     require_supported(lowering.graph, lowering.graph.nodes[node]);
   }
-  const std::int32_t leader = fusion.product >= 0 ? fusion.product : fusion.core;
-  return rules().at(lowering.graph.nodes[leader].op).lower(lowering, fusion);
+  return fusion.pattern.empty()
+             ? rules().at(lowering.graph.nodes[fusion.anchor].op).lower(lowering, fusion)
+             : std::ranges::find(patterns, fusion.pattern, &Pattern::name)->lower(lowering, fusion);
 }
 
 } // namespace bh::planning

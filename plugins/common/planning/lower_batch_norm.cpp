@@ -61,22 +61,25 @@ struct SharedSums {
 
 } // namespace
 
+/// Where the fusion has a "conv", this gives only what follows that, and takes the channel sums
+/// from `Call::zeroed`, with the shortcut's after them.
 Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {
   const Graph& graph = lowering.graph;
-  const Node& norm = graph.nodes[fusion.core];
-  const std::int32_t y = graph.nodes[fusion.nodes().back()].outputs[0];
-  const std::int32_t mask = fusion.relu >= 0 ? add_mask(lowering, graph.nodes[fusion.relu]) : -1;
-  const std::int32_t residual = fusion.partner >= 0
-                                    ? graph.nodes[fusion.partner].inputs[0]
-                                    : other_term(graph, fusion.add, norm.outputs[0]);
+  const Node& norm = graph.nodes[fusion.anchor];
+  const std::int32_t y = result_of(graph, fusion.nodes().back());
+  const std::int32_t mask = add_mask(lowering, fusion);
+  const std::int32_t shortcut = fusion.node("shortcut");
+  const std::int32_t residual = shortcut >= 0
+                                    ? graph.nodes[shortcut].inputs[0]
+                                    : other_term(graph, fusion.node("add"), norm.outputs[0]);
   const std::vector<std::int32_t> x = parts_of(lowering.views, norm.inputs[0]);
   Launch launch{
       {}, x, "batch_norm kernels", lowering.reducer.scratch_bytes(rows_of(graph.input(norm, 0)))};
   launch.tensors.insert(launch.tensors.end(), {residual, y, mask});
   launch.reuses = {{y, x[0]}, {y, residual}};
   note_parameters(norm, launch.tensors);
-  if (fusion.partner >= 0) {
-    note_parameters(graph.nodes[fusion.partner], launch.tensors);
+  if (shortcut >= 0) {
+    note_parameters(graph.nodes[shortcut], launch.tensors);
   }
   std::optional<SharedSums> shared;
   if (norm.op == "batch_norm" && x.size() > 1 && (lowering.flags & BH_DETERMINISTIC) == 0 &&
@@ -85,54 +88,58 @@ Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {
     launch.tensors.insert(launch.tensors.end(), {shared->known, shared->totals});
     launch.zeroed_bytes = cuda::channel_sums_bytes(shared->rows.channels);
   }
-  launch.run = [=, reducer = lowering.reducer](const Call& call) {
-    cuda::BatchNormForward args = arguments_of(call.graph.nodes[fusion.core], call);
-    args.sums = fusion.product >= 0 ? static_cast<double*>(call.zeroed) : nullptr;
+  launch.run = [=, summed = fusion.has("conv"), relu = fusion.has("relu"),
+                reducer = lowering.reducer](const Call& call) {
+    cuda::BatchNormForward args = arguments_of(norm, call);
+    args.sums = summed ? static_cast<double*>(call.zeroed) : nullptr;
     args.residual = call.at(residual);
     args.y = call.at(y);
-    args.relu = fusion.relu >= 0;
+    args.relu = relu;
     args.mask = call.at<std::uint8_t>(mask);
     if (shared) {
       shared->gather(args, call, reducer);
     }
-    if (fusion.partner < 0) {
+    if (shortcut < 0) {
       cuda::batch_norm(args, call.parts(x), call.with_scratch(reducer), call.stream());
       return;
     }
-    cuda::BatchNormForward other = arguments_of(call.graph.nodes[fusion.partner], call);
+    cuda::BatchNormForward other = arguments_of(call.graph.nodes[shortcut], call);
     other.sums = args.sums + cuda::channel_sums_bytes(args.rows.channels) / sizeof(double);
     cuda::batch_norm_pair(args, call.at(x[0]), other, reducer, call.stream());
   };
   return launch;
 }
 
+/// Likewise where the fusion has a "dgrad".
 Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
   const Graph& graph = lowering.graph;
-  const Node& norm = graph.nodes[fusion.core];
-  const bool summed = fusion.product >= 0;
+  const Node& norm = graph.nodes[fusion.anchor];
+  const bool summed = fusion.has("dgrad");
+  const std::int32_t add = fusion.node("add_dy");
+  const std::int32_t relu = fusion.node("relu_backward");
   std::int32_t dy = norm.inputs[0];
   std::int32_t other_dy = -1;
   std::int32_t mask = -1;
   std::int32_t gated = -1;
-  if (fusion.relu >= 0 && !summed) {
-    dy = graph.nodes[fusion.add >= 0 ? fusion.add : fusion.relu].inputs[0];
-    other_dy = other_term(graph, fusion.add, dy);
-    mask = lowering.masks.at(graph.nodes[fusion.relu].inputs[1]);
+  if (relu >= 0 && !summed) {
+    dy = graph.nodes[add >= 0 ? add : relu].inputs[0];
+    other_dy = other_term(graph, add, dy);
+    mask = mask_of(lowering, relu);
     const bool wanted =
         graph.input(norm, 0).role != BH_INTERNAL || lowering.consumers[norm.inputs[0]].size() > 1;
-    gated = wanted || fusion.add >= 0 ? norm.inputs[0] : -1;
+    gated = wanted || add >= 0 ? norm.inputs[0] : -1;
   }
 
   const std::vector<std::int32_t> x = parts_of(lowering.views, norm.inputs[1]);
-  const std::int32_t addend = other_term(graph, fusion.sum, norm.outputs[0]);
-  std::vector<std::int32_t> dx = fusion.slices;
+  const std::int32_t addend = other_term(graph, fusion.node("add_dx"), norm.outputs[0]);
+  std::vector<std::int32_t> dx = fusion.nodes("slice");
   if (dx.empty()) {
-    dx.push_back(std::max(fusion.core, fusion.sum));
+    dx.push_back(fusion.node_or_anchor("add_dx"));
   }
-  std::ranges::transform(dx, dx.begin(), [&](auto node) { return graph.nodes[node].outputs[0]; });
+  std::ranges::transform(dx, dx.begin(), [&](auto node) { return result_of(graph, node); });
 
   const cuda::Rows rows = rows_of(graph.input(norm, 0));
-  const Fusion::Again again = fusion.again;
+  const Fusion::Recompute again = fusion.recompute;
   const auto run = [=, in = norm.inputs, out = norm.outputs,
                     reducer = lowering.reducer](const Call& call) {
     cuda::batch_norm_backward(

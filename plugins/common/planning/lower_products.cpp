@@ -113,17 +113,27 @@ Launch both(Launch first, const Launch& second) {
   return first;
 }
 
-std::int32_t result_of(const Graph& graph, std::int32_t node, std::int32_t follower = -1) {
-  return node >= 0 ? graph.nodes[std::max(node, follower)].outputs[0] : -1;
-}
-
 std::int32_t bias_of(const Node& node) { return node.inputs.size() > 2 ? node.inputs[2] : -1; }
 
-Launch lower_weights_pass(Lowering& lowering, const Fusion& fusion) {
+} // namespace
+
+/// The forward pass, or a data gradient without an epilogue.
+Launch lower_gemm(Lowering& lowering, const Fusion& fusion) {
+  const Node& node = lowering.graph.nodes[fusion.anchor];
+  const bool relu = fusion.has("relu");
+  return launch_of(lowering, node, relu || bias_of(node) >= 0 ? TailKind::biased : TailKind::plain,
+                   {.result = result_of(lowering.graph, fusion.node_or_anchor("relu")),
+                    .bias = bias_of(node),
+                    .relu = relu,
+                    .new_mask = add_mask(lowering, fusion)});
+}
+
+Launch lower_wgrad(Lowering& lowering, const Fusion& fusion) {
   const Graph& graph = lowering.graph;
-  const Node& node = graph.nodes[fusion.core];
-  const TailTensors tail{.result = result_of(graph, fusion.core, fusion.cast),
-                         .dbias = result_of(graph, fusion.bias, fusion.bias_cast)};
+  const Node& node = graph.nodes[fusion.anchor];
+  const TailTensors tail{
+      .result = result_of(graph, fusion.node_or_anchor("cast")),
+      .dbias = result_of(graph, std::max(fusion.node("bias"), fusion.node("bias_cast")))};
   Launch launch =
       launch_of(lowering, node, tail.dbias >= 0 ? TailKind::bias_gradient : TailKind::plain, tail);
   // A weight gradient over more than this fills the GPU alone. Beside other kernels it would only
@@ -136,57 +146,43 @@ Launch lower_weights_pass(Lowering& lowering, const Fusion& fusion) {
   return launch;
 }
 
-Launch lower_gated(Lowering& lowering, const Fusion& fusion) {
-  const Graph& graph = lowering.graph;
-  const Node& node = graph.nodes[fusion.product];
-  const Node& relu = graph.nodes[fusion.relu >= 0 ? fusion.relu : fusion.core];
-  TailTensors tail{.result = relu.outputs[0],
-                   .addend = other_term(graph, fusion.add, node.outputs[0]),
-                   .gate = lowering.masks.at(relu.inputs[1])};
-  if (fusion.relu < 0) {
-    return launch_of(lowering, node, TailKind::gate, tail);
-  }
-  const Node& norm = graph.nodes[fusion.core];
-  tail.x = parts_of(lowering.views, norm.inputs[1]);
-  tail.mean = norm.inputs[3];
-  const TailKind kind = fusion.add >= 0 ? TailKind::add_gate_sums : TailKind::gate_sums;
-  return in_turn(launch_of(lowering, node, kind, tail),
-                 lower_batch_norm_backward(lowering, fusion));
-}
-
-} // namespace
-
-Launch lower_product(Lowering& lowering, const Fusion& fusion) {
-  const Graph& graph = lowering.graph;
-  const Node& node = graph.nodes[fusion.product >= 0 ? fusion.product : fusion.core];
-  if (pass_of(node) == Pass::weights) {
-    return lower_weights_pass(lowering, fusion);
-  }
-  if (fusion.product < 0) {
-    return launch_of(
-        lowering, node, fusion.relu >= 0 || bias_of(node) >= 0 ? TailKind::biased : TailKind::plain,
-        {.result = result_of(graph, fusion.core, fusion.relu),
-         .bias = bias_of(node),
-         .relu = fusion.relu >= 0,
-         .new_mask = fusion.relu >= 0 ? add_mask(lowering, graph.nodes[fusion.relu]) : -1});
-  }
-  if (pass_of(node) == Pass::data) {
-    return lower_gated(lowering, fusion);
-  }
-  const auto summing = [&](const Node& conv) {
+Launch lower_conv_batch_norm(Lowering& lowering, const Fusion& fusion) {
+  const auto with_statistics = [&](const char* role) {
+    const Node& conv = lowering.graph.nodes[fusion.node(role)];
     return launch_of(lowering, conv, TailKind::statistics,
                      {.result = conv.outputs[0], .bias = bias_of(conv)});
   };
-  Launch product = summing(node);
-  if (fusion.partner >= 0) {
-    const Launch partner = summing(graph.nodes[fusion.partner_product]);
-    const bool leads =
-        fusion.product < fusion.partner_product; // The names follow the nodes' order.
-    product.engine =
-        (leads ? product : partner).engine + " + " + (leads ? partner : product).engine;
-    product = both(std::move(product), partner);
+  Launch conv = with_statistics("conv");
+  if (fusion.has("shortcut")) {
+    const Launch shortcut = with_statistics("shortcut_conv");
+    // The engines are named in the order of their nodes.
+    conv.engine = fusion.node("conv") < fusion.node("shortcut_conv")
+                      ? conv.engine + " + " + shortcut.engine
+                      : shortcut.engine + " + " + conv.engine;
+    conv = both(std::move(conv), shortcut);
   }
-  return in_turn(std::move(product), lower_batch_norm(lowering, fusion));
+  return in_turn(std::move(conv), lower_batch_norm(lowering, fusion));
+}
+
+Launch lower_dgrad_drelu(Lowering& lowering, const Fusion& fusion) {
+  return launch_of(lowering, lowering.graph.nodes[fusion.node("dgrad")], TailKind::gate,
+                   {.result = result_of(lowering.graph, fusion.anchor),
+                    .gate = mask_of(lowering, fusion.anchor)});
+}
+
+Launch lower_dgrad_batch_norm(Lowering& lowering, const Fusion& fusion) {
+  const Graph& graph = lowering.graph;
+  const Node& dgrad = graph.nodes[fusion.node("dgrad")];
+  const Node& norm = graph.nodes[fusion.anchor];
+  const std::int32_t relu = fusion.node("relu_backward");
+  const TailTensors tail{.result = result_of(graph, relu),
+                         .addend = other_term(graph, fusion.node("add_dy"), dgrad.outputs[0]),
+                         .gate = mask_of(lowering, relu),
+                         .x = parts_of(lowering.views, norm.inputs[1]),
+                         .mean = norm.inputs[3]};
+  const TailKind kind = tail.addend >= 0 ? TailKind::add_gate_sums : TailKind::gate_sums;
+  return in_turn(launch_of(lowering, dgrad, kind, tail),
+                 lower_batch_norm_backward(lowering, fusion));
 }
 
 } // namespace bh::planning

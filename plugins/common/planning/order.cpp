@@ -10,8 +10,8 @@ bool lends_much(const Graph& graph, const Fusion& fusion) {
   if (!ends_in_gradients(graph, fusion)) {
     return false;
   }
-  const Node& node = graph.nodes[fusion.core];
-  const Tensor& gradient = graph.output(graph.nodes[std::max(fusion.core, fusion.cast)], 0);
+  const Node& node = graph.nodes[fusion.anchor];
+  const Tensor& gradient = graph.output(graph.nodes[fusion.node_or_anchor("cast")], 0);
   return gradient.spare != nullptr &&
          gradient.bytes() >=
              least_gain * (graph.input(node, 0).bytes() + graph.input(node, 1).bytes());
@@ -20,7 +20,7 @@ bool lends_much(const Graph& graph, const Fusion& fusion) {
 } // namespace
 
 bool casts_parameter(const Graph& graph, const Fusion& fusion) {
-  const Node& node = graph.nodes[fusion.core];
+  const Node& node = graph.nodes[fusion.anchor];
   return node.op == "cast" && graph.input(node, 0).role == BH_INPUT &&
          graph.input(node, 0).kind != BH_ACTIVATION && node.phase == BH_FORWARD;
 }

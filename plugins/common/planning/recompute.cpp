@@ -15,7 +15,7 @@ public:
       positions_.emplace_back(i, 0);
       for (const std::int32_t index : fusions_[i].nodes()) {
         const Node& node = graph.nodes[index];
-        if (node.op == "relu" && index == fusions_[i].relu) {
+        if (index == fusions_[i].node("relu")) {
           masked.insert(node.outputs[0]);
         } else if (node.op == "batch_norm_backward") {
           backward_of_[node.inputs[3]] = i;
@@ -42,7 +42,8 @@ public:
   /// From the first layer on, so that in a chain of residual blocks every second result is kept.
   void drop_results() {
     for (const Fusion& fusion : fusions_) {
-      if (graph_.nodes[fusion.core].op == "batch_norm" && fusion.relu >= 0 && may_drop(fusion)) {
+      if (graph_.nodes[fusion.anchor].op == "batch_norm" && fusion.has("relu") &&
+          may_drop(fusion)) {
         drop(fusion);
       }
     }
@@ -69,8 +70,8 @@ private:
   }
 
   bool may_drop(const Fusion& fusion) const {
-    const Node& norm = graph_.nodes[fusion.core];
-    const auto readers = late_readers_.find(graph_.nodes[fusion.relu].outputs[0]);
+    const Node& norm = graph_.nodes[fusion.anchor];
+    const auto readers = late_readers_.find(graph_.nodes[fusion.node("relu")].outputs[0]);
     const auto backward = backward_of_.find(norm.outputs[1]);
     if (readers == late_readers_.end() || backward == backward_of_.end() ||
         !std::ranges::all_of(readers->second,
@@ -78,19 +79,20 @@ private:
       return false;
     }
     const Fusion& maker = fusions_[backward->second];
-    return fusion.add < 0 ||
-           (late_readers_.contains(other_term(graph_, fusion.add, norm.outputs[0])) &&
-            !views_.contains(norm.inputs[0]) && maker.sum < 0 && maker.slices.empty());
+    return !fusion.has("add") ||
+           (late_readers_.contains(other_term(graph_, fusion.node("add"), norm.outputs[0])) &&
+            !views_.contains(norm.inputs[0]) && !maker.has("add_dx") && !maker.has("slice"));
   }
 
   void drop(const Fusion& fusion) {
-    const Node& norm = graph_.nodes[fusion.core];
-    const std::int32_t y = graph_.nodes[fusion.relu].outputs[0];
+    const Node& norm = graph_.nodes[fusion.anchor];
+    const std::int32_t y = graph_.nodes[fusion.node("relu")].outputs[0];
     const std::size_t maker = backward_of_.at(norm.outputs[1]);
     const std::int32_t copy = graph_.add(graph_.tensors[y]);
-    fusions_[maker].again = {copy, norm.inputs[2], other_term(graph_, fusion.add, norm.outputs[0])};
+    fusions_[maker].recompute = {copy, norm.inputs[2],
+                                 other_term(graph_, fusion.node("add"), norm.outputs[0])};
     for (const std::size_t reader : late_readers_.at(y)) {
-      graph_.nodes[fusions_[reader].core].inputs[1] = copy;
+      graph_.nodes[fusions_[reader].anchor].inputs[1] = copy;
       positions_[reader] = std::max(positions_[reader], {maker, reader + 1});
     }
     late_readers_.erase(y);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/planning/fusion.hpp"
+#include "common/planning/views.hpp"
 
 namespace bh::planning {
 

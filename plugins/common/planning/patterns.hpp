@@ -1,0 +1,50 @@
+// Every fusion that the GPU backends make.
+#pragma once
+
+#include "common/planning/fusion.hpp"
+
+namespace bh::planning {
+
+class Matcher;
+struct Launch;
+struct Lowering;
+
+/// Called with the anchor of each fusion so far. Where the pattern is there, it adds the nodes and
+/// returns true; otherwise it changes nothing. The fusions must stay in an order that can run.
+using Match = bool(Matcher& matcher, std::int32_t anchor);
+/// Makes the launch that runs a fusion.
+using Lower = Launch(Lowering& lowering, const Fusion& fusion);
+
+Match match_batch_norm, match_relu_epilogue, match_wgrad_cast, match_batch_norm_backward,
+    match_pool_drelu, match_conv_statistics, match_shortcut, match_dgrad_sums, match_dgrad_drelu,
+    match_wgrad_bias;
+Lower lower_batch_norm, lower_gemm, lower_wgrad, lower_batch_norm_backward, lower_pool,
+    lower_conv_batch_norm, lower_dgrad_batch_norm, lower_dgrad_drelu;
+
+struct Pattern {
+  std::string_view name; ///< Unique. Its ops in order, with optional ones in brackets.
+  FusionLevel level;     ///< The least at which it applies.
+  Match* match;
+  Lower* lower;
+};
+
+/// Each is applied to the whole graph before the next, so an earlier one has the first claim on a
+/// node. A later one may extend an earlier one's fusion, and then lowers all of it.
+inline constexpr auto patterns = std::to_array<Pattern>({
+    {"batch_norm [add] [relu]", FusionLevel::basic, match_batch_norm, lower_batch_norm},
+    {"conv|linear relu", FusionLevel::basic, match_relu_epilogue, lower_gemm},
+    {"wgrad cast", FusionLevel::basic, match_wgrad_cast, lower_wgrad},
+    {"[[add] relu_backward] batch_norm_backward [add] [slice...]", FusionLevel::basic,
+     match_batch_norm_backward, lower_batch_norm_backward},
+    {"pool_backward relu_backward", FusionLevel::basic, match_pool_drelu, lower_pool},
+    {"conv batch_norm [add] [relu]", FusionLevel::atomic_epilogues, match_conv_statistics,
+     lower_conv_batch_norm},
+    {"conv batch_norm conv batch_norm add [relu]", FusionLevel::atomic_epilogues, match_shortcut,
+     lower_conv_batch_norm},
+    {"dgrad [add] relu_backward batch_norm_backward [add] [slice...]",
+     FusionLevel::atomic_epilogues, match_dgrad_sums, lower_dgrad_batch_norm},
+    {"dgrad relu_backward", FusionLevel::epilogues, match_dgrad_drelu, lower_dgrad_drelu},
+    {"wgrad [cast] bias_backward [cast]", FusionLevel::epilogues, match_wgrad_bias, lower_wgrad},
+});
+
+} // namespace bh::planning

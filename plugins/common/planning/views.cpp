@@ -1,0 +1,45 @@
+#include "common/planning/views.hpp"
+
+#include "common/channel_parts.hpp"
+
+namespace bh::planning {
+
+Views find_views(const Graph& graph) {
+  const auto consumers = graph.consumers();
+  Views views;
+  for (const Node& node : graph.nodes) {
+    if (node.op != "concat") {
+      continue;
+    }
+    const std::int32_t result = node.outputs[0];
+    const auto takes_parts = [&](std::int32_t index) {
+      const Node& reader = graph.nodes[index];
+      return reader.op == "concat" || reader.op == "batch_norm" ||
+             reader.op == "batch_norm_inference" ||
+             (reader.op == "batch_norm_backward" && reader.inputs[0] != result);
+    };
+    const auto is_aligned = [&](auto part) { return is_whole_packs(graph.tensors[part].shape.c); };
+    std::vector<std::int32_t> parts = parts_of(views, node);
+    if (graph.tensors[result].role == BH_INTERNAL && parts.size() <= most_channel_parts &&
+        std::ranges::all_of(consumers[result], takes_parts) &&
+        std::ranges::all_of(parts, is_aligned)) {
+      views[result] = std::move(parts);
+    }
+  }
+  return views;
+}
+
+std::vector<std::int32_t> parts_of(const Views& views, std::int32_t tensor) {
+  const auto found = views.find(tensor);
+  return found != views.end() ? found->second : std::vector{tensor};
+}
+
+std::vector<std::int32_t> parts_of(const Views& views, const Node& concat) {
+  std::vector<std::int32_t> parts;
+  for (const std::int32_t input : concat.inputs) {
+    std::ranges::copy(parts_of(views, input), std::back_inserter(parts));
+  }
+  return parts;
+}
+
+} // namespace bh::planning
