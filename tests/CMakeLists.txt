@@ -149,11 +149,11 @@ endfunction()
 # The system's Python is the one that sees apt's modules.
 add_python_test(readers /usr/bin/python3)
 add_python_test(install /usr/bin/python3)
-foreach(name sweeps folders resume ranks gpu_faults limits)
+foreach(name sweeps folders resume release ranks gpu_faults limits)
   add_python_test(${name} /usr/bin/python3)
 endforeach()
 # The labels that scripts/sanitize runs.
-set_tests_properties(sweeps folders resume PROPERTIES LABELS host)
+set_tests_properties(sweeps folders resume release PROPERTIES LABELS host)
 set_tests_properties(ranks PROPERTIES LABELS mpi)
 set(BH_TEST_PYTHON python3 CACHE STRING "A Python with torch, torchvision, onnx, onnxscript and onnxruntime")
 add_python_test(pytorch ${BH_TEST_PYTHON})

@@ -11,14 +11,22 @@ from typing import Any
 
 PROGRAM = Path(sys.argv.pop(1)).absolute()
 SOURCE = Path(__file__).absolute().parents[2]
+SKIPPED = 77  # The exit code that ctest reports as a skip.
 
 
 def skip_without(*modules: str) -> None:
-    """Exits with the code that ctest reports as skipped."""
     for module in modules:
         if importlib.util.find_spec(module) is None:
             print(f"skipped: {sys.executable} has no {module}")
-            sys.exit(77)
+            sys.exit(SKIPPED)
+
+
+def main(default_test: str | None = None) -> None:
+    """Runs the calling module's tests. It counts as skipped only if every one of them was."""
+    result = unittest.main(defaultTest=default_test, verbosity=2, exit=False).result
+    if not result.wasSuccessful() or not (result.testsRun or result.skipped):
+        sys.exit(1)
+    sys.exit(SKIPPED if len(result.skipped) >= result.testsRun else 0)
 
 
 class InFolder(unittest.TestCase):

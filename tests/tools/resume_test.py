@@ -61,23 +61,6 @@ class Resume(SmallSweep):
         self.assertIn("new/a", first["id"])
         self.assertEqual(second["baseline"], first["id"])
 
-    def test_results_of_release_0_1_resume_after_a_move(self) -> None:
-        self.finish(*RESUME)
-        results = self.results()
-        checksum = 0
-        for cell in results["cells"]:
-            del cell["checksums"], cell["plugins"], cell["cpu_wait"]
-            cell["settings"]["model"]["path"] = "/where/it/was/net.yaml"
-            line = cell["id"] + json.dumps(cell["settings"], separators=(",", ":")) + "synthetic"
-            checksum = zlib.crc32(line.encode(), checksum)
-        results["fingerprint"] = f"{zlib.crc32(MODEL.encode(), checksum):08x}"
-        (self.folder / "r/results.json").write_text(json.dumps(results))
-        self.cut_short()
-        self.assertIn("--filter", self.finish(*RESUME, "--filter=batch=2", code=2))
-        self.assertIn("An earlier release began this run", self.finish(*RESUME))
-        self.assertTrue(self.results()["complete"])
-        self.assertEqual(self.results()["fingerprint"], results["fingerprint"])
-
     def test_a_rebuilt_plugin_is_recorded_and_told_of(self) -> None:
         plugin = self.folder / "mine.so"
         shutil.copy(BUILT_TESTS / "plugins/faulty.so", plugin)
