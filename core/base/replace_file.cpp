@@ -1,26 +1,19 @@
 #include "base/replace_file.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
-namespace bh::host {
+#include <cstdio>
+#include <memory>
 
+namespace bh::host {
 namespace {
 
-/// Returns once the text is on the disk: 0, or else the error's number.
-int write_through(const std::string& path, int mode, std::string_view text) {
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | mode, 0666);
-  bool good = file >= 0;
-  while (good && !text.empty()) {
-    const ssize_t written = write(file, text.data(), text.size());
-    good = written >= 0;
-    text.remove_prefix(good ? written : 0);
-  }
-  const int error = good && fsync(file) == 0 ? 0 : errno;
-  if (file >= 0) {
-    close(file);
-  }
-  return error;
+/// Returns 0 once the text is on the disk, or else errno. `mode` is fopen's.
+int write_and_sync(const std::string& path, const char* mode, std::string_view text) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), mode), std::fclose);
+  const bool written =
+      file != nullptr && std::fwrite(text.data(), 1, text.size(), file.get()) == text.size();
+  return written && std::fflush(file.get()) == 0 && fsync(fileno(file.get())) == 0 ? 0 : errno;
 }
 
 [[noreturn]] void fail_to_write(const std::filesystem::path& path, int error) {
@@ -31,7 +24,7 @@ int write_through(const std::string& path, int mode, std::string_view text) {
 
 void replace_file(const std::filesystem::path& path, std::string_view text) {
   const std::string draft = path.string() + ".draft";
-  int error = write_through(draft, O_TRUNC, text);
+  int error = write_and_sync(draft, "we", text);
   if (error == 0 && rename(draft.c_str(), path.c_str()) != 0) {
     error = errno;
   }
@@ -42,7 +35,7 @@ void replace_file(const std::filesystem::path& path, std::string_view text) {
 }
 
 void append_to_file(const std::filesystem::path& path, std::string_view text) {
-  if (const int error = write_through(path, O_APPEND, text); error != 0) {
+  if (const int error = write_and_sync(path, "ae", text); error != 0) {
     fail_to_write(path, error);
   }
 }

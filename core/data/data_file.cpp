@@ -1,34 +1,38 @@
 #include "data/data_file.hpp"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <fmt/format.h>
 #include <zlib.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
-#include <numeric>
+#include <utility>
 
 namespace bh::host {
 namespace {
 
-constexpr std::uint64_t tar_block = 512;
+constexpr std::size_t chunk_bytes = 1 << 16;
 
-/// A number field of a tar header: octal digits, after any spaces.
-std::uint64_t octal(std::string_view field) {
-  field.remove_prefix(std::min(field.find_first_not_of(' '), field.size()));
-  std::uint64_t number = 0;
-  std::from_chars(field.data(), field.data() + field.size(), number, 8);
-  return number;
-}
+/// Feeds libarchive from a DataFile. libarchive's own gzip filter ignores gzip's checksum, and
+/// would pass damaged images on as good ones.
+struct TarSource {
+  static la_ssize_t read(archive* /*tar*/, void* user, const void** bytes) {
+    TarSource& source = *static_cast<TarSource*>(user);
+    try {
+      source.chunk = source.file.read(chunk_bytes);
+    } catch (...) { // An exception must not unwind through C.
+      source.error = std::current_exception();
+      return ARCHIVE_FATAL;
+    }
+    *bytes = source.chunk.data();
+    return std::ssize(source.chunk);
+  }
 
-/// The checksum is the sum of the header's bytes, with spaces in its own place.
-bool is_tar_header(std::string header) {
-  const std::uint64_t stated = octal(std::string_view(header).substr(148, 8));
-  header.replace(148, 8, 8, ' ');
-  return stated ==
-         std::accumulate(header.begin(), header.end(), std::uint64_t{0},
-                         [](std::uint64_t sum, unsigned char byte) { return sum + byte; });
-}
+  DataFile file;
+  std::string chunk = {};
+  std::exception_ptr error = {};
+};
 
 } // namespace
 
@@ -64,31 +68,38 @@ std::string DataFile::read(std::uint64_t count) {
   return bytes;
 }
 
-void read_tar(const std::filesystem::path& archive, const Names& wanted,
+void read_tar(const std::filesystem::path& path, const Names& wanted,
               const std::function<void(const std::string&, const std::string&)>& visit) {
-  DataFile file(archive);
-  // To the very end, where gzip's checksum is.
-  for (std::string header = file.read(tar_block); !header.empty(); header = file.read(tar_block)) {
-    if (header.find_first_not_of('\0') == std::string::npos) {
-      continue;
+  TarSource source{DataFile(path)};
+  const std::unique_ptr<archive, int (*)(archive*)> tar(archive_read_new(), archive_read_free);
+  const auto checked = [&](la_ssize_t result) {
+    if (source.error) {
+      std::rethrow_exception(source.error);
     }
-    if (header.size() < tar_block || !is_tar_header(header)) {
-      file.where().fail("this is not a tar archive, or it is damaged. Download it again.");
+    if (result < 0 && result != ARCHIVE_WARN) {
+      Location(path).fail(
+          "this is not a tar archive, or it is damaged or ends early. Download it again.");
     }
+    return result;
+  };
+  archive_read_support_format_tar(tar.get());
+  // Read past the end marker to the end of the file, where gzip's checksum is.
+  checked(archive_read_set_options(tar.get(), "read_concatenated_archives"));
+  checked(archive_read_open(tar.get(), &source, nullptr, TarSource::read, nullptr));
+  std::string chunk(chunk_bytes, '\0');
+  for (archive_entry* entry = nullptr;
+       checked(archive_read_next_header(tar.get(), &entry)) != ARCHIVE_EOF;) {
+    const char* entry_path = archive_entry_pathname(entry);
     const std::string name =
-        std::filesystem::path(header.substr(0, std::min<std::size_t>(header.find('\0'), 100)))
-            .filename();
-    const std::uint64_t size = octal(std::string_view(header).substr(124, 12));
-    if (size > most_file_bytes) {
-      file.where().fail(name + " in this archive is larger than 2 GiB.");
+        std::filesystem::path(entry_path != nullptr ? entry_path : "").filename();
+    if (std::cmp_greater(archive_entry_size(entry), most_file_bytes)) {
+      Location(path).fail(name + " in this archive is larger than 2 GiB.");
     }
-    const std::string contents = file.read(size);
-    if (contents.size() < size) {
-      file.where().fail(fmt::format("the archive ends within {}. Download it again.", name));
-    }
-    file.read((tar_block - size % tar_block) % tar_block);
-    const bool regular = header[156] == '0' || header[156] == '\0';
-    if (regular && std::ranges::count(wanted, name) != 0) {
+    if (archive_entry_filetype(entry) == AE_IFREG && std::ranges::count(wanted, name) != 0) {
+      std::string contents;
+      while (const auto count = checked(archive_read_data(tar.get(), chunk.data(), chunk.size()))) {
+        contents.append(chunk, 0, count);
+      }
       visit(name, contents);
     }
   }

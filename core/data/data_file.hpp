@@ -1,4 +1,4 @@
-// Files that may be gzipped, and tar archives. Faults are InputErrors that name the file.
+// Files that may be gzipped, and tar archives. Errors are InputErrors that name the file.
 #pragma once
 
 #include "base/value.hpp"
@@ -10,14 +10,15 @@ struct gzFile_s;
 
 namespace bh::host {
 
-/// The most that is read as one piece: well above the files of any set that fits on a device.
+/// The size limit of one data file, after decompression.
 inline constexpr std::uint64_t most_file_bytes = std::uint64_t{1} << 31;
 
 class DataFile {
 public:
   explicit DataFile(const std::filesystem::path& path);
 
-  /// Fewer than `count` bytes only at the end. Memory grows with what is there, not with `count`.
+  /// Returns fewer than `count` bytes only at the end. A large `count` allocates nothing in
+  /// advance.
   std::string read(std::uint64_t count);
 
   const Location& where() const { return where_; }
@@ -29,7 +30,7 @@ private:
 
 /// Calls visit(name, contents) for each file of the archive whose name, without its folders, is
 /// one of `wanted`.
-void read_tar(const std::filesystem::path& archive, const Names& wanted,
+void read_tar(const std::filesystem::path& path, const Names& wanted,
               const std::function<void(const std::string&, const std::string&)>& visit);
 
 } // namespace bh::host

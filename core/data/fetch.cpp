@@ -4,13 +4,12 @@
 #include "data/data_file.hpp"
 #include "data/formats.hpp"
 
-#include <boost/uuid/detail/md5.hpp>
-#include <fmt/format.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <bench_host/process.hpp>
 
-#include <cstring>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <openssl/evp.h>
+
 #include <fstream>
 
 namespace bh::host {
@@ -19,52 +18,32 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string md5_of(const fs::path& path) {
-  boost::uuids::detail::md5 hash;
+  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> hash(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  if (EVP_DigestInit(hash.get(), EVP_md5()) != 1) {
+    throw Error("this system's OpenSSL does not offer MD5, so downloads cannot be checked");
+  }
   std::ifstream file(path, std::ios::binary);
-  std::vector<char> piece(1 << 20);
-  while (file.read(piece.data(), std::ssize(piece)).gcount() > 0) {
-    hash.process_bytes(piece.data(), file.gcount());
+  std::vector<char> chunk(1 << 20);
+  while (file.read(chunk.data(), std::ssize(chunk)).gcount() > 0) {
+    EVP_DigestUpdate(hash.get(), chunk.data(), file.gcount());
   }
-  boost::uuids::detail::md5::digest_type digest; // Words or bytes, by Boost's version.
-  hash.get_digest(digest);
-  std::string text;
-  for (const auto part : digest) {
-    text += fmt::format("{:0{}x}", part, 2 * sizeof part);
-  }
-  return text;
+  std::array<unsigned char, 16> digest{};
+  EVP_DigestFinal(hash.get(), digest.data(), nullptr);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
-/// Through the curl program, which brings TLS, proxies and a progress bar without the host having
-/// to link any of them.
+/// Runs the curl program, which handles TLS, proxies and the progress bar.
 void download(const std::string& url, const fs::path& file) {
-  Names words{"curl",
-              "--fail",
-              "--location",
-              "--globoff",
-              "--proto",
-              "=http,https,file",
-              "--connect-timeout",
-              "30",
-              "--speed-time",
-              "60",
-              "--show-error",
-              isatty(STDERR_FILENO) != 0 ? "--progress-bar" : "--silent",
-              "--output",
-              file,
-              "--url",
-              url};
-  std::vector<char*> arguments(words.size() + 1);
-  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
-  pid_t child = 0;
-  if (const int error = posix_spawnp(&child, "curl", nullptr, nullptr, arguments.data(), environ);
-      error != 0) {
-    throw Error(fmt::format("cannot start curl: {}. Install it, or download {} by hand",
-                            std::strerror(error), url));
+  const char* progress = isatty(STDERR_FILENO) != 0 ? "--progress-bar" : "--silent";
+  Process curl({"curl", "--fail", "--location", "--globoff", "--proto", "=http,https,file",
+                "--connect-timeout", "30", "--speed-time", "60", "--show-error", progress,
+                "--output", file, "--url", url},
+               {});
+  const ExitStatus status = curl.wait();
+  if (status.code == ExitStatus::not_started) {
+    throw Error(fmt::format("cannot start curl. Install it, or download {} by hand", url));
   }
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  if (status != 0) {
+  if (!status.ok()) {
     throw Error(fmt::format("cannot download {}. --mirror names another site", url));
   }
 }
@@ -95,7 +74,7 @@ void fetch_file(const std::string& url, const std::string& md5, const fs::path& 
   }
 }
 
-/// So that no run has to inflate the archive again.
+/// Extracts `files` once, so that runs need not decompress the archive.
 void unpack(const fs::path& archive, const Names& files, const fs::path& folder, bool replace) {
   Names wanted;
   std::ranges::copy_if(files, std::back_inserter(wanted), [&](const std::string& name) {

@@ -3,6 +3,7 @@
 #include "data/data_file.hpp"
 #include "data/formats.hpp"
 
+#include <boost/endian/conversion.hpp>
 #include <fmt/format.h>
 
 #include <optional>
@@ -42,10 +43,8 @@ Array read_array(const fs::path& folder, const std::string& contents, int rank) 
   }
   std::uint64_t count = 1;
   for (int dimension = 1; dimension <= rank; ++dimension) {
-    std::int64_t& size = array.sizes.emplace_back(0);
-    for (int i = 0; i < 4; ++i) {
-      size = size << 8 | static_cast<unsigned char>(header[4 * dimension + i]);
-    }
+    const std::int64_t size = array.sizes.emplace_back(boost::endian::load_big_u32(
+        reinterpret_cast<const unsigned char*>(&header[4UL * dimension])));
     count *= size;
     if (count == 0 || count > most_file_bytes || (dimension > 1 && size > 1 << 15)) {
       array.where.fail("by its header it is empty, larger than 2 GiB, or has a side above 32,768.");

@@ -112,7 +112,7 @@ BOOST_AUTO_TEST_CASE(plugins_are_found_by_option_then_variable_and_never_in_the_
 
 BOOST_AUTO_TEST_CASE(without_a_python_the_pytorch_backend_says_so) {
   BOOST_TEST(mentions(run("list plugins", "BENCH_HOST_PYTHON=/no/python").out,
-                      "unavailable: /no/python cannot be started"));
+                      "unavailable: /no/python could not be started"));
   BOOST_TEST(run("runs/small.yaml --out r --set 'matrix.backend=[reference,{name: pytorch, python: "
                  "/no/python}]'")
                  .code == 0);

@@ -1,3 +1,4 @@
+#include "data/data_file.hpp"
 #include "data/formats.hpp"
 #include "data/known_sets.hpp"
 #include "data/pickle.hpp"
@@ -107,6 +108,43 @@ BOOST_AUTO_TEST_CASE(an_archive_gives_what_its_folder_gives_whatever_its_order) 
                       "not a tar archive"));
 }
 
+BOOST_AUTO_TEST_CASE(every_tar_format_is_read_and_damaged_archives_are_named) {
+  const TempFolder root;
+  const std::string member = std::string(90, 'a') + "/" + std::string(40, 'b') + "/part";
+  const std::string contents(100'000, 'x');
+  root.write(member, contents);
+  const auto read = [&](const std::string& bytes) {
+    std::string found;
+    read_tar(root.write("set.tar", bytes), {"part"},
+             [&](const std::string&, const std::string& text) { found = text; });
+    return found;
+  };
+  const auto output_of = [&](const std::string& command) {
+    shell(root.path(), command + " >output");
+    return read_text(root.path() / "output");
+  };
+  for (const char* format : {"gnu", "pax", "ustar"}) {
+    BOOST_TEST((read(output_of(fmt::format("tar -c -H {} {}", format, member))) == contents),
+               format);
+  }
+
+  const std::string plain = output_of("tar -c " + member);
+  const std::string gzipped = output_of("tar -cz -b 1000 " + member); // Padded far past its end.
+  std::string wrong_checksum = gzipped;
+  wrong_checksum[gzipped.size() - 8] ^= 1;
+  const std::string huge =
+      output_of("mkdir big && truncate -s 3G big/part && tar -c big/part | head -c 2048");
+  for (const auto& [bytes, message] : std::map<std::string, std::string>{
+           {"", "set.tar: this is not a tar archive"},
+           {plain.substr(0, 50'000), "ends early"},
+           {plain + std::string(512, '?'), "is damaged"},
+           {gzipped.substr(0, gzipped.size() - 4), "set.tar: the compressed data ends early"},
+           {wrong_checksum, "set.tar: the compressed data is damaged"},
+           {huge, "set.tar: part in this archive is larger than 2 GiB"}}) {
+    BOOST_TEST(mentions(error_of([&, damaged = bytes] { read(damaged); }), message));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(cifar100_takes_the_fine_label_in_both_versions) {
   const TempFolder root;
   root.write("cifar-100-python/train", python_batch(50'000));
@@ -185,7 +223,7 @@ BOOST_FIXTURE_TEST_CASE(damaged_idx_files_are_named, IdxFolder) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(the_stand_in_has_cifars_shape) {
+BOOST_AUTO_TEST_CASE(synthetic_data_has_cifars_shape) {
   const Dataset data = make_synthetic(cifar_image, 10);
   BOOST_TEST(data.train.images.size() == 50'000U * 3072);
   BOOST_TEST(data.test.count() == 10'000);

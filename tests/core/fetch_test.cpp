@@ -114,6 +114,12 @@ BOOST_AUTO_TEST_CASE(a_failed_download_exits_with_1_and_leaves_nothing) {
   expect("cannot download");
 }
 
+BOOST_AUTO_TEST_CASE(a_missing_curl_is_named) {
+  const Outcome outcome = run("data fetch mnist --mirror " + url, "PATH=nowhere");
+  BOOST_TEST(outcome.code == 1);
+  BOOST_TEST(mentions(outcome.err, "cannot start curl. Install it, or download " + url));
+}
+
 BOOST_AUTO_TEST_CASE(bad_usage_asks_the_site_for_nothing) {
   write("file", "");
   for (const auto& [arguments, message] : std::map<std::string, std::string>{

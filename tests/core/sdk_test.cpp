@@ -2,6 +2,7 @@
 #include "support/support.hpp"
 
 #include <bench_host/descriptors.hpp>
+#include <bench_host/process.hpp>
 #include <bench_host/random.hpp>
 #include <bench_host/workspace.hpp>
 
@@ -67,6 +68,27 @@ BOOST_AUTO_TEST_CASE(descriptors_from_an_older_plugin_end_in_zeros) {
   const auto read = read_descriptors(reinterpret_cast<const Newer*>(older), 2);
   BOOST_TEST(read[1].old_field == 2U);
   BOOST_TEST(read[0].new_field == 0U);
+}
+
+BOOST_AUTO_TEST_CASE(a_process_says_how_it_ended) {
+  BOOST_TEST(Process({"true"}, {}).wait().ok());
+  BOOST_TEST(Process({"/no/program"}, {}).wait().text() == "could not be started");
+  BOOST_TEST(Process({"sh", "-c", "kill $$"}, {}).wait().text() == "crashed (Terminated)");
+  Process failing({"sh", "-c", "exit 3"}, {});
+  BOOST_TEST(failing.wait().text() == "exited with code 3");
+  BOOST_TEST(failing.has_ended());
+  BOOST_TEST(failing.wait().code == 3);
+}
+
+BOOST_AUTO_TEST_CASE(a_process_group_ends_with_its_leader) {
+  Process leader({"sh", "-c", "read line; sleep 100 & echo $line"},
+                 {.socket = ProcessOptions::Socket::stdio, .own_group = true});
+  leader.channel().send("hello");
+  BOOST_TEST(leader.channel().receive().value_or("") == "hello");
+  BOOST_TEST(leader.wait().ok());
+  // The channel closes only once sleep, which inherited it, has gone too.
+  BOOST_REQUIRE(leader.channel().has_news(10'000));
+  BOOST_TEST(!leader.channel().receive());
 }
 
 BOOST_AUTO_TEST_SUITE_END()
