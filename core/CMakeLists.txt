@@ -20,7 +20,6 @@ target_include_directories(bh_base PUBLIC .)
 target_link_libraries(bh_base
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Boost::headers OpenMP::OpenMP_CXX
   PRIVATE yaml-cpp::yaml-cpp ZLIB::ZLIB)
-target_compile_definitions(bh_base PUBLIC BOOST_DLL_USE_STD_FS)
 target_link_libraries(bh_data PRIVATE LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB)
 target_link_libraries(bh_loader PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(bh_cli PRIVATE Boost::program_options)

@@ -13,11 +13,13 @@ constexpr std::int64_t image_bytes = 3072; // The red, green and blue planes.
 constexpr std::int64_t test_records = 10'000;
 constexpr std::int64_t train_records = 50'000;
 
-/// Of the Python version, the test set last. The binary version's end in ".bin".
-Names part_names(std::int64_t classes) {
-  return classes == 100 ? Names{"train", "test"}
-                        : Names{"data_batch_1", "data_batch_2", "data_batch_3",
-                                "data_batch_4", "data_batch_5", "test_batch"};
+/// The test set comes last. `suffix` is ".bin" for the binary version, and empty for Python's.
+Names part_names(std::int64_t classes, const std::string& suffix = "") {
+  Names names = classes == 100 ? Names{"train", "test"}
+                               : Names{"data_batch_1", "data_batch_2", "data_batch_3",
+                                       "data_batch_4", "data_batch_5", "test_batch"};
+  std::ranges::for_each(names, [&](std::string& name) { name += suffix; });
+  return names;
 }
 
 /// One file's worth of records.
@@ -94,45 +96,39 @@ private:
   Split split_;
 };
 
-bool holds_any(const fs::path& folder, const Names& names, const char* ending) {
+bool holds_any(const fs::path& folder, const Names& names) {
   return std::ranges::any_of(names, [&](const std::string& name) {
     std::error_code unreadable;
-    return fs::is_regular_file(folder / (name + ending), unreadable);
+    return fs::is_regular_file(folder / name, unreadable);
   });
 }
 
-/// By the name of the Python version's file.
+/// The keys are file names without ".bin".
 std::map<std::string, Split> read_parts(const fs::path& source, std::int64_t classes) {
   std::map<std::string, Split> parts;
   const auto add = [&](const std::string& name, const std::string& bytes) {
     parts[fs::path(name).stem()] = PartReader(source / name, classes).read(bytes);
   };
-  Names names = part_names(classes);
+  Names names = cifar_binary_files(classes);
   if (fs::is_directory(source)) {
-    const char* ending = holds_any(source, names, ".bin") ? ".bin" : "";
-    for (const std::string& name : names) {
-      add(name + ending, DataFile(source / (name + ending)).read(most_file_bytes / 8));
+    for (const std::string& name : holds_any(source, names) ? names : part_names(classes)) {
+      add(name, DataFile(source / name).read(most_file_bytes / 8));
     }
-    return parts;
+  } else {
+    std::ranges::copy(part_names(classes), std::back_inserter(names));
+    read_tar(source, names, add);
   }
-  std::ranges::copy(cifar_binary_files(classes), std::back_inserter(names));
-  read_tar(source, names, add);
   return parts;
 }
 
 } // namespace
 
-Names cifar_binary_files(std::int64_t classes) {
-  Names names = part_names(classes);
-  std::ranges::for_each(names, [](std::string& name) { name += ".bin"; });
-  return names;
-}
+Names cifar_binary_files(std::int64_t classes) { return part_names(classes, ".bin"); }
 
 bool holds_cifar(const fs::path& source, std::int64_t classes) {
   std::error_code unreadable;
   return fs::is_regular_file(source, unreadable) ||
-         holds_any(source, part_names(classes), ".bin") ||
-         holds_any(source, part_names(classes), "");
+         holds_any(source, cifar_binary_files(classes)) || holds_any(source, part_names(classes));
 }
 
 Dataset read_cifar(const fs::path& source, std::int64_t classes) {

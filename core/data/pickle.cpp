@@ -12,10 +12,10 @@ using Kind = Pickled::Kind;
 /// CIFAR-100's training set, the largest of the files, has about 200,000.
 constexpr std::size_t most_opcodes = 1'000'000;
 
-/// The pickle machine's stack and memo, with calls recorded instead of made.
-class Machine {
+/// Runs a pickle's opcodes on a stack and a memo. Calls are recorded, never made.
+class Unpickler {
 public:
-  Machine(std::string_view bytes, const Location& where, std::deque<Pickled>& values)
+  Unpickler(std::string_view bytes, const Location& where, std::deque<Pickled>& values)
       : rest_(bytes), size_(bytes.size()), where_(where), values_(values) {}
 
   const Pickled* run() {
@@ -24,15 +24,13 @@ public:
       if (opcode == '.') {
         return top();
       }
-      if (!push_scalar(opcode) && !compose(opcode) && !keep_books(opcode)) {
-        fail(fmt::format("has the unexpected opcode {:#04x}", static_cast<unsigned char>(opcode)));
-      }
+      execute(opcode);
     }
     fail("has too many values");
   }
 
 private:
-  bool push_scalar(char opcode) {
+  void execute(char opcode) {
     switch (opcode) {
     case 'N': // None
       return push({});
@@ -63,13 +61,6 @@ private:
       take(rest_.find('\n'));
       take(1);
       return push({});
-    default:
-      return false;
-    }
-  }
-
-  bool compose(char opcode) {
-    switch (opcode) {
     case '}':
       return push({Kind::dict});
     case ']':
@@ -93,11 +84,12 @@ private:
     case 'u':
       return append(since_mark());
     default:
-      return false;
+      return execute_bookkeeping(opcode);
     }
   }
 
-  bool keep_books(char opcode) {
+  /// The opcodes that make no new value: framing, marks and the memo.
+  void execute_bookkeeping(char opcode) {
     if (opcode == '\x80' || opcode == '\x95') { // The protocol, or a frame's length.
       take(opcode == '\x80' ? 1 : 8);
     } else if (opcode == '(') {
@@ -113,9 +105,8 @@ private:
       }
       stack_.push_back(found->second);
     } else {
-      return false;
+      fail(fmt::format("has the unexpected opcode {:#04x}", static_cast<unsigned char>(opcode)));
     }
-    return true;
   }
 
   std::string_view take(std::uint64_t count) {
@@ -137,15 +128,11 @@ private:
     return static_cast<std::int64_t>(number);
   }
 
-  bool push(Pickled value) {
-    stack_.push_back(&values_.emplace_back(std::move(value)));
-    return true;
-  }
+  void push(Pickled value) { stack_.push_back(&values_.emplace_back(std::move(value))); }
 
-  bool append(std::size_t count) {
+  void append(std::size_t count) {
     const std::vector<const Pickled*> items = pop(count);
     top()->items.insert(top()->items.end(), items.begin(), items.end());
-    return true;
   }
 
   void require_values(std::size_t count) const {
@@ -207,6 +194,6 @@ const Pickled& Pickled::operator[](std::size_t index) const {
 }
 
 Pickle::Pickle(std::string_view bytes, const Location& where)
-    : root_(Machine(bytes, where, values_).run()) {}
+    : root_(Unpickler(bytes, where, values_).run()) {}
 
 } // namespace bh::host

@@ -2,27 +2,18 @@
 
 #include <bench_host/descriptors.hpp>
 
-#include <boost/dll/shared_library.hpp>
+#include <dlfcn.h>
 #include <fmt/format.h>
-
-#include <list>
 
 namespace bh::host {
 
 bh_plugin load_plugin(const std::filesystem::path& file) {
-  namespace dll = boost::dll;
-  // Reachable but never destroyed, so that nothing is unloaded at exit.
-  static auto* const loaded = new std::list<dll::shared_library>();
-  try {
-    loaded->emplace_back(std::filesystem::absolute(file),
-                         dll::load_mode::rtld_now | dll::load_mode::rtld_local);
-  } catch (const std::exception& error) {
-    throw Unsupported(fmt::format("cannot load {}: {}", file.string(), error.what()));
+  void* library = dlopen(std::filesystem::absolute(file).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) {
+    throw Unsupported(fmt::format("cannot load {}: {}", file.string(), dlerror()));
   }
-  const dll::shared_library& library = loaded->back();
-  const bh_plugin* raw = library.has("bh_plugin_entry")
-                             ? library.get<const bh_plugin*()>("bh_plugin_entry")()
-                             : nullptr;
+  const auto entry = reinterpret_cast<const bh_plugin* (*)()>(dlsym(library, "bh_plugin_entry"));
+  const bh_plugin* raw = entry != nullptr ? entry() : nullptr;
   if (raw == nullptr) {
     throw Unsupported(file.string() + " is not a bench-host plugin: it has no bh_plugin_entry");
   }
