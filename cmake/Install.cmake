@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 set(BH_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/bench-host/plugins)
 file(MAKE_DIRECTORY ${BH_PLUGIN_DIR})
-# CUDA's libraries are seldom where the loader looks.
+# CUDA's libraries are usually outside the dynamic loader's search path.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 # Links a file or a folder into `destination` in the build folder, and installs it there.

@@ -19,7 +19,7 @@ function(bench_host_add_plugin name)
     PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${arg_FOLDER}
     C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON)
-  # Not as a feature: CMake 3.25 knows no C++20 for CUDA, and would derive that from it.
+  # A flag instead of cxx_std_20, from which CMake 3.25 would derive a CUDA standard that it lacks.
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX,CUDA>:-std=c++20>"
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>")

@@ -15,9 +15,9 @@ Checksum& Checksum::add(std::string_view bytes) {
 }
 
 Checksum& Checksum::add_file(const std::filesystem::path& path) {
-  std::string piece(1 << 16, 0);
+  std::string chunk(1 << 16, 0);
   for (std::ifstream file(path, std::ios::binary); file;) {
-    add(std::string_view(piece).substr(0, file.read(piece.data(), std::ssize(piece)).gcount()));
+    add(std::string_view(chunk).substr(0, file.read(chunk.data(), std::ssize(chunk)).gcount()));
   }
   return *this;
 }

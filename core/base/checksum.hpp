@@ -7,14 +7,14 @@
 
 namespace bh::host {
 
-/// A CRC-32. It shows accidental changes, and is no signature.
+/// A CRC-32. It detects accidental changes, not deliberate ones.
 class Checksum {
 public:
   Checksum& add(std::string_view bytes);
   template <class T> Checksum& add(const std::vector<T>& values) {
     return add({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)});
   }
-  /// One that cannot be read adds nothing.
+  /// A file that cannot be read counts as empty.
   Checksum& add_file(const std::filesystem::path& path);
 
   /// Eight hexadecimal digits.

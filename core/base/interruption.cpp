@@ -6,16 +6,16 @@
 namespace bh::host {
 namespace {
 
-volatile std::sig_atomic_t noted_signal = 0;
+volatile std::sig_atomic_t caught_signal = 0;
 
 } // namespace
 
 void catch_interruptions() {
   struct sigaction action{};
-  action.sa_handler = [](int signal) { noted_signal = signal; };
+  action.sa_handler = [](int signal) { caught_signal = signal; };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    // nohup, and a shell that starts a job in the background, ask for some to be ignored.
+    // A signal that is ignored stays so, as under nohup or in a background job.
     if (struct sigaction old{};
         sigaction(signal, nullptr, &old) == 0 && old.sa_handler != SIG_IGN) {
       sigaction(signal, &action, nullptr);
@@ -24,15 +24,15 @@ void catch_interruptions() {
 }
 
 void throw_if_interrupted() {
-  if (noted_signal != 0) {
+  if (caught_signal != 0) {
     throw Interrupted();
   }
 }
 
 void pass_on_interruption() {
-  if (noted_signal != 0) {
+  if (caught_signal != 0) {
     std::fflush(nullptr);
-    std::raise(noted_signal);
+    std::raise(caught_signal);
   }
 }
 

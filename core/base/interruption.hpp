@@ -1,4 +1,4 @@
-// Ctrl-C, SIGTERM and a hang-up, turned into an exception at the next wait for a worker.
+// Ctrl-C, SIGTERM and SIGHUP, turned into an exception at the next wait for a worker.
 #pragma once
 
 #include <exception>
@@ -9,10 +9,10 @@ struct Interrupted : std::exception {
   const char* what() const noexcept override { return "interrupted"; }
 };
 
-/// From now on the first such signal is only noted. A second one ends the program at once.
+/// After this call, the first such signal only sets a flag. A second ends the program at once.
 void catch_interruptions();
 void throw_if_interrupted();
-/// Ends the program by the signal that was noted, if any, so that a calling script stops too.
+/// Raises the signal that was caught, if any, so that a calling script stops too.
 void pass_on_interruption();
 
 } // namespace bh::host

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 namespace bh::host {
 
-/// Hears how far a cell has come. The base class ignores it all.
+/// Receives a cell's progress. The base class discards it.
 class Progress {
 public:
   virtual ~Progress() = default;

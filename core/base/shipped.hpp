@@ -11,7 +11,7 @@ std::filesystem::path shipped_plugin_folder();
 /// `kind` is "model" or "scenario".
 Names shipped_names(const std::string& kind);
 
-/// True if `name` has a slash or a YAML ending.
+/// True if `name` has a slash, or ends in .yaml, .yml or .onnx.
 bool looks_like_path(const std::string& name);
 
 /// The file that `name` means: a path, or the name of a shipped model or scenario.
@@ -19,7 +19,7 @@ std::filesystem::path find_yaml(const std::string& kind, const Value& name);
 
 /// A file below the installation's share/bench-host.
 std::filesystem::path shipped_file(const std::string& name);
-/// Its content. Throws if it is missing.
+/// That file's content. Throws if it is missing.
 std::string shipped_text(const std::string& name);
 
 } // namespace bh::host

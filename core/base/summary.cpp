@@ -31,10 +31,10 @@ double standard_deviation(const std::vector<double>& values) {
 }
 
 double relative_spread(std::vector<double> values) {
-  constexpr double deviations_per_median_distance = 1.4826; // In a normal distribution.
+  constexpr double sigma_per_mad = 1.4826; // For a normal distribution.
   const double centre = median(values);
   std::ranges::for_each(values, [&](double& value) { value = std::abs(value - centre); });
-  return deviations_per_median_distance * median(values) / centre;
+  return sigma_per_mad * median(values) / centre;
 }
 
 } // namespace bh::host

@@ -1,4 +1,4 @@
-// Plain summaries of a list of numbers, which must not be empty.
+// Summary statistics of a list of numbers, which must not be empty.
 #pragma once
 
 #include <vector>
@@ -7,11 +7,11 @@ namespace bh::host {
 
 double mean(const std::vector<double>& values);
 double median(std::vector<double> values);
-/// The least of `values` that `percent` of them do not exceed.
+/// The nearest-rank percentile, which is always one of `values`.
 double percentile(std::vector<double> values, double percent);
-/// Of a sample; 0 for a single value.
+/// The sample standard deviation; 0 for a single value.
 double standard_deviation(const std::vector<double>& values);
-/// The deviation as a share of the median, estimated so that a few outliers do not move it.
+/// A robust coefficient of variation: the scaled median absolute deviation over the median.
 double relative_spread(std::vector<double> values);
 
 } // namespace bh::host

@@ -11,7 +11,7 @@
 namespace bh::host {
 namespace {
 
-/// Edits between two words, where swapping neighbours is one edit.
+/// The edit distance, with a swap of adjacent letters counting as one edit.
 std::size_t distance(const std::string& a, const std::string& b) {
   std::vector<std::vector<std::size_t>> d(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
   for (std::size_t i = 0; i <= a.size(); ++i) {

@@ -1,4 +1,4 @@
-// What a user wrote, with the place where they wrote it, and strict ways to read it.
+// Parsed user input with its source location, and accessors that validate it.
 #pragma once
 
 #include <cstdint>
@@ -18,8 +18,8 @@ struct InputError : std::runtime_error {
 
 struct Location {
   Location() = default;
-  Location(std::string name, int row = 0, int place = 0)
-      : source(std::move(name)), line(row), column(place) {}
+  Location(std::string name, int line_number = 0, int column_number = 0)
+      : source(std::move(name)), line(line_number), column(column_number) {}
 
   std::string source; ///< A file, or a command-line argument.
   int line = 0;       ///< From 1; 0 for an argument.
@@ -36,7 +36,7 @@ struct Value {
   std::string text = {};
   bool quoted = false;
   std::vector<Value> items = {}; ///< Of a list or a map.
-  std::string key = {};          ///< Its key, or that of the list that it is in.
+  std::string key = {};          ///< Its key in a map. A list's items have the list's key.
   Location key_location = {};
   Location location = {};
 
@@ -62,9 +62,9 @@ struct Value {
   bool as_bool() const;
   double as_real(double least, double most) const;
   std::int64_t as_integer(std::int64_t least, std::int64_t most) const;
-  /// The member of `choices` that it spells, in any case.
+  /// The member of `choices` that it matches, ignoring case.
   std::string as_choice(const Names& choices) const;
-  /// Expands "~". A relative path starts at the file that holds it.
+  /// Expands "~". A relative path is resolved against the folder of its source file.
   std::filesystem::path as_path() const;
 };
 

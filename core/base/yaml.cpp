@@ -21,20 +21,20 @@ constexpr int most_depth = 64;
 constexpr std::size_t most_values = 100'000;
 constexpr std::size_t most_expanded_bytes = 16 << 20;
 
-/// What pasting from a web page leaves behind.
+/// A hint about stray characters that come from pasting out of a web page.
 const char* hint_for(const std::string& text) {
   return text.find("```") != std::string::npos        ? " Remove the lines of backticks."
          : text.find("\xC2\xA0") != std::string::npos ? " The text holds a no-break space."
                                                       : "";
 }
 
-/// Calls `on_value` for each value as it is written, and builds nothing.
+/// Calls `on_value` for each value, without expanding aliases or building a tree.
 struct ValueCounter : YAML::EventHandler {
   using Mark = const YAML::Mark&;
   using Text = const std::string&;
   using Style = YAML::EmitterStyle::value;
 
-  // yaml-cpp starts documents without end at some characters, such as a lone comma.
+  // At some characters, such as a lone comma, yaml-cpp starts new documents forever.
   void OnDocumentStart(Mark mark) override {
     if (std::exchange(document_start, mark.pos) == mark.pos) {
       throw YAML::ParserException(mark, "did not expect this character");
@@ -99,7 +99,7 @@ private:
     }
   }
 
-  // Before yaml-cpp builds its tree, which takes 500 bytes for a value.
+  // Runs before yaml-cpp builds its tree, which takes 500 bytes per value.
   void refuse_too_many_values(const std::string& text) const {
     std::size_t count = 0;
     ValueCounter counter;

@@ -11,7 +11,7 @@ Value read_yaml_file(const std::filesystem::path& path);
 /// `source` names the file, for messages and for relative paths.
 Value parse_yaml(const std::string& text, const std::string& source);
 
-/// For text that has no lines worth naming, such as a command-line argument.
+/// The same without line numbers in messages, as for a command-line argument.
 Value parse_yaml_argument(const std::string& text, const std::string& source);
 
 } // namespace bh::host

@@ -22,7 +22,7 @@ Names part_names(std::int64_t classes, const std::string& suffix = "") {
   return names;
 }
 
-/// One file's worth of records.
+/// Reads the records of one file.
 class PartReader {
 public:
   PartReader(const fs::path& file, std::int64_t classes)
@@ -55,7 +55,7 @@ private:
     }
   }
 
-  /// A dict. NumPy's state for an array is (version, shape, type, column-major, bytes).
+  /// The file is a dict. NumPy's state for an array is (version, shape, type, column-major, bytes).
   void read_python(const std::string& bytes) {
     const Pickle pickle(bytes, where_);
     const Pickled* data = pickle.root().find("data");

@@ -17,8 +17,7 @@ class DataFile {
 public:
   explicit DataFile(const std::filesystem::path& path);
 
-  /// Returns fewer than `count` bytes only at the end. A large `count` allocates nothing in
-  /// advance.
+  /// Returns fewer than `count` bytes only at the end. Memory grows with the data, not `count`.
   std::string read(std::uint64_t count);
 
   const Location& where() const { return where_; }

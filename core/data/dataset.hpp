@@ -23,7 +23,7 @@ struct Dataset {
 /// How many training images make_synthetic gives: CIFAR-10's count, or fewer if they are large.
 std::int64_t synthetic_train_count(const Shape& image);
 
-/// Noisy stripes whose colour and spacing tell the class, even after cropping and mirroring.
+/// Noisy stripes whose colour and spacing identify the class, even after cropping and mirroring.
 Dataset make_synthetic(const Shape& image, std::int64_t classes);
 
 /// How many of a training set's samples each rank takes in an epoch. A remainder is left out.

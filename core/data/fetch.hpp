@@ -5,9 +5,9 @@
 
 namespace bh::host {
 
-/// Downloads the set's files from `set.site` to below `root`, unless they are there and whole, and
-/// returns the folder that then holds the set. A file gets its name only once its checksum is
-/// right. One that is in the way is an InputError, unless `replace`.
+/// Downloads the set's missing files from `set.site` into `root`, and returns the set's folder. A
+/// download is renamed into place only if its checksum is right. An existing file with a wrong
+/// checksum is an InputError, unless `replace` is set.
 std::filesystem::path fetch(const KnownSet& set, const std::filesystem::path& root, bool replace);
 
 } // namespace bh::host

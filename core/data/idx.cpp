@@ -13,11 +13,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The file for `contents` such as "train-images", as it is spelt here, or else its usual name.
+/// Finds the file for `contents`, such as "train-images". Returns the usual name if none exists.
 fs::path file_for(const fs::path& folder, const std::string& contents, int rank) {
-  for (const char* ending : {"", ".gz"}) {
-    for (const char joint : {'-', '.'}) {
-      fs::path path = folder / fmt::format("{}{}idx{}-ubyte{}", contents, joint, rank, ending);
+  for (const char* suffix : {"", ".gz"}) {
+    for (const char separator : {'-', '.'}) {
+      fs::path path = folder / fmt::format("{}{}idx{}-ubyte{}", contents, separator, rank, suffix);
       if (std::error_code unreadable; fs::is_regular_file(path, unreadable)) {
         return path;
       }
@@ -62,7 +62,7 @@ Array read_array(const fs::path& folder, const std::string& contents, int rank) 
   return array;
 }
 
-/// Sets `image` for the first split, and holds the second to it.
+/// The first call sets `image`, and the second checks that its images have that shape.
 Split read_split(const fs::path& folder, const std::string& name, std::int64_t classes,
                  std::optional<Shape>& image) {
   const Array images = read_array(folder, name + "-images", 3);

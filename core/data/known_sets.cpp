@@ -38,7 +38,7 @@ void measure_channels(Dataset& data) {
     }
     const double mean = static_cast<double>(sum) / count;
     data.mean.push_back(mean / 255);
-    // At least one step of a pixel, for a channel that never changes.
+    // At least 1/255, so that a constant channel is not divided by zero.
     data.deviation.push_back(
         std::sqrt(std::max(static_cast<double>(squares) / count - mean * mean, 1.0)) / 255);
   }

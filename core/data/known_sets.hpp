@@ -20,12 +20,12 @@ struct KnownSet {
   std::string title;
   Format format;
   Shape image;
-  std::int64_t classes; ///< 0 if the files decide this and the shape.
-  Names places; ///< Folders and archives below a root, best first. Fetching fills the first.
+  std::int64_t classes; ///< 0 if this and the shape are read from the files.
+  Names places;         ///< Folders and archives to look for, in order. fetch() writes the first.
   std::string site = {};
   std::vector<Download> downloads = {};
 
-  /// A sentence on how to get it.
+  /// A sentence that tells the user how to get the set.
   std::string advice() const;
 };
 

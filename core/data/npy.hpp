@@ -12,9 +12,9 @@ struct NpyArray {
   std::vector<float> values; ///< In the order N, C, H, W.
 };
 
-/// Of four dimensions, or of two. Throws InputError for any other.
+/// Throws InputError unless the array has two or four dimensions.
 NpyArray read_npy(const std::filesystem::path& file);
-/// With two dimensions if its height and width are 1.
+/// Writes two dimensions if the height and width are 1, and otherwise four.
 void write_npy(const NpyArray& array, const std::filesystem::path& file);
 
 } // namespace bh::host

@@ -1,4 +1,4 @@
-// Python pickles, read as plain data. Nothing that one names is looked up or called.
+// Python pickles, read as plain data. No class or function is looked up or called.
 #pragma once
 
 #include "base/value.hpp"
@@ -13,8 +13,8 @@ struct Pickled {
   Kind kind = Kind::other;
   std::int64_t number = 0;
   std::string_view text = {}; ///< Of a string or of bytes.
-  /// A list's or a tuple's items; a dict's keys and values in turn; or what an object would be
-  /// made by, its arguments and any state.
+  /// A list's or a tuple's items; a dict's keys and values in turn; or an object's constructor,
+  /// arguments and state.
   std::vector<const Pickled*> items = {};
 
   /// A dict's value for `key`, or null.

@@ -73,7 +73,7 @@ std::vector<PluginEntry> inspect(const fs::path& file, Properties options) {
   return entries;
 }
 
-/// The note that the build leaves in place of a plugin: kind, name, device and reason.
+/// Reads the file that stands for a plugin that was not built: kind, name, device and reason.
 PluginEntry read_missing(const fs::path& file) {
   PluginEntry entry = unloadable(file, "");
   std::ifstream note(file);

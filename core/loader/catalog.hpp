@@ -43,8 +43,8 @@ class Catalog {
 public:
   explicit Catalog(std::list<PluginEntry> entries) : entries_(std::move(entries)) {}
 
-  /// Looks in `folders`, then in BENCH_HOST_PLUGIN_PATH, then beside the program. The first plugin
-  /// of a name wins.
+  /// Looks in `folders`, then in BENCH_HOST_PLUGIN_PATH, then beside the program. If two plugins
+  /// have the same name, the first is used.
   static Catalog discover(std::vector<std::filesystem::path> folders);
 
   const std::list<PluginEntry>& entries() const { return entries_; }
@@ -68,7 +68,7 @@ private:
   std::list<PluginEntry> by_path_;
 };
 
-/// Describes each file in a child of its own, all at once. A framework is probed with `options`.
+/// Loads each file in its own child process, in parallel. A framework is probed with `options`.
 std::list<PluginEntry> probe_plugins(const std::vector<std::filesystem::path>& files,
                                      const Properties& options = {}, int most_seconds = 60);
 

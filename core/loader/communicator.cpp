@@ -6,14 +6,14 @@
 namespace bh::host {
 
 const Communicator& Communicator::alone() {
-  static const Communicator comm;
-  return comm;
+  static const Communicator single_rank;
+  return single_rank;
 }
 
 Communicator::Communicator(const std::filesystem::path& collective)
     : table_(&load_table<bh_collective_table>(collective)) {
-  call(table_->join, &place_);
-  // The oracle's gradients are averaged by `combine`, so that is held to something else.
+  call(table_->join, &team_);
+  // `combine` averages the oracle's gradients too, so it is checked against known answers here.
   double sum = rank() + 1;
   combine(BH_SUM, {&sum, 1});
   if (2 * sum != size() * (size() + 1.0) || largest(rank()) != size() - 1) {

@@ -4,7 +4,7 @@
 
 namespace bh::host {
 
-/// The processes that run one cell together, and agreement between them on the host's side.
+/// The ranks that run one cell together, with collective operations on host memory.
 /// bh_collective_table describes the calls. A process can join only one, and only once.
 class Communicator {
 public:
@@ -16,16 +16,16 @@ public:
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
 
-  std::int32_t rank() const { return place_.rank; }
-  std::int32_t size() const { return place_.ranks; }
-  std::int32_t local_rank() const { return place_.local_rank; }
-  std::int32_t local_size() const { return place_.local_ranks; }
+  std::int32_t rank() const { return team_.rank; }
+  std::int32_t size() const { return team_.ranks; }
+  std::int32_t local_rank() const { return team_.local_rank; }
+  std::int32_t local_size() const { return team_.local_ranks; }
 
-  /// Rank 0's.
+  /// Returns rank 0's `text` on every rank.
   std::string broadcast(std::string text) const;
   void combine(std::int32_t how, std::span<double> values) const;
   void average(std::span<double> values) const;
-  /// Each rank must take the same steps, so whatever decides their number goes through this.
+  /// The maximum over the ranks. Whatever decides a step count must use it, so that ranks agree.
   double largest(double value) const;
   void wait_for_all() const { largest(0); }
 
@@ -33,7 +33,7 @@ private:
   Communicator() = default;
 
   const bh_collective_table* table_ = nullptr;
-  bh_team place_{sizeof(bh_team), 0, 1, 0, 1};
+  bh_team team_{sizeof(bh_team), 0, 1, 0, 1};
 };
 
 } // namespace bh::host

@@ -1,4 +1,4 @@
-// The child answers in lines of JSON. One that names values is followed by their bytes.
+// The child replies in lines of JSON. A "values" line is followed by that array's bytes.
 #include "loader/import.hpp"
 
 #include "base/child.hpp"

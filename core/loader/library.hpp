@@ -28,7 +28,7 @@ struct PluginSpec {
   std::string name = {};
 };
 
-/// Options in the form that the interface takes. It borrows from `options`.
+/// Options as the C interface takes them. It borrows from `options`.
 class RawOptions {
 public:
   explicit RawOptions(const Properties& options);

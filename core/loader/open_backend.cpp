@@ -16,7 +16,7 @@ bool fits(const bh_layout& layout, const Shape& shape) {
          shape.elements() <= layout.extent;
 }
 
-/// Parts of a plan's graph are compiled again, for other buffers.
+/// Drops the pointers to spare buffers, since subgraphs are compiled again for other buffers.
 Graph without_spares(Graph graph) {
   for (Tensor& tensor : graph.tensors) {
     tensor.spare = nullptr;
@@ -24,7 +24,7 @@ Graph without_spares(Graph graph) {
   return graph;
 }
 
-/// A plugin that wraps another may pass on a table that is not meant for its own plans.
+/// Null if the table belongs to another backend, as when a wrapper forwards the wrapped one's.
 const bh_inspect_table* inspect_table_of(const std::filesystem::path& file,
                                          const bh_backend_table& backend) {
   const auto* table =
@@ -82,10 +82,10 @@ private:
 CompiledPlan::CompiledPlan(std::unique_ptr<Plan> plan, Graph graph, std::uint32_t flags,
                            std::vector<std::string> owners)
     : plan_(std::move(plan)), graph_(std::move(graph)), wiring_(graph_),
-      group_places_(graph_.nodes.size()), compile_flags_(flags), owners_(std::move(owners)) {
-  for (std::size_t place = 0; place < info().groups.size(); ++place) {
-    for (const std::int32_t node : info().groups[place].nodes) {
-      group_places_.at(node) = place;
+      group_indices_(graph_.nodes.size()), compile_flags_(flags), owners_(std::move(owners)) {
+  for (std::size_t i = 0; i < info().groups.size(); ++i) {
+    for (const std::int32_t node : info().groups[i].nodes) {
+      group_indices_.at(node) = i;
     }
   }
 }

@@ -15,7 +15,7 @@ public:
   CompiledPlan(std::unique_ptr<Plan> plan, Graph graph, std::uint32_t flags,
                std::vector<std::string> owners = {});
 
-  /// With the layouts that the backend chose.
+  /// The graph, with the layouts that the backend chose.
   const Graph& graph() const { return graph_; }
   std::uint32_t compile_flags() const { return compile_flags_; }
   const PlanInfo& info() const { return plan_->info(); }
@@ -23,7 +23,7 @@ public:
 
   /// The node that writes a tensor, or -1.
   std::int32_t producer_of(std::int32_t tensor) const { return wiring_.producers[tensor]; }
-  const Group& group_of(std::int32_t node) const { return info().groups[group_places_[node]]; }
+  const Group& group_of(std::int32_t node) const { return info().groups[group_indices_[node]]; }
   Subgraph part(const std::set<std::int32_t>& nodes,
                 const std::set<std::int32_t>& exposed = {}) const {
     return extract(graph_, wiring_, nodes, exposed);
@@ -38,7 +38,7 @@ private:
   std::unique_ptr<Plan> plan_;
   Graph graph_;
   Wiring wiring_;
-  std::vector<std::size_t> group_places_; // By node.
+  std::vector<std::size_t> group_indices_; // By node.
   std::uint32_t compile_flags_;
   std::vector<std::string> owners_;
 };
@@ -46,7 +46,7 @@ private:
 /// A backend on an open device. It must outlive its plans.
 class OpenBackend {
 public:
-  /// `rest` chooses the layouts, and gets the nodes that `use` refuses.
+  /// `rest` chooses the layouts, and gets the nodes that `spec` refuses.
   OpenBackend(const OpenDevice& device, const PluginSpec& spec,
               const std::optional<PluginSpec>& rest = {});
 
@@ -57,7 +57,7 @@ public:
   /// `tensor` with the layout that the backend wants for it.
   Tensor laid_out(Tensor tensor) const;
   CompiledPlan compile(Graph graph, std::uint32_t flags) const;
-  /// Both without any help from the rest.
+  /// These two use this backend only, never `rest`.
   CompiledPlan compile_alone(Graph graph, std::uint32_t flags) const;
   bool takes(const Graph& graph, std::uint32_t flags) const;
 

@@ -18,9 +18,9 @@ OpenDevice::OpenDevice(const std::filesystem::path& file, std::int32_t index)
       device_(&raw_) {}
 
 bh_memory_use OpenDevice::take_memory_use() const {
-  bh_memory_use spec{};
-  table_.take_memory_use(self_.get(), &spec);
-  return spec;
+  bh_memory_use use{};
+  table_.take_memory_use(self_.get(), &use);
+  return use;
 }
 
 OpenDevice::Event OpenDevice::make_event() const {

@@ -6,11 +6,10 @@
 
 namespace bh::host {
 
-/// A device with its stream. It must outlive all that is made from it.
+/// A device with its stream. It must outlive every object that is created on it.
 class OpenDevice {
 public:
   using Replay = std::unique_ptr<bh_replay_s, std::function<void(bh_replay)>>;
-
   using Event = std::unique_ptr<bh_event_s, std::function<void(bh_event)>>;
 
   OpenDevice(const std::filesystem::path& file, std::int32_t index);

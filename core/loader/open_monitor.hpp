@@ -13,7 +13,7 @@ public:
 
   Properties describe() const { return collect_properties(table_.describe, self_.get()); }
 
-  /// All zeros if it fails: no cell is lost for want of a reading.
+  /// Returns zeros on failure, since a missing reading must not fail the cell.
   bh_reading read() const {
     bh_reading reading{};
     reading.size = sizeof reading;

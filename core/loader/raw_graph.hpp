@@ -4,10 +4,10 @@
 
 namespace bh::host {
 
-/// It borrows the name.
+/// The result points into `tensor.name`.
 bh_tensor raw_tensor(const Tensor& tensor);
 
-/// A graph in the form that the interface takes. It borrows from `graph`.
+/// A graph as the C interface takes it. It borrows from `graph`.
 class RawGraph {
 public:
   explicit RawGraph(const Graph& graph);

@@ -27,7 +27,7 @@ public:
       const Segment& segment = segments_[i];
       const PlanInfo& own = segment.plan.info();
       std::uint32_t flags = own.flags | BH_PLAN_SETS_OVERFLOW;
-      for_each_border(segment, [&](const Tensor& tensor, std::int32_t, std::int32_t whole) {
+      for_each_io(segment, [&](const Tensor& tensor, std::int32_t, std::int32_t whole) {
         buffers[whole].bytes = internal_[whole] ? tensor.bytes() : 0;
         buffers[whole].use_at(i);
         flags &= tensor.role == BH_GRADIENT ? own.flags : flags;
@@ -70,10 +70,10 @@ public:
   }
 
 private:
-  /// Calls visit(tensor, its index in the segment, its index in the whole graph).
+  /// Calls visit(tensor, segment index, whole-graph index) for the inputs and outputs of `segment`.
   static void
-  for_each_border(const Segment& segment,
-                  const std::function<void(const Tensor&, std::int32_t, std::int32_t)>& visit) {
+  for_each_io(const Segment& segment,
+              const std::function<void(const Tensor&, std::int32_t, std::int32_t)>& visit) {
     for (std::int32_t own = 0; own < std::ssize(segment.origins); ++own) {
       if (const Tensor& tensor = segment.plan.graph().tensors[own]; tensor.role != BH_INTERNAL) {
         visit(tensor, own, segment.origins[own]);
@@ -83,7 +83,7 @@ private:
 
   std::vector<void*> buffers_of(const Segment& segment, const bh_run& whole) const {
     std::vector<void*> buffers(segment.origins.size());
-    for_each_border(segment, [&](const Tensor&, std::int32_t own, std::int32_t origin) {
+    for_each_io(segment, [&](const Tensor&, std::int32_t own, std::int32_t origin) {
       buffers[own] = internal_[origin] ? offset_by(whole.workspace, placement_.offsets[origin])
                                        : whole.buffers[origin];
     });
@@ -100,22 +100,22 @@ private:
                    std::uint64_t count) const {
     const Segment& segment = segments_[index];
     const std::vector<void*> buffers = buffers_of(segment, whole);
-    for_each_border(segment, [&](const Tensor& tensor, std::int32_t own, std::int32_t origin) {
-      // A backend may leave padding alone, and the workspace holds anything.
+    for_each_io(segment, [&](const Tensor& tensor, std::int32_t own, std::int32_t origin) {
+      // Zero the padding: a backend need not write it, and the workspace is uninitialised.
       if (first == 0 && internal_[origin] && tensor.role == BH_OUTPUT &&
           tensor.layout.extent != tensor.shape.elements()) {
         device_.call(&bh_device_table::fill, buffers[own], 0, tensor.bytes(), whole.stream);
       }
     });
     std::pair listener(&whole, &segment);
-    const auto tell = [](void* user, std::int32_t tensor, bh_stream stream) {
+    const auto forward = [](void* user, std::int32_t tensor, bh_stream stream) {
       const auto [outer, inner] = *static_cast<decltype(listener)*>(user);
       outer->gradient_ready(outer->user, inner->origins[tensor], stream);
     };
     bh_run run = run_of(index, whole, buffers);
     run.first_group = first;
     run.group_count = count;
-    run.gradient_ready = whole.gradient_ready != nullptr ? +tell : nullptr;
+    run.gradient_ready = whole.gradient_ready != nullptr ? +forward : nullptr;
     run.user = &listener;
     segment.plan.run(run);
   }
@@ -142,8 +142,8 @@ CompiledPlan compile_split(const OpenBackend& first, const OpenBackend& rest, Gr
   std::set<std::int32_t> nodes;
   for (std::int32_t node = 0; node < std::ssize(backends); ++node) {
     nodes.insert(node);
-    // Also cut between the phases. A backward group is checked together with its forward one, and
-    // must not see more of it there than it does here.
+    // Also cut between phases. Verification compiles a backward group with its forward group, and
+    // the backend must not see more of the forward pass there than it does here.
     if (node + 1 == std::ssize(backends) || backends[node + 1] != backends[node] ||
         graph.nodes[node + 1].phase != graph.nodes[node].phase) {
       Subgraph part = extract(graph, wiring, nodes);

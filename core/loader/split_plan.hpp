@@ -4,8 +4,8 @@
 
 namespace bh::host {
 
-/// One plan from two backends: `first` gets each node that it takes alone, and `rest` the runs of
-/// nodes in between. Nothing is fused across a border, and side streams join at each.
+/// One plan from two backends: `first` gets each node that it supports on its own, and `rest` the
+/// others. Nothing is fused across a boundary between them, and side streams are joined there.
 CompiledPlan compile_split(const OpenBackend& first, const OpenBackend& rest, Graph graph,
                            std::uint32_t flags);
 
