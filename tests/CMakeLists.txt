@@ -45,7 +45,7 @@ add_test_plugin(too_new SOURCES faulty/idle_optimizer.c)
 target_compile_definitions(plugin_too_new PRIVATE BH_CLAIMED_VERSION=99)
 
 add_test_plugin(frozen_relu SOURCES abi/frozen_relu.c)
-# It needs a library that the loader will not find.
+# `needy` links a library that the dynamic loader will not find.
 add_library(bh_absent SHARED abi/pinned.c)
 target_link_libraries(bh_absent PRIVATE bh_sdk)
 add_test_plugin(needy SOURCES faulty/idle_optimizer.c LINK -Wl,--no-as-needed bh_absent)
@@ -81,7 +81,6 @@ add_executable(host_tests
   core/input_test.cpp
   core/model_test.cpp
   core/profile_test.cpp
-  core/real_data_test.cpp
   core/regressions_test.cpp
   core/report_test.cpp
   core/results_test.cpp
@@ -135,37 +134,36 @@ foreach(target bh_test_support host_tests backend_tests)
 endforeach()
 
 foreach(suite amp cli cli_plugins cli_reports cli_tasks gpu_planning datasets fetching fuzz_finds
-    input model profile real_data reference regressions reports results rounds scenario sdk stats zoo)
+    input model profile reference regressions reports results rounds scenario sdk stats zoo)
   add_test(NAME ${suite} COMMAND host_tests --run_test=${suite})
   set_tests_properties(${suite} PROPERTIES LABELS host)
 endforeach()
-# Boost.Test ends with this text where a precondition leaves it nothing to run.
-set_tests_properties(real_data PROPERTIES SKIP_REGULAR_EXPRESSION "is not installed|no test cases")
-function(add_python_test name python)
-  add_test(NAME ${name}
-    COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/tools/${name}_test.py $<TARGET_FILE:bench-host>)
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 SKIP_REGULAR_EXPRESSION "OK \\(skipped")
+
+# Runs tools/FILE_test.py with the program and any further arguments. Tests are judged by exit code
+# alone: ctest's regular expressions would override it, and so could hide a failure.
+function(add_script_test name file python)
+  add_test(NAME ${name} COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/tools/${file}_test.py
+    $<TARGET_FILE:bench-host> ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 # The system's Python is the one that sees apt's modules.
-add_python_test(readers /usr/bin/python3)
-add_python_test(install /usr/bin/python3)
-foreach(name sweeps folders resume release ranks gpu_faults limits)
-  add_python_test(${name} /usr/bin/python3)
+set(python /usr/bin/python3)
+foreach(name readers install sweeps folders resume release real_data ranks gpu_faults limits)
+  add_script_test(${name} ${name} ${python})
 endforeach()
 # The labels that scripts/sanitize runs.
-set_tests_properties(sweeps folders resume release PROPERTIES LABELS host)
+set_tests_properties(sweeps folders resume release real_data PROPERTIES LABELS host)
 set_tests_properties(ranks PROPERTIES LABELS mpi)
 set(BH_TEST_PYTHON python3 CACHE STRING "A Python with torch, torchvision, onnx, onnxscript and onnxruntime")
-add_python_test(pytorch ${BH_TEST_PYTHON})
+add_script_test(pytorch pytorch ${BH_TEST_PYTHON})
 if(TARGET plugin_onnx AND TARGET plugin_onednn)
-  add_python_test(onnx ${BH_TEST_PYTHON})
+  add_script_test(onnx onnx ${BH_TEST_PYTHON})
 endif()
 
 foreach(plugin reference reference_cuda onednn cudnn custom hybrid cpu cuda sgd adam adamw zero
     zero_flat set_to_none never mpi nccl cupti nvml onnx)
-  add_test(NAME check.${plugin} COMMAND bench-host check ${plugin})
+  add_script_test(check.${plugin} check ${python} ${plugin})
   set_tests_properties(check.${plugin} PROPERTIES
-    SKIP_REGULAR_EXPRESSION "^${plugin}[^\n]*\n([^\n]*\\)\n)?Not checked"
     ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
 endforeach()
 
@@ -202,12 +200,8 @@ foreach(family mma fma)
 endforeach()
 
 if(TARGET plugin_onednn)
-  add_test(NAME amp_cifar_without_gpu
-    COMMAND bench-host amp_cifar --device cpu --strict --set measure.steps=2 --out amp_cifar --force)
-  set_tests_properties(amp_cifar_without_gpu PROPERTIES
-    PASS_REGULAR_EXPRESSION "Verified against the fp64 reference: 3 of 3 cells")
-  add_test(NAME cpu_backends COMMAND bench-host cpu_backends --filter inference --out cpu_backends --force)
-  set_tests_properties(cpu_backends PROPERTIES PASS_REGULAR_EXPRESSION "The fastest is onednn")
+  add_script_test(amp_cifar_without_gpu scenarios ${python} -k amp_cifar)
+  add_script_test(cpu_backends scenarios ${python} -k cpu_backends)
   # The others take too long in full, so each runs its smallest model.
   foreach(case "filter_width;channels=8" "fp16_models;densenet.*O3" "resnet_profile;bottleneck:depth=18")
     list(GET case 0 scenario)
@@ -217,9 +211,16 @@ if(TARGET plugin_onednn)
   endforeach()
 endif()
 
-# Most tests use every core, and OpenMP slows down badly when they compete. These take one each.
-set(single_core reference.verdicts onednn.verdicts onednn.faults reference.sensitivity)
+# Most tests use every core, and OpenMP slows down badly when they compete. These take one each,
+# and start longest first so that the cores finish together.
+set(single_core reference.verdicts reference.sensitivity onednn.verdicts install onednn.faults
+  release resume folders)
 set_property(TEST ${single_core} APPEND PROPERTY ENVIRONMENT OMP_NUM_THREADS=1)
+list(LENGTH single_core cost)
+foreach(name ${single_core})
+  set_tests_properties(${name} PROPERTIES COST ${cost})
+  math(EXPR cost "${cost} - 1")
+endforeach()
 get_property(others DIRECTORY PROPERTY TESTS)
 list(REMOVE_ITEM others ${single_core})
 set_tests_properties(${others} PROPERTIES RUN_SERIAL ON)

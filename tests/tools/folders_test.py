@@ -1,7 +1,6 @@
-"""A results folder loses no file of its user's, and never holds parts of two runs."""
+"""A results folder keeps the user's own files, and never mixes two runs."""
 
-import unittest
-
+from program import main
 from small_sweep import SmallSweep
 
 REPORTS = ["chart.svg", "report.html", "report.md", "results.csv"]
@@ -59,4 +58,4 @@ class Folders(SmallSweep):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    main()

@@ -1,9 +1,8 @@
-"""Faults on the GPU cost their own cell."""
+"""A fault on the GPU fails only its own cell."""
 
 import json
-import re
-import unittest
 
+from program import main
 from small_sweep import SmallSweep, workers_in
 
 
@@ -36,7 +35,8 @@ class GpuFaults(SmallSweep):
         self.assertEqual(workers_in(self.folder), [])
 
     def test_nccl_runs_in_the_graph_and_refuses_ranks_that_share_a_gpu(self) -> None:
-        if re.search(r"nccl.*\n?.*unavailable", self.finish("list", "plugins")):
+        cells = self.finish("s.yaml", "--dry-run", "--set=backend=custom", "--set=collective=nccl")
+        if "nccl is unavailable" in cells:
             self.skipTest("there is no NCCL")
         self.run_cases({"collective": "nccl", "amp": "O1"}, {"ranks": 2}, code=0)
         one, two = self.results()["cells"]
@@ -47,4 +47,4 @@ class GpuFaults(SmallSweep):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    main()

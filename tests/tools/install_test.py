@@ -1,6 +1,6 @@
-"""The product away from its checkout.
+"""The program as it is installed, packaged or fetched by another project.
 
-The class Fetched builds all of it anew, without CUDA, which takes some minutes. Name it to run it.
+The class Fetched builds everything again, without CUDA, which takes minutes. Name it to run it.
 """
 
 import json
@@ -8,10 +8,9 @@ import os
 import re
 import shutil
 import subprocess
-import unittest
 from pathlib import Path
 
-from program import PROGRAM, SOURCE, InFolder
+from program import PROGRAM, SOURCE, InFolder, main
 
 BUILD = PROGRAM.parents[1]
 FETCHING_PROJECT = """
@@ -24,7 +23,7 @@ bench_host_add_plugin(mine SOURCES plugin.cpp)
 """
 
 
-class Away(InFolder):
+class Installation(InFolder):
     def shell(self, script: str, prefix: Path | None = None) -> str:
         variables = dict(os.environ)
         if prefix is not None:
@@ -75,7 +74,7 @@ class Away(InFolder):
         )
 
 
-class Packaged(Away):
+class Packaged(Installation):
     def test_the_archive_works_wherever_it_is_unpacked(self) -> None:
         self.shell(
             f"cpack --config '{BUILD}/CPackConfig.cmake' -G TGZ; mkdir moved\n"
@@ -110,7 +109,7 @@ class Packaged(Away):
         self.shell("cmake -S theirs -B b -DBH_SDK_ONLY=ON; cmake --build b")
         self.assertIn("1 passed", self.call("check", "b/plugins/mine.so", "--filter", "^relu/fp32"))
 
-    def test_the_schemas_take_what_is_shipped_and_refuse_slips(self) -> None:
+    def test_the_schemas_take_what_is_shipped_and_refuse_mistakes(self) -> None:
         try:
             import jsonschema
             import yaml
@@ -141,15 +140,15 @@ class Packaged(Away):
             profile=True,
         )
         self.assertTrue(fits("results", (self.folder / "r/results.json").read_text()))
-        for kind, slip in (
+        for kind, mistake in (
             ("scenario", "bacth: 1"),
             ("scenario", "matrix: {amp: [O4]}"),
             ("model", "layers: [conv: {out: 1, kernel: 1, strid: 2}]"),
         ):
-            self.assertFalse(fits(kind, slip), slip)
+            self.assertFalse(fits(kind, mistake), mistake)
 
 
-class Fetched(Away):
+class Fetched(Installation):
     def test_a_project_that_fetches_it_installs_a_working_program(self) -> None:
         self.write_fetching_project()
         self.shell(
@@ -160,4 +159,4 @@ class Fetched(Away):
 
 
 if __name__ == "__main__":
-    unittest.main(verbosity=2, defaultTest="Packaged")
+    main("Packaged")

@@ -5,9 +5,8 @@ import os
 import shutil
 import struct
 import subprocess
-import unittest
 
-from program import PROGRAM, InFolder
+from program import PROGRAM, InFolder, main
 
 START = "model: m.yaml\nbackend: reference\nbatch: 2\n"
 MODEL = "input: [3, 8, 8]\nclasses: 2\n"
@@ -123,4 +122,4 @@ class Limits(InFolder):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    main()

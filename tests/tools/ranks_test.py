@@ -3,7 +3,7 @@
 import shutil
 import unittest
 
-from program import PROGRAM, SOURCE
+from program import PROGRAM, SOURCE, main
 from small_sweep import SmallSweep, wait_until, workers_in
 
 ONE_CELL = "s.yaml", "--out=r", "--force", "--set=backend=reference", "--set=batch=4"
@@ -61,4 +61,4 @@ class Ranks(SmallSweep):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    main()

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from program import PROGRAM, SOURCE
+from program import PROGRAM, SOURCE, main
 
 COMPARE_PY = Path("/usr/share/benchmark/compare.py")
-TRAP = "=</script><img src=x.png onerror=console.error(1)>"
+INJECTION = "=</script><img src=x.png onerror=console.error(1)>"
 
 
 class Readers(unittest.TestCase):
@@ -30,7 +30,7 @@ class Readers(unittest.TestCase):
             "model": str(SOURCE / "tests/data/small_resnet.yaml"),
             "batch": 256,
             "epochs": 1,
-            "matrix": {"backend": ["reference", {"name": "reference", "label": TRAP}]},
+            "matrix": {"backend": ["reference", {"name": "reference", "label": INJECTION}]},
             "cases": [{"amp": "O0"}, {"amp": "O1"}],
             "measure": {"steps": 10},
         }
@@ -56,7 +56,7 @@ class Readers(unittest.TestCase):
         browser = self.browser()
         address = (self.folder / "report.html").as_uri()
         browser.get(address)
-        self.assertIn(TRAP, browser.find_element("tag name", "body").text)
+        self.assertIn(INJECTION, browser.find_element("tag name", "body").text)
 
         fold = browser.find_element("xpath", "//section[h2='Kernels']/details")
         fold.find_element("tag name", "summary").click()
@@ -116,16 +116,18 @@ class Readers(unittest.TestCase):
     def test_csv_and_svg(self) -> None:
         with (self.folder / "results.csv").open(newline="") as file:
             rows = list(csv.DictReader(file, strict=True))
-        self.assertEqual([row["backend"] for row in rows], ["reference"] * 2 + ["'" + TRAP] * 2)
+        self.assertEqual(
+            [row["backend"] for row in rows], ["reference"] * 2 + ["'" + INJECTION] * 2
+        )
         self.assertTrue(all(float(row["step_ms_median"]) > 0 for row in rows))
         self.assertIn(
             "baseline", "".join(ElementTree.parse(self.folder / "chart.svg").getroot().itertext())
         )
 
-    def test_colour_needs_a_terminal_and_leave(self) -> None:
-        def is_coloured(refusal: str) -> bool:
+    def test_a_terminal_gets_colour_unless_no_color_is_set(self) -> None:
+        def is_coloured(no_color: str) -> bool:
             ours, theirs = pty.openpty()
-            variables = {**os.environ, "TERM": "xterm", "NO_COLOR": refusal}
+            variables = {**os.environ, "TERM": "xterm", "NO_COLOR": no_color}
             with subprocess.Popen(
                 [PROGRAM, "compare", self.folder, self.folder], stdout=theirs, env=variables
             ):
@@ -136,4 +138,4 @@ class Readers(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    unittest.main(verbosity=2)
+    main()

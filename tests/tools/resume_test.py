@@ -1,11 +1,11 @@
-"""--resume goes on with the same experiment, wherever its files are, and with no other."""
+"""--resume continues the same experiment, even after a move, and refuses a changed one."""
 
 import json
 import shutil
 import struct
-import unittest
 import zlib
 
+from program import main
 from small_sweep import BUILT_TESTS, MODEL, SmallSweep
 
 RESUME = "s.yaml", "--out=r", "--resume"
@@ -61,7 +61,7 @@ class Resume(SmallSweep):
         self.assertIn("new/a", first["id"])
         self.assertEqual(second["baseline"], first["id"])
 
-    def test_a_rebuilt_plugin_is_recorded_and_told_of(self) -> None:
+    def test_a_rebuilt_plugin_is_recorded_and_reported(self) -> None:
         plugin = self.folder / "mine.so"
         shutil.copy(BUILT_TESTS / "plugins/faulty.so", plugin)
         command = *RESUME, "--set=backend={path: mine.so}"
@@ -70,9 +70,9 @@ class Resume(SmallSweep):
         self.assertEqual(build["checksum"], f"{zlib.crc32(plugin.read_bytes()):08x}")
         self.cut_short()
         plugin.write_bytes(plugin.read_bytes() + b"rebuilt")
-        told = "The backend plugin faulty differs between cells"
-        self.assertIn(told, self.finish(*command).partition("[2/3]")[0])
-        self.assertIn(told, (self.folder / "r/report.md").read_text())
+        warning = "The backend plugin faulty differs between cells"
+        self.assertIn(warning, self.finish(*command).partition("[2/3]")[0])
+        self.assertIn(warning, (self.folder / "r/report.md").read_text())
 
     def test_failed_cells_run_again_on_request_and_may_have_more_time(self) -> None:
         command = "s.yaml", "--out=r", "--set=batch=2"
@@ -89,4 +89,4 @@ class Resume(SmallSweep):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    main()

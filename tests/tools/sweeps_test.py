@@ -5,16 +5,16 @@ import random
 import resource
 import signal
 import time
-import unittest
 from functools import partial
 
+from program import main
 from small_sweep import BUILT_TESTS, MODEL, SCENARIO, SmallSweep, wait_until, workers_in
 
 HANGS = ["--set", "matrix.backend=[reference, {name: faulty, fault: hang}]"]
 
 
 class Sweeps(SmallSweep):
-    def test_a_hang_costs_its_own_cell(self) -> None:
+    def test_a_hang_fails_only_its_own_cell(self) -> None:
         self.finish("s.yaml", "--out=r", *HANGS, "--set=batch=2", "--set=timeout=2", code=1)
         good, hung = self.results()["cells"]
         self.assertEqual((good["status"], hung["status"]), ("ok", "failed"))
@@ -94,7 +94,7 @@ class Sweeps(SmallSweep):
         self.assertIn("cannot write results to r", text)
         self.assertNotIn("[1/6]", text)
 
-    def test_a_cell_that_would_not_fit_in_memory_costs_only_itself(self) -> None:
+    def test_a_cell_that_would_not_fit_in_memory_fails_alone(self) -> None:
         (self.folder / "s.yaml").write_text(SCENARIO.partition("matrix")[0] + "backend: reference")
         leaks = "{batch: 3, backend: {name: faulty, fault: leak}}"
         cases = f"cases=[{{batch: 1000000}}, {leaks}, {{batch: 2}}]"
@@ -141,4 +141,4 @@ class Sweeps(SmallSweep):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    main()
