@@ -6,28 +6,12 @@ add_library(bh_reference STATIC
 target_link_libraries(bh_reference PUBLIC bh_cpu_loops)
 bh_add_plugin(reference SOURCES reference/plugin.cpp LINK bh_reference)
 set_source_files_properties(reference/tile_product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
-if(BH_NO_CUDA)
-  bh_omit_plugin(reference_cuda backend reference_cuda cuda "${BH_NO_CUDA}")
-else()
-  bh_add_plugin(reference_cuda
-    SOURCES
-      reference_cuda/checker.cu
-      reference_cuda/convolution.cpp
-      reference_cuda/plugin.cu
-      reference_cuda/product_kernels.cu
-      reference_cuda/staging.cpp
-    LINK CUDA::cudart_static)
-  target_compile_options(plugin_reference_cuda PRIVATE
-    $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
-  bh_unite(plugin_reference_cuda)
-endif()
 
 # Found by hand: oneDNN's own CMake package needs OpenCL's development files.
 find_path(DNNL_INCLUDE_DIR dnnl.hpp)
 find_library(DNNL_LIBRARY dnnl)
 if(DNNL_INCLUDE_DIR AND DNNL_LIBRARY)
-  bh_add_plugin(onednn SOURCES onednn/convolution.cpp onednn/plugin.cpp
-    LINK bh_cpu_loops ${DNNL_LIBRARY})
+  bh_add_plugin(onednn SOURCES onednn.cpp LINK bh_cpu_loops ${DNNL_LIBRARY})
   target_include_directories(plugin_onednn SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
 else()
   bh_omit_plugin(onednn backend onednn cpu "oneDNN (libdnnl-dev) was not found")
@@ -40,8 +24,21 @@ bh_unite(plugin_pytorch)
 bh_ship(${CMAKE_CURRENT_SOURCE_DIR}/pytorch/pytorch_backend lib/bench-host/plugins)
 
 if(BH_NO_CUDA)
+  bh_omit_plugin(reference_cuda backend reference_cuda cuda "${BH_NO_CUDA}")
   bh_omit_plugin(custom backend custom cuda "${BH_NO_CUDA}")
 else()
+  bh_add_plugin(reference_cuda
+    SOURCES
+      reference_cuda/checker.cu
+      reference_cuda/convolution.cpp
+      reference_cuda/plugin.cu
+      reference_cuda/product_kernels.cu
+      reference_cuda/staging.cpp
+    LINK CUDA::cudart_static)
+  target_compile_options(plugin_reference_cuda PRIVATE
+    $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
+  bh_unite(plugin_reference_cuda)
+
   # wgmma exists on sm_90a alone, whatever cards the rest is built for.
   add_library(bh_wgmma OBJECT
     custom/wgmma_gather.cu

@@ -5,7 +5,7 @@
 
 namespace bh {
 
-/// Gives a member function of a device class the form that the table wants.
+/// Gives a member function, static or not, the form that a table wants.
 template <auto Member> struct Entry;
 
 template <class Self, class... Args, void (Self::*Member)(Args...)> struct Entry<Member> {
@@ -16,6 +16,12 @@ template <class Self, class... Args, void (Self::*Member)(Args...)> struct Entry
   static void unchecked(void* self, Args... args) {
     bh_error ignored;
     checked(self, args..., &ignored);
+  }
+};
+
+template <class... Args, void (*Function)(Args...)> struct Entry<Function> {
+  static bh_status checked(void* /*self*/, Args... args, bh_error* error) {
+    return guard(error, [&] { Function(args...); });
   }
 };
 

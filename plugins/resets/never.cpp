@@ -1,11 +1,6 @@
-#include <bench_host/abi.h>
 #include <bench_host/plugin.hpp>
 
-namespace {
-
 constexpr bh_grad_reset_table table{BH_ADD, nullptr, nullptr, nullptr};
-
-} // namespace
 
 const bh_plugin* bh_plugin_entry() {
   return bh::describe_plugin<table>(

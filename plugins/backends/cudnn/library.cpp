@@ -42,12 +42,12 @@ Engine without_padding(Engine engine, const Problem& problem) {
     for (std::size_t i = 0; i < used.size(); ++i) {
       used[i] = offsets[i] ? offset_by(given.workspace, *offsets[i]) : padded[i];
       if (offsets[i] && i < 2) {
-        cuda::remove_padding(tensors[i], padded[i], used[i], lane.stream);
+        cuda::repitch(tensors[i], padded[i], used[i], /*to_padded=*/false, lane.stream);
       }
     }
     inner(lane, {used[0], used[1], {used[2]}, given.workspace});
     if (offsets[2]) {
-      cuda::restore_padding(tensors[2], used[2], padded[2], lane.stream);
+      cuda::repitch(tensors[2], used[2], padded[2], /*to_padded=*/true, lane.stream);
     }
   };
   return engine;

@@ -30,18 +30,19 @@ struct Offer {
 };
 
 using Offers = std::vector<Offer>;
+using Family = void(const Task& task, Offers& offers);
 
 /// Half types and tf32 on Hopper. It calls the next two for the tasks that they can run.
-Offers wgmma_offers(const Task& task);
-Offers wgmma_weights_offers(const Task& task);
-Offers wgmma_tf32_weights_offers(const Task& task);
+Family wgmma_offers;
+Family wgmma_weights_offers;
+Family wgmma_tf32_weights_offers;
 /// Half types and tf32, from sm_80 on.
-Offers mma_offers(const Task& task);
-Offers fma_offers(const Task& task);
+Family mma_offers;
+Family fma_offers;
 /// Half types with a source of at most 8 channels, from sm_80 on.
-Offers narrow_offers(const Task& task);
-Offers narrow_weights_offers(const Task& task);
-Offers grouped_offers(const Task& task);
+Family narrow_offers;
+Family narrow_weights_offers;
+Family grouped_offers;
 
 /// From fp32 [a][b][c] to [c][b][a], with a padded with zeros to a multiple of 8.
 void transpose(const void* from, const std::array<int, 3>& extents, void* to, const Lane& lane);

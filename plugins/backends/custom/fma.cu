@@ -84,12 +84,10 @@ private:
 
 } // namespace
 
-Offers fma_offers(const Task& task) {
-  Offers offers;
+void fma_offers(const Task& task, Offers& offers) {
   cuda::with_gpu_type(task.dtype, [&](auto zero) {
-    offers = tiled_offers < Fma, decltype(zero), sizeof(zero) == 4 > (task);
+    tiled_offers<Fma, decltype(zero), (sizeof(zero) == 4)>(task, offers);
   });
-  return offers;
 }
 
 } // namespace bh::custom

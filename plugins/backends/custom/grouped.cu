@@ -108,7 +108,7 @@ struct GroupedWeights {
 
 } // namespace
 
-Offers grouped_offers(const Task& task) {
+void grouped_offers(const Task& task, Offers& offers) {
   const std::string name = "general kernel for groups";
   const Geometry& geometry = task.geometry;
   if (task.pass == Pass::weights) {
@@ -122,12 +122,12 @@ Offers grouped_offers(const Task& task) {
                         GroupedWeights{args, Groups(task), rows});
       add_partials(args, splits, lane);
     };
-    return {{{name, partial_bytes(task, splits), false, run}}};
+    offers.push_back({{name, partial_bytes(task, splits), false, run}});
+    return;
   }
   const auto run = [=](const Lane& lane, const Operands& operands) {
     const bool backward = task.pass == Pass::data;
-    const Shape& shape = backward ? task.window.x : task.window.y;
-    const cuda::Rows rows{shape.pixels(), shape.c, task.dtype};
+    const cuda::Rows rows = task.epilogue_rows();
     cuda::launch_flat(rows.packs() * pack_size, lane.stream,
                       GroupedGather{geometry, Groups(task), backward, operands.first,
                                     operands.second, operands.result.data});
@@ -135,7 +135,7 @@ Offers grouped_offers(const Task& task) {
       cuda::add_bias(rows, tail.bias, tail.relu, operands.result.data, tail.new_mask, lane.stream);
     }
   };
-  return {{{name, 0, false, run}}};
+  offers.push_back({{name, 0, false, run}});
 }
 
 } // namespace bh::custom

@@ -5,8 +5,6 @@
 namespace bh::custom {
 namespace {
 
-using Family = Offers (*)(const Task&);
-
 class OwnKernels final : public Library {
 public:
   OwnKernels(const cudaDeviceProp& gpu, Preferences preferences)
@@ -49,8 +47,9 @@ public:
     const Task task{problem, geometry_of(problem.window, problem.pass), multiprocessors_,
                     most_shared_bytes_};
     std::vector<Candidate> found;
-    const auto add = [&](Family family) {
-      Offers offers = family(task);
+    const auto add = [&](Family* family) {
+      Offers offers;
+      family(task, offers);
       std::ranges::sort(offers, {}, &Offer::clocks);
       for (const Offer& offer : offers) {
         found.push_back({offer.engine.name, false, [engine = offer.engine] { return engine; }});
@@ -62,7 +61,7 @@ public:
       return found;
     }
     std::ranges::for_each(direct_, add);
-    for (const Family family : general_) {
+    for (Family* family : general_) {
       // wgmma's transposed copies can cost tf32 more than they gain.
       if (add(family) && !(family == wgmma_offers && problem.tf32)) {
         break;
@@ -76,8 +75,8 @@ private:
   Preferences preferences_;
   int multiprocessors_;
   int most_shared_bytes_;
-  std::vector<Family> direct_;
-  std::vector<Family> general_;
+  std::vector<Family*> direct_;
+  std::vector<Family*> general_;
 };
 
 } // namespace

@@ -87,13 +87,11 @@ private:
 
 } // namespace
 
-Offers mma_offers(const Task& task) {
-  Offers offers;
+void mma_offers(const Task& task, Offers& offers) {
   if (is_half(task.dtype) || task.tf32) {
     cuda::with_gpu_type(task.dtype,
-                        [&](auto zero) { offers = tiled_offers<Mma, decltype(zero), true>(task); });
+                        [&](auto zero) { tiled_offers<Mma, decltype(zero), true>(task, offers); });
   }
-  return offers;
 }
 
 } // namespace bh::custom

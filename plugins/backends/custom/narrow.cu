@@ -205,15 +205,13 @@ template <class T, Pass P> void offer_by_width(const Task& task, Offers& offers)
 
 } // namespace
 
-Offers narrow_offers(const Task& task) {
-  Offers offers;
+void narrow_offers(const Task& task, Offers& offers) {
   if (Patches::suit(task) && task.pass != Pass::weights) {
     with_half_type(task.dtype, [&](auto zero) {
       (task.pass == Pass::forward ? offer_by_width<decltype(zero), Pass::forward>
                                   : offer_by_width<decltype(zero), Pass::data>)(task, offers);
     });
   }
-  return offers;
 }
 
 } // namespace bh::custom

@@ -199,8 +199,7 @@ template <class T, int Filters> void offer(const Task& task, int shift, Offers& 
 
 } // namespace
 
-Offers narrow_weights_offers(const Task& task) {
-  Offers offers;
+void narrow_weights_offers(const Task& task, Offers& offers) {
   if (Patches::suit(task) && task.pass == Pass::weights) {
     with_half_type(task.dtype, [&](auto zero) {
       for (const int shift : {4, 5, 6}) {
@@ -209,7 +208,6 @@ Offers narrow_weights_offers(const Task& task) {
       }
     });
   }
-  return offers;
 }
 
 } // namespace bh::custom

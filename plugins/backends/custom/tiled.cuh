@@ -85,8 +85,7 @@ void offer_tiled(const Task& task, Offers& offers) {
 
 /// Tiles of 64x64 and, if `Large`, of 128x128 and of the half that suits 64 channels.
 template <template <class, class> class MathOf, class T, bool Large>
-Offers tiled_offers(const Task& task) {
-  Offers offers;
+void tiled_offers(const Task& task, Offers& offers) {
   with_pass(task.pass, [&](auto pass) {
     constexpr Pass P = decltype(pass)::value;
     offer_tiled<MathOf, T, P, 64, 64>(task, offers);
@@ -96,7 +95,6 @@ Offers tiled_offers(const Task& task) {
           task, offers);
     }
   });
-  return offers;
 }
 
 } // namespace bh::custom

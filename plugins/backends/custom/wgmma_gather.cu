@@ -234,20 +234,19 @@ template <class T, Pass P> void offer_all(const Task& task, Offers& offers) {
 
 } // namespace
 
-Offers wgmma_offers(const Task& task) {
-  Offers offers;
+void wgmma_offers(const Task& task, Offers& offers) {
   if ((!is_half(task.dtype) && !task.tf32) || !fits_pixel_map(task.geometry)) {
-    return offers;
+    return;
   }
   if (task.pass == Pass::weights) {
-    return task.tf32 ? wgmma_tf32_weights_offers(task) : wgmma_weights_offers(task);
+    (task.tf32 ? wgmma_tf32_weights_offers : wgmma_weights_offers)(task, offers);
+    return;
   }
   cuda::with_gpu_type(task.dtype, [&](auto zero) {
     using T = decltype(zero);
     (task.pass == Pass::forward ? offer_all<T, Pass::forward> : offer_all<T, Pass::data>)(task,
                                                                                           offers);
   });
-  return offers;
 }
 
 } // namespace bh::custom

@@ -141,24 +141,22 @@ void run(const WeightsPlan& plan, const Lane& lane, const Operands& operands) {
   add_partials(args, plan.tiling.splits, lane);
 }
 
-template <class... Shapes> Offers offer(const Task& task) {
+template <class... Shapes> void offer(const Task& task, Offers& offers) {
   const Geometry& geometry = task.geometry;
   const int squares = geometry.taps() * divide_up(geometry.source_channels, side);
-  Offers offers;
   (offer_weights(task, Shapes::with_tail(Stage<Shapes::rows>::bytes(Shapes::columns)),
                  {Shapes::rows, Shapes::columns, divide_up(squares, Shapes::rows / side),
                   divide_up(geometry.result_channels, Shapes::columns),
                   divide_up(geometry.rows, side)},
                  run<Shapes>, Workspace(task).partials, offers),
    ...);
-  return offers;
 }
 
 } // namespace
 
-Offers wgmma_tf32_weights_offers(const Task& task) {
-  return offer<WgmmaShape<64, 64, 4>, WgmmaShape<128, 64, 2>, WgmmaShape<64, 128, 3>,
-               WgmmaShape<128, 128, 1>, WgmmaShape<128, 256, 1>>(task);
+void wgmma_tf32_weights_offers(const Task& task, Offers& offers) {
+  offer<WgmmaShape<64, 64, 4>, WgmmaShape<128, 64, 2>, WgmmaShape<64, 128, 3>,
+        WgmmaShape<128, 128, 1>, WgmmaShape<128, 256, 1>>(task, offers);
 }
 
 } // namespace bh::custom

@@ -114,14 +114,12 @@ template <class T, class... Shapes> void offer(const Task& task, Offers& offers)
 
 } // namespace
 
-Offers wgmma_weights_offers(const Task& task) {
-  Offers offers;
+void wgmma_weights_offers(const Task& task, Offers& offers) {
   with_half_type(task.dtype, [&](auto zero) {
     offer<decltype(zero), WgmmaShape<64, 64, 4>, WgmmaShape<64, 128, 3>, WgmmaShape<64, 192, 2>,
           WgmmaShape<128, 64, 3>, WgmmaShape<128, 128, 2>, WgmmaShape<128, 192, 1>,
           WgmmaShape<128, 256, 1>>(task, offers);
   });
-  return offers;
 }
 
 } // namespace bh::custom

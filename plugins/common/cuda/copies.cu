@@ -36,19 +36,6 @@ void launch_copy(const ChannelCopy& args, std::int64_t unit, cudaStream_t stream
                                  to_pitch / unit, args.channels / unit, written});
 }
 
-void repitch(const Tensor& tensor, const void* from, void* to, bool to_padded,
-             cudaStream_t stream) {
-  const std::int64_t channels = tensor.shape.c;
-  const std::int64_t from_pitch = to_padded ? channels : padded(channels);
-  const std::int64_t to_pitch = to_padded ? padded(channels) : channels;
-  with_gpu_type(tensor.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    launch_flat(to_padded ? tensor.layout.extent : tensor.shape.elements(), stream,
-                CopyChannels<T>{static_cast<const T*>(from), static_cast<T*>(to),
-                                tensor.shape.pixels(), from_pitch, to_pitch, channels, to_pitch});
-  });
-}
-
 /// Elements keep their order by channel, then row, then column.
 struct Reshape {
   Shape from;
@@ -74,12 +61,17 @@ void reshape(const Tensor& from, const void* x, const Shape& to, void* y, cudaSt
   launch_flat(to.pixels() * padded(to.c), stream, Reshape{from.shape, to, from.dtype, x, y});
 }
 
-void remove_padding(const Tensor& tensor, const void* from, void* to, cudaStream_t stream) {
-  repitch(tensor, from, to, false, stream);
-}
-
-void restore_padding(const Tensor& tensor, const void* from, void* to, cudaStream_t stream) {
-  repitch(tensor, from, to, true, stream);
+void repitch(const Tensor& tensor, const void* from, void* to, bool to_padded,
+             cudaStream_t stream) {
+  const std::int64_t channels = tensor.shape.c;
+  const std::int64_t from_pitch = to_padded ? channels : padded(channels);
+  const std::int64_t to_pitch = to_padded ? padded(channels) : channels;
+  with_gpu_type(tensor.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    launch_flat(to_padded ? tensor.layout.extent : tensor.shape.elements(), stream,
+                CopyChannels<T>{static_cast<const T*>(from), static_cast<T*>(to),
+                                tensor.shape.pixels(), from_pitch, to_pitch, channels, to_pitch});
+  });
 }
 
 void copy_channels(const ChannelCopy& args, cudaStream_t stream) {

@@ -125,24 +125,22 @@ inline void require_gpu_type(std::int64_t dtype) {
   }
 }
 
-/// Calls `body` with a value of the type that `dtype` stands for.
-template <class Body> void with_gpu_type(std::int64_t dtype, Body&& body) {
-  require_gpu_type(dtype);
-  if (dtype == BH_F32) {
-    body(float{});
-  } else if (dtype == BH_F16) {
+/// Calls `body` with a value of the half type that `dtype` stands for.
+void with_half_type(std::int64_t dtype, const auto& body) {
+  if (dtype == BH_F16) {
     body(__half{});
   } else {
     body(__nv_bfloat16{});
   }
 }
 
-/// Calls `body` with a value of the half type that `dtype` stands for.
-void with_half_type(bh_dtype dtype, const auto& body) {
-  if (dtype == BH_F16) {
-    body(__half{});
+/// The same, for fp32 too.
+void with_gpu_type(std::int64_t dtype, const auto& body) {
+  require_gpu_type(dtype);
+  if (dtype == BH_F32) {
+    body(float{});
   } else {
-    body(__nv_bfloat16{});
+    with_half_type(dtype, body);
   }
 }
 

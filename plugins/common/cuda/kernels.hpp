@@ -151,9 +151,8 @@ void sum_pixels(const Shape& shape, bh_dtype dtype, const void* a, const void* b
                 void* sums, cudaStream_t stream);
 void reshape(const Tensor& from, const void* x, const Shape& to, void* y, cudaStream_t stream);
 
-/// Copies a tensor to a form without padding, or from that form, zeroing the padding.
-void remove_padding(const Tensor& tensor, const void* from, void* to, cudaStream_t stream);
-void restore_padding(const Tensor& tensor, const void* from, void* to, cudaStream_t stream);
+/// Copies a tensor to a form without padding or, `to_padded`, from that form, zeroing the padding.
+void repitch(const Tensor& tensor, const void* from, void* to, bool to_padded, cudaStream_t stream);
 
 /// Copies `channels` channels of each row. The copy that ends a row also zeroes its padding.
 struct ChannelCopy {

@@ -51,6 +51,14 @@ inline Event make_event(unsigned flags = cudaEventDefault) {
   return Event(event);
 }
 
+inline void record(const Event& event, cudaStream_t stream) {
+  check(cudaEventRecord(event.get(), stream), "cudaEventRecord");
+}
+
+inline void wait(cudaStream_t stream, const Event& event) {
+  check(cudaStreamWaitEvent(stream, event.get()), "cudaStreamWaitEvent");
+}
+
 inline float elapsed_ms(cudaEvent_t begin, cudaEvent_t end) {
   float ms = 0;
   check(cudaEventSynchronize(end), "waiting for the GPU");

@@ -27,8 +27,8 @@ public:
 
 private:
   void order(cudaStream_t first, cudaStream_t then) const {
-    check(cudaEventRecord(event_.get(), first), "cudaEventRecord");
-    check(cudaStreamWaitEvent(then, event_.get()), "cudaStreamWaitEvent");
+    record(event_, first);
+    wait(then, event_);
   }
 
   Stream stream_ = make_stream(Priority::high);

@@ -33,7 +33,7 @@ void* Bench::make(std::int64_t count, bh_dtype dtype) {
 }
 
 void Bench::make_tail(const Problem& problem) {
-  const Shape& shape = problem.pass == Pass::data ? problem.window.x : problem.window.y;
+  const Shape& shape = problem.epilogue_shape();
   const TailKind kind = problem.tail;
   const bool backward_sums = kind == TailKind::gate_sums || kind == TailKind::add_gate_sums;
   Tail& tail = operands_.tail;
@@ -90,9 +90,9 @@ float Bench::time(const Engine& engine, float best) {
 }
 
 float Bench::measure(const std::function<void()>& work) {
-  cuda::check(cudaEventRecord(begin_.get(), lane_.stream), "cudaEventRecord");
+  cuda::record(begin_, lane_.stream);
   work();
-  cuda::check(cudaEventRecord(end_.get(), lane_.stream), "cudaEventRecord");
+  cuda::record(end_, lane_.stream);
   return cuda::elapsed_ms(begin_.get(), end_.get());
 }
 

@@ -37,6 +37,12 @@ struct Problem {
   std::uint64_t workspace_cap = 0;
   TailKind tail = TailKind::plain;
   bool thin = false; ///< x has at most four channels before its padding, as an image has.
+
+  /// What the epilogue works on: the result, or dy for the weight gradient.
+  const Shape& epilogue_shape() const { return pass == Pass::data ? window.x : window.y; }
+  cuda::Rows epilogue_rows() const {
+    return {epilogue_shape().pixels(), epilogue_shape().c, dtype};
+  }
 };
 
 /// The operands of a TailKind. What it does not use is null.

@@ -22,16 +22,6 @@ std::int32_t Fusion::node(std::string_view role) const {
   return found != members.end() ? found->node : -1;
 }
 
-std::vector<std::int32_t> Fusion::nodes(std::string_view role) const {
-  std::vector<std::int32_t> found;
-  for (const Member& member : members) {
-    if (member.role == role) {
-      found.push_back(member.node);
-    }
-  }
-  return found;
-}
-
 std::vector<std::int32_t> Fusion::nodes() const {
   std::vector<std::int32_t> all{anchor};
   std::ranges::transform(members, std::back_inserter(all), &Member::node);

@@ -33,15 +33,13 @@ struct Fusion {
   std::string_view pattern = {};    ///< The last one that matched. Empty for an unfused node.
   Recompute recompute = {};
 
-  /// The node in that role, or -1.
+  /// The first node in that role, or -1.
   std::int32_t node(std::string_view role) const;
   bool has(std::string_view role) const { return node(role) >= 0; }
   /// The node in that role, or else the anchor.
   std::int32_t node_or_anchor(std::string_view role) const {
     return has(role) ? node(role) : anchor;
   }
-  /// For a role that several nodes may have.
-  std::vector<std::int32_t> nodes(std::string_view role) const;
   /// All of them, in the graph's order.
   std::vector<std::int32_t> nodes() const;
 };

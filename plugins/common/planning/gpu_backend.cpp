@@ -49,8 +49,7 @@ std::unique_ptr<Plan> GpuBackend::compile(Graph graph, std::uint32_t flags) {
                     .workspace_cap = bytes("workspace_mib"),
                     .trials = (flags & BH_UNTIMED) != 0 ? std::min(trials, untimed_trials) : trials,
                     .consumers = graph.consumers(),
-                    .views = views,
-                    .masks = {}};
+                    .views = views};
   std::vector<Launch> launches;
   launches.reserve(fusions.size());
   for (const Fusion& fusion : fusions) {

@@ -77,7 +77,7 @@ struct Lowering {
   int trials;
   std::vector<std::vector<std::int32_t>> consumers;
   Views views;
-  std::map<std::int32_t, std::int32_t> masks; ///< A ReLU's result, to the tensor of its bits.
+  std::map<std::int32_t, std::int32_t> masks = {}; ///< By the result of their ReLU.
   /// The parts that a batch norm read, to the tensor of their channels' totals.
   std::map<std::vector<std::int32_t>, std::int32_t> totals = {};
 };

@@ -132,10 +132,9 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
 
   const std::vector<std::int32_t> x = parts_of(lowering.views, norm.inputs[1]);
   const std::int32_t addend = other_term(graph, fusion.node("add_dx"), norm.outputs[0]);
-  std::vector<std::int32_t> dx = fusion.nodes("slice");
-  if (dx.empty()) {
-    dx.push_back(fusion.node_or_anchor("add_dx"));
-  }
+  const std::int32_t last = fusion.node_or_anchor("add_dx");
+  std::vector<std::int32_t> dx =
+      fusion.has("slice") ? lowering.consumers[result_of(graph, last)] : std::vector{last};
   std::ranges::transform(dx, dx.begin(), [&](auto node) { return result_of(graph, node); });
 
   const cuda::Rows rows = rows_of(graph.input(norm, 0));

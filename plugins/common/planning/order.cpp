@@ -1,7 +1,5 @@
 #include "common/planning/order.hpp"
 
-#include <ranges>
-
 namespace bh::planning {
 namespace {
 
@@ -25,14 +23,11 @@ bool casts_parameter(const Graph& graph, const Fusion& fusion) {
          graph.input(node, 0).kind != BH_ACTIVATION && node.phase == BH_FORWARD;
 }
 
-std::vector<Fusion> reorder(const Graph& graph, const std::vector<Fusion>& fusions) {
-  std::array<std::vector<Fusion>, 3> parts;
-  for (const Fusion& fusion : fusions) {
-    parts[casts_parameter(graph, fusion) ? 0 : lends_much(graph, fusion) ? 2 : 1].push_back(fusion);
-  }
-  std::vector<Fusion> ordered;
-  std::ranges::copy(parts | std::views::join, std::back_inserter(ordered));
-  return ordered;
+std::vector<Fusion> reorder(const Graph& graph, std::vector<Fusion> fusions) {
+  std::ranges::stable_sort(fusions, {}, [&](const Fusion& fusion) {
+    return casts_parameter(graph, fusion) ? 0 : lends_much(graph, fusion) ? 2 : 1;
+  });
+  return fusions;
 }
 
 } // namespace bh::planning

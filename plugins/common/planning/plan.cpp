@@ -12,14 +12,6 @@ namespace {
 /// How many launches the side stream may fall behind. Each one pins its inputs in memory.
 constexpr std::size_t side_lag = 3;
 
-void record(const cuda::Event& event, const Lane& lane) {
-  cuda::check(cudaEventRecord(event.get(), lane.stream), "cudaEventRecord");
-}
-
-void wait(const Lane& lane, const cuda::Event& event) {
-  cuda::check(cudaStreamWaitEvent(lane.stream, event.get()), "cudaStreamWaitEvent");
-}
-
 } // namespace
 
 StreamPlan::StreamPlan(Graph graph, const std::vector<Fusion>& fusions,
@@ -148,14 +140,14 @@ void StreamPlan::run(const bh_run& run) {
     const auto due = std::find_if(running.rbegin(), running.rend(),
                                   [&](const Step* step) { return step->retired < i; });
     if (due != running.rend()) {
-      wait(main, (*due)->done);
+      cuda::wait(main.stream, (*due)->done);
       running.erase(running.begin(), due.base());
     }
     const Step& step = steps_[i];
     const Lane& lane = step.done ? side_ : main;
     if (step.done && (i == run.first_group || !steps_[i - 1].done)) {
-      record(fork_, main);
-      wait(lane, fork_);
+      cuda::record(fork_, main.stream);
+      cuda::wait(lane.stream, fork_);
     }
     void* scratch = memory_->scratch(i, run.workspace);
     bind(step.launch, run);
@@ -165,12 +157,12 @@ void StreamPlan::run(const bh_run& run) {
       signal_gradients(graph_, graph_.nodes[node], run, reinterpret_cast<bh_stream>(lane.stream));
     }
     if (step.done) {
-      record(step.done, lane);
+      cuda::record(step.done, lane.stream);
       running.push_back(&step);
     }
   }
   if (!running.empty()) {
-    wait(main, running.back()->done);
+    cuda::wait(main.stream, running.back()->done);
   }
 }
 

@@ -3,13 +3,6 @@
 #include <bench_host/workspace.hpp>
 
 namespace bh::planning {
-namespace {
-
-cuda::Rows rows_in(const Problem& problem, const Shape& shape) {
-  return {shape.pixels(), shape.c, problem.dtype};
-}
-
-} // namespace
 
 SeparateTails::SeparateTails(const Device& device, int multiprocessors)
     : multiprocessors_(multiprocessors),
@@ -22,8 +15,7 @@ cuda::Reducer SeparateTails::reducer(const Lane& lane, void* scratch) const {
 
 void SeparateTails::finish_result(const Problem& problem, const Lane& lane,
                                   const Operands& operands) const {
-  const cuda::Rows rows =
-      rows_in(problem, problem.pass == Pass::data ? problem.window.x : problem.window.y);
+  const cuda::Rows rows = problem.epilogue_rows();
   const Tail& tail = operands.tail;
   void* result = operands.result.data;
   if (tail.bias != nullptr || tail.relu) {
@@ -64,7 +56,7 @@ Engine SeparateTails::attach(Engine bare, const Problem& problem, bh_dtype bare_
   // moves it also looks for overflow.
   const auto count =
       static_cast<std::uint64_t>(padded_layout(problem.window.filter(), BH_FILTER).extent);
-  const cuda::Rows dy = rows_in(problem, problem.window.y);
+  const cuda::Rows dy = problem.epilogue_rows();
   const std::uint64_t raw_at = aligned(bare.workspace_bytes);
   engine.workspace_bytes = std::max(
       raw_at + (can_add ? 0 : count * bh_dtype_bytes(bare_dtype)),

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <ranges>
 #include <sstream>
 
 namespace bh::planning {
@@ -42,9 +43,7 @@ std::string fingerprint(const std::vector<Candidate>& candidates) {
 
 std::vector<Candidate> joined(const std::vector<std::vector<Candidate>>& field) {
   std::vector<Candidate> all;
-  for (const auto& candidates : field) {
-    all.insert(all.end(), candidates.begin(), candidates.end());
-  }
+  std::ranges::copy(field | std::views::join, std::back_inserter(all));
   return all;
 }
 

@@ -3,7 +3,6 @@
 #include "devices/cuda/step_kernels.hpp"
 #include "devices/memory_ledger.hpp"
 
-#include <bench_host/descriptors.hpp>
 #include <bench_host/plugin.hpp>
 
 #include <array>
@@ -19,7 +18,7 @@ std::string version_text(int version) {
   return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
 }
 
-class CudaDevice {
+class CudaDevice : public StepKernels {
 public:
   static std::int32_t count() {
     int driver = 0;
@@ -114,26 +113,6 @@ public:
   }
 
   void destroy_replay(bh_replay replay) { cudaGraphExecDestroy(native(replay)); }
-
-  void load_batch(const bh_batch_request* request, bh_stream stream) {
-    cuda::load_batch(read_descriptor(request), native(stream));
-  }
-
-  void finish_batch(const bh_batch_result* result, bh_step_state* state, bh_stream stream) {
-    cuda::finish_batch(read_descriptor(result), state, native(stream));
-  }
-
-  void find_overflow(const bh_span* values, bh_step_state* state, bh_stream stream) {
-    cuda::find_overflow(*values, state, native(stream));
-  }
-
-  void clear_on_overflow(const bh_span* values, const bh_step_state* state, bh_stream stream) {
-    cuda::clear_on_overflow(*values, state, native(stream));
-  }
-
-  void finish_step(const bh_scaler_rule* rule, bh_step_state* state, bh_stream stream) {
-    cuda::finish_step(read_descriptor(rule), state, native(stream));
-  }
 
 private:
   std::int32_t index_;

@@ -4,6 +4,7 @@
 #include "common/divisor.hpp"
 #include "devices/step_state.hpp"
 
+#include <bench_host/descriptors.hpp>
 #include <bench_host/input_pipeline.hpp>
 
 namespace bh::cuda {
@@ -157,27 +158,30 @@ std::int64_t packs_of(const bh_span& values) {
 
 } // namespace
 
-void load_batch(const bh_batch_request& request, cudaStream_t stream) {
+void StepKernels::load_batch(const bh_batch_request* given, bh_stream stream) {
+  const bh_batch_request request = read_descriptor(given);
   if (request.dims[2] * request.dims[3] > 1 << 30) {
     throw Unsupported("an image has more than 2^30 pixels");
   }
-  (request.dims[1] <= 4 ? launch_gather<4> : launch_gather<16>)(request, stream);
+  (request.dims[1] <= 4 ? launch_gather<4> : launch_gather<16>)(request, native(stream));
 }
 
-void finish_batch(const bh_batch_result& result, bh_step_state* state, cudaStream_t stream) {
-  launch(end_of_batch, {1, 1}, stream, result, state);
+void StepKernels::finish_batch(const bh_batch_result* result, bh_step_state* state,
+                               bh_stream stream) {
+  launch(end_of_batch, {1, 1}, native(stream), read_descriptor(result), state);
 }
 
-void find_overflow(const bh_span& values, bh_step_state* state, cudaStream_t stream) {
-  launch_flat(packs_of(values), stream, FindOverflow{values, state});
+void StepKernels::find_overflow(const bh_span* values, bh_step_state* state, bh_stream stream) {
+  launch_flat(packs_of(*values), native(stream), FindOverflow{*values, state});
 }
 
-void clear_on_overflow(const bh_span& values, const bh_step_state* state, cudaStream_t stream) {
-  launch_flat(packs_of(values), stream, ClearOnOverflow{values, state});
+void StepKernels::clear_on_overflow(const bh_span* values, const bh_step_state* state,
+                                    bh_stream stream) {
+  launch_flat(packs_of(*values), native(stream), ClearOnOverflow{*values, state});
 }
 
-void finish_step(const bh_scaler_rule& rule, bh_step_state* state, cudaStream_t stream) {
-  launch(end_of_step, {1, 1}, stream, rule, state);
+void StepKernels::finish_step(const bh_scaler_rule* rule, bh_step_state* state, bh_stream stream) {
+  launch(end_of_step, {1, 1}, native(stream), read_descriptor(rule), state);
 }
 
 } // namespace bh::cuda

@@ -5,10 +5,13 @@
 
 namespace bh::cuda {
 
-void load_batch(const bh_batch_request& request, cudaStream_t stream);
-void finish_batch(const bh_batch_result& result, bh_step_state* state, cudaStream_t stream);
-void find_overflow(const bh_span& values, bh_step_state* state, cudaStream_t stream);
-void clear_on_overflow(const bh_span& values, const bh_step_state* state, cudaStream_t stream);
-void finish_step(const bh_scaler_rule& rule, bh_step_state* state, cudaStream_t stream);
+struct StepKernels {
+  static void load_batch(const bh_batch_request* given, bh_stream stream);
+  static void finish_batch(const bh_batch_result* result, bh_step_state* state, bh_stream stream);
+  static void find_overflow(const bh_span* values, bh_step_state* state, bh_stream stream);
+  static void clear_on_overflow(const bh_span* values, const bh_step_state* state,
+                                bh_stream stream);
+  static void finish_step(const bh_scaler_rule* rule, bh_step_state* state, bh_stream stream);
+};
 
 } // namespace bh::cuda

@@ -1,6 +1,5 @@
-#include "backends/onednn/convolution.hpp"
-
-#include "common/cpu/staging.hpp"
+// The fast CPU backend: oneDNN for convolutions and linear layers, fp32 loops for the rest.
+#include "common/cpu/products.hpp"
 #include "common/window.hpp"
 
 #include <dnnl.hpp>
@@ -157,8 +156,7 @@ template <class T> Kernel prepare_as(const Graph& graph, const Node& node, memor
   return kernel;
 }
 
-} // namespace
-
+/// Any pass of a convolution or a linear layer.
 Kernel prepare_product(const Graph& graph, const Node& node, std::uint32_t flags) {
   const bh_dtype dtype = graph.input(node, 0).dtype;
   if (dtype == BH_F64) {
@@ -186,12 +184,26 @@ Kernel prepare_product(const Graph& graph, const Node& node, std::uint32_t flags
   }
 }
 
-Properties describe_library() {
-  const dnnl::version_t* version = dnnl::version();
-  return {{"onednn", std::to_string(version->major) + "." + std::to_string(version->minor) + "." +
-                         std::to_string(version->patch)},
-          {"threads", std::to_string(omp_get_max_threads())},
-          {"native_bf16", has_bf16_arithmetic() ? "true" : "false"}};
-}
+struct OneDnn : OpBackend {
+  OneDnn(const Device&, const Options&)
+      : OpBackend(cpu::with_products(cpu::plain_ops<float>(), prepare_product)) {}
 
+  Properties describe() const override {
+    const dnnl::version_t* version = dnnl::version();
+    return {{"onednn", std::to_string(version->major) + "." + std::to_string(version->minor) + "." +
+                           std::to_string(version->patch)},
+            {"threads", std::to_string(omp_get_max_threads())},
+            {"native_bf16", has_bf16_arithmetic() ? "true" : "false"}};
+  }
+};
+
+} // namespace
 } // namespace bh::onednn
+
+const bh_plugin* bh_plugin_entry() {
+  return bh::describe_plugin<bh::backend_table<bh::onednn::OneDnn>>(
+      {.name = "onednn",
+       .version = BH_VERSION,
+       .description = "oneDNN on the CPU",
+       .device = "cpu"});
+}
