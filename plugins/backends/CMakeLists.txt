@@ -71,7 +71,6 @@ if(BH_NO_CUDNN)
 else()
   add_library(bh_cudnn STATIC
     cudnn/convolution_engines.cpp
-    cudnn/handles.cpp
     cudnn/library.cpp
     cudnn/linear_engines.cpp)
   target_link_libraries(bh_cudnn PUBLIC

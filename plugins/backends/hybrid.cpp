@@ -1,5 +1,4 @@
-// For each fused group, the faster of the project's own kernel and a library's engine with its
-// tail as a second pass.
+// For each fusion, the faster of custom's kernel and a library's engine with an unfused epilogue.
 #include "backends/cudnn/library.hpp"
 #include "backends/custom/library.hpp"
 #include "common/planning/gpu_backend.hpp"

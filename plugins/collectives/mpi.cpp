@@ -15,16 +15,16 @@ namespace {
 
 /// Divides first, so that a sum of finite values stays finite.
 template <class T> void average_in_place(std::span<T> values) {
-  const auto ranks = static_cast<T>(Team::place.ranks);
+  const auto ranks = static_cast<T>(Communicator::world.ranks);
   std::ranges::for_each(values, [=](T& value) { value /= ranks; });
   reduce_in_place(values, MPI_SUM);
 }
 
-class Averager {
+class AllReducer {
 public:
-  Averager(const Device&, const Options&) {}
+  AllReducer(const Device&, const Options&) {}
 
-  static Properties describe() { return Team::describe(); }
+  static Properties describe() { return Communicator::describe(); }
 
   void average(const bh_span& bucket, std::span<const bh_stream> /*after*/) {
     const std::scoped_lock lock(mutex_);
@@ -67,14 +67,14 @@ private:
   std::deque<std::packaged_task<void()>> queue_;
   std::vector<std::shared_future<void>> started_;
   std::vector<float> wide_;
-  std::jthread thread_{std::bind_front(&Averager::serve, this)};
+  std::jthread thread_{std::bind_front(&AllReducer::serve, this)};
 };
 
 } // namespace
 } // namespace bh::mpi
 
 const bh_plugin* bh_plugin_entry() {
-  return bh::describe_plugin<bh::collective_table<bh::mpi::Team, bh::mpi::Averager>>(
+  return bh::describe_plugin<bh::collective_table<bh::mpi::Communicator, bh::mpi::AllReducer>>(
       {.name = "mpi",
        .version = BH_VERSION,
        .description = "Averages gradients over the ranks with MPI",

@@ -1,4 +1,4 @@
-// The ranks of MPI_COMM_WORLD as a collective's team.
+// The ranks of MPI_COMM_WORLD as a collective's communicator.
 #pragma once
 
 #include <bench_host/plugin.hpp>
@@ -31,9 +31,9 @@ template <class T> void reduce_in_place(std::span<T> values, MPI_Op op) {
   }
 }
 
-struct Team {
-  static inline bh_team place{};
-  static inline MPI_Comm machine = MPI_COMM_NULL; ///< The ranks on this one.
+struct Communicator {
+  static inline bh_team world{};
+  static inline MPI_Comm machine = MPI_COMM_NULL; ///< The ranks on this machine.
 
   static void join(bh_team& team) {
     int level = 0;
@@ -48,12 +48,12 @@ struct Team {
           "MPI_Comm_split_type");
     MPI_Comm_rank(machine, &team.local_rank);
     MPI_Comm_size(machine, &team.local_ranks);
-    place = team;
+    world = team;
   }
 
   static void leave() { MPI_Finalize(); }
 
-  /// MPI_Bcast would spin.
+  /// Polls, since MPI_Bcast would busy-wait.
   static void broadcast(std::span<std::byte> bytes) {
     MPI_Request request = MPI_REQUEST_NULL;
     check(MPI_Ibcast(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, MPI_COMM_WORLD,

@@ -11,7 +11,7 @@
 namespace bh::nccl {
 namespace {
 
-using mpi::Team;
+using mpi::Communicator;
 
 void check(ncclResult_t status, const char* what) {
   if (status != ncclSuccess) {
@@ -27,10 +27,10 @@ ncclDataType_t type_of(const bh_span& span) {
 void require_own_gpu(int index) {
   using Id = std::array<char, sizeof(cudaUUID_t)>;
   const cudaUUID_t own = cuda::device_properties(index).uuid;
-  std::vector<Id> all(Team::place.local_ranks);
-  mpi::check(
-      MPI_Allgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, Team::machine),
-      "MPI_Allgather");
+  std::vector<Id> all(Communicator::world.local_ranks);
+  mpi::check(MPI_Allgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE,
+                           Communicator::machine),
+             "MPI_Allgather");
   std::ranges::sort(all);
   if (std::ranges::adjacent_find(all) != all.end()) {
     throw Unsupported("NCCL needs a GPU for each of the " + std::to_string(all.size()) +
@@ -42,24 +42,24 @@ cuda::Handle<ncclComm_t, ncclCommDestroy> connect(int index) {
   cuda::check(cudaSetDevice(index), "selecting the GPU");
   require_own_gpu(index);
   ncclUniqueId id{};
-  if (Team::place.rank == 0) {
+  if (Communicator::world.rank == 0) {
     check(ncclGetUniqueId(&id), "ncclGetUniqueId");
   }
-  Team::broadcast(std::as_writable_bytes(std::span(&id, 1)));
+  Communicator::broadcast(std::as_writable_bytes(std::span(&id, 1)));
   ncclComm_t communicator = nullptr;
-  check(ncclCommInitRank(&communicator, Team::place.ranks, id, Team::place.rank),
+  check(ncclCommInitRank(&communicator, Communicator::world.ranks, id, Communicator::world.rank),
         "ncclCommInitRank");
   return cuda::Handle<ncclComm_t, ncclCommDestroy>(communicator);
 }
 
-class Averager {
+class AllReducer {
 public:
-  Averager(const Device& device, const Options&) : communicator_(connect(device.raw().index)) {}
+  AllReducer(const Device& device, const Options&) : communicator_(connect(device.raw().index)) {}
 
   static Properties describe() {
     int version = 0;
     check(ncclGetVersion(&version), "ncclGetVersion");
-    Properties properties = Team::describe();
+    Properties properties = Communicator::describe();
     properties["nccl"] = std::to_string(version / 10000) + "." +
                          std::to_string(version / 100 % 100) + "." + std::to_string(version % 100);
     return properties;
@@ -82,7 +82,7 @@ private:
 } // namespace bh::nccl
 
 const bh_plugin* bh_plugin_entry() {
-  return bh::describe_plugin<bh::collective_table<bh::mpi::Team, bh::nccl::Averager>>(
+  return bh::describe_plugin<bh::collective_table<bh::mpi::Communicator, bh::nccl::AllReducer>>(
       {.name = "nccl",
        .version = BH_VERSION,
        .description = "Averages gradients over the ranks' GPUs with NCCL",

@@ -21,20 +21,17 @@ if(NOT BH_NO_CUDA)
     cuda/pooling.cu
     cuda/softmax.cu
     cuda/sum.cu
-    planning/bench.cpp
     planning/fusion.cpp
     planning/gpu_backend.cpp
     planning/lower.cpp
     planning/lower_batch_norm.cpp
-    planning/lower_products.cpp
+    planning/lower_gemm.cpp
     planning/memory.cpp
     planning/order.cpp
     planning/patterns.cpp
     planning/plan.cpp
     planning/recompute.cpp
-    planning/tails.cpp
-    planning/tuner.cpp
-    planning/views.cpp)
+    planning/tuner.cpp)
   target_link_libraries(bh_gpu_planning PUBLIC bh_sdk CUDA::cudart_static)
   bh_unite(bh_gpu_planning)
 endif()

@@ -1,4 +1,4 @@
-// The parts of a device table that are alike on every device.
+// Table entries made from member functions, and the device table that is made of those.
 #pragma once
 
 #include <bench_host/error.hpp>

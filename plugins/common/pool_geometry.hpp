@@ -17,6 +17,12 @@ struct Range {
   }
 };
 
+/// A position in a window.
+struct Tap {
+  int number; ///< Row by row.
+  int count;  ///< Of positions in its window.
+};
+
 /// The height or the width.
 struct PoolAxis {
   int in = 1;
@@ -31,7 +37,7 @@ struct PoolAxis {
   }
 
   /// The outputs whose windows hold input `i`.
-  BH_HOST_DEVICE Range holders(int i) const {
+  BH_HOST_DEVICE Range windows_over(int i) const {
     if (kernel == 0) {
       return scaled(i, out, in);
     }

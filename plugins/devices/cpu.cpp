@@ -1,6 +1,6 @@
 // The CPU as a device. All work is done by the time a call returns, so streams are empty handles.
 #include "common/device_table.hpp"
-#include "devices/memory_ledger.hpp"
+#include "devices/memory_tracker.hpp"
 #include "devices/step_state.hpp"
 
 #include <bench_host/device.hpp>
@@ -90,15 +90,15 @@ public:
     if (*memory == nullptr) {
       throw Error("cannot allocate " + std::to_string(bytes >> 20) + " MiB", BH_OUT_OF_MEMORY);
     }
-    ledger_.add(*memory, bytes);
+    memory_.add(*memory, bytes);
   }
 
   void release(void* memory) {
-    ledger_.remove(memory);
+    memory_.remove(memory);
     std::free(memory);
   }
 
-  void take_memory_use(bh_memory_use* use) { *use = ledger_.take(); }
+  void take_memory_use(bh_memory_use* use) { *use = memory_.take(); }
 
   void copy(void* to, const void* from, std::uint64_t bytes, bh_stream) {
     in_parts(bytes, [=](std::uint64_t at, std::uint64_t count) {
@@ -150,7 +150,7 @@ public:
   }
 
 private:
-  MemoryLedger ledger_;
+  MemoryTracker memory_;
 };
 
 constexpr bh_device_table table = device_table<CpuDevice>();

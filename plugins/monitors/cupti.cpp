@@ -1,5 +1,7 @@
 // Records every kernel, copy and fill of the process through CUPTI, and marks ranges for Nsight
 // through NVTX.
+#include "common/device_table.hpp"
+
 #include <bench_host/plugin.hpp>
 
 #include <cupti.h>
@@ -80,32 +82,32 @@ struct Records {
 };
 
 /// CUPTI delivers from a thread of its own, and may still do so while the process exits.
-struct Inbox {
+struct Collected {
   std::mutex mutex;
   Records records;
 };
 
-Inbox& inbox() {
-  static auto* const kept = new Inbox;
+Collected& collected() {
+  static auto* const kept = new Collected;
   return *kept;
 }
 
-void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) {
+void CUPTIAPI buffer_requested(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {
   *buffer = static_cast<std::uint8_t*>(std::calloc(buffer_bytes, 1));
   *size = *buffer != nullptr ? buffer_bytes : 0;
-  *most_records = 0;
+  *max_records = 0;
 }
 
-void CUPTIAPI read_buffer(CUcontext context, std::uint32_t stream, std::uint8_t* buffer,
-                          std::size_t /*size*/, std::size_t used) {
-  const std::lock_guard lock(inbox().mutex);
+void CUPTIAPI buffer_completed(CUcontext context, std::uint32_t stream, std::uint8_t* buffer,
+                               std::size_t /*size*/, std::size_t used) {
+  const std::lock_guard lock(collected().mutex);
   for (CUpti_Activity* record = nullptr;
        cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;) {
-    inbox().records.add(record);
+    collected().records.add(record);
   }
   std::size_t dropped = 0;
   cuptiActivityGetNumDroppedRecords(context, stream, &dropped);
-  inbox().records.lost += dropped;
+  collected().records.lost += dropped;
   std::free(buffer);
 }
 
@@ -129,7 +131,8 @@ public:
     // There is one subscriber at most, so this fails under Nsight instead of disturbing it.
     const auto ignore = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {};
     check(cuptiSubscribe(&subscriber_, ignore, nullptr), "subscribing");
-    check(cuptiActivityRegisterCallbacks(lend_buffer, read_buffer), "registering buffers");
+    check(cuptiActivityRegisterCallbacks(buffer_requested, buffer_completed),
+          "registering buffers");
     for (const CUpti_ActivityKind kind : device_kinds) {
       check(enable(kind), "enabling records");
     }
@@ -152,17 +155,17 @@ public:
     }
   }
 
-  void end_range() const {
+  void end_range() {
     if (std::uint64_t range = 0; started_) {
       cuptiActivityPopExternalCorrelationId(range_kind, &range);
     }
     nvtxRangePop();
   }
 
-  std::uint64_t collect(const bh_activity_sink& sink) const {
+  void collect(const bh_activity_sink* sink, std::uint64_t* lost) {
     check(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), "collecting records");
-    const std::lock_guard lock(inbox().mutex);
-    Records records = std::exchange(inbox().records, {});
+    const std::lock_guard lock(collected().mutex);
+    Records records = std::exchange(collected().records, {});
     for (const Record& record : records.done) {
       const bh_activity activity{sizeof activity,
                                  record.kind,
@@ -171,9 +174,9 @@ public:
                                  static_cast<std::int64_t>(record.end) + clock_shift_,
                                  records.ranges[record.launch],
                                  record.stream};
-      sink.put(sink.user, &activity);
+      sink->put(sink->user, &activity);
     }
-    return records.lost;
+    *lost = records.lost;
   }
 
 private:
@@ -187,21 +190,14 @@ private:
   bool started_ = false;
 };
 
-Profiler& profiler_of(void* self) { return *static_cast<Profiler*>(self); }
-
 constexpr bh_profiler_table table{
     .create = [](const bh_device*, void** self,
                  bh_error* error) { return guard(error, [&] { *self = new Profiler; }); },
     .destroy = [](void* self) { delete static_cast<Profiler*>(self); },
-    .start = [](void* self,
-                bh_error* error) { return guard(error, [&] { profiler_of(self).start(); }); },
-    .begin_range = [](void* self, std::uint64_t range,
-                      const char* name) { profiler_of(self).begin_range(range, name); },
-    .end_range = [](void* self) { profiler_of(self).end_range(); },
-    .collect =
-        [](void* self, const bh_activity_sink* sink, std::uint64_t* lost, bh_error* error) {
-          return guard(error, [&] { *lost = profiler_of(self).collect(*sink); });
-        }};
+    .start = Entry<&Profiler::start>::checked,
+    .begin_range = Entry<&Profiler::begin_range>::unchecked,
+    .end_range = Entry<&Profiler::end_range>::unchecked,
+    .collect = Entry<&Profiler::collect>::checked};
 
 } // namespace
 } // namespace bh

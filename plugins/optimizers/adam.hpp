@@ -35,8 +35,9 @@ public:
   template <class Real> class Step {
   public:
     BH_HOST_DEVICE Step(const AdamMethod& adam, const bh_step_state& state)
-        : unscale_(Real{1} / state.loss_scale), intake1_(static_cast<Real>(1 - adam.beta1_)),
-          intake2_(static_cast<Real>(1 - adam.beta2_)), eps_(static_cast<Real>(adam.eps_)),
+        : unscale_(Real{1} / state.loss_scale),
+          one_minus_beta1_(static_cast<Real>(1 - adam.beta1_)),
+          one_minus_beta2_(static_cast<Real>(1 - adam.beta2_)), eps_(static_cast<Real>(adam.eps_)),
           rate_(static_cast<Real>(state.learning_rate) / correction(adam.log_beta1_, state)),
           root_gain_(1 / std::sqrt(correction(adam.log_beta2_, state))),
           decay_(adam.weight_decay_ * (Decoupled ? state.learning_rate : 1)) {}
@@ -51,8 +52,8 @@ public:
       }
       Real& mean = state[0];
       Real& square = state[1];
-      mean += intake1_ * (gradient - mean);
-      square += intake2_ * (gradient * gradient - square);
+      mean += one_minus_beta1_ * (gradient - mean);
+      square += one_minus_beta2_ * (gradient * gradient - square);
       weight -= rate_ * mean / (std::sqrt(square) * root_gain_ + eps_);
     }
 
@@ -63,8 +64,8 @@ public:
     }
 
     Real unscale_;
-    Real intake1_;
-    Real intake2_;
+    Real one_minus_beta1_;
+    Real one_minus_beta2_;
     Real eps_;
     Real rate_;
     Real root_gain_;

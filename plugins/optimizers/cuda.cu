@@ -35,7 +35,7 @@ __device__ inline void store_span(const bh_span& span, unsigned pack, const Floa
 template <class Method, int Arrays>
 __global__ void __launch_bounds__(update_block)
     update_weights(const Chunk<Arrays>* chunks, const Method method, const bh_step_state* now) {
-  await_earlier_kernels();
+  wait_for_prior_grids();
   const Chunk<Arrays> chunk = chunks[blockIdx.x];
   const unsigned pack = threadIdx.x;
   if (now->overflow != 0 || pack >= chunk.weight.count / pack_size) {

@@ -37,14 +37,15 @@ public:
     BH_HOST_DEVICE Step(const Sgd& sgd, const bh_step_state& state)
         : rate_(static_cast<Real>(state.learning_rate)), unscale_(Real{1} / state.loss_scale),
           momentum_(static_cast<Real>(sgd.momentum_)),
-          intake_(state.updates == 0 || sgd.momentum_ == 0 ? Real{1}
-                                                           : static_cast<Real>(1 - sgd.dampening_)),
+          gradient_gain_(state.updates == 0 || sgd.momentum_ == 0
+                             ? Real{1}
+                             : static_cast<Real>(1 - sgd.dampening_)),
           decay_(static_cast<Real>(sgd.weight_decay_)), nesterov_(sgd.nesterov_) {}
 
     BH_HOST_DEVICE void apply(Real& weight, Real (&state)[1], Real scaled_gradient) const {
       const Real gradient = scaled_gradient * unscale_ + decay_ * weight;
       Real& velocity = state[0];
-      velocity = momentum_ * velocity + intake_ * gradient;
+      velocity = momentum_ * velocity + gradient_gain_ * gradient;
       weight -= rate_ * (nesterov_ ? gradient + momentum_ * velocity : velocity);
     }
 
@@ -52,7 +53,7 @@ public:
     Real rate_;
     Real unscale_;
     Real momentum_;
-    Real intake_;
+    Real gradient_gain_;
     Real decay_;
     bool nesterov_;
   };

@@ -1,4 +1,4 @@
-// What only the custom backend has: every tile of every family, and the tails that they fuse.
+// What only the custom backend has: every tile of every family, and the epilogues that they fuse.
 #include "base/yaml.hpp"
 #include "support/rig.hpp"
 #include "verify/group_check.hpp"
@@ -82,7 +82,7 @@ BOOST_DATA_TEST_CASE(every_candidate_matches_the_reference,
                                               : AmpPolicy{};
   const Workload workload{Model(parse_yaml(ragged_network, "ragged")), {5, 3, 21, 19}, 5, amp};
   CpuOracle cpu;
-  // On so few, blocks stay for several tiles.
+  // On so few, persistent blocks take several tiles.
   const int multiprocessors = kernels == "wgmma" || precision == "bf16" ? 2 : 0;
   Checked checked;
   // The option wraps around, so the candidates have all been seen once none is new.

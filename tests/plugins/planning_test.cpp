@@ -171,7 +171,7 @@ BOOST_AUTO_TEST_CASE(seeded_random_launches_never_lose_a_tensor_that_is_still_ne
       return static_cast<int>(random_bits(seed, counter++) % limit);
     };
     Graph graph;
-    std::vector<planning::Demand> launches;
+    std::vector<planning::MemoryRequest> launches;
     char* spare = workspace;
     for (int i = 0; i < count; ++i) {
       const Shape shape{unit * (1 + below(2))};
@@ -183,7 +183,7 @@ BOOST_AUTO_TEST_CASE(seeded_random_launches_never_lose_a_tensor_that_is_still_ne
       launches.push_back(
           {{i, input}, {{i, input}}, 0, static_cast<std::size_t>(i + (gradient ? below(3) : 0))});
     }
-    const planning::Memory placed(graph, launches);
+    const planning::MemoryPlan placed(graph, launches);
     const auto address = [&](int tensor) {
       void* own = graph.tensors[tensor].spare;
       return static_cast<char*>(own != nullptr ? own : placed.tensor(tensor, workspace));
@@ -198,7 +198,7 @@ BOOST_AUTO_TEST_CASE(seeded_random_launches_never_lose_a_tensor_that_is_still_ne
       std::fill_n(address(i), graph.tensors[i].shape.n, i);
       for (int earlier = 0; earlier < i; ++earlier) {
         BOOST_REQUIRE(graph.tensors[earlier].spare == nullptr || holds(earlier));
-        BOOST_REQUIRE(std::cmp_less(launches[earlier].retired, i) ||
+        BOOST_REQUIRE(std::cmp_less(launches[earlier].last_overlap, i) ||
                       holds(launches[earlier].tensors[1]));
       }
       borrowed += graph.tensors[i].spare == nullptr && address(i) < workspace ? 1 : 0;

@@ -86,11 +86,11 @@ Engine build(const std::shared_ptr<NotedGraph>& graph, std::int64_t index, const
   }
   return {name, static_cast<std::uint64_t>(graph->get_workspace_size_plan_at_index(index)),
           graph->has(index, fe::NumericalNote_t::TENSOR_CORE),
-          [graph, index, name, &handles](const Lane& lane, const Operands& operands) {
+          [graph, index, name, &handles](const Stream& stream, const Operands& operands) {
             std::unordered_map<std::int64_t, void*> pointers{{first_uid, operands.first},
                                                              {second_uid, operands.second},
                                                              {result_uid, operands.result.data}};
-            auto status = graph->execute_plan_at_index(handles.cudnn(lane), pointers,
+            auto status = graph->execute_plan_at_index(handles.cudnn(stream), pointers,
                                                        operands.workspace, index);
             if (status.is_bad()) {
               throw Error(name + ": " + status.get_message());
@@ -101,7 +101,7 @@ Engine build(const std::shared_ptr<NotedGraph>& graph, std::int64_t index, const
 } // namespace
 
 std::vector<Candidate> convolution_candidates(const Problem& problem, Handles& handles,
-                                              const Lane& main) {
+                                              const Stream& main) {
   const auto graph = describe(problem);
   const auto require = [](fe::error_t status) {
     if (status.is_bad()) {

@@ -1,7 +1,7 @@
 #include "backends/cudnn/library.hpp"
 
 #include "backends/cudnn/engines.hpp"
-#include "common/planning/tails.hpp"
+#include "common/planning/unfused_epilogues.hpp"
 
 #include <bench_host/workspace.hpp>
 
@@ -36,18 +36,18 @@ Engine without_padding(Engine engine, const Problem& problem) {
       engine.workspace_bytes = *offsets[i] + tensor.shape.elements() * bh_dtype_bytes(tensor.dtype);
     }
   }
-  engine.launch = [=, inner = engine.launch](const Lane& lane, const Operands& given) {
+  engine.launch = [=, inner = engine.launch](const Stream& stream, const Operands& given) {
     const std::array padded{given.first, given.second, given.result.data};
     std::array used = padded;
     for (std::size_t i = 0; i < used.size(); ++i) {
       used[i] = offsets[i] ? offset_by(given.workspace, *offsets[i]) : padded[i];
       if (offsets[i] && i < 2) {
-        cuda::repitch(tensors[i], padded[i], used[i], /*to_padded=*/false, lane.stream);
+        cuda::repitch(tensors[i], padded[i], used[i], /*to_padded=*/false, stream.handle);
       }
     }
-    inner(lane, {used[0], used[1], {used[2]}, given.workspace});
+    inner(stream, {used[0], used[1], {used[2]}, given.workspace});
     if (offsets[2]) {
-      cuda::repitch(tensors[2], used[2], padded[2], /*to_padded=*/true, lane.stream);
+      cuda::repitch(tensors[2], used[2], padded[2], /*to_padded=*/true, stream.handle);
     }
   };
   return engine;
@@ -56,7 +56,7 @@ Engine without_padding(Engine engine, const Problem& problem) {
 class NvidiaLibraries final : public Library {
 public:
   NvidiaLibraries(const Device& device, const cudaDeviceProp& gpu)
-      : main_{cuda::native(device.stream())}, tails_(device, gpu.multiProcessorCount) {}
+      : main_{cuda::native(device.stream())}, epilogues_(device, gpu.multiProcessorCount) {}
 
   Properties describe() const override {
     const auto dotted = [](std::size_t version) {
@@ -76,22 +76,24 @@ public:
     }
     const bool direct =
         problem.linear && (problem.result_dtype == problem.dtype || problem.result_dtype == BH_F32);
-    Problem bare = problem;
-    bare.result_dtype = direct ? problem.result_dtype : problem.dtype;
-    std::vector<Candidate> found = problem.linear ? linear_candidates(bare, handles_)
-                                                  : convolution_candidates(bare, handles_, main_);
+    Problem unfused = problem;
+    unfused.result_dtype = direct ? problem.result_dtype : problem.dtype;
+    std::vector<Candidate> found = problem.linear
+                                       ? linear_candidates(unfused, handles_)
+                                       : convolution_candidates(unfused, handles_, main_);
     for (Candidate& candidate : found) {
       candidate.build = [=, this, build = candidate.build] {
-        return tails_.attach(without_padding(build(), problem), problem, bare.result_dtype, direct);
+        return epilogues_.attach(without_padding(build(), problem), problem, unfused.result_dtype,
+                                 direct);
       };
     }
     return found;
   }
 
 private:
-  Lane main_;
+  Stream main_;
   Handles handles_;
-  SeparateTails tails_;
+  UnfusedEpilogues epilogues_;
 };
 
 } // namespace

@@ -4,13 +4,6 @@
 namespace bh::cudnn {
 namespace {
 
-void check(cublasStatus_t status, const char* what) {
-  if (status != CUBLAS_STATUS_SUCCESS) {
-    throw Error(std::string(what) + ": " + cublasLtGetStatusString(status),
-                status == CUBLAS_STATUS_NOT_SUPPORTED ? BH_UNSUPPORTED : BH_FAILED);
-  }
-}
-
 using Matrix = cuda::Handle<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
 
 /// One column for each of the tensor's first dimension.
@@ -24,7 +17,7 @@ Matrix matrix_of(const Shape& shape, bh_dtype dtype) {
   return Matrix(layout);
 }
 
-/// result = second * first, where forward transposes `second` and the weights' pass `first`.
+/// result = second * first, where forward transposes `second` and the weight gradient `first`.
 struct Product {
   explicit Product(const Problem& problem) {
     const Window& window = problem.window;
@@ -55,7 +48,7 @@ struct Product {
 };
 
 std::vector<cublasLtMatmulHeuristicResult_t>
-suggestions(const Problem& problem, const Product& product, const Handles& handles) {
+suggestions(const Problem& problem, const Product& gemm, const Handles& handles) {
   cublasLtMatmulPreference_t raw = nullptr;
   check(cublasLtMatmulPreferenceCreate(&raw), "cublasLtMatmulPreferenceCreate");
   const cuda::Handle<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> preference(raw);
@@ -70,45 +63,44 @@ suggestions(const Problem& problem, const Product& product, const Handles& handl
 
   std::vector<cublasLtMatmulHeuristicResult_t> found(8);
   int count = 0;
-  check(cublasLtMatmulAlgoGetHeuristic(handles.blas({}), product.operation.get(),
-                                       product.second.get(), product.first.get(),
-                                       product.result.get(), product.result.get(), raw,
+  check(cublasLtMatmulAlgoGetHeuristic(handles.blas({}), gemm.operation.get(), gemm.second.get(),
+                                       gemm.first.get(), gemm.result.get(), gemm.result.get(), raw,
                                        static_cast<int>(found.size()), found.data(), &count),
         "asking cuBLASLt for engines");
   found.resize(count);
   return found;
 }
 
-Engine build(const std::shared_ptr<Product>& product, const cublasLtMatmulHeuristicResult_t& choice,
+Engine build(const std::shared_ptr<Product>& gemm, const cublasLtMatmulHeuristicResult_t& choice,
              const std::string& name, const Handles& handles) {
   std::uint64_t features = 0;
   std::size_t written = 0;
   check(cublasLtMatmulAlgoCapGetAttribute(&choice.algo, CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS,
                                           &features, sizeof features, &written),
         "describing an engine");
-  return {
-      name, choice.workspaceSize, (features & CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK) != 0,
-      [product, choice, &handles](const Lane& lane, const Operands& operands) {
-        const float one = 1;
-        const float keep = operands.result.add ? 1 : 0;
-        check(cublasLtMatmul(handles.blas(lane), product->operation.get(), &one, operands.second,
-                             product->second.get(), operands.first, product->first.get(), &keep,
-                             operands.result.data, product->result.get(), operands.result.data,
-                             product->result.get(), &choice.algo, operands.workspace,
-                             choice.workspaceSize, lane.stream),
-              "cublasLtMatmul");
-      }};
+  return {name, choice.workspaceSize,
+          (features & CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK) != 0,
+          [gemm, choice, &handles](const Stream& stream, const Operands& operands) {
+            const float one = 1;
+            const float keep = operands.result.add ? 1 : 0;
+            check(cublasLtMatmul(handles.blas(stream), gemm->operation.get(), &one, operands.second,
+                                 gemm->second.get(), operands.first, gemm->first.get(), &keep,
+                                 operands.result.data, gemm->result.get(), operands.result.data,
+                                 gemm->result.get(), &choice.algo, operands.workspace,
+                                 choice.workspaceSize, stream.handle),
+                  "cublasLtMatmul");
+          }};
 }
 
 } // namespace
 
 std::vector<Candidate> linear_candidates(const Problem& problem, const Handles& handles) {
-  const auto product = std::make_shared<Product>(problem);
+  const auto gemm = std::make_shared<Product>(problem);
   std::vector<Candidate> candidates;
-  for (const auto& choice : suggestions(problem, *product, handles)) {
+  for (const auto& choice : suggestions(problem, *gemm, handles)) {
     const std::string name = "cuBLASLt suggestion " + std::to_string(candidates.size());
     candidates.push_back(
-        {name, false, [=, &handles] { return build(product, choice, name, handles); }});
+        {name, false, [=, &handles] { return build(gemm, choice, name, handles); }});
   }
   return candidates;
 }

@@ -7,19 +7,19 @@
 namespace bh::custom {
 
 /// Kernels take it as a __grid_constant__, so that the table of parts can be indexed where it lies.
-struct Gather {
+struct GatherArgs {
   struct Part {
     const void* data;
     int packs_per_row;
   };
 
-  Gather(const Geometry& shape, const Operands& operands)
+  GatherArgs(const Geometry& shape, const Operands& operands)
       : geometry(shape), source(operands.first), filter(operands.second),
-        result(operands.result.data), bias(operands.tail.bias), relu(operands.tail.relu),
-        new_mask(operands.tail.new_mask), addend(operands.tail.addend), gate(operands.tail.gate),
-        mean(operands.tail.mean), sums(operands.tail.sums) {
-    for (std::size_t i = 0; i < operands.tail.x.size(); ++i) {
-      x[i] = {operands.tail.x[i].data, divide_up(operands.tail.x[i].channels, pack_size)};
+        result(operands.result.data), bias(operands.epilogue.bias), relu(operands.epilogue.relu),
+        new_mask(operands.epilogue.new_mask), addend(operands.epilogue.addend),
+        mask(operands.epilogue.mask), mean(operands.epilogue.mean), sums(operands.epilogue.sums) {
+    for (std::size_t i = 0; i < operands.epilogue.x.size(); ++i) {
+      x[i] = {operands.epilogue.x[i].data, divide_up(operands.epilogue.x[i].channels, pack_size)};
     }
   }
 
@@ -31,13 +31,13 @@ struct Gather {
   bool relu;
   std::uint8_t* new_mask;
   const void* addend;
-  const std::uint8_t* gate;
+  const std::uint8_t* mask;
   const float* mean;
   double* sums;
-  Part x[most_channel_parts]{};
+  Part x[max_channel_parts]{};
 };
 
-/// Consecutive places of one phase, by some channels. Blocks that read the same rows are
+/// Consecutive positions of one phase, by some channels. Blocks that read the same rows are
 /// neighbours, so that all but the first find them in L2.
 struct GatherTile {
   /// Where each block makes one tile, of the phase blockIdx.y.

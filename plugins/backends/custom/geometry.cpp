@@ -21,7 +21,7 @@ Axis axis_of(const Extents& given, bool backward) {
   const int common = std::gcd(stride, dilation);
   Axis axis{.source = static_cast<int>(backward ? given.y : given.x),
             .result = static_cast<int>(backward ? given.x : given.y),
-            .places = Divisor(backward ? divide_up(given.x, stride) : static_cast<int>(given.y)),
+            .positions = Divisor(backward ? divide_up(given.x, stride) : static_cast<int>(given.y)),
             .stride = backward ? 1 : stride,
             .phases = backward ? stride : 1,
             .kernel = static_cast<int>(given.kernel),
@@ -62,7 +62,7 @@ Geometry geometry_of(const Window& window, Pass pass) {
           samples,
           static_cast<int>(round_up(backward ? y.c : x.c, 8)),
           static_cast<int>(round_up(backward ? x.c : y.c, 8)),
-          samples * h.places.value() * w.places.value()};
+          samples * h.positions.value() * w.positions.value()};
 }
 
 Geometry with_shared_lines(Geometry geometry) {
@@ -70,8 +70,8 @@ Geometry with_shared_lines(Geometry geometry) {
   const int every_tap = w.result + w.highest - w.lowest;
   // A tap past the end of a line may take its zeros from the padding that starts the next.
   const int overlapping = std::max({w.result, w.source - w.lowest, every_tap + w.lowest});
-  w.places = Divisor(std::min(every_tap, overlapping));
-  geometry.rows = geometry.samples * geometry.h.places.value() * w.places.value();
+  w.positions = Divisor(std::min(every_tap, overlapping));
+  geometry.rows = geometry.samples * geometry.h.positions.value() * w.positions.value();
   return geometry;
 }
 

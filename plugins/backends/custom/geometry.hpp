@@ -1,7 +1,7 @@
 // A convolution seen as a gather. Each result pixel sums, over some taps, a source pixel's channels
 // times the filter. Forward, the source is x. For the data gradient it is dy, and a stride of s
 // splits each axis of dx into s phases, each a gather of stride 1 over its own taps, so that no
-// product with an inserted zero is made. The weights' pass uses the forward geometry.
+// product with an inserted zero is made. The weight gradient uses the forward geometry.
 #pragma once
 
 #include "common/divisor.hpp"
@@ -12,7 +12,7 @@
 namespace bh::custom {
 
 /// The taps of one phase. The i-th is the filter's first + i * tap_step, and reads the source at
-/// place * stride + offset + i * offset_step.
+/// position * stride + offset + i * offset_step.
 struct Taps {
   int first;
   int count;
@@ -22,7 +22,7 @@ struct Taps {
 struct Axis {
   int source; ///< The extent of the tensor that is gathered.
   int result;
-  Divisor places; ///< Results in each phase. The last ones may lie beyond `result`.
+  Divisor positions; ///< Results in each phase. The last ones may lie beyond `result`.
   int stride;
   int phases;
   int kernel;
@@ -48,13 +48,13 @@ struct Axis {
     return {0, 0, 0};
   }
 
-  constexpr bool holds(int place) const {
-    return static_cast<unsigned>(place) < static_cast<unsigned>(source);
+  constexpr bool holds(int position) const {
+    return static_cast<unsigned>(position) < static_cast<unsigned>(source);
   }
 };
 
-/// A result pixel within its phase.
-struct Place {
+/// A result pixel's position within its phase.
+struct Pixel {
   int n;
   int h;
   int w;
@@ -66,23 +66,23 @@ struct Geometry {
   int samples;
   int source_channels; ///< Padded, like the next.
   int result_channels;
-  int rows; ///< Places in each phase.
+  int rows; ///< Positions in each phase.
 
   constexpr int phases() const { return h.phases * w.phases; }
   constexpr int taps() const { return h.kernel * w.kernel; }
 
-  constexpr Place place(int row) const {
-    const auto [lines, column] = w.places.divide(row);
-    const auto [sample, line] = h.places.divide(lines);
+  constexpr Pixel position(int row) const {
+    const auto [lines, column] = w.positions.divide(row);
+    const auto [sample, line] = h.positions.divide(lines);
     return {sample, line, column};
   }
 
   /// The result's pixel for a row of a phase, or -1 if there is none.
   constexpr int pixel(int row, int phase_h, int phase_w) const {
-    if (row >= rows || (phases() == 1 && w.places.value() == w.result)) {
+    if (row >= rows || (phases() == 1 && w.positions.value() == w.result)) {
       return row < rows ? row : -1;
     }
-    const Place at = place(row);
+    const Pixel at = position(row);
     const int line = at.h * h.phases + phase_h;
     const int column = at.w * w.phases + phase_w;
     return line < h.result && column < w.result ? (at.n * h.result + line) * w.result + column : -1;
@@ -97,8 +97,8 @@ struct Geometry {
 /// Throws Unsupported where a count of pixels, or of one filter's elements, passes 2^30.
 Geometry geometry_of(const Window& window, Pass pass);
 
-/// For a stride of 1 across. Adds places to each line, with no result, so that every tap along the
-/// line finds its source among the pixels that the lowest tap reads, a few places further on.
+/// For a stride of 1 along w. Pads each line with positions that have no result, so that every tap
+/// finds its source among the pixels that the lowest tap reads, a few positions further on.
 Geometry with_shared_lines(Geometry geometry);
 
 } // namespace bh::custom

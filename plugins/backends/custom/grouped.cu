@@ -1,6 +1,6 @@
 // Convolutions with groups, one thread for each element of the result. They are general and slow:
 // bound by loads that nothing reuses.
-#include "backends/custom/gradient.cuh"
+#include "backends/custom/wgrad_epilogue.cuh"
 
 namespace bh::custom {
 namespace {
@@ -69,7 +69,7 @@ struct GroupedGather {
 };
 
 struct GroupedWeights {
-  Gradient args;
+  WgradArgs args;
   Groups groups;
   int rows_per_split;
 
@@ -88,7 +88,7 @@ struct GroupedWeights {
                         : 0;
     float sum = 0;
     for (int row = first; row < end; ++row) {
-      const Place at = geometry.place(row);
+      const Pixel at = geometry.position(row);
       const int y = at.h * geometry.h.stride + geometry.h.lowest +
                     tap / geometry.w.kernel * geometry.h.offset_step;
       const int x = at.w * geometry.w.stride + geometry.w.lowest +
@@ -108,7 +108,7 @@ struct GroupedWeights {
 
 } // namespace
 
-void grouped_offers(const Task& task, Offers& offers) {
+void grouped_engines(const Task& task, Engines& engines) {
   const std::string name = "general kernel for groups";
   const Geometry& geometry = task.geometry;
   if (task.pass == Pass::weights) {
@@ -116,26 +116,27 @@ void grouped_offers(const Task& task, Offers& offers) {
     const int rows =
         std::max(64, divide_up(geometry.rows, divide_up(wanted_threads, task.gradient_elements())));
     const int splits = divide_up(geometry.rows, rows);
-    const auto run = [=](const Lane& lane, const Operands& operands) {
-      const Gradient args(task, operands, true);
-      cuda::launch_flat(args.split_elements * splits, lane.stream,
+    const auto run = [=](const Stream& stream, const Operands& operands) {
+      const WgradArgs args(task, operands, true);
+      cuda::launch_flat(args.split_elements * splits, stream.handle,
                         GroupedWeights{args, Groups(task), rows});
-      add_partials(args, splits, lane);
+      add_partials(args, splits, stream);
     };
-    offers.push_back({{name, partial_bytes(task, splits), false, run}});
+    engines.push_back({{name, partial_bytes(task, splits), false, run}});
     return;
   }
-  const auto run = [=](const Lane& lane, const Operands& operands) {
+  const auto run = [=](const Stream& stream, const Operands& operands) {
     const bool backward = task.pass == Pass::data;
     const cuda::Rows rows = task.epilogue_rows();
-    cuda::launch_flat(rows.packs() * pack_size, lane.stream,
+    cuda::launch_flat(rows.packs() * pack_size, stream.handle,
                       GroupedGather{geometry, Groups(task), backward, operands.first,
                                     operands.second, operands.result.data});
-    if (const Tail& tail = operands.tail; tail.bias != nullptr || tail.relu) {
-      cuda::add_bias(rows, tail.bias, tail.relu, operands.result.data, tail.new_mask, lane.stream);
+    if (const Epilogue& epilogue = operands.epilogue; epilogue.bias != nullptr || epilogue.relu) {
+      cuda::add_bias(rows, epilogue.bias, epilogue.relu, operands.result.data, epilogue.new_mask,
+                     stream.handle);
     }
   };
-  offers.push_back({{name, 0, false, run}});
+  engines.push_back({{name, 0, false, run}});
 }
 
 } // namespace bh::custom

@@ -19,7 +19,7 @@ __device__ inline bool elect_one() {
 /// Lane 0's value. The compiler then knows that the warp agrees on it, and does not derive it anew.
 __device__ inline unsigned warp_uniform(unsigned value) { return __shfl_sync(~0U, value, 0); }
 
-/// Eight bytes of shared memory.
+/// An mbarrier, by its address in shared memory.
 struct Barrier {
   static constexpr unsigned bytes = 8;
 
@@ -35,7 +35,7 @@ struct Barrier {
   }
 
   /// The phase then ends once that many bytes have landed.
-  __device__ void arrive_expecting(int count) const {
+  __device__ void arrive_expect_tx(int count) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(count)
                  : "memory");
   }
@@ -49,8 +49,8 @@ struct Barrier {
   }
 };
 
-/// Shows this thread's writes to shared memory to TMA and wgmma, given a barrier after it.
-__device__ inline void publish_shared() {
+/// Makes this thread's writes to shared memory visible to TMA and wgmma, if a barrier follows.
+__device__ inline void fence_async_proxy() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
@@ -58,19 +58,18 @@ __device__ inline void prefetch_map(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-/// To a shared address: the box that starts at `at`, innermost coordinate first. What lies outside
-/// comes as zeros.
-__device__ inline void load_box(unsigned to, const CUtensorMap& map, const int3& at,
-                                const Barrier& barrier) {
+/// Loads the box at `at`, innermost coordinate first, to a shared address. Out of bounds is zero.
+__device__ inline void tma_load_tiled(unsigned to, const CUtensorMap& map, const int3& at,
+                                      const Barrier& barrier) {
   asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
                "[%0], [%1, {%3, %4, %5}], [%2];" ::"r"(to),
                "l"(&map), "r"(barrier.address), "r"(at.x), "r"(at.y), "r"(at.z)
                : "memory");
 }
 
-/// Pixels from `at` (channel, w, h, n) on, in the order of a window's places, each moved by `tap`.
-__device__ inline void load_pixels(unsigned to, const CUtensorMap& map, const int4& at,
-                                   const int2& tap, const Barrier& barrier) {
+/// Loads the pixel under `tap` for each window position from `at` (channel, w, h, n) on.
+__device__ inline void tma_load_im2col(unsigned to, const CUtensorMap& map, const int4& at,
+                                       const int2& tap, const Barrier& barrier) {
   asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes "
                "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(to),
                "l"(&map), "r"(barrier.address), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w),
@@ -79,7 +78,7 @@ __device__ inline void load_pixels(unsigned to, const CUtensorMap& map, const in
 }
 
 /// Stores four matrices of 8 rows of 16 bytes. Lane 8i + j gives row j of matrix i.
-__device__ inline void store_matrices(void* row, const uint4& from) {
+__device__ inline void stmatrix(void* row, const uint4& from) {
   asm volatile(
       "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)),
       "r"(from.x), "r"(from.y), "r"(from.z), "r"(from.w)
@@ -93,23 +92,23 @@ __device__ inline unsigned load_shared(unsigned address) {
 }
 
 /// Orders the accumulators' other uses against wgmma, which the compiler cannot see through.
-template <int Count> __device__ void pin(float (&sums)[Count]) {
+template <int Count> __device__ void fence_accumulators(float (&sums)[Count]) {
 #pragma unroll
   for (float& sum : sums) {
     asm volatile("" : "+f"(sum)::"memory");
   }
 }
 
-__device__ inline void begin_multiplies() {
+__device__ inline void warpgroup_arrive() {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
 /// Must follow the last multiply with no branch in between, or the compiler adds one of its own.
-__device__ inline void commit_multiplies() {
+__device__ inline void warpgroup_commit() {
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-__device__ inline void await_multiplies() {
+__device__ inline void warpgroup_wait() {
   asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
 }
 
@@ -155,7 +154,7 @@ __device__ inline void await_multiplies() {
 #define BH_WGMMA_HALF(type, shape, names, flags, unused, ...)                                      \
   asm volatile(BH_WGMMA(shape, "k16.f32." type "." type, names, "%0, %1, 1, 1, 1, " flags)         \
                : "+l"(a), "+l"(b), __VA_ARGS__                                                     \
-               : "n"(int{AcrossA}), "n"(int{AcrossB}))
+               : "n"(int{MnMajorA}), "n"(int{MnMajorB}))
 #define BH_WGMMA_FP16(...) BH_WGMMA_HALF("f16", __VA_ARGS__)
 #define BH_WGMMA_BF16(...) BH_WGMMA_HALF("bf16", __VA_ARGS__)
 #define BH_WGMMA_TF32(shape, names, unused, unused_too, ...)                                       \
@@ -166,23 +165,23 @@ __device__ inline void await_multiplies() {
                : "+l"(unused), "+l"(b), __VA_ARGS__                                                \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))
 
-/// Starts sums (64 x 2 * Count) += a times b, over 32 bytes of terms. An operand is `Across` if its
-/// lines in shared memory run across the sum instead of along it. float stands for tf32.
-template <class T, bool AcrossA, bool AcrossB, int Count>
-__device__ void group_multiply(float (&sums)[Count], std::uint64_t a, std::uint64_t b) {
+/// Starts sums (64 x 2 * Count) += a times b, over 32 bytes of terms. An operand is `MnMajor` if
+/// its lines in shared memory run along M or N instead of K. float stands for tf32.
+template <class T, bool MnMajorA, bool MnMajorB, int Count>
+__device__ void wgmma(float (&sums)[Count], std::uint64_t a, std::uint64_t b) {
   if constexpr (std::is_same_v<T, __half>) {
     BH_BY_COUNT(BH_WGMMA_FP16)
   } else if constexpr (std::is_same_v<T, __nv_bfloat16>) {
     BH_BY_COUNT(BH_WGMMA_BF16)
   } else {
-    static_assert(!AcrossA && !AcrossB);
+    static_assert(!MnMajorA && !MnMajorB);
     BH_BY_COUNT(BH_WGMMA_TF32)
   }
 }
 
 /// The same in tf32, with each warp's 16 rows of a in registers, as mma.sync takes them.
 template <int Count>
-__device__ void group_multiply(float (&sums)[Count], const unsigned (&a)[4], std::uint64_t b) {
+__device__ void wgmma(float (&sums)[Count], const unsigned (&a)[4], std::uint64_t b) {
   std::uint64_t unused = 0;
   BH_BY_COUNT(BH_WGMMA_TF32_FRAGMENT)
 }

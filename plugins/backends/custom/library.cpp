@@ -5,13 +5,13 @@
 namespace bh::custom {
 namespace {
 
-class OwnKernels final : public Library {
+class CustomKernels final : public Library {
 public:
-  OwnKernels(const cudaDeviceProp& gpu, Preferences preferences)
+  CustomKernels(const cudaDeviceProp& gpu, Preferences preferences)
       : preferences_(std::move(preferences)),
         multiprocessors_(preferences_.multiprocessors > 0 ? preferences_.multiprocessors
                                                           : gpu.multiProcessorCount),
-        most_shared_bytes_(static_cast<int>(gpu.sharedMemPerBlockOptin)) {
+        max_shared_bytes_(static_cast<int>(gpu.sharedMemPerBlockOptin)) {
     const std::string& wanted = preferences_.kernels;
     const bool hopper = gpu.major == 9;
     const bool ampere = gpu.major >= 8;
@@ -20,15 +20,15 @@ public:
                         (wanted == "mma" ? "8.0 or later" : "9.0"));
     }
     if (wanted == "auto" && ampere) {
-      direct_ = {narrow_offers, narrow_weights_offers};
+      direct_ = {narrow_engines, narrow_wgrad_engines};
     }
     if (hopper && (wanted == "auto" || wanted == "wgmma")) {
-      general_.push_back(wgmma_offers);
+      general_.push_back(wgmma_engines);
     }
     if (ampere && wanted != "fma") {
-      general_.push_back(mma_offers);
+      general_.push_back(mma_engines);
     }
-    general_.push_back(fma_offers);
+    general_.push_back(fma_engines);
   }
 
   Properties describe() const override {
@@ -45,25 +45,25 @@ public:
   /// The direct kernels where they apply, then the first general family that does.
   std::vector<Candidate> candidates(const Problem& problem) override {
     const Task task{problem, geometry_of(problem.window, problem.pass), multiprocessors_,
-                    most_shared_bytes_};
+                    max_shared_bytes_};
     std::vector<Candidate> found;
     const auto add = [&](Family* family) {
-      Offers offers;
-      family(task, offers);
-      std::ranges::sort(offers, {}, &Offer::clocks);
-      for (const Offer& offer : offers) {
-        found.push_back({offer.engine.name, false, [engine = offer.engine] { return engine; }});
+      Engines engines;
+      family(task, engines);
+      std::ranges::sort(engines, {}, &RankedEngine::cycles);
+      for (const RankedEngine& ranked : engines) {
+        found.push_back({ranked.engine.name, false, [engine = ranked.engine] { return engine; }});
       }
-      return !offers.empty();
+      return !engines.empty();
     };
     if (problem.window.groups > 1) {
-      add(grouped_offers);
+      add(grouped_engines);
       return found;
     }
     std::ranges::for_each(direct_, add);
     for (Family* family : general_) {
       // wgmma's transposed copies can cost tf32 more than they gain.
-      if (add(family) && !(family == wgmma_offers && problem.tf32)) {
+      if (add(family) && !(family == wgmma_engines && problem.tf32)) {
         break;
       }
     }
@@ -74,7 +74,7 @@ public:
 private:
   Preferences preferences_;
   int multiprocessors_;
-  int most_shared_bytes_;
+  int max_shared_bytes_;
   std::vector<Family*> direct_;
   std::vector<Family*> general_;
 };
@@ -82,7 +82,7 @@ private:
 } // namespace
 
 std::unique_ptr<Library> open_library(const cudaDeviceProp& gpu, const Preferences& preferences) {
-  return std::make_unique<OwnKernels>(gpu, preferences);
+  return std::make_unique<CustomKernels>(gpu, preferences);
 }
 
 } // namespace bh::custom

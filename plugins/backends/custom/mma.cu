@@ -10,12 +10,12 @@ template <class Operand, class T>
 __device__ void load_fragment(unsigned (&to)[4], const T* tile, int first, int part) {
   const int lane = static_cast<int>(threadIdx.x % 32);
   const int term = part * 2 * Operand::chunk;
-  if constexpr (!Operand::across) {
-    load_matrices<false>(to, tile + (first + lane % 16) * Operand::pitch + term +
-                                 lane / 16 * Operand::chunk);
+  if constexpr (!Operand::mn_major) {
+    ldmatrix<false>(to, tile + (first + lane % 16) * Operand::pitch + term +
+                            lane / 16 * Operand::chunk);
   } else if constexpr (sizeof(T) == 2) {
-    load_matrices<true>(to, tile + (term + lane / 16 * 8 + lane % 8) * Operand::pitch + first +
-                                lane / 8 % 2 * 8);
+    ldmatrix<true>(to, tile + (term + lane / 16 * 8 + lane % 8) * Operand::pitch + first +
+                           lane / 8 % 2 * 8);
   } else {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
@@ -40,9 +40,9 @@ template <class A, class B> class Mma {
 public:
   static constexpr const char* name = "mma";
   static constexpr bool tensor_cores = true;
-  static constexpr bool built = BH_HAS_MMA;
-  static constexpr int resident = 2;
-  static constexpr double clocks = A::extent * B::extent / 48.0 + A::extent + B::extent;
+  static constexpr bool compiled = BH_HAS_MMA;
+  static constexpr int blocks_per_sm = 2;
+  static constexpr double cycles = A::extent * B::extent / 48.0 + A::extent + B::extent;
 
   __device__ void step(const T* a, const T* b) {
 #pragma unroll
@@ -58,13 +58,13 @@ public:
         load_fragment<A>(rows, a, first_row() + i * 16, part);
 #pragma unroll
         for (int j = 0; j < 2 * along; ++j) {
-          warp_multiply<T>(sums_[i][j], rows, columns[j / 2][j % 2], columns[j / 2][j % 2 + 2]);
+          mma_sync<T>(sums_[i][j], rows, columns[j / 2][j % 2], columns[j / 2][j % 2 + 2]);
         }
       }
     }
   }
 
-  __device__ void stage(const Stage<B::extent>& tile) const {
+  __device__ void stage(const StagingTile<B::extent>& tile) const {
 #pragma unroll
     for (int i = 0; i < down; ++i) {
 #pragma unroll
@@ -87,10 +87,10 @@ private:
 
 } // namespace
 
-void mma_offers(const Task& task, Offers& offers) {
+void mma_engines(const Task& task, Engines& engines) {
   if (is_half(task.dtype) || task.tf32) {
-    cuda::with_gpu_type(task.dtype,
-                        [&](auto zero) { tiled_offers<Mma, decltype(zero), true>(task, offers); });
+    cuda::with_gpu_type(
+        task.dtype, [&](auto zero) { tiled_engines<Mma, decltype(zero), true>(task, engines); });
   }
 }
 

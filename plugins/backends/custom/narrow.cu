@@ -1,9 +1,9 @@
 // Forward and data gradient from at most 8 channels, directly from a patch: each mma.sync takes
-// two taps of 16 pixels. A block makes rectangles for 8 or 64 channels, and loads the next one's
+// two taps of 16 pixels. A block makes tiles for 8 or 64 channels, and loads the next one's
 // patch meanwhile. Bound by device memory or, with a large window, by shared memory.
+#include "backends/custom/epilogue.cuh"
 #include "backends/custom/patch.cuh"
-#include "backends/custom/tail.cuh"
-#include "backends/custom/warp_stage.cuh"
+#include "backends/custom/warp_staging.cuh"
 
 namespace bh::custom {
 namespace {
@@ -15,7 +15,8 @@ constexpr int warps = threads / 32;
 constexpr int filter_pitch(const Patches& patches) { return (patches.taps + 1) / 2 * 2 + 1; }
 
 template <class T, Pass P>
-__device__ void load_filter(const Gather& args, const Patches& patches, int channel, uint4* slots) {
+__device__ void load_filter(const GatherArgs& args, const Patches& patches, int channel,
+                            uint4* slots) {
   const int taps = args.geometry.taps();
   const int channels = args.geometry.result_channels;
   const int pitch = filter_pitch(patches);
@@ -39,40 +40,41 @@ __device__ void load_filter(const Gather& args, const Patches& patches, int chan
       const int column = i % (2 * patches.w.kernel);
       const int tap = i / (2 * patches.w.kernel) * width + column;
       const bool valid = channel < channels && column < width && tap < taps;
-      copy_half_chunk(reinterpret_cast<uint2*>(slots) + i, source(tap, valid), valid);
+      cp_async_8(reinterpret_cast<uint2*>(slots) + i, source(tap, valid), valid);
     }
   } else {
     for (int tap = lane; tap < pitch; tap += 32) {
       const bool valid = channel < channels && tap < taps;
-      copy_chunk(slots + tap, source(tap, valid), valid);
+      cp_async_16(slots + tap, source(tap, valid), valid);
     }
   }
 }
 
 template <class T, int Rows, int Columns, Pass P, int WarpRows = Rows / warps> class NarrowGather {
-  using Writer = TailWriter<T, Columns>;
-  using Staged = WarpStage<T, Columns>;
+  using Writer = EpilogueWriter<T, Columns>;
+  using Staged = WarpStagingTile<T, Columns>;
   static constexpr int sums_bytes = warps * Writer::warp_sums * sizeof(float);
-  static constexpr int tail_bytes = sums_bytes + Staged::bytes(Rows);
+  static constexpr int epilogue_bytes = sums_bytes + Staged::bytes(Rows);
 
 public:
   static std::int64_t shared_bytes(const Patches& patches, int patch_count) {
     const std::int64_t pitch = filter_pitch(patches);
-    return tail_bytes + ((Columns + 1) * pitch + std::int64_t{patches.slots} * patch_count) * 16;
+    return epilogue_bytes +
+           ((Columns + 1) * pitch + std::int64_t{patches.slots} * patch_count) * 16;
   }
 
-  __device__ NarrowGather(const Gather& args, const Patches& patches)
+  __device__ NarrowGather(const GatherArgs& args, const Patches& patches)
       : args_(args), patches_(patches), pitch_(filter_pitch(patches)),
-        filters_(reinterpret_cast<uint4*>(dynamic_shared() + tail_bytes)) {}
+        filters_(reinterpret_cast<uint4*>(dynamic_shared() + epilogue_bytes)) {}
 
   __device__ void run() const {
     const Geometry& geometry = args_.geometry;
     const int first_channel = static_cast<int>(blockIdx.y) * Columns;
     const int blocks = static_cast<int>(gridDim.x);
     for (int tap = static_cast<int>(threadIdx.x); tap < pitch_; tap += threads) {
-      tap_places()[tap] = patches_.place_of_tap(geometry, min(tap, patches_.taps - 1));
+      tap_slots()[tap] = patches_.slot_of_tap(geometry, min(tap, patches_.taps - 1));
     }
-    cuda::await_earlier_kernels();
+    cuda::wait_for_prior_grids();
     load_patch(static_cast<int>(blockIdx.x), 0);
     for (int row = warp(); row < Columns; row += warps) {
       load_filter<T, P>(args_, patches_, first_channel + row, filters_ + row * pitch_);
@@ -80,18 +82,18 @@ public:
     const Writer writer(args_, first_channel);
     auto* sums = reinterpret_cast<float*>(dynamic_shared());
 #pragma unroll 1
-    for (int index = static_cast<int>(blockIdx.x), side = 0; index < patches_.count;
-         index += blocks, side ^= 1) {
-      commit_copies();
-      await_copies<0>();
+    for (int index = static_cast<int>(blockIdx.x), buffer = 0; index < patches_.count;
+         index += blocks, buffer ^= 1) {
+      cp_async_commit();
+      cp_async_wait<0>();
       __syncthreads();
       if (index + blocks < patches_.count) {
-        load_patch(index + blocks, side ^ 1);
+        load_patch(index + blocks, buffer ^ 1);
       } else {
-        cuda::admit_next_kernel();
+        cuda::launch_dependent_grids();
       }
-      multiply(patch(side));
-      const Place first = patches_.corner(index);
+      multiply(patch(buffer));
+      const Pixel first = patches_.corner(index);
       writer.template write<P, WarpRows * Writer::lanes / 32>(
           [&](int i) { return staged().pack(own_row(i), Writer::own_column()); },
           [&](int i) { return patches_.pixel(geometry, first, own_row(i)); },
@@ -107,13 +109,13 @@ private:
     return warp() * WarpRows + (i * 32 + lane()) / Writer::lanes;
   }
   __device__ static Staged staged() { return Staged(dynamic_shared() + sums_bytes); }
-  __device__ int* tap_places() const { return reinterpret_cast<int*>(filters_ + Columns * pitch_); }
-  __device__ uint4* patch(int side) const {
-    return filters_ + (Columns + 1) * pitch_ + side * patches_.slots;
+  __device__ int* tap_slots() const { return reinterpret_cast<int*>(filters_ + Columns * pitch_); }
+  __device__ uint4* patch(int buffer) const {
+    return filters_ + (Columns + 1) * pitch_ + buffer * patches_.slots;
   }
 
-  __device__ void load_patch(int index, int side) const {
-    patches_.load(args_.geometry, args_.source, patches_.corner(index), patch(side));
+  __device__ void load_patch(int index, int buffer) const {
+    patches_.load(args_.geometry, args_.source, patches_.corner(index), patch(buffer));
   }
 
   /// Leaves the products in the warp's rows of the stage.
@@ -123,24 +125,24 @@ private:
 #pragma unroll
     for (int i = 0; i < down; ++i) {
       pixels[i] =
-          slots + patches_.place_of_row(args_.geometry, warp() * WarpRows + i * 16 + lane() % 16);
+          slots + patches_.slot_of_row(args_.geometry, warp() * WarpRows + i * 16 + lane() % 16);
     }
     float sums[down][Columns / 8][4]{};
     for (int tap = 0; tap < patches_.taps; tap += 2) {
-      const int place = tap_places()[tap + lane() / 16];
+      const int slot = tap_slots()[tap + lane() / 16];
       unsigned weights[Columns / 8][2];
 #pragma unroll
       for (int j = 0; j < Columns / 8; ++j) {
-        load_matrices<false>(weights[j],
-                             filters_ + (j * 8 + lane() % 8) * pitch_ + tap + lane() / 8 % 2);
+        ldmatrix<false>(weights[j],
+                        filters_ + (j * 8 + lane() % 8) * pitch_ + tap + lane() / 8 % 2);
       }
 #pragma unroll
       for (int i = 0; i < down; ++i) {
         unsigned rows[4];
-        load_matrices<false>(rows, pixels[i] + place);
+        ldmatrix<false>(rows, pixels[i] + slot);
 #pragma unroll
         for (int j = 0; j < Columns / 8; ++j) {
-          warp_multiply<T>(sums[i][j], rows, weights[j][0], weights[j][1]);
+          mma_sync<T>(sums[i][j], rows, weights[j][0], weights[j][1]);
         }
       }
     }
@@ -152,64 +154,68 @@ private:
     __syncwarp();
   }
 
-  const Gather& args_;
+  const GatherArgs& args_;
   const Patches& patches_;
   int pitch_;
   uint4* filters_;
 };
 
-template <int Columns> constexpr int resident = Columns == 8 ? 4 : 2;
+template <int Columns> constexpr int blocks_per_sm = Columns == 8 ? 4 : 2;
 
 template <class T, int Rows, int Columns, Pass P>
-__global__ void __launch_bounds__(threads, resident<Columns>)
-    narrow_gather(const __grid_constant__ Gather args, const __grid_constant__ Patches patches) {
+__global__ void __launch_bounds__(threads, blocks_per_sm<Columns>)
+    narrow_gather(const __grid_constant__ GatherArgs args,
+                  const __grid_constant__ Patches patches) {
   if constexpr (BH_HAS_MMA) {
     NarrowGather<T, Rows, Columns, P>(args, patches).run();
   }
 }
 
-template <class T, int Rows, int Columns, Pass P> void offer(const Task& task, Offers& offers) {
+template <class T, int Rows, int Columns, Pass P>
+void add_engines(const Task& task, Engines& engines) {
   const Geometry& geometry = task.geometry;
   const int channel_tiles = divide_up(geometry.result_channels, Columns);
-  const int together = std::max(1, resident<Columns> * task.multiprocessors / channel_tiles);
+  const int resident_blocks =
+      std::max(1, blocks_per_sm<Columns> * task.multiprocessors / channel_tiles);
   for (const int shift : {4, 5, 6}) {
     const Patches patches(task, Rows, shift);
-    for (const bool stays : {true, false}) {
+    for (const bool persistent : {true, false}) {
       const std::int64_t bytes =
-          NarrowGather<T, Rows, Columns, P>::shared_bytes(patches, stays ? 2 : 1);
-      if (bytes > task.most_shared_bytes || channel_tiles > USHRT_MAX ||
-          (stays && together >= patches.count)) {
+          NarrowGather<T, Rows, Columns, P>::shared_bytes(patches, persistent ? 2 : 1);
+      if (bytes > task.max_shared_bytes || channel_tiles > USHRT_MAX ||
+          (persistent && resident_blocks >= patches.count)) {
         continue;
       }
-      const Grid grid{dim3(stays ? together : patches.count, channel_tiles), threads,
-                      static_cast<int>(bytes)};
-      const auto run = [=](const Lane& lane, const Operands& operands) {
-        launch(narrow_gather<T, Rows, Columns, P>, grid, lane, Gather(geometry, operands), patches);
+      const LaunchConfig grid{dim3(persistent ? resident_blocks : patches.count, channel_tiles),
+                              threads, static_cast<int>(bytes)};
+      const auto run = [=](const Stream& stream, const Operands& operands) {
+        launch(narrow_gather<T, Rows, Columns, P>, grid, stream, GatherArgs(geometry, operands),
+               patches);
       };
       const std::string blocks =
-          stays ? ", " + std::to_string(together * channel_tiles) + " blocks" : "";
-      offers.push_back({{"narrow " + patches.name() + blocks, 0, true, run},
-                        patches.count * (stays ? 0.9 : 1) * (patches.slots + Rows)});
+          persistent ? ", " + std::to_string(resident_blocks * channel_tiles) + " blocks" : "";
+      engines.push_back({{"narrow " + patches.name() + blocks, 0, true, run},
+                         patches.count * (persistent ? 0.9 : 1) * (patches.slots + Rows)});
     }
   }
 }
 
-template <class T, Pass P> void offer_by_width(const Task& task, Offers& offers) {
+template <class T, Pass P> void add_by_width(const Task& task, Engines& engines) {
   if (task.geometry.result_channels <= 16) {
-    offer<T, 512, 8, P>(task, offers);
-    offer<T, 1024, 8, P>(task, offers);
+    add_engines<T, 512, 8, P>(task, engines);
+    add_engines<T, 1024, 8, P>(task, engines);
   } else {
-    offer<T, 256, 64, P>(task, offers);
+    add_engines<T, 256, 64, P>(task, engines);
   }
 }
 
 } // namespace
 
-void narrow_offers(const Task& task, Offers& offers) {
+void narrow_engines(const Task& task, Engines& engines) {
   if (Patches::suit(task) && task.pass != Pass::weights) {
     with_half_type(task.dtype, [&](auto zero) {
-      (task.pass == Pass::forward ? offer_by_width<decltype(zero), Pass::forward>
-                                  : offer_by_width<decltype(zero), Pass::data>)(task, offers);
+      (task.pass == Pass::forward ? add_by_width<decltype(zero), Pass::forward>
+                                  : add_by_width<decltype(zero), Pass::data>)(task, engines);
     });
   }
 }

@@ -1,6 +1,6 @@
-// Adds the splits of a weights' pass. A thread owns four elements and every `lanes`-th split, so
+// Adds the splits of a weight gradient. A thread owns four elements and every `lanes`-th split, so
 // that a small filter with many splits still has loads in flight. Bound by L2.
-#include "backends/custom/gradient.cuh"
+#include "backends/custom/wgrad_epilogue.cuh"
 
 namespace bh::custom {
 namespace {
@@ -12,14 +12,14 @@ __device__ float4 operator+(const float4& a, const float4& b) {
 }
 
 __global__ void __launch_bounds__(threads)
-    sum_partials(const Gradient args, int splits, int lanes) {
+    sum_partials(const WgradArgs args, int splits, int lanes) {
   __shared__ float4 shared[threads];
   const int width = threads / lanes;
   const int lane = static_cast<int>(threadIdx.x) / width;
   const std::int64_t index = (std::int64_t{blockIdx.x} * width + threadIdx.x % width) * 4;
   const bool active =
       index < (args.dbias.data != nullptr ? args.split_elements : args.filter_elements);
-  cuda::await_earlier_kernels();
+  cuda::wait_for_prior_grids();
   float4 total{};
   if (active) {
 #pragma unroll 8
@@ -37,15 +37,15 @@ __global__ void __launch_bounds__(threads)
     total = total + shared[other * width + threadIdx.x];
   }
   if (index < args.filter_elements) {
-    deliver(args.dfilter, index, total);
+    store_gradient(args.dfilter, index, total);
   } else {
-    deliver(args.dbias, index - args.filter_elements, total);
+    store_gradient(args.dbias, index - args.filter_elements, total);
   }
 }
 
 } // namespace
 
-void add_partials(const Gradient& gradient, int splits, const Lane& lane) {
+void add_partials(const WgradArgs& gradient, int splits, const Stream& stream) {
   if (gradient.partials == nullptr) {
     return;
   }
@@ -56,7 +56,7 @@ void add_partials(const Gradient& gradient, int splits, const Lane& lane) {
   }
   const auto blocks =
       static_cast<unsigned>(divide_up(gradient.split_elements / 4, threads / lanes));
-  launch(sum_partials, {blocks, threads, 0}, lane, gradient, splits, lanes);
+  launch(sum_partials, {blocks, threads, 0}, stream, gradient, splits, lanes);
 }
 
 } // namespace bh::custom

@@ -1,4 +1,4 @@
-// For the narrow kernels: a rectangle of result pixels, and the patch of the source under it.
+// For the narrow kernels: a tile of result pixels, and the patch of the source under it.
 // A slot of the patch is 16 bytes, one row of a tensor core's operand, so every tap reads the patch
 // in shared memory where it lies. A slot holds a pixel's 8 channels or, where the last 4 are
 // padding, the first 4 of two pixels: then one tap of the kernel stands for two of the filter.
@@ -11,10 +11,10 @@
 namespace bh::custom {
 
 struct Patches {
-  /// Each rectangle has `pixels` pixels in lines of 2^`shift`.
+  /// Each tile has `pixels` pixels in lines of 2^`shift`.
   Patches(const Task& task, int pixels, int shift)
-      : paired(task.thin && task.pass != Pass::data), width_shift(shift), lines(pixels >> shift),
-        across(divide_up(task.geometry.w.result, 1 << shift)),
+      : paired(task.few_channels && task.pass != Pass::data), width_shift(shift),
+        lines(pixels >> shift), across(divide_up(task.geometry.w.result, 1 << shift)),
         down(divide_up(task.geometry.h.result, lines)),
         count(task.geometry.samples * across.value() * down.value()), w(task.geometry.w) {
     if (paired) {
@@ -29,16 +29,16 @@ struct Patches {
     slots = pitch.value() * extent(task.geometry.h, lines);
   }
 
-  static int extent(const Axis& axis, int places) {
-    return (places - 1) * axis.stride + axis.highest - axis.lowest + 1;
+  static int extent(const Axis& axis, int positions) {
+    return (positions - 1) * axis.stride + axis.highest - axis.lowest + 1;
   }
 
   /// Whether the task is one for a narrow kernel at all.
   static bool suit(const Task& task) {
     const Geometry& geometry = task.geometry;
-    constexpr int most_extent = 1 << 10;
+    constexpr int max_extent = 1 << 10;
     return is_half(task.dtype) && geometry.source_channels == pack_size && geometry.phases() == 1 &&
-           std::max(extent(geometry.h, 2), extent(geometry.w, 2)) < most_extent;
+           std::max(extent(geometry.h, 2), extent(geometry.w, 2)) < max_extent;
   }
 
   std::string name() const {
@@ -46,8 +46,8 @@ struct Patches {
            (paired ? " pixels, paired" : " pixels");
   }
 
-  /// The first result pixel of a rectangle.
-  __device__ Place corner(int index) const {
+  /// The first result pixel of a tile.
+  __device__ Pixel corner(int index) const {
     const auto [bands, column] = across.divide(index);
     const auto [sample, band] = down.divide(bands);
     return {sample, band * lines, column << width_shift};
@@ -56,8 +56,8 @@ struct Patches {
   __device__ int line_of(int row) const { return row >> width_shift; }
   __device__ int column_of(int row) const { return row & ((1 << width_shift) - 1); }
 
-  /// The result's pixel for the rectangle's `row`-th, or -1.
-  __device__ int pixel(const Geometry& geometry, const Place& first, int row) const {
+  /// The result's pixel for the tile's `row`-th, or -1.
+  __device__ int pixel(const Geometry& geometry, const Pixel& first, int row) const {
     const int line = first.h + line_of(row);
     const int column = first.w + column_of(row);
     return line < geometry.h.result && column < geometry.w.result
@@ -65,18 +65,18 @@ struct Patches {
                : -1;
   }
 
-  /// That pixel's place in the patch is the sum of these two.
-  __device__ int place_of_row(const Geometry& geometry, int row) const {
+  /// That pixel's slot in the patch is the sum of these two.
+  __device__ int slot_of_row(const Geometry& geometry, int row) const {
     return line_of(row) * geometry.h.stride * pitch.value() + column_of(row) * w.stride;
   }
-  __device__ int place_of_tap(const Geometry& geometry, int tap) const {
+  __device__ int slot_of_tap(const Geometry& geometry, int tap) const {
     const auto offset = [](const Axis& axis, int i) {
       return axis.taps(0).offset + i * axis.offset_step - axis.lowest;
     };
     return offset(geometry.h, tap / w.kernel) * pitch.value() + offset(w, tap % w.kernel);
   }
 
-  __device__ void load(const Geometry& geometry, const void* source, const Place& first,
+  __device__ void load(const Geometry& geometry, const void* source, const Pixel& first,
                        uint4* patch) const {
     const int top = first.h * geometry.h.stride + geometry.h.lowest;
     const int left = first.w * geometry.w.stride + geometry.w.lowest;
@@ -90,9 +90,9 @@ struct Patches {
       const bool valid = geometry.h.holds(top + line) && geometry.w.holds(column);
       const uint4* from = image + (valid ? (top + line) * geometry.w.source + column : 0);
       if (paired) {
-        copy_half_chunk(reinterpret_cast<uint2*>(patch) + i, from, valid);
+        cp_async_8(reinterpret_cast<uint2*>(patch) + i, from, valid);
       } else {
-        copy_chunk(patch + i, from, valid);
+        cp_async_16(patch + i, from, valid);
       }
     }
   }

@@ -1,5 +1,5 @@
-// What all product kernels share: their launch, and the tile in shared memory through which their
-// sums leave, so that global memory is written in whole lines.
+// What all GEMM kernels share: their launch, and the tile in shared memory in which the epilogue
+// stages the accumulators, so that global memory is written in whole lines.
 #pragma once
 
 #include "backends/custom/engines.hpp"
@@ -8,32 +8,32 @@
 namespace bh::custom {
 
 using cuda::Floats;
-using cuda::Grid;
+using cuda::LaunchConfig;
 using cuda::Pack;
 using cuda::pack_size;
 using cuda::with_half_type;
 
 /// fp32 sums. A row holds the first four of every eight columns and then the second four, which
 /// keeps both the accumulators' stores and the loads of whole packs clear of bank conflicts.
-template <int Columns> struct Stage {
+template <int Columns> struct StagingTile {
   static constexpr int half = Columns == 8 ? 4 : Columns / 2 + 4;
   static constexpr int pitch = Columns == 8 ? 12 : Columns + 8;
 
   static constexpr int bytes(int rows) { return rows * pitch * static_cast<int>(sizeof(float)); }
 
-  __device__ explicit Stage(void* memory) : data(static_cast<float*>(memory)) {}
+  __device__ explicit StagingTile(void* memory) : data(static_cast<float*>(memory)) {}
 
   __device__ float* at(int row, int column) const {
     return data + row * pitch + column % 8 / 4 * half + column / 8 * 4 + column % 4;
   }
 
-  __device__ float4 quad(int row, int column) const {
+  __device__ float4 vec4(int row, int column) const {
     return *reinterpret_cast<const float4*>(at(row, column));
   }
 
   __device__ Floats pack(int row, int column) const {
-    const float4 low = quad(row, column);
-    const float4 high = quad(row, column + 4);
+    const float4 low = vec4(row, column);
+    const float4 high = vec4(row, column + 4);
     return {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
   }
 
@@ -50,9 +50,10 @@ template <int Columns> struct Stage {
 
 /// A kernel on the side stream does not start early, since it would only be in the main one's way.
 template <class... Parameters>
-void launch(void (*kernel)(Parameters...), Grid grid, const Lane& lane, const auto&... arguments) {
-  grid.early = !lane.side;
-  cuda::launch(kernel, grid, lane.stream, arguments...);
+void launch(void (*kernel)(Parameters...), LaunchConfig grid, const Stream& stream,
+            const auto&... arguments) {
+  grid.early = !stream.side;
+  cuda::launch(kernel, grid, stream.handle, arguments...);
 }
 
 /// Calls `body` with the pass as a type.

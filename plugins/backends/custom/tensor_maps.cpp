@@ -5,7 +5,7 @@
 namespace bh::custom {
 namespace {
 
-CUtensorMapDataType type_of(const Elements& tensor) {
+CUtensorMapDataType type_of(const TensorRef& tensor) {
   return tensor.dtype == BH_F32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
 }
 
@@ -25,14 +25,14 @@ void check(CUresult status) {
   }
 }
 
-/// How far the last place lies beyond the source's last pixel.
+/// How far the last position lies beyond the source's last pixel.
 int overhang(const Axis& axis) {
-  return axis.lowest + (axis.places.value() - 1) * axis.stride - (axis.source - 1);
+  return axis.lowest + (axis.positions.value() - 1) * axis.stride - (axis.source - 1);
 }
 
 } // namespace
 
-CUtensorMap box_map(const Elements& tensor, const std::array<int, 3>& extents, int lines) {
+CUtensorMap tiled_map(const TensorRef& tensor, const std::array<int, 3>& extents, int lines) {
   static const auto encode =
       driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled");
   const auto element_bytes = static_cast<cuuint32_t>(bh_dtype_bytes(tensor.dtype));
@@ -50,7 +50,7 @@ CUtensorMap box_map(const Elements& tensor, const std::array<int, 3>& extents, i
   return map;
 }
 
-bool fits_pixel_map(const Geometry& geometry) {
+bool fits_im2col_map(const Geometry& geometry) {
   const auto fits = [](const Axis& axis) {
     return std::max(axis.stride, axis.phases) <= 8 &&
            std::max({std::abs(axis.lowest), std::abs(overhang(axis)),
@@ -59,7 +59,7 @@ bool fits_pixel_map(const Geometry& geometry) {
   return fits(geometry.h) && fits(geometry.w);
 }
 
-CUtensorMap pixel_map(const Elements& tensor, const Geometry& geometry, int pixels) {
+CUtensorMap im2col_map(const TensorRef& tensor, const Geometry& geometry, int pixels) {
   static const auto encode =
       driver_function<decltype(cuTensorMapEncodeIm2col)>("cuTensorMapEncodeIm2col");
   const Axis& h = geometry.h;

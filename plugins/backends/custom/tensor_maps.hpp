@@ -12,19 +12,18 @@ namespace bh::custom {
 
 inline constexpr int line_bytes = 128;
 
-struct Elements {
+struct TensorRef {
   const void* data;
   bh_dtype dtype;
 };
 
 /// A dense tensor of three dimensions, innermost first, read in boxes of `lines` along the last.
-CUtensorMap box_map(const Elements& tensor, const std::array<int, 3>& extents, int lines);
+CUtensorMap tiled_map(const TensorRef& tensor, const std::array<int, 3>& extents, int lines);
 
-/// Whether the window's strides and offsets fit the fields of a pixel map.
-bool fits_pixel_map(const Geometry& geometry);
+/// Whether the window's strides and offsets fit the fields of an im2col map.
+bool fits_im2col_map(const Geometry& geometry);
 
-/// The geometry's source, read `pixels` places at a time. A place's coordinate is that of its
-/// lowest tap.
-CUtensorMap pixel_map(const Elements& tensor, const Geometry& geometry, int pixels);
+/// The geometry's source, `pixels` positions at a time, each at the coordinate of its lowest tap.
+CUtensorMap im2col_map(const TensorRef& tensor, const Geometry& geometry, int pixels);
 
 } // namespace bh::custom

@@ -2,24 +2,24 @@
 // each step. Taps and channels form one index, so that few channels waste nothing.
 #pragma once
 
-#include "backends/custom/gradient.cuh"
-#include "backends/custom/tail.cuh"
+#include "backends/custom/epilogue.cuh"
+#include "backends/custom/wgrad_epilogue.cuh"
 
 namespace bh::custom {
 
 inline constexpr int tiled_threads = 256;
 
-/// An operand's `Extent` rows or columns. Its lines run along the sum, or `Across` it. They are
+/// An operand's `Extent` rows or columns. Its lines run along K unless it is `MnMajor`, and are
 /// padded against bank conflicts.
-template <class T, int Extent, bool Across> struct Tile {
+template <class T, int Extent, bool MnMajor> struct Tile {
   using Element = T;
   static constexpr int extent = Extent;
-  static constexpr bool across = Across;
+  static constexpr bool mn_major = MnMajor;
   static constexpr int chunk = 16 / sizeof(T);
   static constexpr int depth = 4 * chunk;
-  static constexpr int pitch = Across ? Extent + 8 : depth + chunk;
-  static constexpr int elements = (Across ? depth : Extent) * pitch;
-  static constexpr int chunks_per_line = (Across ? Extent : depth) / chunk;
+  static constexpr int pitch = MnMajor ? Extent + 8 : depth + chunk;
+  static constexpr int elements = (MnMajor ? depth : Extent) * pitch;
+  static constexpr int chunks_per_line = (MnMajor ? Extent : depth) / chunk;
   static constexpr int copies = Extent * 4 / tiled_threads; ///< For each thread.
 
   /// Where this thread's i-th copy goes.
@@ -29,8 +29,8 @@ template <class T, int Extent, bool Across> struct Tile {
   __device__ static int offset() { return static_cast<int>(threadIdx.x % chunks_per_line) * chunk; }
 
   __device__ static void copy(T* tile, int i, const void* tensor, std::int64_t index, bool valid) {
-    copy_chunk(tile + line(i) * pitch + offset(),
-               static_cast<const T*>(tensor) + (valid ? index : 0), valid);
+    cp_async_16(tile + line(i) * pitch + offset(),
+                static_cast<const T*>(tensor) + (valid ? index : 0), valid);
   }
 };
 
@@ -38,11 +38,11 @@ template <class T, int Rows, int Columns, Pass P> class GatherLoads {
 public:
   using A = Tile<T, Rows, false>;
   using B = Tile<T, Columns, P == Pass::data>;
-  using Writer = BlockTail<T, Rows, Columns, tiled_threads>;
-  using Arguments = Gather;
-  static constexpr int tail_bytes = Writer::shared_bytes;
+  using Writer = BlockEpilogue<T, Rows, Columns, tiled_threads>;
+  using Arguments = GatherArgs;
+  static constexpr int epilogue_bytes = Writer::shared_bytes;
 
-  __device__ GatherLoads(const Gather& args, const Divisor& channels, int /*steps_per_split*/)
+  __device__ GatherLoads(const GatherArgs& args, const Divisor& channels, int /*steps_per_split*/)
       : args_(args), tile_(GatherTile::of_block(args.geometry, Rows, Columns)), channels_(channels),
         taps_per_line_(args.geometry.w.phases == 1 ? args.geometry.w.kernel
                                                    : max(tile_.w.count, 1)),
@@ -51,7 +51,7 @@ public:
 #pragma unroll
     for (int i = 0; i < A::copies; ++i) {
       const int row = tile_.first_row + A::line(i);
-      const Place at = geometry.place(row);
+      const Pixel at = geometry.position(row);
       origins_[i] = {row < geometry.rows ? at.n : -1, at.h * geometry.h.stride + tile_.h.offset,
                      at.w * geometry.w.stride + tile_.w.offset};
     }
@@ -80,21 +80,21 @@ public:
         B::copy(b, i, args_.filter, std::int64_t{filter} * terms_ + term,
                 term < terms_ && filter < geometry.result_channels);
       } else {
-        load_across(step * B::depth + B::line(i), i, b);
+        load_mn_major(step * B::depth + B::line(i), i, b);
       }
     }
   }
 
-  __device__ void observe(const T* /*a*/) {}
+  __device__ void sum_bias(const T* /*a*/) {}
 
-  __device__ void finish(const Stage<Columns>& stage) const {
+  __device__ void finish(const StagingTile<Columns>& stage) const {
     Writer::template write<P>(args_, stage, tile_.first_channel, [&](int row) {
       return args_.geometry.pixel(tile_.first_row + row, tile_.phase_h, tile_.phase_w);
     });
   }
 
 private:
-  __device__ void load_across(int term, int i, T* b) const {
+  __device__ void load_mn_major(int term, int i, T* b) const {
     const Geometry& geometry = args_.geometry;
     const auto [own_tap, filter] = channels_.divide(term);
     const auto [tap_h, tap_w] = taps_per_line_.divide(own_tap);
@@ -106,22 +106,22 @@ private:
             term < terms_ && channel < geometry.result_channels);
   }
 
-  const Gather& args_;
+  const GatherArgs& args_;
   GatherTile tile_;
   Divisor channels_;
   Divisor taps_per_line_;
   int terms_;
-  Place origins_[A::copies]; // Under the first tap; n is -1 beyond the last row.
+  Pixel origins_[A::copies]; // Under the first tap; n is -1 beyond the last row.
 };
 
 template <class T, int Rows, int Columns> class GradientLoads {
 public:
   using A = Tile<T, Rows, true>;
   using B = Tile<T, Columns, true>;
-  using Arguments = Gradient;
-  static constexpr int tail_bytes = Stage<Columns>::bytes(Rows);
+  using Arguments = WgradArgs;
+  static constexpr int epilogue_bytes = StagingTile<Columns>::bytes(Rows);
 
-  __device__ GradientLoads(const Gradient& args, const Divisor& channels, int steps_per_split)
+  __device__ GradientLoads(const WgradArgs& args, const Divisor& channels, int steps_per_split)
       : args_(args) {
     const Geometry& geometry = args.geometry;
     const unsigned row_tiles = (geometry.result_channels + Rows - 1) / Rows;
@@ -149,7 +149,7 @@ public:
     }
 #pragma unroll
     for (int i = 0; i < B::copies; ++i) {
-      const Place at = geometry.place(first + B::line(i));
+      const Pixel at = geometry.position(first + B::line(i));
       const int line = at.h * geometry.h.stride + shift_h_;
       const int column = at.w * geometry.w.stride + shift_w_;
       B::copy(b, i, args_.x, geometry.source_index(at.n, line, column) + channel_,
@@ -159,7 +159,7 @@ public:
   }
 
   /// The first column of tiles also sums dy, for the bias.
-  __device__ void observe(const T* a) {
+  __device__ void sum_bias(const T* a) {
     if (sums_bias()) {
       float sum = 0;
 #pragma unroll
@@ -170,7 +170,7 @@ public:
     }
   }
 
-  __device__ void finish(const Stage<Columns>& stage) const {
+  __device__ void finish(const StagingTile<Columns>& stage) const {
     const Geometry& geometry = args_.geometry;
     if (const int filter = first_filter_ + static_cast<int>(threadIdx.x);
         sums_bias() && filter < geometry.result_channels) {
@@ -188,7 +188,7 @@ private:
     return args_.dbias.data != nullptr && first_element_ == 0 && threadIdx.x < Rows;
   }
 
-  const Gradient& args_;
+  const WgradArgs& args_;
   int first_filter_;
   int first_element_;
   int first_row_;

@@ -1,4 +1,4 @@
-// Turns fp32 tensors for wgmma, through a square in shared memory. Memory-bound.
+// Transposes fp32 tensors for wgmma, through a square in shared memory. Memory-bound.
 #include "backends/custom/staging.cuh"
 
 namespace bh::custom {
@@ -10,7 +10,7 @@ constexpr int threads = 256;
 __global__ void __launch_bounds__(threads)
     transpose_squares(const float* from, float* to, const int3 extents) {
   __shared__ float square[side][side + 1];
-  cuda::await_earlier_kernels();
+  cuda::wait_for_prior_grids();
   const unsigned across = (extents.z + side - 1) / side;
   const int first_column = static_cast<int>(blockIdx.x % across) * side;
   const int middle = static_cast<int>(blockIdx.x / across % extents.y);
@@ -39,10 +39,11 @@ __global__ void __launch_bounds__(threads)
 
 } // namespace
 
-void transpose(const void* from, const std::array<int, 3>& extents, void* to, const Lane& lane) {
+void transpose(const void* from, const std::array<int, 3>& extents, void* to,
+               const Stream& stream) {
   const auto blocks =
       static_cast<unsigned>(divide_up(extents[0], side) * extents[1] * divide_up(extents[2], side));
-  launch(transpose_squares, {blocks, threads, 0}, lane, static_cast<const float*>(from),
+  launch(transpose_squares, {blocks, threads, 0}, stream, static_cast<const float*>(from),
          static_cast<float*>(to), int3{extents[0], extents[1], extents[2]});
 }
 

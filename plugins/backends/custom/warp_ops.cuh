@@ -22,12 +22,12 @@ __device__ inline unsigned shared_address(const void* pointer) {
 }
 
 /// A barrier among the block's first `Threads` threads.
-template <int Threads> __device__ void meet() {
+template <int Threads> __device__ void named_barrier() {
   asm volatile("bar.sync 1, %0;" ::"n"(Threads) : "memory");
 }
 
 /// Starts to copy 16 bytes, or zeros if not `valid`. `from` is not read then.
-__device__ inline void copy_chunk(void* to, const void* from, bool valid) {
+__device__ inline void cp_async_16(void* to, const void* from, bool valid) {
 #if BH_HAS_MMA
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
                "r"(valid ? 16 : 0)
@@ -38,7 +38,7 @@ __device__ inline void copy_chunk(void* to, const void* from, bool valid) {
 }
 
 /// The same for 8 bytes.
-__device__ inline void copy_half_chunk(void* to, const void* from, bool valid) {
+__device__ inline void cp_async_8(void* to, const void* from, bool valid) {
 #if BH_HAS_MMA
   asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(shared_address(to)), "l"(from),
                "r"(valid ? 8 : 0)
@@ -48,14 +48,14 @@ __device__ inline void copy_half_chunk(void* to, const void* from, bool valid) {
 #endif
 }
 
-__device__ inline void commit_copies() {
+__device__ inline void cp_async_commit() {
 #if BH_HAS_MMA
   asm volatile("cp.async.commit_group;" ::: "memory");
 #endif
 }
 
 /// Waits for all but the last `Pending` commits of this thread.
-template <int Pending> __device__ void await_copies() {
+template <int Pending> __device__ void cp_async_wait() {
 #if BH_HAS_MMA
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 #endif
@@ -63,7 +63,7 @@ template <int Pending> __device__ void await_copies() {
 
 /// Loads `Count` matrices of 8 rows of 16 bytes. Lane 8i + j gives row j of matrix i.
 template <bool Transposed, int Count>
-__device__ void load_matrices(unsigned (&to)[Count], const void* row) {
+__device__ void ldmatrix(unsigned (&to)[Count], const void* row) {
   const unsigned address = shared_address(row);
 #define BH_LOAD_MATRICES(mode)                                                                     \
   if constexpr (Count == 4) {                                                                      \
@@ -93,7 +93,7 @@ __device__ inline unsigned round_to_tf32(unsigned bits) {
 
 /// sums (16x8) += a (16 rows of 32 bytes) times b (8 rows of 32 bytes). float stands for tf32.
 template <class T>
-__device__ void warp_multiply(float (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+__device__ void mma_sync(float (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
 #define BH_MMA(shape, type)                                                                        \
   asm("mma.sync.aligned." shape ".row.col.f32." type "." type ".f32 "                              \
       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                            \

@@ -1,6 +1,6 @@
 // The ring of stages between one thread that issues TMA loads and the warpgroups that multiply.
 // A step takes A's Rows lines of 128 bytes and B's Columns: 64 terms of the sum, or 32 in tf32.
-// The blocks that share a multiprocessor hide each other's tails.
+// The blocks that share a multiprocessor hide each other's epilogues.
 #pragma once
 
 #include "backends/custom/hopper_ops.cuh"
@@ -10,38 +10,40 @@
 namespace bh::custom {
 
 template <class T> inline constexpr int line_elements = line_bytes / sizeof(T);
-inline constexpr int square_bytes = 64 * line_bytes; ///< 64 lines.
+inline constexpr int box_bytes = 64 * line_bytes; ///< 64 lines.
 
-struct Maps {
+struct TensorMaps {
   CUtensorMap a;
   CUtensorMap b;
 };
 
-/// `Resident` blocks fit one multiprocessor's registers.
-template <int Rows, int Columns, int Resident> struct WgmmaShape {
+/// `BlocksPerSm` blocks fit one multiprocessor's registers.
+template <int Rows, int Columns, int BlocksPerSm> struct WgmmaShape {
   static constexpr int rows = Rows;
   static constexpr int columns = Columns;
-  static constexpr int resident = Resident;
+  static constexpr int blocks_per_sm = BlocksPerSm;
   static constexpr int groups = Rows > 64 ? 2 : 1;
-  static constexpr int slabs = Rows / 64 / groups; ///< Of 64 rows, for each warpgroup.
+  static constexpr int m_tiles = Rows / 64 / groups; ///< Of 64 rows, for each warpgroup.
   static constexpr int consumers = groups * 128;
   static constexpr int threads = consumers + 32;
   static constexpr int stage_bytes = (Rows + Columns) * line_bytes;
 
-  static constexpr TileShape with_tail(int bytes) { return {Rows, Columns, Resident, bytes}; }
+  static constexpr TileShape with_epilogue(int bytes) {
+    return {Rows, Columns, BlocksPerSm, bytes};
+  }
 };
 
 /// wgmma's descriptor for the `part`-th quarter of an operand's terms.
-template <bool Across> __device__ std::uint64_t describe_operand(unsigned address, int part) {
+template <bool MnMajor> __device__ std::uint64_t smem_descriptor(unsigned address, int part) {
   constexpr unsigned high = swizzle_bytes >> 4 | 1U << 30;
-  constexpr unsigned low = (Across ? square_bytes : 16) >> 4 << 16;
+  constexpr unsigned low = (MnMajor ? box_bytes : 16) >> 4 << 16;
   return std::uint64_t{high} << 32 |
-         (address >> 4) + (low + part * ((Across ? 16 * line_bytes : 32) >> 4));
+         (address >> 4) + (low + part * ((MnMajor ? 16 * line_bytes : 32) >> 4));
 }
 
-/// A pixel map's coordinates for the places from `row` on.
+/// An im2col map's coordinates for the positions from `row` on.
 __device__ inline int4 first_pixel(const Geometry& geometry, int row, int channel) {
-  const Place at = geometry.place(row);
+  const Pixel at = geometry.position(row);
   return {channel, at.w * geometry.w.stride + geometry.w.lowest,
           at.h * geometry.h.stride + geometry.h.lowest, at.n};
 }
@@ -51,7 +53,7 @@ __device__ inline int4 first_pixel(const Geometry& geometry, int row, int channe
 template <class Shape> class Ring {
 public:
   /// All threads make one. It ends with a barrier, and waits for earlier kernels.
-  __device__ Ring(const Maps& maps, const RingLayout& layout)
+  __device__ Ring(const TensorMaps& maps, const RingLayout& layout)
       : layout_(layout), warp_(warp_uniform(threadIdx.x / 32)),
         start_(warp_uniform(shared_address(memory()))), b_(start_ + layout.a_bytes),
         full_(start_ - barrier_bytes), left_in_span_(layout.span) {
@@ -62,10 +64,10 @@ public:
         Barrier{full_ + stage * Barrier::bytes}.init(1);
         Barrier{empty().address + stage * Barrier::bytes}.init(Shape::consumers / 32);
       }
-      publish_shared();
+      fence_async_proxy();
     }
     __syncthreads();
-    cuda::await_earlier_kernels();
+    cuda::wait_for_prior_grids();
   }
 
   __device__ bool consumes() const { return warp_ != producer; }
@@ -76,24 +78,24 @@ public:
   /// Calls load(a, b, barrier), which must load `bytes`, once the next stage is free.
   template <class Load> __device__ void produce(int bytes, Load load) {
     empty().wait(parity_ ^ 1);
-    Barrier{full_}.arrive_expecting(bytes);
+    Barrier{full_}.arrive_expect_tx(bytes);
     load(start_ + a_, b_, Barrier{full_});
     advance();
   }
 
   /// Calls multiply(a, b) with the shared addresses of this warpgroup's operands, for each step;
-  /// it must start with begin_multiplies. The swizzle follows the address, so A may start on any
+  /// it must start with warpgroup_arrive. The swizzle follows the address, so A may start on any
   /// line. It waits for each step's products: another warpgroup, or block, fills the gap.
   template <class Multiply> __device__ void consume(int steps, Multiply multiply) {
-    const unsigned own = start_ + layout_.first_shift + warp_ / 4 * Shape::slabs * square_bytes;
+    const unsigned own = start_ + layout_.first_shift + warp_ / 4 * Shape::m_tiles * box_bytes;
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
       Barrier{full_}.wait(parity_);
       multiply(own + a_, b_);
-      commit_multiplies();
+      warpgroup_commit();
       const Barrier done = empty();
       advance();
-      await_multiplies();
+      warpgroup_wait();
       if (elect_one()) {
         done.arrive();
       }
@@ -101,28 +103,30 @@ public:
   }
 
   /// Puts the sums where the ring was, once every warp has done with that.
-  __device__ void stage(float (&sums)[Shape::slabs][Shape::columns / 2]) const {
-    meet<Shape::consumers>();
+  __device__ void stage(float (&sums)[Shape::m_tiles][Shape::columns / 2]) const {
+    named_barrier<Shape::consumers>();
 #pragma unroll
-    for (int slab = 0; slab < Shape::slabs; ++slab) {
-      pin(sums[slab]);
+    for (int m_tile = 0; m_tile < Shape::m_tiles; ++m_tile) {
+      fence_accumulators(sums[m_tile]);
 #pragma unroll
       for (int i = 0; i < Shape::columns / 8; ++i) {
-        staged().put_fragment(first_row() + slab * 64, i * 8, &sums[slab][i * 4]);
+        staged().put_fragment(first_row() + m_tile * 64, i * 8, &sums[m_tile][i * 4]);
       }
     }
   }
 
-  __device__ Stage<Shape::columns> staged() const { return Stage<Shape::columns>(memory()); }
+  __device__ StagingTile<Shape::columns> staged() const {
+    return StagingTile<Shape::columns>(memory());
+  }
 
   __device__ static char* memory() {
     char* start = dynamic_shared() + barrier_bytes;
     return start + (0 - shared_address(start)) % swizzle_bytes;
   }
 
-  /// Of this warp's 16, in its first slab.
+  /// The first of this warp's 16 rows in its first 64-row tile.
   __device__ static int first_row() {
-    return static_cast<int>(threadIdx.x / 128 * Shape::slabs * 64 + threadIdx.x / 32 % 4 * 16);
+    return static_cast<int>(threadIdx.x / 128 * Shape::m_tiles * 64 + threadIdx.x / 32 % 4 * 16);
   }
 
 private:

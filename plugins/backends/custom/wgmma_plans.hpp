@@ -6,17 +6,17 @@
 
 namespace bh::custom {
 
-inline constexpr int most_stages = 8;
+inline constexpr int max_stages = 8;
 inline constexpr int swizzle_bytes = 1024; ///< The swizzle's period, to which stages are aligned.
-inline constexpr int barrier_bytes = 2 * most_stages * 8; ///< They lie just before the ring.
-inline constexpr int most_phases = 8; ///< Along one axis: TMA has no larger stride.
+inline constexpr int barrier_bytes = 2 * max_stages * 8; ///< They lie just before the ring.
+inline constexpr int max_phases = 8; ///< Along one axis: TMA has no larger stride.
 
-/// What plans need to know of a kernel. `resident` blocks fit one multiprocessor's registers.
+/// What plans need to know of a kernel. `blocks_per_sm` blocks fit one multiprocessor's registers.
 struct TileShape {
   int rows;
   int columns;
-  int resident;
-  int tail_bytes;
+  int blocks_per_sm;
+  int epilogue_bytes;
 };
 
 /// A's slots, and then a stage of B for each step. One load of A serves `span` steps, each from
@@ -32,16 +32,16 @@ struct RingLayout {
   int to_next_slot; ///< From the last shift, less the first.
 };
 
-/// A block makes every `bands`-th tile down one column of tiles, one phase after another.
+/// A block makes every `grid_rows`-th tile down one column of tiles, one phase after another.
 struct GatherWork {
   RingLayout ring;
   Divisor row_tiles;
   Divisor column_tiles;
-  int bands;
-  int tail_offset; ///< 0 where each block makes one tile, and so can stage it over the ring.
+  int grid_rows;
+  int epilogue_offset; ///< 0 where each block makes one tile, and so can stage it over the ring.
   Divisor phases_across;
-  Taps h[most_phases]{};
-  Taps w[most_phases]{};
+  Taps h[max_phases]{};
+  Taps w[max_phases]{};
 };
 
 struct GatherPlan {
@@ -50,7 +50,7 @@ struct GatherPlan {
   GatherWork work;
   int shared_bytes;
   std::string name;
-  double clocks;
+  double cycles;
 };
 
 std::vector<GatherPlan> gather_plans(const Task& task, const TileShape& shape);
@@ -64,10 +64,10 @@ struct WeightsPlan {
   std::uint64_t partials() const { return tiling.workspace_bytes(task); }
 };
 
-using WeightsRun = void (*)(const WeightsPlan&, const Lane&, const Operands&);
+using WeightsRun = void (*)(const WeightsPlan&, const Stream&, const Operands&);
 
 /// Each engine needs `own_bytes` besides its partial sums.
-void offer_weights(const Task& task, const TileShape& shape, const Tiling& whole, WeightsRun run,
-                   std::uint64_t own_bytes, Offers& offers);
+void add_wgrad_engines(const Task& task, const TileShape& shape, const Tiling& whole,
+                       WeightsRun run, std::uint64_t own_bytes, Engines& engines);
 
 } // namespace bh::custom

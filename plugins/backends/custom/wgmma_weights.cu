@@ -1,8 +1,8 @@
-// The weights' pass of the half types on Hopper:
+// The weight gradient of the half types on Hopper:
 //
-//     dfilter[filter][tap, c] = dy[place][filter] * pixels[place][tap, c]
+//     dfilter[filter][tap, c] = dy[position][filter] * pixels[position][tap, c]
 //
-// Both operands arrive with a place on each line, and wgmma reads them across. Bound as the forward
+// Both operands arrive with a position on each line, so they are MN-major. Bound as the forward
 // pass is, and where the sum is split, also by writing and adding the partial sums.
 #include "backends/custom/wgmma_gradient.cuh"
 
@@ -12,16 +12,16 @@ namespace {
 template <class Shape> using Tile = GradientTile<Shape::rows, Shape::columns / 64, 64>;
 
 template <class Shape>
-__device__ void load_steps(Ring<Shape>& ring, const Maps& maps, const Geometry& geometry,
+__device__ void load_steps(Ring<Shape>& ring, const TensorMaps& maps, const Geometry& geometry,
                            const Tile<Shape>& tile) {
   const PixelLoader<Tile<Shape>> pixels(geometry, tile);
   for (int step = 0; step < tile.steps; ++step) {
     const int row = (tile.first_step + step) * 64;
-    ring.produce((Shape::groups + tile.used_squares) * square_bytes, [&](unsigned a, unsigned b,
-                                                                         const Barrier& barrier) {
+    ring.produce((Shape::groups + tile.used_boxes) * box_bytes, [&](unsigned a, unsigned b,
+                                                                    const Barrier& barrier) {
 #pragma unroll
       for (int i = 0; i < Shape::groups; ++i) {
-        load_box(a + i * square_bytes, maps.a, {tile.first_filter + i * 64, 0, row}, barrier);
+        tma_load_tiled(a + i * box_bytes, maps.a, {tile.first_filter + i * 64, 0, row}, barrier);
       }
       pixels.load(b, maps.b, row, barrier);
     });
@@ -30,26 +30,25 @@ __device__ void load_steps(Ring<Shape>& ring, const Maps& maps, const Geometry& 
 
 /// The bias's gradient is dy times a matrix of ones.
 template <class T, class Shape, bool Biased>
-__device__ void multiply_gradient(Ring<Shape>& ring, const Gradient& args, const Tile<Shape>& tile,
+__device__ void multiply_gradient(Ring<Shape>& ring, const WgradArgs& args, const Tile<Shape>& tile,
                                   const T* ones) {
   constexpr std::uint64_t unswizzled = std::uint64_t{128 >> 4} << 16 | std::uint64_t{128 >> 4}
                                                                            << 32;
   float sums[1][Shape::columns / 2]{};
   float bias[4]{};
   ring.consume(tile.steps, [&](unsigned a, unsigned b) {
-    begin_multiplies();
+    warpgroup_arrive();
 #pragma unroll
     for (int part = 0; part < 4; ++part) {
-      group_multiply<T, true, true>(sums[0], describe_operand<true>(a, part),
-                                    describe_operand<true>(b, part));
+      wgmma<T, true, true>(sums[0], smem_descriptor<true>(a, part), smem_descriptor<true>(b, part));
       if constexpr (Biased) {
-        group_multiply<T, true, false>(bias, describe_operand<true>(a, part),
-                                       unswizzled | (shared_address(ones) & 0x3FFFF) >> 4);
+        wgmma<T, true, false>(bias, smem_descriptor<true>(a, part),
+                              unswizzled | (shared_address(ones) & 0x3FFFF) >> 4);
       }
     }
   });
   if constexpr (Biased) {
-    pin(bias);
+    fence_accumulators(bias);
     for (int half = 0; half < 2 && threadIdx.x % 4 == 0; ++half) {
       const int filter =
           tile.first_filter + ring.first_row() + half * 8 + static_cast<int>(threadIdx.x % 32 / 4);
@@ -62,13 +61,13 @@ __device__ void multiply_gradient(Ring<Shape>& ring, const Gradient& args, const
 }
 
 template <class T, class Shape>
-__global__ void __launch_bounds__(Shape::threads, Shape::resident)
-    wgmma_weights(const __grid_constant__ Maps maps, const __grid_constant__ Gradient args,
+__global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_sm)
+    wgmma_weights(const __grid_constant__ TensorMaps maps, const __grid_constant__ WgradArgs args,
                   const __grid_constant__ RingLayout layout, int steps_per_split) {
   alignas(128) __shared__ T ones[128];
   if (threadIdx.x < 128) {
     ones[threadIdx.x] = static_cast<T>(1.0F);
-    publish_shared();
+    fence_async_proxy();
   }
   const Geometry& geometry = args.geometry;
   const Tile<Shape> tile(geometry, steps_per_split);
@@ -79,7 +78,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     }
     return;
   }
-  if (args.dbias.data != nullptr && tile.first_square == 0) {
+  if (args.dbias.data != nullptr && tile.first_box == 0) {
     multiply_gradient<T, Shape, true>(ring, args, tile, ones);
   } else {
     multiply_gradient<T, Shape, false>(ring, args, tile, ones);
@@ -90,35 +89,36 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
 }
 
 template <class T, class Shape>
-void run(const WeightsPlan& plan, const Lane& lane, const Operands& operands) {
+void run(const WeightsPlan& plan, const Stream& stream, const Operands& operands) {
   const Geometry& geometry = plan.task.geometry;
   const bh_dtype dtype = plan.task.dtype;
-  const Maps maps{
-      box_map({operands.first, dtype}, {geometry.result_channels, 1, geometry.rows}, 64),
-      pixel_map({operands.second, dtype}, geometry, 64)};
-  const Gradient args(plan.task, operands, plan.tiling.splits > 1);
-  launch(wgmma_weights<T, Shape>, grid_of<Shape>(plan), lane, maps, args, plan.ring,
+  const TensorMaps maps{
+      tiled_map({operands.first, dtype}, {geometry.result_channels, 1, geometry.rows}, 64),
+      im2col_map({operands.second, dtype}, geometry, 64)};
+  const WgradArgs args(plan.task, operands, plan.tiling.splits > 1);
+  launch(wgmma_weights<T, Shape>, grid_of<Shape>(plan), stream, maps, args, plan.ring,
          plan.tiling.steps);
-  add_partials(args, plan.tiling.splits, lane);
+  add_partials(args, plan.tiling.splits, stream);
 }
 
-template <class T, class... Shapes> void offer(const Task& task, Offers& offers) {
+template <class T, class... Shapes> void add_engines(const Task& task, Engines& engines) {
   const Geometry& geometry = task.geometry;
-  const int squares = geometry.taps() * divide_up(geometry.source_channels, 64);
-  (offer_weights(task, Shapes::with_tail(Stage<Shapes::columns>::bytes(Shapes::rows)),
-                 {Shapes::rows, Shapes::columns, divide_up(geometry.result_channels, Shapes::rows),
-                  divide_up(squares, Shapes::columns / 64), divide_up(geometry.rows, 64)},
-                 run<T, Shapes>, 0, offers),
+  const int boxes = geometry.taps() * divide_up(geometry.source_channels, 64);
+  (add_wgrad_engines(task, Shapes::with_epilogue(StagingTile<Shapes::columns>::bytes(Shapes::rows)),
+                     {Shapes::rows, Shapes::columns,
+                      divide_up(geometry.result_channels, Shapes::rows),
+                      divide_up(boxes, Shapes::columns / 64), divide_up(geometry.rows, 64)},
+                     run<T, Shapes>, 0, engines),
    ...);
 }
 
 } // namespace
 
-void wgmma_weights_offers(const Task& task, Offers& offers) {
+void wgmma_wgrad_engines(const Task& task, Engines& engines) {
   with_half_type(task.dtype, [&](auto zero) {
-    offer<decltype(zero), WgmmaShape<64, 64, 4>, WgmmaShape<64, 128, 3>, WgmmaShape<64, 192, 2>,
-          WgmmaShape<128, 64, 3>, WgmmaShape<128, 128, 2>, WgmmaShape<128, 192, 1>,
-          WgmmaShape<128, 256, 1>>(task, offers);
+    add_engines<decltype(zero), WgmmaShape<64, 64, 4>, WgmmaShape<64, 128, 3>,
+                WgmmaShape<64, 192, 2>, WgmmaShape<128, 64, 3>, WgmmaShape<128, 128, 2>,
+                WgmmaShape<128, 192, 1>, WgmmaShape<128, 256, 1>>(task, engines);
   });
 }
 

@@ -89,14 +89,14 @@ public:
   }
 
   void restart() {
-    transfers_.settle();
+    transfers_.synchronize();
     python_.ask({{"do", "restart"}});
   }
 
   void memory_use(bh_memory_use* use) { *use = memory_; }
 
   void run(bh_burst* burst) {
-    transfers_.settle();
+    transfers_.synchronize();
     const std::vector batches(burst->batches, burst->batches + burst->batch_count);
     std::vector counts(burst->counts, burst->counts + burst->count);
     counts.insert(counts.begin(), burst->lead_in);

@@ -94,7 +94,7 @@ void Transfers::read(std::int32_t tensor, bool gradient, float* values) {
   }
 }
 
-void Transfers::settle() {
+void Transfers::synchronize() {
   flush_writes();
   copies_ = {};
 }
@@ -113,12 +113,12 @@ Transfers::Piece Transfers::append(std::int32_t tensor, std::int64_t first_row) 
   return piece;
 }
 
-Json Transfers::send(Json order) {
-  order["used"] = std::exchange(used_, 0);
+Json Transfers::send(Json request) {
+  request["used"] = std::exchange(used_, 0);
   for (const Piece& piece : std::exchange(pieces_, {})) {
-    order["pieces"].push_back({piece.tensor, piece.first_row, piece.rows, piece.offset});
+    request["pieces"].push_back({piece.tensor, piece.first_row, piece.rows, piece.offset});
   }
-  return python_.ask(std::move(order));
+  return python_.ask(std::move(request));
 }
 
 void Transfers::flush_writes() {

@@ -1,4 +1,4 @@
-// Moves tensors to and from Python through shared memory. An order lists the pieces that the
+// Moves tensors to and from Python through shared memory. A request lists the pieces that the
 // window holds, each some rows (along N) of one tensor.
 #pragma once
 
@@ -29,8 +29,8 @@ private:
   std::span<float> values_;
 };
 
-/// Most of a network's tensors are so small that an order costs more than their copy. Those are
-/// written with the next order, and read all at once.
+/// Most of a network's tensors are so small that a request costs more than their copy. Those are
+/// written with the next request, and read all at once.
 class Transfers {
 public:
   Transfers(Python& python, SharedWindow& window) : python_(python), window_(window) {}
@@ -38,8 +38,8 @@ public:
   void open(const Graph& graph, const std::vector<std::int32_t>& variables);
   void write(std::int32_t tensor, const float* values);
   void read(std::int32_t tensor, bool gradient, float* values);
-  /// Must come before any other order that uses or changes tensors.
-  void settle();
+  /// Must come before any other request that uses or changes tensors.
+  void synchronize();
 
 private:
   struct Piece {
@@ -54,8 +54,8 @@ private:
   std::int64_t row_size(std::int32_t tensor) const;
   /// Adds as many rows from `first_row` on as there is room for, which may be none.
   Piece append(std::int32_t tensor, std::int64_t first_row);
-  /// Gives the order for the window's pieces, and empties the window's list.
-  Json send(Json order);
+  /// Gives the request for the window's pieces, and empties the window's list.
+  Json send(Json request);
   void flush_writes();
   /// Returns the tensors that have no such values.
   std::set<std::int32_t> fetch(const Destinations& destinations, bool gradient);

@@ -75,7 +75,7 @@ void compare_block(const double* actual, const double* expected, std::int64_t fi
                    std::size_t count, double floor, bh_comparison& found) {
   double squares = 0;
   double products = 0;
-  double excess = 0; // Not 0 if an element may be the new worst. It spares the others a division.
+  double excess = 0; // Not 0 if an element may be the new worst. It saves the others a division.
   const double limit = found.worst * (1 - 1e-15);
 #pragma omp simd reduction(+ : squares, products, excess) simdlen(4)
   for (std::size_t i = 0; i < count; ++i) {

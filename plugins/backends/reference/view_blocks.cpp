@@ -6,8 +6,7 @@
 namespace bh::reference {
 namespace {
 
-/// Calls visit(offset in the view, i) for the elements first + i. It divides only to find the
-/// first.
+/// Calls visit(offset in the view, i) for the elements first + i. Only the first needs a division.
 template <class Visit>
 void for_each_offset(const ViewAxes& axes, std::int64_t first, std::int64_t count, Visit visit) {
   std::int64_t place[4];

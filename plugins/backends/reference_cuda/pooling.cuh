@@ -6,12 +6,6 @@
 
 namespace bh::reference_cuda {
 
-/// A place in a window.
-struct Tap {
-  int number; ///< Row by row.
-  int count;  ///< Of places in its window.
-};
-
 class PoolWindows {
 public:
   explicit PoolWindows(const PoolGeometry& pool)
@@ -35,13 +29,13 @@ public:
   }
 
   /// Calls visit(element of y, tap) for each window that holds x's element `at`.
-  template <class Visit> __device__ void for_each_holder(Element at, Visit visit) const {
+  template <class Visit> __device__ void for_each_window_over(Element at, Visit visit) const {
     const auto across = x_width_.divide(at.pixel);
     const auto down = x_height_.divide(across.quotient);
     const auto row = static_cast<int>(down.rest);
     const auto column = static_cast<int>(across.rest);
-    const Range rows = pool_.down.holders(row);
-    const Range columns = pool_.across.holders(column);
+    const Range rows = pool_.down.windows_over(row);
+    const Range columns = pool_.across.windows_over(column);
     for (int i = rows.begin; i < rows.end; ++i) {
       for (int j = columns.begin; j < columns.end; ++j) {
         visit(((down.quotient * pool_.y.h + i) * pool_.y.w + j) * pool_.y.c + at.c,
@@ -90,7 +84,7 @@ inline void max_pool_backward(const PoolGeometry& pool, const Arrays& a) {
   double* dx = a.out[0].data;
   for_each(a.stream, extent_of(a.out[0]), [=] __device__(Element at) {
     double total = 0;
-    windows.for_each_holder(
+    windows.for_each_window_over(
         at, [&](std::int64_t j, Tap tap) { total += argmax[j] == tap.number ? dy[j] : 0; });
     dx[at.i] = total;
   });
@@ -122,7 +116,7 @@ inline void avg_pool_backward(const PoolGeometry& pool, const Arrays& a) {
   double* dx = a.out[0].data;
   for_each(a.stream, extent_of(a.out[0]), [=] __device__(Element at) {
     double total = 0;
-    windows.for_each_holder(at, [&](std::int64_t j, Tap tap) { total += dy[j] / tap.count; });
+    windows.for_each_window_over(at, [&](std::int64_t j, Tap tap) { total += dy[j] / tap.count; });
     dx[at.i] = total;
   });
 }

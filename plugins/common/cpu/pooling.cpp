@@ -4,12 +4,6 @@
 namespace bh::cpu {
 namespace {
 
-/// A place in a window.
-struct Tap {
-  int number; ///< Row by row.
-  int count;  ///< Of places in its window.
-};
-
 /// Calls visit(element of y, element of x, tap) for each pair that a window joins, taps in order.
 /// Images run in parallel, so `visit` may write to either side.
 template <class Visit> void for_each_tap(const PoolGeometry& pool, Visit visit) {
@@ -41,18 +35,18 @@ template <class T> void fill(const Array<T>& array, T value) {
 // The first of equal maxima wins, and the last NaN.
 template <class T> void max_pool(const PoolGeometry& pool, const Arrays<T>& a) {
   fill(a.out[1], T{-1});
-  for_each_tap(pool, [x = a.in[0], y = a.out[0], winner = a.out[1]](auto i, auto j, Tap tap) {
-    if (winner[i] < 0 || x[j] > y[i] || std::isnan(x[j])) {
+  for_each_tap(pool, [x = a.in[0], y = a.out[0], argmax = a.out[1]](auto i, auto j, Tap tap) {
+    if (argmax[i] < 0 || x[j] > y[i] || std::isnan(x[j])) {
       y[i] = x[j];
-      winner[i] = static_cast<T>(tap.number);
+      argmax[i] = static_cast<T>(tap.number);
     }
   });
 }
 
 template <class T> void max_pool_backward(const PoolGeometry& pool, const Arrays<T>& a) {
   fill(a.out[0], T{0});
-  for_each_tap(pool, [dy = a.in[0], winner = a.in[1], dx = a.out[0]](auto i, auto j, Tap tap) {
-    dx[j] += winner[i] == static_cast<T>(tap.number) ? dy[i] : T{0};
+  for_each_tap(pool, [dy = a.in[0], argmax = a.in[1], dx = a.out[0]](auto i, auto j, Tap tap) {
+    dx[j] += argmax[i] == static_cast<T>(tap.number) ? dy[i] : T{0};
   });
 }
 

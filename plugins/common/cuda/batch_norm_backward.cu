@@ -1,7 +1,7 @@
-// With g the gated gradient: dbeta = sum(g), dgamma = invstd * sum(g * (x - mean)), and
-// dx = a * g + b * (x - mean) + c, where a, b and c follow from those sums. Two sweeps.
+// With g the masked gradient: dbeta = sum(g), dgamma = invstd * sum(g * (x - mean)), and
+// dx = a * g + b * (x - mean) + c, where a, b and c follow from those sums. Two passes.
 // Per element: two reads each of the gradient and of x, and one write; two if g is kept.
-// An addend is one more read. Making the forward result again is one more write, and a read of
+// An addend is one more read. Recomputing the forward result is one more write, and a read of
 // its residual.
 #include "common/cuda/normalise.cuh"
 #include "common/cuda/row_maps.cuh"
@@ -10,7 +10,7 @@
 namespace bh::cuda {
 namespace {
 
-/// What both sweeps share. `coefficients` holds a, b and c.
+/// What both passes share. `coefficients` holds a, b and c.
 struct Backward : BatchNormBackward {
   Coefficients coefficients;
 
@@ -18,7 +18,7 @@ struct Backward : BatchNormBackward {
     return ChannelSums::gather(sums, static_cast<int>(padded(rows.channels)), c);
   }
 
-  __device__ void derive(int c, const ChannelSums& own) const {
+  __device__ void set_coefficients_from(int c, const ChannelSums& own) const {
     const auto sum = static_cast<float>(own.first);
     const auto dot = static_cast<float>(own.second);
     const auto count = static_cast<float>(rows.count);
@@ -29,16 +29,16 @@ struct Backward : BatchNormBackward {
     coefficients.at(2, c) = -a * sum / count;
   }
 
-  __device__ void publish(int c, const ChannelSums& own) const {
-    deliver(dgamma, c, static_cast<float>(own.second) * invstd[c]);
-    deliver(dbeta, c, static_cast<float>(own.first));
+  __device__ void store_results(int c, const ChannelSums& own) const {
+    store_gradient(dgamma, c, static_cast<float>(own.second) * invstd[c]);
+    store_gradient(dbeta, c, static_cast<float>(own.first));
   }
 
   __device__ void prefetch(int c) const {
     prefetch_element(gamma, parameter_dtype, c);
     prefetch_to_l2(invstd + c);
-    if (again.y != nullptr) {
-      prefetch_element(again.beta, parameter_dtype, c);
+    if (recompute.y != nullptr) {
+      prefetch_element(recompute.beta, parameter_dtype, c);
     }
   }
 };
@@ -53,51 +53,51 @@ template <class T, class Columns> struct GradientSums : Backward {
     unsigned bits;
   };
 
-  using Strand = typename Columns::Strand;
+  using Column = typename Columns::Column;
 
   Columns x;
 
-  __device__ Strand strands(int column) const { return x.strand(column); }
+  __device__ Column locate(int column) const { return x.locate(column); }
   __device__ Floats constants(int column) const { return load_pack<float>(mean, column); }
 
-  __device__ Loaded load(const Strand& strand, const Spot& spot) const {
-    const std::int64_t pack = spot.pack;
+  __device__ Loaded load(const Column& column_ref, const Coord& coord) const {
+    const std::int64_t pack = coord.pack;
     return {load_pack<T>(dy, pack), other_dy != nullptr ? load_pack<T>(other_dy, pack) : Pack<T>{},
-            load_from<T>(strand, spot), mask != nullptr ? mask[pack] : 0xFFU};
+            load_from<T>(column_ref, coord), mask != nullptr ? mask[pack] : 0xFFU};
   }
 
-  __device__ void add(const Floats& centre, const Loaded& in, const Spot& spot,
+  __device__ void add(const Floats& centre, const Loaded& in, const Coord& coord,
                       Sums& totals) const {
     Pack<T> kept;
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
-      const float g =
-          gate(static_cast<float>(in.dy.at[i]) + static_cast<float>(in.other_dy.at[i]), in.bits, i);
+      const float g = masked(
+          static_cast<float>(in.dy.at[i]) + static_cast<float>(in.other_dy.at[i]), in.bits, i);
       kept.at[i] = static_cast<T>(g);
       totals.first.at[i] += g;
       totals.second.at[i] += g * (static_cast<float>(in.x.at[i]) - centre.at[i]);
     }
-    if (gated != nullptr) {
-      store_pack(gated, spot.pack, kept);
+    if (masked_dy != nullptr) {
+      store_pack(masked_dy, coord.pack, kept);
     }
   }
 
   __device__ void finish(int c, float sum, float dot) const {
-    derive(c, {sum, dot});
-    publish(c, {sum, dot});
+    set_coefficients_from(c, {sum, dot});
+    store_results(c, {sum, dot});
   }
 };
 
-/// Only the joined form takes an addend, and only the other a residual, which spares registers.
-template <class T, class Columns, bool Again> struct InputGradient : Backward {
-  static constexpr bool admits_early = false;
-  static constexpr int resident = 2;
+/// Only the joined form takes an addend, and only the other a residual, which saves registers.
+template <class T, class Columns, bool Recompute> struct InputGradient : Backward {
+  static constexpr bool launches_dependents = false;
+  static constexpr int blocks_per_sm = 2;
   static constexpr bool may_add = std::is_same_v<Columns, JoinedColumns>;
-  static constexpr int unroll = (may_add ? 4 : Again ? 6 : 8) / sizeof(T);
+  static constexpr int unroll = (may_add ? 4 : Recompute ? 6 : 8) / sizeof(T);
 
-  struct Strands {
-    typename Columns::Strand x;
-    typename Columns::Strand dx;
+  struct ColumnPair {
+    typename Columns::Column x;
+    typename Columns::Column dx;
   };
 
   struct Constants {
@@ -117,47 +117,47 @@ template <class T, class Columns, bool Again> struct InputGradient : Backward {
 
   Columns x;
   Columns dx;
-  const void* gradient = gated != nullptr ? gated : dy;
-  const std::uint8_t* bits = gated != nullptr ? nullptr : mask;
-  const void* other = may_add ? addend : again.residual;
+  const void* gradient = masked_dy != nullptr ? masked_dy : dy;
+  const std::uint8_t* bits = masked_dy != nullptr ? nullptr : mask;
+  const void* other = may_add ? addend : recompute.residual;
 
-  __device__ Strands strands(int column) const { return {x.strand(column), dx.strand(column)}; }
+  __device__ ColumnPair locate(int column) const { return {x.locate(column), dx.locate(column)}; }
   __device__ Constants constants(int column) const {
     return {load_pack<float>(mean, column), coefficients.pack(0, column),
             coefficients.pack(1, column), coefficients.pack(2, column),
-            Again ? load_floats(again.beta, parameter_dtype, column) : Floats{}};
+            Recompute ? load_floats(recompute.beta, parameter_dtype, column) : Floats{}};
   }
 
-  __device__ Loaded load(const Strands& own, const Spot& spot) const {
-    const std::int64_t pack = spot.pack;
+  __device__ Loaded load(const ColumnPair& own, const Coord& coord) const {
+    const std::int64_t pack = coord.pack;
     return {load_pack<T>(gradient, pack),
-            may_add || Again ? load_from<T>(own.x, spot) : load_once_from<T>(own.x, spot),
-            (may_add || Again) && other != nullptr ? load_pack<T>(other, pack) : Pack<T>{},
+            may_add || Recompute ? load_from<T>(own.x, coord) : load_once_from<T>(own.x, coord),
+            (may_add || Recompute) && other != nullptr ? load_pack<T>(other, pack) : Pack<T>{},
             bits != nullptr ? bits[pack] : 0xFFU};
   }
 
-  __device__ void store(const Strands& own, const Constants& k, const Loaded& in,
-                        const Spot& spot) const {
+  __device__ void store(const ColumnPair& own, const Constants& k, const Loaded& in,
+                        const Coord& coord) const {
     Pack<T> result;
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
-      const float g = gate(static_cast<float>(in.g.at[i]), in.bits, i);
+      const float g = masked(static_cast<float>(in.g.at[i]), in.bits, i);
       const float centred = static_cast<float>(in.x.at[i]) - k.centre.at[i];
       const float value = fmaf(k.a.at[i], g, fmaf(k.b.at[i], centred, k.c.at[i]));
       result.at[i] = static_cast<T>(may_add ? value + static_cast<float>(in.other.at[i]) : value);
     }
-    store_pack(own.dx.data, own.dx.at(spot), result);
-    if constexpr (Again) {
-      store_pack(again.y, spot.pack,
+    store_pack(own.dx.data, own.dx.at(coord), result);
+    if constexpr (Recompute) {
+      store_pack(recompute.y, coord.pack,
                  normalise(in.x, k.centre, k.a, k.beta, may_add ? Pack<T>{} : in.other, true));
     }
   }
 };
 
-template <class T, bool Again, class Columns>
-void launch_sweeps(const Backward& args, const Columns& x, const Columns& dx,
+template <class T, bool Recompute, class Columns>
+void launch_passes(const Backward& args, const Columns& x, const Columns& dx,
                    const Reducer& reducer, cudaStream_t stream) {
-  const InputGradient<T, Columns, Again> map{args, x, dx};
+  const InputGradient<T, Columns, Recompute> map{args, x, dx};
   if (args.sums != nullptr) {
     launch_summed_map(map, args.rows, reducer, stream);
   } else {
@@ -173,8 +173,9 @@ void launch_backward(const BatchNormBackward& args, const Columns& x, const Colu
       args, {static_cast<float*>(reducer.scratch), static_cast<int>(padded(args.rows.channels))}};
   with_gpu_type(args.rows.dtype, [&](auto zero) {
     using T = decltype(zero);
-    (args.again.y != nullptr ? launch_sweeps<T, true, Columns>
-                             : launch_sweeps<T, false, Columns>)(shared, x, dx, reducer, stream);
+    (args.recompute.y != nullptr
+         ? launch_passes<T, true, Columns>
+         : launch_passes<T, false, Columns>)(shared, x, dx, reducer, stream);
   });
 }
 
@@ -193,8 +194,8 @@ void add_gradient_sums(const BatchNormBackward& args, const Parts& x, double* su
                        const Reducer& reducer, cudaStream_t stream) {
   with_columns(x, [&](auto columns) {
     with_half_type(args.rows.dtype, [&](auto zero) {
-      launch_add_up(GradientSums<decltype(zero), decltype(columns)>{{args, {}}, columns}, args.rows,
-                    sums, reducer, stream);
+      launch_atomic_sum(GradientSums<decltype(zero), decltype(columns)>{{args, {}}, columns},
+                        args.rows, sums, reducer, stream);
     });
   });
 }

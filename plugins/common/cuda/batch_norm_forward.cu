@@ -1,4 +1,4 @@
-// y = relu((x - mean) * scale + beta + residual), in two sweeps: statistics, then the map. The
+// y = relu((x - mean) * scale + beta + residual), in two passes: statistics, then the map. The
 // first is left out where the sums are ready.
 // Per element: two reads of x, one of the residual, one write, and one bit of mask.
 #include "common/cuda/normalise.cuh"
@@ -8,9 +8,9 @@
 namespace bh::cuda {
 namespace {
 
-/// What both sweeps share. `coefficients` holds the mean, the scale and beta.
+/// What both passes share. `coefficients` holds the mean, the scale and beta.
 struct Forward : BatchNormForward {
-  static constexpr bool admits_early = true;
+  static constexpr bool launches_dependents = true;
 
   Coefficients coefficients;
   double share = 1 / static_cast<double>(rows.count);
@@ -55,12 +55,12 @@ struct Forward : BatchNormForward {
                               : ChannelSums::gather(sums, pitch, c - known_channels);
   }
 
-  __device__ void derive(int c, const ChannelSums& own) const {
+  __device__ void set_coefficients_from(int c, const ChannelSums& own) const {
     const Moments found = moments_of_sums(c, own);
     set_coefficients(c, found.centre, found.inverse_deviation);
   }
 
-  __device__ void publish(int c, const ChannelSums& own) const {
+  __device__ void store_results(int c, const ChannelSums& own) const {
     save(c, moments_of_sums(c, own));
     if (totals != nullptr) {
       reinterpret_cast<ChannelSums*>(totals)[c] = own;
@@ -81,20 +81,20 @@ struct Forward : BatchNormForward {
 template <class T, class Columns> struct Statistics : Forward {
   static constexpr int unroll = 16 / sizeof(T);
 
-  using Strand = typename Columns::Strand;
+  using Column = typename Columns::Column;
 
   Columns x;
 
-  __device__ Strand strands(int column) const { return x.strand(column); }
+  __device__ Column locate(int column) const { return x.locate(column); }
   __device__ Floats constants(int column) const {
-    return convert_pack<float>(load_from<T>(x.strand(column), {0, column}));
+    return convert_pack<float>(load_from<T>(x.locate(column), {0, column}));
   }
 
-  __device__ Pack<T> load(const Strand& strand, const Spot& spot) const {
-    return load_from<T>(strand, spot);
+  __device__ Pack<T> load(const Column& column_ref, const Coord& coord) const {
+    return load_from<T>(column_ref, coord);
   }
 
-  __device__ void add(const Floats& origins, const Pack<T>& loaded, const Spot&, Sums& own) const {
+  __device__ void add(const Floats& origins, const Pack<T>& loaded, const Coord&, Sums& own) const {
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
       const float offset = static_cast<float>(loaded.at[i]) - origins.at[i];
@@ -104,9 +104,10 @@ template <class T, class Columns> struct Statistics : Forward {
   }
 
   __device__ float origin(int c) const {
-    const auto strand = x.strand(c / pack_size);
-    const std::int64_t pack = strand.at({0, c / pack_size});
-    return static_cast<float>(static_cast<const T*>(strand.data)[pack * pack_size + c % pack_size]);
+    const auto column_ref = x.locate(c / pack_size);
+    const std::int64_t pack = column_ref.at({0, c / pack_size});
+    return static_cast<float>(
+        static_cast<const T*>(column_ref.data)[pack * pack_size + c % pack_size]);
   }
 
   __device__ void finish(int c, float sum, float squares) const {
@@ -132,10 +133,10 @@ struct RunningStatistics : Forward {
 };
 
 template <class T, class Columns> struct Normalise : Forward {
-  static constexpr int resident = std::is_same_v<Columns, WholeColumns> ? 3 : 2;
+  static constexpr int blocks_per_sm = std::is_same_v<Columns, WholeColumns> ? 3 : 2;
   static constexpr int unroll = 8 / sizeof(T);
 
-  using Strand = typename Columns::Strand;
+  using Column = typename Columns::Column;
 
   struct Constants {
     Floats centre;
@@ -150,28 +151,28 @@ template <class T, class Columns> struct Normalise : Forward {
 
   Columns x;
 
-  __device__ Strand strands(int column) const { return x.strand(column); }
+  __device__ Column locate(int column) const { return x.locate(column); }
   __device__ Constants constants(int column) const {
     return {coefficients.pack(0, column), coefficients.pack(1, column),
             coefficients.pack(2, column)};
   }
 
   /// The next layer of a dense block reads joined parts again.
-  __device__ Loaded load(const Strand& strand, const Spot& spot) const {
-    return {std::is_same_v<Columns, WholeColumns> ? load_once_from<T>(strand, spot)
-                                                  : load_from<T>(strand, spot),
-            residual != nullptr ? load_pack_once<T>(residual, spot.pack) : Pack<T>{}};
+  __device__ Loaded load(const Column& column_ref, const Coord& coord) const {
+    return {std::is_same_v<Columns, WholeColumns> ? load_once_from<T>(column_ref, coord)
+                                                  : load_from<T>(column_ref, coord),
+            residual != nullptr ? load_pack_once<T>(residual, coord.pack) : Pack<T>{}};
   }
 
-  __device__ void store(const Strand&, const Constants& k, const Loaded& in,
-                        const Spot& spot) const {
-    put(normalise(in.x, k.centre, k.scale, k.shift, in.residual, relu), spot);
+  __device__ void store(const Column&, const Constants& k, const Loaded& in,
+                        const Coord& coord) const {
+    put(normalise(in.x, k.centre, k.scale, k.shift, in.residual, relu), coord);
   }
 
-  __device__ void put(const Pack<T>& result, const Spot& spot) const {
-    store_pack(y, spot.pack, result);
+  __device__ void put(const Pack<T>& result, const Coord& coord) const {
+    store_pack(y, coord.pack, result);
     if (mask != nullptr) {
-      mask[spot.pack] = relu_mask(result);
+      mask[coord.pack] = relu_mask(result);
     }
   }
 };
@@ -181,7 +182,7 @@ template <class T, class Columns> struct Normalise : Forward {
 template <class T> struct NormalisePair : Normalise<T, WholeColumns> {
   using Single = Normalise<T, WholeColumns>;
   using Fetched = std::pair<ChannelSums, ChannelSums>;
-  static constexpr int resident = 2;
+  static constexpr int blocks_per_sm = 2;
 
   Forward other;
 
@@ -192,12 +193,12 @@ template <class T> struct NormalisePair : Normalise<T, WholeColumns> {
 
   __device__ Fetched fetch(int c) const { return {Single::fetch(c), other.fetch(c)}; }
 
-  __device__ void publish(int c, const Fetched& both) const {
-    Single::publish(c, both.first);
-    other.publish(c, both.second);
+  __device__ void store_results(int c, const Fetched& both) const {
+    Single::store_results(c, both.first);
+    other.store_results(c, both.second);
   }
 
-  __device__ void derive(int c, const Fetched& both) const {
+  __device__ void set_coefficients_from(int c, const Fetched& both) const {
     float shift = 0;
     const auto scale_of = [&](const Forward& norm, const ChannelSums& own) {
       const Forward::Moments found = norm.moments_of_sums(c, own);
@@ -210,20 +211,20 @@ template <class T> struct NormalisePair : Normalise<T, WholeColumns> {
     this->coefficients.at(2, c) = shift;
   }
 
-  __device__ void store(const typename Single::Strand&, const typename Single::Constants& k,
-                        const typename Single::Loaded& in, const Spot& spot) const {
+  __device__ void store(const typename Single::Column&, const typename Single::Constants& k,
+                        const typename Single::Loaded& in, const Coord& coord) const {
     const Floats& other_scale = k.centre;
     Floats shift;
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
       shift.at[i] = fmaf(static_cast<float>(in.residual.at[i]), other_scale.at[i], k.shift.at[i]);
     }
-    this->put(normalise<T>(in.x, {}, k.scale, shift, {}, this->relu), spot);
+    this->put(normalise<T>(in.x, {}, k.scale, shift, {}, this->relu), coord);
   }
 };
 
 template <class Columns>
-void launch_sweeps(const BatchNormForward& args, const Columns& x, const Reducer& reducer,
+void launch_passes(const BatchNormForward& args, const Columns& x, const Reducer& reducer,
                    cudaStream_t stream) {
   const Forward shared{
       args, {static_cast<float*>(reducer.scratch), static_cast<int>(padded(args.rows.channels))}};
@@ -246,7 +247,7 @@ void launch_sweeps(const BatchNormForward& args, const Columns& x, const Reducer
 
 void batch_norm(const BatchNormForward& args, const Parts& x, const Reducer& reducer,
                 cudaStream_t stream) {
-  with_columns(x, [&](const auto& columns) { launch_sweeps(args, columns, reducer, stream); });
+  with_columns(x, [&](const auto& columns) { launch_passes(args, columns, reducer, stream); });
 }
 
 void batch_norm_pair(const BatchNormForward& args, const void* x, const BatchNormForward& other,
@@ -262,8 +263,8 @@ void add_statistics(const Rows& rows, const Parts& x, double* sums, const Reduce
                     cudaStream_t stream) {
   with_columns(x, [&](auto columns) {
     with_half_type(rows.dtype, [&](auto zero) {
-      launch_add_up(PlainStatistics<decltype(zero), decltype(columns)>{{{{rows}, {}}, columns}},
-                    rows, sums, reducer, stream);
+      launch_atomic_sum(PlainStatistics<decltype(zero), decltype(columns)>{{{{rows}, {}}, columns}},
+                        rows, sums, reducer, stream);
     });
   });
 }

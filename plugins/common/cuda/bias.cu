@@ -34,18 +34,18 @@ template <class T> struct BiasGradient {
   const void* dy;
   Destination dbias;
 
-  __device__ int strands(int) const { return 0; }
+  __device__ int locate(int) const { return 0; }
   __device__ int constants(int) const { return 0; }
-  __device__ Pack<T> load(int, const Spot& spot) const { return load_pack<T>(dy, spot.pack); }
+  __device__ Pack<T> load(int, const Coord& coord) const { return load_pack<T>(dy, coord.pack); }
 
-  __device__ void add(int, const Pack<T>& loaded, const Spot&, Sums& sums) const {
+  __device__ void add(int, const Pack<T>& loaded, const Coord&, Sums& sums) const {
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
       sums.first.at[i] += static_cast<float>(loaded.at[i]);
     }
   }
 
-  __device__ void finish(int c, float sum, float) const { deliver(dbias, c, sum); }
+  __device__ void finish(int c, float sum, float) const { store_gradient(dbias, c, sum); }
 };
 
 } // namespace
@@ -66,7 +66,7 @@ void bias_backward(const Rows& rows, const void* dy, const Destination& dbias,
 }
 
 std::uint64_t Reducer::scratch_bytes(const Rows& rows) const {
-  const dim3 grid = sum_sweep(rows, *this).grid;
+  const dim3 grid = sum_tiling(rows, *this).grid;
   return (coefficient_arrays * padded(rows.channels) +
           std::uint64_t{grid.x} * grid.y * sums_per_tile) *
          sizeof(float);

@@ -40,8 +40,8 @@ __global__ void __launch_bounds__(32 * loss_warps)
     mean_cross_entropy(const Logits logits, float* loss, std::int32_t* correct) {
   __shared__ float losses[loss_warps];
   __shared__ int hits[loss_warps];
-  await_earlier_kernels();
-  admit_next_kernel();
+  wait_for_prior_grids();
+  launch_dependent_grids();
   float own_loss = 0;
   int own_hits = 0;
   for (std::int64_t n = threadIdx.y; n < logits.rows.count; n += loss_warps) {
@@ -68,8 +68,8 @@ __global__ void __launch_bounds__(32 * loss_warps)
 
 __global__ void cross_entropy_gradient(const Logits logits, const float* scale, float weight,
                                        float* gradient) {
-  await_earlier_kernels();
-  admit_next_kernel();
+  wait_for_prior_grids();
+  launch_dependent_grids();
   const std::int64_t n = std::int64_t{blockIdx.x} * gradient_warps + threadIdx.y;
   if (n >= logits.rows.count) {
     return;

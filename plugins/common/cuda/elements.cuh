@@ -107,7 +107,7 @@ template <class T> __device__ std::uint8_t relu_mask(const Pack<T>& result) {
   return static_cast<std::uint8_t>(bits);
 }
 
-__device__ inline float gate(float gradient, unsigned mask, int i) {
+__device__ inline float masked(float gradient, unsigned mask, int i) {
   return (mask >> i & 1U) != 0 ? gradient : 0.0F;
 }
 

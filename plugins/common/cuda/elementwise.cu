@@ -39,7 +39,7 @@ struct FillRandom {
   }
 };
 
-struct Gate {
+struct PassIfPositive {
   __device__ float operator()(float value, float key) const { return key <= 0 ? 0.0F : value; }
 };
 
@@ -80,7 +80,7 @@ template <class T> struct ApplyMask {
     const unsigned bits = mask[pack];
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
-      value.at[i] = gate(value.at[i], bits, i);
+      value.at[i] = masked(value.at[i], bits, i);
     }
     store_pack(dx, pack, convert_pack<T>(value));
   }
@@ -123,11 +123,11 @@ void fill_random(const bh_span& values, cudaStream_t stream) {
 }
 
 void relu(const Rows& rows, const void* x, void* y, cudaStream_t stream) {
-  launch_binary<Gate>(rows, x, x, y, stream);
+  launch_binary<PassIfPositive>(rows, x, x, y, stream);
 }
 
 void relu_backward(const Rows& rows, const void* dy, const void* y, void* dx, cudaStream_t stream) {
-  launch_binary<Gate>(rows, dy, y, dx, stream);
+  launch_binary<PassIfPositive>(rows, dy, y, dx, stream);
 }
 
 void apply_mask(const Rows& rows, const void* dy, const std::uint8_t* mask, void* dx,

@@ -53,8 +53,8 @@ constexpr int pixel_lanes = 4; // Packs side by side.
 __global__ void __launch_bounds__(pixel_block)
     sum_over_pixels(Rows image, const void* a, const void* b, float gain, void* sums) {
   __shared__ Floats partial[pixel_block];
-  await_earlier_kernels();
-  admit_next_kernel();
+  wait_for_prior_grids();
+  launch_dependent_grids();
   const std::int64_t width = image.packs_per_row();
   const std::int64_t tiles = (width + pixel_lanes - 1) / pixel_lanes;
   const std::int64_t n = blockIdx.x / tiles;

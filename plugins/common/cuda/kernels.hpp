@@ -42,8 +42,8 @@ struct Destination {
 
 /// What kernels that sum over rows need. Launches that share one must share a stream.
 struct Reducer {
-  static constexpr std::int64_t most_channels = 1 << 18;
-  static constexpr std::uint64_t counter_bytes = most_channels / 64 * sizeof(unsigned);
+  static constexpr std::int64_t max_channels = 1 << 18;
+  static constexpr std::uint64_t counter_bytes = max_channels / 64 * sizeof(unsigned);
 
   int multiprocessors = 0;
   unsigned* counters = nullptr; ///< Zero before and after each launch.
@@ -84,8 +84,8 @@ struct BatchNormForward {
   double* totals = nullptr; ///< If not null, gets both sums of each channel, side by side.
 };
 
-/// Asks the backward pass for relu(batch_norm(x) + residual) as well, with the forward pass's bits.
-struct BatchNormAgain {
+/// Has the backward pass recompute relu(batch_norm(x) + residual), bit for bit.
+struct BatchNormRecompute {
   void* y = nullptr; ///< Null if it is not wanted.
   const void* beta = nullptr;
   const void* residual = nullptr; ///< Null unless x and dx are whole, and there is no addend.
@@ -95,9 +95,9 @@ struct BatchNormAgain {
 struct BatchNormBackward {
   Rows rows;
   const void* dy = nullptr;
-  const void* other_dy = nullptr;     ///< May be null; if not, `gated` must not be.
+  const void* other_dy = nullptr;     ///< May be null; if not, `masked_dy` must not be.
   const std::uint8_t* mask = nullptr; ///< May be null.
-  void* gated = nullptr;              ///< If not null, gets that gradient.
+  void* masked_dy = nullptr;          ///< If not null, gets that gradient.
   bh_dtype parameter_dtype = BH_F32;
   const void* gamma = nullptr;
   const float* mean = nullptr;
@@ -106,10 +106,10 @@ struct BatchNormBackward {
   Destination dgamma;
   Destination dbeta;
   const double* sums = nullptr; ///< If not null, those of dy and of dy * (x - mean).
-  BatchNormAgain again = {};
+  BatchNormRecompute recompute = {};
 };
 
-/// In both, any result may take the place of an input of its shape.
+/// In these three, any result may overwrite an input of its shape.
 void batch_norm(const BatchNormForward& args, const Parts& x, const Reducer& reducer,
                 cudaStream_t stream);
 /// The residual is the result of `other` on `args.residual`. Both have their sums, in a half type.
@@ -117,10 +117,10 @@ void batch_norm_pair(const BatchNormForward& args, const void* x, const BatchNor
                      const Reducer& reducer, cudaStream_t stream);
 void batch_norm_backward(const BatchNormBackward& args, const Parts& x, const Parts& dx,
                          const Reducer& reducer, cudaStream_t stream);
-/// Adds the sums of x and of its square to `sums`, as a convolution's own tail would.
+/// Adds the sums of x and of its square to `sums`, as a convolution's own epilogue would.
 void add_statistics(const Rows& rows, const Parts& x, double* sums, const Reducer& reducer,
                     cudaStream_t stream);
-/// Likewise batch norm's two backward sums. It writes `args.gated`, which may be `args.dy`.
+/// Likewise batch norm's two backward sums. It writes `args.masked_dy`, which may be `args.dy`.
 void add_gradient_sums(const BatchNormBackward& args, const Parts& x, double* sums,
                        const Reducer& reducer, cudaStream_t stream);
 void bias_backward(const Rows& rows, const void* dy, const Destination& dbias,
@@ -167,13 +167,13 @@ struct ChannelCopy {
 
 void copy_channels(const ChannelCopy& args, cudaStream_t stream);
 
-/// Max pooling where `winners` is not null, else average pooling.
+/// Max pooling where `argmax` is not null, else average pooling.
 struct Pooling {
   PoolGeometry geometry;
   bh_dtype dtype = BH_F32;
   const void* from = nullptr;
   void* to = nullptr;
-  void* winners = nullptr;
+  void* argmax = nullptr;
   const std::uint8_t* mask = nullptr; ///< If not null, that of a ReLU before it, for the gradient.
 };
 

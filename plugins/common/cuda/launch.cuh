@@ -9,14 +9,14 @@
 namespace bh::cuda {
 
 /// Every kernel calls this before it touches global memory, and before any of its threads returns.
-__device__ inline void await_earlier_kernels() {
+__device__ inline void wait_for_prior_grids() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
-/// Once every block has called this or ended, the next kernel's blocks may take what room there is.
-__device__ inline void admit_next_kernel() {
+/// Once every block has called this or ended, the next kernel's blocks may become resident.
+__device__ inline void launch_dependent_grids() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
@@ -29,14 +29,14 @@ __device__ inline void prefetch_to_l2(const void* address) {
 #endif
 }
 
-struct Grid {
+struct LaunchConfig {
   dim3 blocks;
   dim3 threads;
   int shared_bytes = 0;
-  bool early = true; ///< Its blocks may hold their room while they wait for the kernel before.
+  bool early = true; ///< Its blocks may become resident before the previous kernel ends.
 };
 
-/// Plain launches stay apart, so that a profiler can time each.
+/// Only in a capture: other launches do not overlap, so that a profiler can time each.
 inline bool may_start_early(const void* kernel, cudaStream_t stream) {
   cudaStreamCaptureStatus capture{};
   check(cudaStreamIsCapturing(stream, &capture), "cudaStreamIsCapturing");
@@ -49,7 +49,7 @@ inline bool may_start_early(const void* kernel, cudaStream_t stream) {
 }
 
 template <class... Parameters>
-void launch(void (*kernel)(Parameters...), const Grid& grid, cudaStream_t stream,
+void launch(void (*kernel)(Parameters...), const LaunchConfig& grid, cudaStream_t stream,
             const auto&... arguments) {
   if (grid.shared_bytes > 0) {
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -70,8 +70,8 @@ void launch(void (*kernel)(Parameters...), const Grid& grid, cudaStream_t stream
 inline constexpr int flat_block = 256;
 
 template <class Body> __global__ void for_each_index(std::int64_t count, Body body) {
-  await_earlier_kernels();
-  admit_next_kernel();
+  wait_for_prior_grids();
+  launch_dependent_grids();
   const std::int64_t step = std::int64_t{gridDim.x} * flat_block;
   for (std::int64_t i = std::int64_t{blockIdx.x} * flat_block + threadIdx.x; i < count; i += step) {
     body(i);

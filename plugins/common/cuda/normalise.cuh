@@ -4,8 +4,8 @@
 
 namespace bh::cuda {
 
-/// Batch norm's result for one pack. The forward pass and the one that makes its result again both
-/// call this, and so give the same bits.
+/// Batch norm's result for one pack. The forward pass and its recomputation both call this, and
+/// so give the same bits.
 template <class T>
 __device__ Pack<T> normalise(const Pack<T>& x, const Floats& centre, const Floats& scale,
                              const Floats& shift, const Pack<T>& residual, bool relu) {

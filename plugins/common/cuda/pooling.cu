@@ -11,8 +11,8 @@ namespace {
 
 using Taps = Pack<std::uint8_t>;
 
-/// A pack, among fewer than 2^31.
-struct Place {
+/// The coordinates of a pack, of which there are fewer than 2^31.
+struct Pixel {
   int image;
   int y;
   int x;
@@ -24,7 +24,7 @@ struct Extents {
       : height(static_cast<int>(shape.h)), width(static_cast<int>(shape.w)),
         packs_per_row(static_cast<int>(padded(shape.c) / pack_size)) {}
 
-  __device__ Place place(int pack) const {
+  __device__ Pixel place(int pack) const {
     const auto [pixel, column] = packs_per_row.divide(pack);
     const auto [row, x] = width.divide(pixel);
     const auto [image, y] = height.divide(row);
@@ -32,7 +32,7 @@ struct Extents {
   }
 
   /// The same image and channels, at a pixel of this tensor.
-  __device__ int pack(const Place& at, int y, int x) const {
+  __device__ int pack(const Pixel& at, int y, int x) const {
     return ((at.image * height.value() + y) * width.value() + x) * packs_per_row.value() +
            at.column;
   }
@@ -75,7 +75,7 @@ struct PoolArguments : Pooling {
   Extents y{geometry.y};
 };
 
-/// With a fixed side the pool is not adaptive, and saying so spares the kernel that code.
+/// With a fixed side the pool is not adaptive, and assuming so removes that code.
 template <int Side> __device__ PoolAxis known(PoolAxis axis) {
   if constexpr (Side > 0) {
     __builtin_assume(axis.kernel > 0);
@@ -85,7 +85,7 @@ template <int Side> __device__ PoolAxis known(PoolAxis axis) {
 
 template <class T, int Side, bool Max> struct Pool : PoolArguments {
   __device__ void operator()(std::int64_t pack) const {
-    const Place place = y.place(static_cast<int>(pack));
+    const Pixel place = y.place(static_cast<int>(pack));
     const Range rows = known<Side>(geometry.down).window(place.y);
     const Range columns = known<Side>(geometry.across).window(place.x);
     const Range real_rows = rows.within(geometry.down.in);
@@ -121,7 +121,7 @@ template <class T, int Side, bool Max> struct Pool : PoolArguments {
       for (int i = 0; i < pack_size; ++i) {
         bytes.at[i] = static_cast<std::uint8_t>(i < real ? taps.at[i] : 0);
       }
-      store_pack(winners, pack, bytes);
+      store_pack(argmax, pack, bytes);
     }
   }
 };
@@ -133,17 +133,17 @@ template <class T, int Side, bool Max> struct PoolBackward : PoolArguments {
   };
 
   __device__ void operator()(std::int64_t pack) const {
-    const Place place = x.place(static_cast<int>(pack));
+    const Pixel place = x.place(static_cast<int>(pack));
     const PoolAxis down = known<Side>(geometry.down);
     const PoolAxis across = known<Side>(geometry.across);
     const unsigned bits = mask != nullptr ? mask[pack] : 0xFFU;
     Floats result{};
     visit_pixels<Side>(
-        down.holders(place.y), across.holders(place.x),
+        down.windows_over(place.y), across.windows_over(place.x),
         [&](int row, int column) {
           const int source = y.pack(place, row, column);
           return Loaded{load_pack<T>(from, source),
-                        Max ? static_cast<const uint2*>(winners)[source] : uint2{}};
+                        Max ? static_cast<const uint2*>(argmax)[source] : uint2{}};
         },
         [&](const Loaded& in, int row, int column) {
           const Range rows = down.window(row);
@@ -160,7 +160,7 @@ template <class T, int Side, bool Max> struct PoolBackward : PoolArguments {
         });
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
-      result.at[i] = gate(result.at[i], bits, i);
+      result.at[i] = masked(result.at[i], bits, i);
     }
     store_pack(to, pack, convert_pack<T>(result));
   }
@@ -176,7 +176,7 @@ void launch_pool(const Pooling& args, int side, const Shape& result, cudaStream_
   }
   with_gpu_type(args.dtype, [&](auto zero) {
     const auto with_side = [&]<int Side>(std::integral_constant<int, Side>) {
-      if (args.winners != nullptr) {
+      if (args.argmax != nullptr) {
         launch_flat(packs_of(result), stream, Kernel<decltype(zero), Side, true>{{args}});
       } else {
         launch_flat(packs_of(result), stream, Kernel<decltype(zero), Side, false>{{args}});
@@ -196,13 +196,13 @@ void launch_pool(const Pooling& args, int side, const Shape& result, cudaStream_
 
 void pool(const Pooling& args, cudaStream_t stream) {
   // One thread for a whole image would leave the GPU idle.
-  constexpr std::int64_t least_area = 16;
+  constexpr std::int64_t min_area = 16;
   const auto covers = [](const auto& axis) {
     return axis.window(0).begin == 0 && axis.window(0).end == axis.in;
   };
   const PoolGeometry& geometry = args.geometry;
   if (const std::int64_t area = geometry.x.h * geometry.x.w;
-      args.winners == nullptr && area >= least_area && geometry.y.h * geometry.y.w == 1 &&
+      args.argmax == nullptr && area >= min_area && geometry.y.h * geometry.y.w == 1 &&
       covers(geometry.down) && covers(geometry.across)) {
     sum_pixels(geometry.x, args.dtype, args.from, nullptr, 1 / static_cast<float>(area), args.to,
                stream);
@@ -213,9 +213,12 @@ void pool(const Pooling& args, cudaStream_t stream) {
 }
 
 void pool_backward(const Pooling& args, cudaStream_t stream) {
-  const auto holders = [](const PoolAxis& axis) { return divide_up(axis.kernel, axis.stride); };
+  const auto windows_over = [](const PoolAxis& axis) {
+    return divide_up(axis.kernel, axis.stride);
+  };
   const PoolGeometry& geometry = args.geometry;
-  launch_pool<PoolBackward, 1>(args, std::max(holders(geometry.down), holders(geometry.across)),
+  launch_pool<PoolBackward, 1>(args,
+                               std::max(windows_over(geometry.down), windows_over(geometry.across)),
                                geometry.x, stream);
 }
 

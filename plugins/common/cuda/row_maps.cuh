@@ -1,27 +1,27 @@
-// Sweeps that map each pack to a result.
+// Kernels that map each pack to a result.
 #pragma once
 
-#include "common/cuda/sweep.cuh"
+#include "common/cuda/row_tiling.cuh"
 
 namespace bh::cuda {
 
 inline constexpr int map_block = 256;
 
-/// Op has unroll, strands(column), constants(column), load(strands, spot) and
-/// store(strands, constants, loaded, spot). Unless it `admits_early`, the room that it leaves is
-/// for the side stream, and not for the next kernel to wait in.
+/// Op has unroll, locate(column), constants(column), load(columns, coord) and
+/// store(columns, constants, loaded, coord). Unless it `launches_dependents` early, the
+/// multiprocessors that it frees go to the side stream, not to blocks of the next kernel.
 template <class Op, class Prepare>
-__device__ void map_own_packs(const Op& op, const Sweep& sweep, Prepare prepare) {
-  sweep.visit<true>(op, prepare, [&](const auto&... given) { op.store(given...); });
+__device__ void map_own_packs(const Op& op, const RowTiling& tiling, Prepare prepare) {
+  tiling.visit<true>(op, prepare, [&](const auto&... given) { op.store(given...); });
 }
 
 template <class Op>
-__global__ void __launch_bounds__(map_block) map_rows(const Op op, const Sweep sweep) {
-  await_earlier_kernels();
-  if constexpr (Op::admits_early) {
-    admit_next_kernel();
+__global__ void __launch_bounds__(map_block) map_rows(const Op op, const RowTiling tiling) {
+  wait_for_prior_grids();
+  if constexpr (Op::launches_dependents) {
+    launch_dependent_grids();
   }
-  map_own_packs(op, sweep, [] {});
+  map_own_packs(op, tiling, [] {});
 }
 
 /// Three values for each channel from `first` on, which a map's `constants` reads.
@@ -56,33 +56,34 @@ struct ChannelSums {
 
 /// For sums that are ready. Each block derives its own coefficients, which saves a launch, and one
 /// more block for each tile stores what else follows from the sums. So Op also has
-/// prefetch(channel), fetch(channel), derive(channel, fetched) and publish(channel, fetched).
+/// prefetch(channel), fetch(channel), and two functions of (channel, fetched):
+/// set_coefficients_from and store_results.
 template <class Op>
-__global__ void __launch_bounds__(map_block, Op::resident)
-    map_summed_rows(Op op, const Sweep sweep) {
+__global__ void __launch_bounds__(map_block, Op::blocks_per_sm)
+    map_summed_rows(Op op, const RowTiling tiling) {
   alignas(16) __shared__ float shared[3 * tile_channels];
-  const int width = sweep.lanes * pack_size;
+  const int width = tiling.lanes * pack_size;
   op.coefficients = Coefficients{shared, tile_channels, static_cast<int>(blockIdx.y) * width};
   const int channel = op.coefficients.first + static_cast<int>(threadIdx.x);
   const bool has_channel =
-      static_cast<int>(threadIdx.x) < width && channel < sweep.packs_per_row * pack_size;
+      static_cast<int>(threadIdx.x) < width && channel < tiling.packs_per_row * pack_size;
   if (has_channel) {
     op.prefetch(channel);
   }
-  await_earlier_kernels();
-  if constexpr (Op::admits_early) {
-    admit_next_kernel();
+  wait_for_prior_grids();
+  if constexpr (Op::launches_dependents) {
+    launch_dependent_grids();
   }
   const auto fetched = has_channel ? op.fetch(channel) : decltype(op.fetch(channel)){};
-  if (blockIdx.x == sweep.grid.x) {
+  if (blockIdx.x == tiling.grid.x) {
     if (has_channel) {
-      op.publish(channel, fetched);
+      op.store_results(channel, fetched);
     }
     return;
   }
-  map_own_packs(op, sweep, [&] {
+  map_own_packs(op, tiling, [&] {
     if (has_channel) {
-      op.derive(channel, fetched);
+      op.set_coefficients_from(channel, fetched);
     }
     __syncthreads();
   });
@@ -90,18 +91,19 @@ __global__ void __launch_bounds__(map_block, Op::resident)
 
 template <class Op>
 void launch_map(const Op& op, const Rows& rows, const Reducer& reducer, cudaStream_t stream) {
-  const Sweep sweep(rows, map_block, Op::unroll, 16 * reducer.multiprocessors);
-  launch(map_rows<Op>, {sweep.grid, map_block}, stream, op, sweep);
+  const RowTiling tiling(rows, map_block, Op::unroll, 16 * reducer.multiprocessors);
+  launch(map_rows<Op>, {tiling.grid, map_block}, stream, op, tiling);
 }
 
 /// Few enough blocks to be resident at once, since each starts by waiting for the sums.
 template <class Op>
 void launch_summed_map(const Op& op, const Rows& rows, const Reducer& reducer,
                        cudaStream_t stream) {
-  const auto publishers = static_cast<int>(Sweep(rows, map_block, 1, 1).grid.y);
-  const int blocks = std::max(1, Op::resident * reducer.multiprocessors - publishers);
-  const Sweep sweep(rows, map_block, Op::unroll, blocks);
-  launch(map_summed_rows<Op>, {dim3(sweep.grid.x + 1, sweep.grid.y), map_block}, stream, op, sweep);
+  const auto result_blocks = static_cast<int>(RowTiling(rows, map_block, 1, 1).grid.y);
+  const int blocks = std::max(1, Op::blocks_per_sm * reducer.multiprocessors - result_blocks);
+  const RowTiling tiling(rows, map_block, Op::unroll, blocks);
+  launch(map_summed_rows<Op>, {dim3(tiling.grid.x + 1, tiling.grid.y), map_block}, stream, op,
+         tiling);
 }
 
 } // namespace bh::cuda

@@ -1,7 +1,7 @@
-// Sweeps that make two sums for each channel.
+// Kernels that make two sums for each channel.
 #pragma once
 
-#include "common/cuda/sweep.cuh"
+#include "common/cuda/row_tiling.cuh"
 
 namespace bh::cuda {
 
@@ -36,17 +36,18 @@ __device__ inline float sum_over_warps(const WarpSums& shared, unsigned column) 
   return total;
 }
 
-/// Op is like a map's, with add(constants, loaded, spot, sums) for store. The first
+/// Op is like a map's, with add(constants, loaded, coord, sums) for store. The first
 /// `sums_per_tile` threads return one of the block's sums each.
 template <class Op>
-__device__ float sum_own_rows(const Op& op, const Sweep& sweep, WarpSums& shared) {
+__device__ float sum_own_rows(const Op& op, const RowTiling& tiling, WarpSums& shared) {
   const unsigned warp = threadIdx.x / 32;
   const unsigned lane = threadIdx.x % 32;
-  await_earlier_kernels();
+  wait_for_prior_grids();
   Sums sums{};
-  sweep.visit<false>(op, [] {}, [&](const auto&, const auto&... given) { op.add(given..., sums); });
-  admit_next_kernel();
-  sums.reduce_in_warp(sweep.lanes);
+  tiling.visit<false>(
+      op, [] {}, [&](const auto&, const auto&... given) { op.add(given..., sums); });
+  launch_dependent_grids();
+  sums.reduce_in_warp(tiling.lanes);
   if (lane < tile_channels / pack_size) {
     store_pack(shared[warp], lane, sums.first);
     store_pack(shared[warp] + tile_channels, lane, sums.second);
@@ -58,11 +59,11 @@ __device__ float sum_own_rows(const Op& op, const Sweep& sweep, WarpSums& shared
 /// Adds them to channel sums, atomically.
 template <class Op>
 __global__ void __launch_bounds__(sum_block, 1)
-    add_up_rows(const Op op, const Sweep sweep, double* sums) {
+    sum_rows_atomically(const Op op, const RowTiling tiling, double* sums) {
   alignas(16) __shared__ WarpSums shared;
-  const float total = sum_own_rows(op, sweep, shared);
-  const unsigned width = sweep.lanes * pack_size;
-  const unsigned pitch = sweep.packs_per_row * pack_size;
+  const float total = sum_own_rows(op, tiling, shared);
+  const unsigned width = tiling.lanes * pack_size;
+  const unsigned pitch = tiling.packs_per_row * pack_size;
   const unsigned own = threadIdx.x % tile_channels;
   const unsigned channel = blockIdx.y * width + own;
   if (threadIdx.x < sums_per_tile && own < width && channel < pitch) {
@@ -75,12 +76,12 @@ __global__ void __launch_bounds__(sum_block, 1)
 /// last block of a tile to do so adds them up in a fixed order.
 template <class Op>
 __global__ void __launch_bounds__(sum_block, 1)
-    sum_rows(const Op op, const Sweep sweep, float* partials, unsigned* counters) {
+    sum_rows(const Op op, const RowTiling tiling, float* partials, unsigned* counters) {
   alignas(16) __shared__ WarpSums shared;
   __shared__ bool last;
   const unsigned warp = threadIdx.x / 32;
   const unsigned lane = threadIdx.x % 32;
-  const float own = sum_own_rows(op, sweep, shared);
+  const float own = sum_own_rows(op, tiling, shared);
   partials += std::size_t{blockIdx.y} * gridDim.x * sums_per_tile;
   if (threadIdx.x < sums_per_tile) {
     partials[blockIdx.x * sums_per_tile + threadIdx.x] = own;
@@ -105,15 +106,15 @@ __global__ void __launch_bounds__(sum_block, 1)
   }
   reinterpret_cast<float4*>(shared[warp])[lane] = total;
   __syncthreads();
-  const int width = sweep.lanes * pack_size;
+  const int width = tiling.lanes * pack_size;
   const int channel = blockIdx.y * width + threadIdx.x;
-  if (static_cast<int>(threadIdx.x) < width && channel < sweep.packs_per_row * pack_size) {
+  if (static_cast<int>(threadIdx.x) < width && channel < tiling.packs_per_row * pack_size) {
     op.finish(channel, sum_over_warps(shared, threadIdx.x),
               sum_over_warps(shared, tile_channels + threadIdx.x));
   }
 }
 
-inline Sweep sum_sweep(const Rows& rows, const Reducer& reducer) {
+inline RowTiling sum_tiling(const Rows& rows, const Reducer& reducer) {
   return {rows, sum_block, 4, reducer.multiprocessors};
 }
 
@@ -122,21 +123,21 @@ inline constexpr int coefficient_arrays = 4;
 
 template <class Op>
 void launch_sum(const Op& op, const Rows& rows, const Reducer& reducer, cudaStream_t stream) {
-  const Sweep sweep = sum_sweep(rows, reducer);
+  const RowTiling tiling = sum_tiling(rows, reducer);
   float* partials =
       static_cast<float*>(reducer.scratch) + coefficient_arrays * padded(rows.channels);
-  launch(sum_rows<Op>, {sweep.grid, sum_block}, stream, op, sweep, partials, reducer.counters);
+  launch(sum_rows<Op>, {tiling.grid, sum_block}, stream, op, tiling, partials, reducer.counters);
 }
 
 template <class Op>
-void launch_add_up(const Op& op, const Rows& rows, double* sums, const Reducer& reducer,
-                   cudaStream_t stream) {
-  const Sweep sweep = sum_sweep(rows, reducer);
-  launch(add_up_rows<Op>, {sweep.grid, sum_block}, stream, op, sweep, sums);
+void launch_atomic_sum(const Op& op, const Rows& rows, double* sums, const Reducer& reducer,
+                       cudaStream_t stream) {
+  const RowTiling tiling = sum_tiling(rows, reducer);
+  launch(sum_rows_atomically<Op>, {tiling.grid, sum_block}, stream, op, tiling, sums);
 }
 
 /// Writes one element of a gradient.
-__device__ inline void deliver(const Destination& to, int i, float value) {
+__device__ inline void store_gradient(const Destination& to, int i, float value) {
   value += to.add ? load_float(to.data, to.dtype, i) : 0.0F;
   if (!isfinite(store_float(to.data, to.dtype, i, value)) && to.overflow != nullptr) {
     *to.overflow = 1;

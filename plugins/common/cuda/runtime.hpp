@@ -30,7 +30,7 @@ using Handle = std::unique_ptr<std::remove_pointer_t<Raw>, Destroyer<Destroy>>;
 
 using Stream = Handle<cudaStream_t, cudaStreamDestroy>;
 using Event = Handle<cudaEvent_t, cudaEventDestroy>;
-using Replay = Handle<cudaGraphExec_t, cudaGraphExecDestroy>;
+using GraphExec = Handle<cudaGraphExec_t, cudaGraphExecDestroy>;
 
 enum class Priority : std::uint8_t { low, high };
 
@@ -70,14 +70,14 @@ inline void begin_capture(cudaStream_t stream) {
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "starting a capture");
 }
 
-inline Replay end_capture(cudaStream_t stream) {
+inline GraphExec end_capture(cudaStream_t stream) {
   cudaGraph_t captured = nullptr;
   check(cudaStreamEndCapture(stream, &captured), "capturing a CUDA graph");
   const Handle<cudaGraph_t, cudaGraphDestroy> graph(captured);
   cudaGraphExec_t replay = nullptr;
   check(cudaGraphInstantiateWithFlags(&replay, captured, cudaGraphInstantiateFlagUseNodePriority),
         "cudaGraphInstantiate");
-  return Replay(replay);
+  return GraphExec(replay);
 }
 
 inline cudaDeviceProp device_properties(int index) {

@@ -10,20 +10,21 @@
 
 namespace bh::planning {
 
-struct Lane {
-  cudaStream_t stream = nullptr;
-  bool side = false; ///< It runs beside the main stream.
+/// The stream that a launch runs on, which it does not own.
+struct Stream {
+  cudaStream_t handle = nullptr;
+  bool side = false; ///< It is the one that runs beside the main stream.
 };
 
-/// What an engine does to its result before it stores it.
-enum class TailKind : std::uint8_t {
-  plain,
-  biased,        ///< It adds a bias, applies a ReLU, or both.
-  statistics,    ///< It also sums each channel and its square.
-  gate,          ///< It applies a ReLU's mask.
-  gate_sums,     ///< It also makes batch norm's two backward sums.
-  add_gate_sums, ///< The same, after adding another gradient.
-  bias_gradient  ///< The weights' pass also sums dy.
+/// What an engine does to its result before it stores it. The tuning cache holds the numbers.
+enum class EpilogueKind : std::uint8_t {
+  none,
+  bias_relu,      ///< Adds a bias, applies a ReLU, or both.
+  statistics,     ///< Also sums each channel and its square.
+  drelu,          ///< Applies a ReLU's mask to a gradient.
+  drelu_sums,     ///< Also computes batch norm's two backward sums.
+  add_drelu_sums, ///< The same, after adding another gradient.
+  bias_gradient   ///< The weight gradient also sums dy.
 };
 
 struct Problem {
@@ -31,12 +32,12 @@ struct Problem {
   Pass pass = Pass::forward;
   bool linear = false;
   bh_dtype dtype = BH_F32;
-  bh_dtype result_dtype = BH_F32; ///< Differs only for the weights' pass.
+  bh_dtype result_dtype = BH_F32; ///< Differs only for the weight gradient.
   bool tf32 = false;
   bool deterministic = false;
   std::uint64_t workspace_cap = 0;
-  TailKind tail = TailKind::plain;
-  bool thin = false; ///< x has at most four channels before its padding, as an image has.
+  EpilogueKind epilogue = EpilogueKind::none;
+  bool few_channels = false; ///< x has at most four channels before its padding, as an image has.
 
   /// What the epilogue works on: the result, or dy for the weight gradient.
   const Shape& epilogue_shape() const { return pass == Pass::data ? window.x : window.y; }
@@ -45,14 +46,14 @@ struct Problem {
   }
 };
 
-/// The operands of a TailKind. What it does not use is null.
-struct Tail {
+/// The operands of an EpilogueKind. What it does not use is null.
+struct Epilogue {
   const void* bias = nullptr;
   bool relu = false;
-  std::uint8_t* new_mask = nullptr;
+  std::uint8_t* new_mask = nullptr; ///< Written by the ReLU.
   const void* addend = nullptr;
-  const std::uint8_t* gate = nullptr;
-  cuda::Parts x = {}; ///< Batch norm's input.
+  const std::uint8_t* mask = nullptr; ///< Read by the drelu kinds.
+  cuda::Parts x = {};                 ///< Batch norm's input.
   const float* mean = nullptr;
   double* sums = nullptr; ///< Zero at first: see cuda::channel_sums_bytes.
   cuda::Destination dbias = {};
@@ -64,15 +65,15 @@ struct Operands {
   void* second = nullptr;
   cuda::Destination result;
   void* workspace = nullptr;
-  Tail tail = {};
+  Epilogue epilogue = {};
 };
 
 struct Engine {
   std::string name;
   std::uint64_t workspace_bytes = 0;
   bool tensor_cores = false;
-  std::function<void(const Lane&, const Operands&)> launch; ///< Empty if it cannot be built.
-  bool fuses_tail = true; ///< It writes its result once, which may then be the addend's place.
+  std::function<void(const Stream&, const Operands&)> launch; ///< Empty if it cannot be built.
+  bool fuses_epilogue = true; ///< It writes its result once, so that may overwrite the addend.
 };
 
 /// An engine that is not built yet, since building loads or compiles its kernels.

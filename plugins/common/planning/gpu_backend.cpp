@@ -58,8 +58,7 @@ std::unique_ptr<Plan> GpuBackend::compile(Graph graph, std::uint32_t flags) {
   const std::uint32_t plan_flags = (options_.flag("cuda_graph") ? BH_PLAN_REPLAYABLE : 0) |
                                    ((flags & BH_CHECK_OVERFLOW) != 0 ? BH_PLAN_SETS_OVERFLOW : 0);
   cudaStream_t side = options_.flag("side_stream") ? side_stream_.get() : nullptr;
-  return std::make_unique<StreamPlan>(std::move(graph), fusions, std::move(launches), side,
-                                      plan_flags);
+  return make_plan(std::move(graph), fusions, std::move(launches), side, plan_flags);
 }
 
 std::vector<Fusion> GpuBackend::schedule(Graph& graph, const Views& views,

@@ -1,4 +1,4 @@
-// A fusion made ready to run.
+// Lowering turns each fusion into a launch: a function that enqueues its kernels.
 #pragma once
 
 #include "common/cuda/kernels.hpp"
@@ -15,14 +15,14 @@ namespace bh::planning {
 struct Call {
   const Graph& graph;
   const std::vector<void*>& buffers;
-  const Lane& lane;
+  const Stream& current_stream;
   void* scratch;
   void* zeroed;
   bool add;                ///< Gradients are added to.
   std::uint32_t* overflow; ///< Null unless gradients are checked.
   const bh_step_state* state;
 
-  cudaStream_t stream() const { return lane.stream; }
+  cudaStream_t stream() const { return current_stream.handle; }
 
   /// Null for the tensor -1.
   template <class T = void> T* at(std::int32_t tensor) const {
@@ -52,8 +52,8 @@ struct Call {
 
 enum class Overlap : std::uint8_t {
   none,
-  ahead, ///< It may run on the side stream until a launch needs its tensors.
-  behind ///< It may run there at leisure, since nothing reads its results.
+  early,   ///< It may run on the side stream, ahead of the first launch that uses its tensors.
+  deferred ///< It may lag behind on the side stream, since nothing reads its results.
 };
 
 struct Launch {
@@ -67,7 +67,7 @@ struct Launch {
   std::vector<Reuse> reuses = {}; ///< In the order of the writes, and then of preference.
 };
 
-/// What making launches needs.
+/// The state that the lowerings of one graph share.
 struct Lowering {
   Graph& graph; ///< Masks are added to its tensors.
   Tuner& tuner;

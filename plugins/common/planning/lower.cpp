@@ -25,7 +25,7 @@ void cast(const Node& node, const Call& call) {
 
 Launch lower_cast(Lowering& lowering, const Fusion& fusion) {
   Launch launch = single(cast)(lowering, fusion);
-  launch.overlap = casts_parameter(lowering.graph, fusion) ? Overlap::ahead : Overlap::none;
+  launch.overlap = casts_parameter(lowering.graph, fusion) ? Overlap::early : Overlap::none;
   return launch;
 }
 
@@ -38,7 +38,7 @@ template <auto Kernel> void binary(const Node& node, const Call& call) {
          call.at(node.outputs[0]), call.stream());
 }
 
-/// A mask spares it the ReLU's result, which then need not be kept.
+/// Reads the ReLU's mask if there is one, so that the ReLU's result need not be kept.
 Launch lower_relu_backward(Lowering& lowering, const Fusion& fusion) {
   Launch launch = single(binary<cuda::relu_backward>)(lowering, fusion);
   const Node& node = lowering.graph.nodes[fusion.anchor];
@@ -220,8 +220,8 @@ void require_supported(const Graph& graph, const Node& node) {
     if (tensor.dtype == BH_F64) {
       node.refuse("fp64 is not supported");
     }
-    if (tensor.shape.c > cuda::Reducer::most_channels) {
-      node.refuse("more than " + std::to_string(cuda::Reducer::most_channels) + " channels");
+    if (tensor.shape.c > cuda::Reducer::max_channels) {
+      node.refuse("more than " + std::to_string(cuda::Reducer::max_channels) + " channels");
     }
     if (tensor.role == BH_GRADIENT && tensor.kind == BH_ACTIVATION) {
       node.refuse("only parameters' gradients can be added to");
@@ -252,18 +252,18 @@ Launch lower_pool(Lowering& lowering, const Fusion& fusion) {
   const Graph& graph = lowering.graph;
   const Node& node = graph.nodes[fusion.anchor];
   const bool forward = node.phase == BH_FORWARD;
-  const auto& with_winners = forward ? node.outputs : node.inputs;
+  const auto& with_argmax = forward ? node.outputs : node.inputs;
   const std::int32_t from = node.inputs[0];
   const std::int32_t to = result_of(graph, fusion.nodes().back());
-  const std::int32_t winners = with_winners.size() > 1 ? with_winners[1] : -1;
+  const std::int32_t argmax = with_argmax.size() > 1 ? with_argmax[1] : -1;
   const std::int32_t mask = mask_of(lowering, fusion.node("relu_backward"));
   const auto run = [=, geometry = pool_geometry(graph, node)](const Call& call) {
     (forward ? cuda::pool
              : cuda::pool_backward)({geometry, call.graph.tensors[from].dtype, call.at(from),
-                                     call.at(to), call.at(winners), call.at<std::uint8_t>(mask)},
+                                     call.at(to), call.at(argmax), call.at<std::uint8_t>(mask)},
                                     call.stream());
   };
-  return {run, {from, to, winners, mask}, node.op + " kernel"};
+  return {run, {from, to, argmax, mask}, node.op + " kernel"};
 }
 
 Launch lower(Lowering& lowering, const Fusion& fusion) {

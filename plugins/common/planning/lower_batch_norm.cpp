@@ -23,21 +23,21 @@ cuda::BatchNormForward arguments_of(const Node& norm, const Call& call) {
           .momentum = training ? static_cast<float>(norm.number("momentum")) : 0};
 }
 
-void note_parameters(const Node& norm, std::vector<std::int32_t>& tensors) {
+void add_parameters(const Node& norm, std::vector<std::int32_t>& tensors) {
   tensors.insert(tensors.end(), norm.inputs.begin() + 1, norm.inputs.end());
   tensors.insert(tensors.end(), norm.outputs.begin() + 1, norm.outputs.end());
 }
 
 /// In a dense block each batch norm reads what the one before it read, and one more part. It sums
-/// only that, and hands the totals on.
+/// only the new part, and stores the totals of all for the next.
 struct SharedSums {
   SharedSums(Lowering& lowering, const Node& norm, const std::vector<std::int32_t>& x)
-      : rows(rows_of(lowering.graph.input(norm, 0))), fresh(x) {
+      : rows(rows_of(lowering.graph.input(norm, 0))), new_parts(x) {
     const Shape shape{2 * rows.channels};
     if (const auto found = lowering.totals.find({x.begin(), x.end() - 1});
         found != lowering.totals.end()) {
       known = found->second;
-      fresh = {x.back()};
+      new_parts = {x.back()};
       rows.channels = lowering.graph.tensors[x.back()].shape.c;
     }
     lowering.totals[x] = totals = lowering.graph.add(
@@ -46,15 +46,15 @@ struct SharedSums {
 
   void gather(cuda::BatchNormForward& args, const Call& call, const cuda::Reducer& reducer) const {
     auto* sums = static_cast<double*>(call.zeroed);
-    cuda::add_statistics(rows, call.parts(fresh), sums, reducer, call.stream());
+    cuda::add_statistics(rows, call.parts(new_parts), sums, reducer, call.stream());
     args.sums = sums;
     args.known_channels = static_cast<int>(args.rows.channels - rows.channels);
     args.known_totals = call.at<double>(known);
     args.totals = call.at<double>(totals);
   }
 
-  cuda::Rows rows; ///< Of the parts in `fresh`.
-  std::vector<std::int32_t> fresh;
+  cuda::Rows rows; ///< Of the parts in `new_parts`.
+  std::vector<std::int32_t> new_parts;
   std::int32_t known = -1;
   std::int32_t totals = -1;
 };
@@ -77,9 +77,9 @@ Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {
       {}, x, "batch_norm kernels", lowering.reducer.scratch_bytes(rows_of(graph.input(norm, 0)))};
   launch.tensors.insert(launch.tensors.end(), {residual, y, mask});
   launch.reuses = {{y, x[0]}, {y, residual}};
-  note_parameters(norm, launch.tensors);
+  add_parameters(norm, launch.tensors);
   if (shortcut >= 0) {
-    note_parameters(graph.nodes[shortcut], launch.tensors);
+    add_parameters(graph.nodes[shortcut], launch.tensors);
   }
   std::optional<SharedSums> shared;
   if (norm.op == "batch_norm" && x.size() > 1 && (lowering.flags & BH_DETERMINISTIC) == 0 &&
@@ -120,14 +120,14 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
   std::int32_t dy = norm.inputs[0];
   std::int32_t other_dy = -1;
   std::int32_t mask = -1;
-  std::int32_t gated = -1;
+  std::int32_t masked_dy = -1;
   if (relu >= 0 && !summed) {
     dy = graph.nodes[add >= 0 ? add : relu].inputs[0];
     other_dy = other_term(graph, add, dy);
     mask = mask_of(lowering, relu);
     const bool wanted =
         graph.input(norm, 0).role != BH_INTERNAL || lowering.consumers[norm.inputs[0]].size() > 1;
-    gated = wanted || add >= 0 ? norm.inputs[0] : -1;
+    masked_dy = wanted || add >= 0 ? norm.inputs[0] : -1;
   }
 
   const std::vector<std::int32_t> x = parts_of(lowering.views, norm.inputs[1]);
@@ -138,7 +138,7 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
   std::ranges::transform(dx, dx.begin(), [&](auto node) { return result_of(graph, node); });
 
   const cuda::Rows rows = rows_of(graph.input(norm, 0));
-  const Fusion::Recompute again = fusion.recompute;
+  const Fusion::Recompute recompute = fusion.recompute;
   const auto run = [=, in = norm.inputs, out = norm.outputs,
                     reducer = lowering.reducer](const Call& call) {
     cuda::batch_norm_backward(
@@ -146,7 +146,7 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
          .dy = call.at(dy),
          .other_dy = call.at(other_dy),
          .mask = call.at<std::uint8_t>(mask),
-         .gated = call.at(gated),
+         .masked_dy = call.at(masked_dy),
          .parameter_dtype = call.graph.tensors[in[2]].dtype,
          .gamma = call.at(in[2]),
          .mean = call.at<float>(in[3]),
@@ -155,17 +155,22 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
          .dgamma = call.destination(out[1]),
          .dbeta = call.destination(out[2]),
          .sums = summed ? static_cast<double*>(call.zeroed) : nullptr,
-         .again = {call.at(again.y), call.at(again.beta), call.at(again.residual)}},
+         .recompute = {call.at(recompute.y), call.at(recompute.beta), call.at(recompute.residual)}},
         call.parts(x), call.parts(dx), call.with_scratch(reducer), call.stream());
   };
-  std::vector<std::int32_t> tensors{
-      gated,           dy,      other_dy,   mask,          addend, norm.outputs[1],
-      norm.outputs[2], again.y, again.beta, again.residual};
+  std::vector<std::int32_t> tensors{masked_dy,       dy,
+                                    other_dy,        mask,
+                                    addend,          norm.outputs[1],
+                                    norm.outputs[2], recompute.y,
+                                    recompute.beta,  recompute.residual};
   tensors.insert(tensors.end(), norm.inputs.begin() + 2, norm.inputs.end());
   tensors.insert(tensors.end(), x.begin(), x.end());
   tensors.insert(tensors.end(), dx.begin(), dx.end());
   Launch launch{run, tensors, "batch_norm_backward kernels", lowering.reducer.scratch_bytes(rows)};
-  launch.reuses = {{gated, dy}, {again.y, x[0]}, {dx[0], gated >= 0 ? gated : dy}, {dx[0], x[0]}};
+  launch.reuses = {{masked_dy, dy},
+                   {recompute.y, x[0]},
+                   {dx[0], masked_dy >= 0 ? masked_dy : dy},
+                   {dx[0], x[0]}};
   return launch;
 }
 

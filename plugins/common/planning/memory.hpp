@@ -1,5 +1,5 @@
-// Where a plan keeps its own tensors and its scratch memory: in place of an input that is done
-// with, in gradients that are not written yet, or else in the workspace.
+// Where a plan keeps its own tensors and its scratch memory: over an input after its last use,
+// in gradients that are not written yet, or else in the workspace.
 #pragma once
 
 #include <bench_host/graph.hpp>
@@ -13,16 +13,16 @@ struct Reuse {
 };
 
 /// What one launch needs.
-struct Demand {
+struct MemoryRequest {
   std::vector<std::int32_t> tensors; ///< -1 is ignored, here and in the next.
   std::vector<Reuse> reuses;
   std::uint64_t scratch_bytes = 0;
-  std::size_t retired = 0; ///< The last launch that it may overlap, or itself.
+  std::size_t last_overlap = 0; ///< The last launch that it may overlap, or itself.
 };
 
-class Memory {
+class MemoryPlan {
 public:
-  Memory(const Graph& graph, const std::vector<Demand>& launches);
+  MemoryPlan(const Graph& graph, const std::vector<MemoryRequest>& launches);
 
   std::uint64_t workspace_bytes() const { return workspace_bytes_; }
   bool borrows() const { return borrows_; }
@@ -34,7 +34,7 @@ public:
   }
 
 private:
-  struct Place {
+  struct Location {
     void* borrowed = nullptr;
     std::uint64_t offset = 0; ///< In the workspace, if it is not borrowed.
   };
@@ -42,8 +42,8 @@ private:
   void* at(std::size_t index, void* workspace) const;
 
   std::size_t tensor_count_;
-  std::vector<std::int32_t> owners_; // Of the buffer of each of the next.
-  std::vector<Place> places_;        // Of the tensors, and then of each launch's scratch memory.
+  std::vector<std::int32_t> owners_; // For each location, the one whose buffer it uses.
+  std::vector<Location> locations_;  // The tensors, then each launch's scratch memory.
   std::uint64_t workspace_bytes_ = 0;
   bool borrows_ = false;
 };

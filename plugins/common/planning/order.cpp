@@ -3,16 +3,15 @@
 namespace bh::planning {
 namespace {
 
-bool lends_much(const Graph& graph, const Fusion& fusion) {
-  constexpr std::uint64_t least_gain = 16;
+bool frees_much_memory(const Graph& graph, const Fusion& fusion) {
+  constexpr std::uint64_t min_gain = 16;
   if (!ends_in_gradients(graph, fusion)) {
     return false;
   }
   const Node& node = graph.nodes[fusion.anchor];
   const Tensor& gradient = graph.output(graph.nodes[fusion.node_or_anchor("cast")], 0);
-  return gradient.spare != nullptr &&
-         gradient.bytes() >=
-             least_gain * (graph.input(node, 0).bytes() + graph.input(node, 1).bytes());
+  return gradient.spare != nullptr && gradient.bytes() >= min_gain * (graph.input(node, 0).bytes() +
+                                                                      graph.input(node, 1).bytes());
 }
 
 } // namespace
@@ -25,7 +24,7 @@ bool casts_parameter(const Graph& graph, const Fusion& fusion) {
 
 std::vector<Fusion> reorder(const Graph& graph, std::vector<Fusion> fusions) {
   std::ranges::stable_sort(fusions, {}, [&](const Fusion& fusion) {
-    return casts_parameter(graph, fusion) ? 0 : lends_much(graph, fusion) ? 2 : 1;
+    return casts_parameter(graph, fusion) ? 0 : frees_much_memory(graph, fusion) ? 2 : 1;
   });
   return fusions;
 }

@@ -4,7 +4,7 @@
 
 namespace bh::planning {
 
-/// Whether it only rounds a parameter, as at O1 where no optimizer keeps the rounded copy.
+/// Whether it only casts a parameter, as at O1 where no optimizer keeps a half copy.
 bool casts_parameter(const Graph& graph, const Fusion& fusion);
 
 /// Puts those casts first, to run ahead of their readers. Puts last each weight gradient that is

@@ -36,7 +36,7 @@ bool is_split_by_slices(const Matcher& m, std::int32_t tensor) {
   }
   return m.graph.tensors[tensor].role == BH_INTERNAL &&
          covered == m.graph.tensors[tensor].shape.c &&
-         m.consumers[tensor].size() <= most_channel_parts;
+         m.consumers[tensor].size() <= max_channel_parts;
 }
 
 /// The unfused batch_norm_backward that reads `relu`'s result and can run in its place, or -1.

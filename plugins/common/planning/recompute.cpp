@@ -24,7 +24,7 @@ public:
           if (node.phase == BH_BACKWARD && graph.tensors[input].role == BH_INTERNAL &&
               graph.nodes[producers[input]].phase == BH_FORWARD &&
               !(node.op == "relu_backward" && masked.contains(input))) {
-            note_late_reader(input, i);
+            add_reader(input, i);
           }
         }
       }
@@ -33,7 +33,7 @@ public:
 
   std::uint64_t kept_bytes() const {
     std::uint64_t bytes = 0;
-    for (const auto& entry : late_readers_) {
+    for (const auto& entry : readers_) {
       bytes += graph_.tensors[entry.first].bytes();
     }
     return bytes;
@@ -63,55 +63,56 @@ public:
 private:
   using Position = std::pair<std::size_t, std::size_t>;
 
-  void note_late_reader(std::int32_t tensor, std::size_t fusion) {
+  void add_reader(std::int32_t tensor, std::size_t fusion) {
     for (const std::int32_t part : parts_of(views_, tensor)) {
-      late_readers_[part].push_back(fusion);
+      readers_[part].push_back(fusion);
     }
   }
 
   bool may_drop(const Fusion& fusion) const {
     const Node& norm = graph_.nodes[fusion.anchor];
-    const auto readers = late_readers_.find(graph_.nodes[fusion.node("relu")].outputs[0]);
+    const auto readers = readers_.find(graph_.nodes[fusion.node("relu")].outputs[0]);
     const auto backward = backward_of_.find(norm.outputs[1]);
-    if (readers == late_readers_.end() || backward == backward_of_.end() ||
+    if (readers == readers_.end() || backward == backward_of_.end() ||
         !std::ranges::all_of(readers->second,
                              [&](auto i) { return ends_in_gradients(graph_, fusions_[i]); })) {
       return false;
     }
-    const Fusion& maker = fusions_[backward->second];
+    const Fusion& norm_backward = fusions_[backward->second];
     return !fusion.has("add") ||
-           (late_readers_.contains(other_term(graph_, fusion.node("add"), norm.outputs[0])) &&
-            !views_.contains(norm.inputs[0]) && !maker.has("add_dx") && !maker.has("slice"));
+           (readers_.contains(other_term(graph_, fusion.node("add"), norm.outputs[0])) &&
+            !views_.contains(norm.inputs[0]) && !norm_backward.has("add_dx") &&
+            !norm_backward.has("slice"));
   }
 
   void drop(const Fusion& fusion) {
     const Node& norm = graph_.nodes[fusion.anchor];
     const std::int32_t y = graph_.nodes[fusion.node("relu")].outputs[0];
-    const std::size_t maker = backward_of_.at(norm.outputs[1]);
+    const std::size_t norm_backward = backward_of_.at(norm.outputs[1]);
     const std::int32_t copy = graph_.add(graph_.tensors[y]);
-    fusions_[maker].recompute = {copy, norm.inputs[2],
-                                 other_term(graph_, fusion.node("add"), norm.outputs[0])};
-    for (const std::size_t reader : late_readers_.at(y)) {
+    fusions_[norm_backward].recompute = {copy, norm.inputs[2],
+                                         other_term(graph_, fusion.node("add"), norm.outputs[0])};
+    for (const std::size_t reader : readers_.at(y)) {
       graph_.nodes[fusions_[reader].anchor].inputs[1] = copy;
-      positions_[reader] = std::max(positions_[reader], {maker, reader + 1});
+      positions_[reader] = std::max(positions_[reader], {norm_backward, reader + 1});
     }
-    late_readers_.erase(y);
+    readers_.erase(y);
   }
 
   Graph& graph_;
   std::vector<Fusion> fusions_;
   const Views& views_;
   std::vector<Position> positions_;
-  std::map<std::int32_t, std::vector<std::size_t>> late_readers_; // Of each tensor that is kept.
-  std::map<std::int32_t, std::size_t> backward_of_;               // By a batch norm's saved mean.
+  std::map<std::int32_t, std::vector<std::size_t>> readers_; // In backward, of each kept tensor.
+  std::map<std::int32_t, std::size_t> backward_of_;          // By a batch norm's saved mean.
 };
 
 } // namespace
 
 std::vector<Fusion> recompute(Graph& graph, std::vector<Fusion> fusions, const Views& views,
-                              std::uint64_t most_kept_bytes) {
+                              std::uint64_t max_kept_bytes) {
   Recomputer recomputer(graph, std::move(fusions), views);
-  if (recomputer.kept_bytes() > most_kept_bytes) {
+  if (recomputer.kept_bytes() > max_kept_bytes) {
     recomputer.drop_results();
   }
   return recomputer.in_order();

@@ -1,6 +1,6 @@
 #include "common/planning/tuner.hpp"
 
-#include "common/planning/bench.hpp"
+#include "common/planning/engine_timer.hpp"
 
 #include <cmath>
 #include <limits>
@@ -22,9 +22,9 @@ std::string key_of(const Problem& problem, int trials) {
     key << ' ' << pair.h << ',' << pair.w;
   }
   key << " cap " << problem.workspace_cap << " trials " << trials
-      << (problem.deterministic ? " deterministic" : "") << (problem.thin ? " thin" : "");
-  if (problem.tail != TailKind::plain) {
-    key << " tail " << static_cast<int>(problem.tail);
+      << (problem.deterministic ? " deterministic" : "") << (problem.few_channels ? " thin" : "");
+  if (problem.epilogue != EpilogueKind::none) {
+    key << " tail " << static_cast<int>(problem.epilogue);
   }
   if (window.groups > 1) {
     key << " groups " << window.groups;
@@ -41,40 +41,40 @@ std::string fingerprint(const std::vector<Candidate>& candidates) {
   return " among " + std::to_string(sum);
 }
 
-std::vector<Candidate> joined(const std::vector<std::vector<Candidate>>& field) {
+std::vector<Candidate> joined(const std::vector<std::vector<Candidate>>& lists) {
   std::vector<Candidate> all;
-  std::ranges::copy(field | std::views::join, std::back_inserter(all));
+  std::ranges::copy(lists | std::views::join, std::back_inserter(all));
   return all;
 }
 
-/// On a large problem a library's worst engines take half a minute for one launch. They are found
-/// out on a sixteenth of the batch.
-class Screen {
+/// On a large problem a library's worst engines take half a minute for one launch. This rules them
+/// out by timing a sixteenth of the batch.
+class Pruner {
 public:
-  Screen(const Device& device, const std::function<std::vector<Candidate>(const Problem&)>& source,
+  Pruner(const Device& device, const std::function<std::vector<Candidate>(const Problem&)>& source,
          Problem problem) {
-    constexpr double least_macs = 2e11;
+    constexpr double min_macs = 2e11;
     constexpr std::int64_t parts = 16;
     Window& window = problem.window;
     if (window.x.n >= parts &&
         static_cast<double>(window.y.pixels()) * static_cast<double>(window.filter().elements()) >=
-            least_macs) {
+            min_macs) {
       window.x.n = window.y.n = window.x.n / parts;
       candidates_ = source(problem);
-      bench_.emplace(device, problem);
+      timer_.emplace(device, problem);
     }
   }
 
-  bool is_hopeless(const std::string& name, float best_ms) {
+  bool is_too_slow(const std::string& name, float best_ms) {
     const auto found = std::ranges::find(candidates_, name, &Candidate::name);
     const Engine engine =
         found != candidates_.end() && std::isfinite(best_ms) ? found->build() : Engine();
-    return engine.launch && bench_->time(engine, 0) > best_ms / 2;
+    return engine.launch && timer_->time(engine, 0) > best_ms / 2;
   }
 
 private:
   std::vector<Candidate> candidates_;
-  std::optional<Bench> bench_;
+  std::optional<EngineTimer> timer_;
 };
 
 } // namespace
@@ -85,18 +85,18 @@ Tuner::Tuner(const Device& device, const Libraries& libraries, TuningCache cache
       platform_(std::move(platform)) {}
 
 /// A library's refusal counts only where no other has an engine.
-Tuner::Field Tuner::field_for(const Problem& problem) const {
-  Field field;
+Tuner::CandidateLists Tuner::candidates_for(const Problem& problem) const {
+  CandidateLists lists;
   for (const auto& library : libraries_) {
     try {
-      field.push_back(library->candidates(problem));
+      lists.push_back(library->candidates(problem));
     } catch (const Error& error) {
-      if (error.status() != BH_UNSUPPORTED || (field.empty() && library == libraries_.back())) {
+      if (error.status() != BH_UNSUPPORTED || (lists.empty() && library == libraries_.back())) {
         throw;
       }
     }
   }
-  return field;
+  return lists;
 }
 
 const Engine& Tuner::choose(const Problem& problem, int trials) {
@@ -105,8 +105,8 @@ const Engine& Tuner::choose(const Problem& problem, int trials) {
   if (const auto known = chosen_.find(key); known != chosen_.end()) {
     return known->second;
   }
-  const Field field = field_for(problem);
-  const std::vector<Candidate> candidates = joined(field);
+  const CandidateLists lists = candidates_for(problem);
+  const std::vector<Candidate> candidates = joined(lists);
   const std::string stored_key = key + fingerprint(candidates);
 
   Engine engine;
@@ -117,25 +117,25 @@ const Engine& Tuner::choose(const Problem& problem, int trials) {
     engine = candidates[0].build();
   }
   if (!engine.launch) {
-    engine = fastest(problem, field, trials);
+    engine = fastest(problem, lists, trials);
     cache_.store(stored_key, engine.name);
   }
   return chosen_[key] = std::move(engine);
 }
 
-Engine Tuner::fastest(const Problem& problem, const Field& field, int trials) {
-  Bench bench(device_, problem);
-  Screen screen(
-      device_, [this](const Problem& smaller) { return joined(field_for(smaller)); }, problem);
+Engine Tuner::fastest(const Problem& problem, const CandidateLists& lists, int trials) {
+  EngineTimer timer(device_, problem);
+  Pruner pruner(
+      device_, [this](const Problem& smaller) { return joined(candidates_for(smaller)); }, problem);
   Engine best;
   float best_ms = std::numeric_limits<float>::infinity();
   Error last_error("no engine takes this shape and type within the workspace cap", BH_UNSUPPORTED);
   const auto try_out = [&](Engine engine) {
     try {
-      const float ms = screen.is_hopeless(engine.name, best_ms)
+      const float ms = pruner.is_too_slow(engine.name, best_ms)
                            ? std::numeric_limits<float>::infinity()
-                           : bench.time(engine, best_ms);
-      // More memory must buy more than noise.
+                           : timer.time(engine, best_ms);
+      // An engine with more workspace must be faster by more than the noise.
       if (ms < best_ms * (engine.workspace_bytes > best.workspace_bytes ? 0.98F : 1.0F)) {
         best = std::move(engine);
         best_ms = ms;
@@ -144,12 +144,12 @@ Engine Tuner::fastest(const Problem& problem, const Field& field, int trials) {
     } catch (const Error& error) {
       last_error = Error(engine.name + ": " + error.what(), error.status());
       if (cudaStreamSynchronize(cuda::native(device_.stream())) != cudaSuccess) {
-        throw Error(last_error); // The fault has spoilt the context for every engine.
+        throw Error(last_error); // The error is sticky, so no other engine can run either.
       }
       return false;
     }
   };
-  for (const std::vector<Candidate>& candidates : field) {
+  for (const std::vector<Candidate>& candidates : lists) {
     int timed = 0;
     for (const Candidate& candidate : candidates) {
       // Compiling an engine takes about a second, so those are a last resort.

@@ -18,10 +18,10 @@ public:
   const Engine& choose(const Problem& problem, int trials);
 
 private:
-  using Field = std::vector<std::vector<Candidate>>; ///< By library.
+  using CandidateLists = std::vector<std::vector<Candidate>>; ///< By library.
 
-  Field field_for(const Problem& problem) const;
-  Engine fastest(const Problem& problem, const Field& field, int trials);
+  CandidateLists candidates_for(const Problem& problem) const;
+  Engine fastest(const Problem& problem, const CandidateLists& lists, int trials);
 
   Device device_;
   const Libraries& libraries_;

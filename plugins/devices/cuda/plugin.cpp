@@ -1,7 +1,7 @@
 // An NVIDIA GPU as a device.
 #include "common/device_table.hpp"
 #include "devices/cuda/step_kernels.hpp"
-#include "devices/memory_ledger.hpp"
+#include "devices/memory_tracker.hpp"
 
 #include <bench_host/plugin.hpp>
 
@@ -56,15 +56,15 @@ public:
   void allocate(std::uint64_t bytes, void** memory) {
     const std::string what = "allocating " + std::to_string(bytes >> 20) + " MiB on the GPU";
     check(cudaMalloc(memory, bytes), what.c_str());
-    ledger_.add(*memory, bytes);
+    memory_.add(*memory, bytes);
   }
 
   void release(void* memory) {
-    ledger_.remove(memory);
+    memory_.remove(memory);
     cudaFree(memory);
   }
 
-  void take_memory_use(bh_memory_use* use) { *use = ledger_.take(); }
+  void take_memory_use(bh_memory_use* use) { *use = memory_.take(); }
 
   void copy(void* to, const void* from, std::uint64_t bytes, bh_stream stream) {
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, native(stream)), "copying");
@@ -116,7 +116,7 @@ public:
 
 private:
   std::int32_t index_;
-  MemoryLedger ledger_;
+  MemoryTracker memory_;
 };
 
 constexpr bh_device_table table = [] {

@@ -12,11 +12,11 @@ namespace {
 
 /// A thread's share of a batch: `Channels` channels of several pixels, whose loads it issues first.
 /// 16 channels are a whole sector of the half types.
-template <int Channels> struct BatchShare {
+template <int Channels> struct BatchTile {
   static constexpr int pixels = 32 / Channels;
   static constexpr int run_pixels = pixels * flat_block;
 
-  explicit BatchShare(const bh_batch_request& request)
+  explicit BatchTile(const bh_batch_request& request)
       : width(static_cast<int>(request.dims[3])),
         area(static_cast<int>(request.dims[2] * request.dims[3])),
         runs(divide_up(area, run_pixels)), channel_tiles(divide_up(request.dims[1], Channels)) {
@@ -58,15 +58,15 @@ template <int Channels> struct BatchShare {
 template <class T, int Channels>
 __global__ void __launch_bounds__(flat_block, 3)
     gather_batch(const __grid_constant__ bh_batch_request request,
-                 const BatchShare<Channels> share) {
-  using Share = BatchShare<Channels>;
+                 const BatchTile<Channels> tiling) {
+  using Tile = BatchTile<Channels>;
   static_assert(flat_block == UINT8_MAX + 1);
   __shared__ Sample sample;
   __shared__ float table[Channels][flat_block];
-  await_earlier_kernels();
-  admit_next_kernel();
-  const auto [runs, tile] = share.channel_tiles.divide(static_cast<int>(blockIdx.x));
-  const auto [n, run] = share.runs.divide(runs);
+  wait_for_prior_grids();
+  launch_dependent_grids();
+  const auto [runs, tile] = tiling.channel_tiles.divide(static_cast<int>(blockIdx.x));
+  const auto [n, run] = tiling.runs.divide(runs);
   const int first = tile * Channels;
   const int count = min(static_cast<int>(request.dims[1]) - first, Channels);
   if (threadIdx.x == 0) {
@@ -82,50 +82,50 @@ __global__ void __launch_bounds__(flat_block, 3)
   if (first == 0 && run == 0 && threadIdx.x == 0) {
     request.out_labels[n] = request.labels[sample.image];
   }
-  const int own = run * Share::run_pixels + static_cast<int>(threadIdx.x);
-  unsigned levels[Share::pixels][Channels];
+  const int own = run * Tile::run_pixels + static_cast<int>(threadIdx.x);
+  unsigned levels[Tile::pixels][Channels];
 #pragma unroll
-  for (int i = 0; i < Share::pixels; ++i) {
-    const auto [y, x] = share.width.divide(own + i * flat_block);
+  for (int i = 0; i < Tile::pixels; ++i) {
+    const auto [y, x] = tiling.width.divide(own + i * flat_block);
     const std::int64_t source = source_of(request, sample, first, y, x);
 #pragma unroll
     for (int c = 0; c < Channels; ++c) {
       levels[i][c] =
-          c < count && source >= 0 ? request.images[source + std::int64_t{c} * share.area] : 0;
+          c < count && source >= 0 ? request.images[source + std::int64_t{c} * tiling.area] : 0;
     }
   }
   const std::int64_t* strides = request.layout.strides;
   T* image = static_cast<T*>(request.out_images) + n * strides[0] + first * strides[1];
 #pragma unroll
-  for (int i = 0; i < Share::pixels; ++i) {
+  for (int i = 0; i < Tile::pixels; ++i) {
     float values[Channels];
 #pragma unroll
     for (int c = 0; c < Channels; ++c) {
       values[c] = c < count ? table[c][levels[i][c]] : 0;
     }
-    if (const auto [y, x] = share.width.divide(own + i * flat_block); y < request.dims[2]) {
-      share.store(values, count, strides[1], image + y * strides[2] + x * strides[3]);
+    if (const auto [y, x] = tiling.width.divide(own + i * flat_block); y < request.dims[2]) {
+      tiling.store(values, count, strides[1], image + y * strides[2] + x * strides[3]);
     }
   }
 }
 
 template <int Channels> void launch_gather(const bh_batch_request& request, cudaStream_t stream) {
-  const BatchShare<Channels> share(request);
-  const std::int64_t blocks = request.dims[0] * share.runs.value() * share.channel_tiles.value();
+  const BatchTile<Channels> tiling(request);
+  const std::int64_t blocks = request.dims[0] * tiling.runs.value() * tiling.channel_tiles.value();
   with_gpu_type(request.dtype, [&](auto zero) {
     launch(gather_batch<decltype(zero), Channels>, {static_cast<unsigned>(blocks), flat_block},
-           stream, request, share);
+           stream, request, tiling);
   });
 }
 
 __global__ void end_of_batch(const bh_batch_result result, bh_step_state* state) {
-  await_earlier_kernels();
-  admit_next_kernel();
+  wait_for_prior_grids();
+  launch_dependent_grids();
   count_batch(result, *state);
 }
 
 __global__ void end_of_step(const bh_scaler_rule rule, bh_step_state* state) {
-  await_earlier_kernels();
+  wait_for_prior_grids();
   count_step(rule, *state);
 }
 

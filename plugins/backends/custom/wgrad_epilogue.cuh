@@ -1,5 +1,5 @@
-// The end of a weights' pass. A block that has a whole sum delivers it. Blocks that share one leave
-// fp32 partial sums, which a second kernel adds in a fixed order, so the result is deterministic.
+// The epilogue of a weight gradient. A block that has a whole sum stores it. With split-K, blocks
+// leave fp32 partial sums, which a second kernel adds in a fixed order, to be deterministic.
 #pragma once
 
 #include "backends/custom/staging.cuh"
@@ -7,44 +7,45 @@
 
 namespace bh::custom {
 
-template <class T> struct alignas(4 * sizeof(T)) Quad {
+template <class T> struct alignas(4 * sizeof(T)) Vec4 {
   T at[4];
 };
 
 template <class T>
-__device__ void deliver_as(const cuda::Destination& to, std::int64_t index, const float4& value) {
-  auto* place = reinterpret_cast<Quad<T>*>(static_cast<T*>(to.data) + index);
+__device__ void store_gradient_as(const cuda::Destination& to, std::int64_t index,
+                                  const float4& value) {
+  auto* place = reinterpret_cast<Vec4<T>*>(static_cast<T*>(to.data) + index);
   const float terms[4]{value.x, value.y, value.z, value.w};
-  Quad<T> quad = to.add ? *place : Quad<T>{};
+  Vec4<T> vec4 = to.add ? *place : Vec4<T>{};
   bool finite = true;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    quad.at[i] = static_cast<T>(terms[i] + static_cast<float>(quad.at[i]));
-    finite &= isfinite(static_cast<float>(quad.at[i]));
+    vec4.at[i] = static_cast<T>(terms[i] + static_cast<float>(vec4.at[i]));
+    finite &= isfinite(static_cast<float>(vec4.at[i]));
   }
-  *place = quad;
+  *place = vec4;
   if (!finite && to.overflow != nullptr) {
     *to.overflow = 1;
   }
 }
 
 /// Writes four elements of a gradient.
-__device__ inline void deliver(const cuda::Destination& to, std::int64_t index,
-                               const float4& value) {
+__device__ inline void store_gradient(const cuda::Destination& to, std::int64_t index,
+                                      const float4& value) {
   if (to.dtype == BH_F32) {
-    deliver_as<float>(to, index, value);
+    store_gradient_as<float>(to, index, value);
   } else if (to.dtype == BH_F16) {
-    deliver_as<__half>(to, index, value);
+    store_gradient_as<__half>(to, index, value);
   } else {
-    deliver_as<__nv_bfloat16>(to, index, value);
+    store_gradient_as<__nv_bfloat16>(to, index, value);
   }
 }
 
-/// The arguments of a weights' pass. Each split's partial sums are the filter's, then the bias's.
-struct Gradient {
-  Gradient(const Task& task, const Operands& operands, bool in_parts)
+/// The arguments of a weight gradient. Each split's partial sums are the filter's, then the bias's.
+struct WgradArgs {
+  WgradArgs(const Task& task, const Operands& operands, bool in_parts)
       : geometry(task.geometry), dy(operands.first), x(operands.second), dfilter(operands.result),
-        dbias(operands.tail.dbias),
+        dbias(operands.epilogue.dbias),
         partials(in_parts ? static_cast<float*>(operands.workspace) : nullptr),
         split_elements(task.gradient_elements()),
         filter_elements(split_elements - geometry.result_channels) {}
@@ -53,7 +54,7 @@ struct Gradient {
     if (partials != nullptr) {
       *reinterpret_cast<float4*>(partials + split * split_elements + index) = value;
     } else {
-      deliver(dfilter, index, value);
+      store_gradient(dfilter, index, value);
     }
   }
 
@@ -61,7 +62,7 @@ struct Gradient {
     if (partials != nullptr) {
       partials[split * split_elements + filter_elements + channel] = value;
     } else {
-      cuda::deliver(dbias, channel, value);
+      cuda::store_gradient(dbias, channel, value);
     }
   }
 
@@ -75,26 +76,26 @@ struct Gradient {
   std::int64_t filter_elements;
 };
 
-/// Does nothing if the sums were delivered whole.
-void add_partials(const Gradient& gradient, int splits, const Lane& lane);
+/// Does nothing without split-K.
+void add_partials(const WgradArgs& gradient, int splits, const Stream& stream);
 
 /// Writes a staged tile whose rows are filters, after a barrier. `element_of` gives the element of
 /// a filter that a column of the tile stands for, or -1. The split is blockIdx.y.
 template <int Rows, int Threads, int Columns, class ElementOf>
-__device__ void write_gradient(const Gradient& args, const Stage<Columns>& stage, int first_filter,
-                               ElementOf element_of) {
+__device__ void write_gradient(const WgradArgs& args, const StagingTile<Columns>& stage,
+                               int first_filter, ElementOf element_of) {
   constexpr int lanes = 16;
   const std::int64_t length = args.geometry.taps() * args.geometry.source_channels;
   const int rows = min(Rows, args.geometry.result_channels - first_filter);
-  cuda::admit_next_kernel();
-  meet<Threads>();
+  cuda::launch_dependent_grids();
+  named_barrier<Threads>();
 #pragma unroll 1
   for (int column = static_cast<int>(threadIdx.x % lanes) * 4; column < Columns;
        column += lanes * 4) {
     const int element = element_of(column);
     for (int row = static_cast<int>(threadIdx.x / lanes); element >= 0 && row < rows;
          row += Threads / lanes) {
-      args.put(blockIdx.y, (first_filter + row) * length + element, stage.quad(row, column));
+      args.put(blockIdx.y, (first_filter + row) * length + element, stage.vec4(row, column));
     }
   }
 }

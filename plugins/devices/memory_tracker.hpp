@@ -9,7 +9,7 @@
 
 namespace bh {
 
-class MemoryLedger {
+class MemoryTracker {
 public:
   void add(void* memory, uint64_t bytes) {
     sizes_[memory] = bytes;

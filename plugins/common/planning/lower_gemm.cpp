@@ -1,4 +1,4 @@
-// Convolutions and linear layers, whoever's engines run them.
+// Convolutions and linear layers, with their epilogues, on any library's engines.
 #include "common/planning/launch.hpp"
 
 namespace bh::planning {
@@ -24,7 +24,7 @@ Problem problem_of(const Lowering& lowering, const Node& node) {
                   .tf32 = dtype == BH_F32 && (lowering.flags & BH_ALLOW_TF32) != 0,
                   .deterministic = (lowering.flags & BH_DETERMINISTIC) != 0,
                   .workspace_cap = std::max(lowering.workspace_cap, 2 * own_bytes)};
-  problem.thin = !problem.linear && problem.window.x.c <= 4;
+  problem.few_channels = !problem.linear && problem.window.x.c <= 4;
   if (problem.window.groups == 1) {
     problem.window.x.c = cuda::padded(problem.window.x.c);
     problem.window.y.c = cuda::padded(problem.window.y.c);
@@ -41,67 +41,66 @@ const Engine& tune(Lowering& lowering, const Node& node, const Problem& problem)
   }
 }
 
-/// A Tail's tensors, each -1 if it has none.
-struct TailTensors {
+/// An Epilogue with tensors in place of addresses, each -1 if it has none.
+struct EpilogueTensors {
+  EpilogueKind kind = EpilogueKind::none;
   std::int32_t result = -1;
   std::int32_t bias = -1;
   bool relu = false;
   std::int32_t new_mask = -1;
   std::int32_t addend = -1;
-  std::int32_t gate = -1;
+  std::int32_t mask = -1;
   std::vector<std::int32_t> x = {};
   std::int32_t mean = -1;
   std::int32_t dbias = -1;
 };
 
-Launch launch_of(Lowering& lowering, const Node& node, TailKind kind, const TailTensors& tail) {
+Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& epilogue) {
   Problem problem = problem_of(lowering, node);
-  problem.result_dtype = lowering.graph.tensors[tail.result].dtype;
-  problem.tail = kind;
+  problem.result_dtype = lowering.graph.tensors[epilogue.result].dtype;
+  problem.epilogue = epilogue.kind;
   const Engine engine = tune(lowering, node, problem);
-  const bool summed = kind == TailKind::statistics || tail.mean >= 0;
+  const bool summed = epilogue.kind == EpilogueKind::statistics || epilogue.mean >= 0;
   const auto run = [=, in = node.inputs](const Call& call) {
-    engine.launch(call.lane, {call.at(in[0]),
-                              call.at(in[1]),
-                              call.destination(tail.result),
-                              call.scratch,
-                              {.bias = call.at(tail.bias),
-                               .relu = tail.relu,
-                               .new_mask = call.at<std::uint8_t>(tail.new_mask),
-                               .addend = call.at(tail.addend),
-                               .gate = call.at<std::uint8_t>(tail.gate),
-                               .x = call.parts(tail.x),
-                               .mean = call.at<float>(tail.mean),
-                               .sums = summed ? static_cast<double*>(call.zeroed) : nullptr,
-                               .dbias = tail.dbias >= 0 ? call.destination(tail.dbias)
-                                                        : cuda::Destination()}});
+    const Epilogue operands{.bias = call.at(epilogue.bias),
+                            .relu = epilogue.relu,
+                            .new_mask = call.at<std::uint8_t>(epilogue.new_mask),
+                            .addend = call.at(epilogue.addend),
+                            .mask = call.at<std::uint8_t>(epilogue.mask),
+                            .x = call.parts(epilogue.x),
+                            .mean = call.at<float>(epilogue.mean),
+                            .sums = summed ? static_cast<double*>(call.zeroed) : nullptr,
+                            .dbias = epilogue.dbias >= 0 ? call.destination(epilogue.dbias)
+                                                         : cuda::Destination()};
+    engine.launch(call.current_stream, {call.at(in[0]), call.at(in[1]),
+                                        call.destination(epilogue.result), call.scratch, operands});
   };
-  Launch launch{run, tail.x, engine.name, engine.workspace_bytes,
+  Launch launch{run, epilogue.x, engine.name, engine.workspace_bytes,
                 engine.tensor_cores ? unsigned{BH_GROUP_TENSOR_CORES} : 0};
-  launch.tensors.insert(launch.tensors.end(),
-                        {node.inputs[0], node.inputs[1], tail.result, tail.bias, tail.new_mask,
-                         tail.addend, tail.gate, tail.mean, tail.dbias});
+  launch.tensors.insert(launch.tensors.end(), {node.inputs[0], node.inputs[1], epilogue.result,
+                                               epilogue.bias, epilogue.new_mask, epilogue.addend,
+                                               epilogue.mask, epilogue.mean, epilogue.dbias});
   launch.zeroed_bytes =
       summed ? cuda::channel_sums_bytes(lowering.graph.output(node, 0).shape.c) : 0;
-  if (engine.fuses_tail && tail.addend != node.inputs[0]) {
-    launch.reuses = {{tail.result, tail.addend}};
+  if (engine.fuses_epilogue && epilogue.addend != node.inputs[0]) {
+    launch.reuses = {{epilogue.result, epilogue.addend}};
   }
   return launch;
 }
 
-/// `second` is batch norm's map, which needs no scratch memory.
-Launch in_turn(Launch first, const Launch& second) {
+/// `second` is batch norm's element-wise pass, which needs no scratch memory.
+Launch followed_by(Launch first, const Launch& second) {
   first.tensors.insert(first.tensors.end(), second.tensors.begin(), second.tensors.end());
   first.reuses.insert(first.reuses.end(), second.reuses.begin(), second.reuses.end());
-  first.run = [product = first.run, map = second.run](const Call& call) {
-    product(call);
+  first.run = [gemm = first.run, map = second.run](const Call& call) {
+    gemm(call);
     map(call);
   };
   return first;
 }
 
 /// Two convolutions, with the second one's sums after the first one's.
-Launch both(Launch first, const Launch& second) {
+Launch concatenated(Launch first, const Launch& second) {
   first.tensors.insert(first.tensors.end(), second.tensors.begin(), second.tensors.end());
   first.run = [one = first.run, other = second.run, offset = first.zeroed_bytes](Call call) {
     one(call);
@@ -121,27 +120,30 @@ std::int32_t bias_of(const Node& node) { return node.inputs.size() > 2 ? node.in
 Launch lower_gemm(Lowering& lowering, const Fusion& fusion) {
   const Node& node = lowering.graph.nodes[fusion.anchor];
   const bool relu = fusion.has("relu");
-  return launch_of(lowering, node, relu || bias_of(node) >= 0 ? TailKind::biased : TailKind::plain,
-                   {.result = result_of(lowering.graph, fusion.node_or_anchor("relu")),
-                    .bias = bias_of(node),
-                    .relu = relu,
-                    .new_mask = add_mask(lowering, fusion)});
+  return launch_of(
+      lowering, node,
+      {.kind = relu || bias_of(node) >= 0 ? EpilogueKind::bias_relu : EpilogueKind::none,
+       .result = result_of(lowering.graph, fusion.node_or_anchor("relu")),
+       .bias = bias_of(node),
+       .relu = relu,
+       .new_mask = add_mask(lowering, fusion)});
 }
 
 Launch lower_wgrad(Lowering& lowering, const Fusion& fusion) {
   const Graph& graph = lowering.graph;
   const Node& node = graph.nodes[fusion.anchor];
-  const TailTensors tail{
-      .result = result_of(graph, fusion.node_or_anchor("cast")),
-      .dbias = result_of(graph, std::max(fusion.node("bias"), fusion.node("bias_cast")))};
-  Launch launch =
-      launch_of(lowering, node, tail.dbias >= 0 ? TailKind::bias_gradient : TailKind::plain, tail);
+  const std::int32_t dbias =
+      result_of(graph, std::max(fusion.node("bias"), fusion.node("bias_cast")));
+  Launch launch = launch_of(lowering, node,
+                            {.kind = dbias >= 0 ? EpilogueKind::bias_gradient : EpilogueKind::none,
+                             .result = result_of(graph, fusion.node_or_anchor("cast")),
+                             .dbias = dbias});
   // A weight gradient over more than this fills the GPU alone. Beside other kernels it would only
-  // slow them down, and pin its inputs in memory for longer.
-  constexpr std::uint64_t most_bytes = 96 << 20;
+  // slow them down, and keep its inputs alive for longer.
+  constexpr std::uint64_t max_bytes = 96 << 20;
   if (ends_in_gradients(graph, fusion) &&
-      graph.input(node, 0).bytes() + graph.input(node, 1).bytes() <= most_bytes) {
-    launch.overlap = Overlap::behind;
+      graph.input(node, 0).bytes() + graph.input(node, 1).bytes() <= max_bytes) {
+    launch.overlap = Overlap::deferred;
   }
   return launch;
 }
@@ -149,8 +151,9 @@ Launch lower_wgrad(Lowering& lowering, const Fusion& fusion) {
 Launch lower_conv_batch_norm(Lowering& lowering, const Fusion& fusion) {
   const auto with_statistics = [&](const char* role) {
     const Node& conv = lowering.graph.nodes[fusion.node(role)];
-    return launch_of(lowering, conv, TailKind::statistics,
-                     {.result = conv.outputs[0], .bias = bias_of(conv)});
+    return launch_of(
+        lowering, conv,
+        {.kind = EpilogueKind::statistics, .result = conv.outputs[0], .bias = bias_of(conv)});
   };
   Launch conv = with_statistics("conv");
   if (fusion.has("shortcut")) {
@@ -159,15 +162,16 @@ Launch lower_conv_batch_norm(Lowering& lowering, const Fusion& fusion) {
     conv.engine = fusion.node("conv") < fusion.node("shortcut_conv")
                       ? conv.engine + " + " + shortcut.engine
                       : shortcut.engine + " + " + conv.engine;
-    conv = both(std::move(conv), shortcut);
+    conv = concatenated(std::move(conv), shortcut);
   }
-  return in_turn(std::move(conv), lower_batch_norm(lowering, fusion));
+  return followed_by(std::move(conv), lower_batch_norm(lowering, fusion));
 }
 
 Launch lower_dgrad_drelu(Lowering& lowering, const Fusion& fusion) {
-  return launch_of(lowering, lowering.graph.nodes[fusion.node("dgrad")], TailKind::gate,
-                   {.result = result_of(lowering.graph, fusion.anchor),
-                    .gate = mask_of(lowering, fusion.anchor)});
+  return launch_of(lowering, lowering.graph.nodes[fusion.node("dgrad")],
+                   {.kind = EpilogueKind::drelu,
+                    .result = result_of(lowering.graph, fusion.anchor),
+                    .mask = mask_of(lowering, fusion.anchor)});
 }
 
 Launch lower_dgrad_batch_norm(Lowering& lowering, const Fusion& fusion) {
@@ -175,14 +179,16 @@ Launch lower_dgrad_batch_norm(Lowering& lowering, const Fusion& fusion) {
   const Node& dgrad = graph.nodes[fusion.node("dgrad")];
   const Node& norm = graph.nodes[fusion.anchor];
   const std::int32_t relu = fusion.node("relu_backward");
-  const TailTensors tail{.result = result_of(graph, relu),
-                         .addend = other_term(graph, fusion.node("add_dy"), dgrad.outputs[0]),
-                         .gate = mask_of(lowering, relu),
-                         .x = parts_of(lowering.views, norm.inputs[1]),
-                         .mean = norm.inputs[3]};
-  const TailKind kind = tail.addend >= 0 ? TailKind::add_gate_sums : TailKind::gate_sums;
-  return in_turn(launch_of(lowering, dgrad, kind, tail),
-                 lower_batch_norm_backward(lowering, fusion));
+  const std::int32_t add = fusion.node("add_dy");
+  const EpilogueTensors epilogue{.kind = add >= 0 ? EpilogueKind::add_drelu_sums
+                                                  : EpilogueKind::drelu_sums,
+                                 .result = result_of(graph, relu),
+                                 .addend = other_term(graph, add, dgrad.outputs[0]),
+                                 .mask = mask_of(lowering, relu),
+                                 .x = parts_of(lowering.views, norm.inputs[1]),
+                                 .mean = norm.inputs[3]};
+  return followed_by(launch_of(lowering, dgrad, epilogue),
+                     lower_batch_norm_backward(lowering, fusion));
 }
 
 } // namespace bh::planning

@@ -1,5 +1,5 @@
-// The end of a forward pass or a data gradient: from the staged tile to the result, with what is
-// fused on the way. A thread keeps 8 channels and walks down the tile's rows.
+// The epilogue of a forward pass or a data gradient: from the staged tile to the result, with what
+// is fused on the way. A thread keeps 8 channels and walks down the tile's rows.
 #pragma once
 
 #include "backends/custom/gather.cuh"
@@ -9,12 +9,12 @@ namespace bh::custom {
 
 /// One thread's part. For its i-th row, `fetch(i)` gives the staged sums, and `pixel_of(i)` the
 /// result's pixel or -1.
-template <class T, int Columns> class TailWriter {
+template <class T, int Columns> class EpilogueWriter {
 public:
   static constexpr int lanes = Columns / pack_size;
   static constexpr int warp_sums = 2 * Columns; ///< Floats of shared memory for each warp.
 
-  __device__ TailWriter(const Gather& args, int first_channel)
+  __device__ EpilogueWriter(const GatherArgs& args, int first_channel)
       : args_(args), first_channel_(first_channel) {}
 
   /// The first of this thread's 8 in the tile.
@@ -22,14 +22,14 @@ public:
 
   /// Asks L2 for what `write` will read.
   template <int Rows, class PixelOf> __device__ void prefetch(PixelOf pixel_of) const {
-    if (args_.gate == nullptr || !is_active()) {
+    if (args_.mask == nullptr || !is_active()) {
       return;
     }
-    const Strand x = strand_of_x();
+    const Column x = x_column();
 #pragma unroll 2
     for (int i = 0; i < Rows; ++i) {
       if (const int pixel = pixel_of(i); pixel >= 0) {
-        cuda::prefetch_to_l2(args_.gate + pack_of(pixel));
+        cuda::prefetch_to_l2(args_.mask + pack_of(pixel));
         if (args_.addend != nullptr) {
           cuda::prefetch_to_l2(static_cast<const Pack<T>*>(args_.addend) + pack_of(pixel));
         }
@@ -44,8 +44,8 @@ public:
   template <Pass P, int Rows, class Fetch, class PixelOf>
   __device__ void write(Fetch fetch, PixelOf pixel_of, float* kept, bool first) const {
     cuda::Sums sums{};
-    if (is_active() && P == Pass::data && args_.gate != nullptr) {
-      write_gated<Rows>(fetch, pixel_of, sums);
+    if (is_active() && P == Pass::data && args_.mask != nullptr) {
+      write_drelu<Rows>(fetch, pixel_of, sums);
     } else if (is_active()) {
       write_plain<P, Rows>(fetch, pixel_of, sums);
     }
@@ -64,7 +64,7 @@ public:
     if (args_.sums == nullptr) {
       return;
     }
-    meet<Threads>();
+    named_barrier<Threads>();
     const int channels = args_.geometry.result_channels;
     const unsigned band = blockIdx.x / ((channels + Columns - 1) / Columns);
     double* copy = args_.sums + std::size_t{band % cuda::channel_sum_copies} * 2 * channels;
@@ -82,7 +82,7 @@ public:
 
 private:
   /// This thread's channels of batch norm's input.
-  struct Strand {
+  struct Column {
     const Pack<T>* first;
     int packs_per_row;
 
@@ -105,7 +105,7 @@ private:
     return std::int64_t{pixel} * packs_per_row() + column();
   }
 
-  __device__ Strand strand_of_x() const {
+  __device__ Column x_column() const {
     int part = 0;
     int own = column();
     for (; args_.sums != nullptr && own >= args_.x[part].packs_per_row; ++part) {
@@ -160,11 +160,11 @@ private:
 
   /// Issues several rows' loads before it uses any.
   template <int Rows, class Fetch, class PixelOf>
-  __device__ void write_gated(Fetch fetch, PixelOf pixel_of, cuda::Sums& sums) const {
+  __device__ void write_drelu(Fetch fetch, PixelOf pixel_of, cuda::Sums& sums) const {
     constexpr int unroll = Rows >= 4 && sizeof(T) == 2 && Columns > 8 ? 4 : 2;
     static_assert(Rows % unroll == 0);
     const bool summed = args_.sums != nullptr;
-    const Strand x = strand_of_x();
+    const Column x = x_column();
     const Floats mean = summed ? cuda::load_pack<float>(args_.mean, column()) : Floats{};
 #pragma unroll 1
     for (int row = 0; row < Rows; row += unroll) {
@@ -173,7 +173,7 @@ private:
       for (int i = 0; i < unroll; ++i) {
         const int pixel = loaded[i].pixel = pixel_of(row + i);
         if (pixel >= 0) {
-          loaded[i].bits = args_.gate[pack_of(pixel)];
+          loaded[i].bits = args_.mask[pack_of(pixel)];
         }
         if (pixel >= 0 && args_.addend != nullptr) {
           loaded[i].addend = cuda::load_pack<T>(args_.addend, pack_of(pixel));
@@ -185,46 +185,46 @@ private:
 #pragma unroll
       for (int i = 0; i < unroll; ++i) {
         if (loaded[i].pixel >= 0) {
-          write_gated_row(fetch(row + i), loaded[i], mean, sums);
+          write_drelu_row(fetch(row + i), loaded[i], mean, sums);
         }
       }
     }
   }
 
-  __device__ void write_gated_row(Floats value, const Loaded& in, const Floats& mean,
+  __device__ void write_drelu_row(Floats value, const Loaded& in, const Floats& mean,
                                   cuda::Sums& sums) const {
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
-      value.at[i] = cuda::gate(value.at[i] + static_cast<float>(in.addend.at[i]), in.bits, i);
+      value.at[i] = cuda::masked(value.at[i] + static_cast<float>(in.addend.at[i]), in.bits, i);
       sums.first.at[i] += value.at[i];
       sums.second.at[i] += value.at[i] * (static_cast<float>(in.x.at[i]) - mean.at[i]);
     }
     cuda::store_pack(args_.result, pack_of(in.pixel), cuda::convert_pack<T>(value));
   }
 
-  const Gather& args_;
+  const GatherArgs& args_;
   int first_channel_;
 };
 
 /// For a block that makes one tile, and stages all of it in fp32.
-template <class T, int Rows, int Columns, int Threads> struct BlockTail {
-  using Writer = TailWriter<T, Columns>;
-  static constexpr int stage_bytes = Stage<Columns>::bytes(Rows);
+template <class T, int Rows, int Columns, int Threads> struct BlockEpilogue {
+  using Writer = EpilogueWriter<T, Columns>;
+  static constexpr int stage_bytes = StagingTile<Columns>::bytes(Rows);
   static constexpr int shared_bytes =
       stage_bytes + Threads / 32 * Writer::warp_sums * static_cast<int>(sizeof(float));
 
   /// Starts with a barrier, for the stage's sake. `pixel_of` takes a row of the tile.
   template <Pass P, class PixelOf>
-  __device__ static void write(const Gather& args, const Stage<Columns>& stage, int first_channel,
-                               PixelOf pixel_of) {
+  __device__ static void write(const GatherArgs& args, const StagingTile<Columns>& stage,
+                               int first_channel, PixelOf pixel_of) {
     constexpr int row_step = Threads / Writer::lanes;
     const auto row = [](int i) {
       return static_cast<int>(threadIdx.x) / Writer::lanes + i * row_step;
     };
     float* by_warp = stage.data + stage_bytes / sizeof(float);
     const Writer writer(args, first_channel);
-    cuda::admit_next_kernel();
-    meet<Threads>();
+    cuda::launch_dependent_grids();
+    named_barrier<Threads>();
     writer.template write<P, Rows / row_step>(
         [&](int i) { return stage.pack(row(i), Writer::own_column()); },
         [&](int i) { return pixel_of(row(i)); }, by_warp + threadIdx.x / 32 * Writer::warp_sums,

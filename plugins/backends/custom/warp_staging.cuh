@@ -1,4 +1,4 @@
-// The shared memory through which one warp's rows of a tile leave, in the result's own type. No
+// The shared memory in which one warp stages its rows of a tile, in the result's own type. No
 // other warp reads it, so none waits for another.
 #pragma once
 
@@ -7,11 +7,11 @@
 
 namespace bh::custom {
 
-template <class T, int Columns> class WarpStage {
+template <class T, int Columns> class WarpStagingTile {
 public:
   static constexpr int bytes(int rows) { return rows * pitch * static_cast<int>(sizeof(T)); }
 
-  __device__ explicit WarpStage(void* memory) : data_(static_cast<T*>(memory)) {}
+  __device__ explicit WarpStagingTile(void* memory) : data_(static_cast<T*>(memory)) {}
 
   /// 16x8 sums, as the tensor cores hold them.
   __device__ void put_fragment(int row, int column, const float* sums) const {
@@ -22,10 +22,10 @@ public:
   }
 
   /// Two of those side by side, on Hopper.
-  __device__ void put_square(int row, int column, const float* sums) const {
+  __device__ void put_16x16(int row, int column, const float* sums) const {
     const int lane = static_cast<int>(threadIdx.x % 32);
-    store_matrices(data_ + (row + lane % 16) * pitch + column + lane / 16 * pack_size,
-                   {rounded(sums), rounded(sums + 2), rounded(sums + 4), rounded(sums + 6)});
+    stmatrix(data_ + (row + lane % 16) * pitch + column + lane / 16 * pack_size,
+             {rounded(sums), rounded(sums + 2), rounded(sums + 4), rounded(sums + 6)});
   }
 
   __device__ Floats pack(int row, int column) const {
@@ -50,10 +50,10 @@ private:
   T* data_;
 };
 
-template <int Columns> struct WarpStage<float, Columns> : Stage<Columns> {
-  using Stage<Columns>::Stage;
+template <int Columns> struct WarpStagingTile<float, Columns> : StagingTile<Columns> {
+  using StagingTile<Columns>::StagingTile;
 
-  __device__ void put_square(int row, int column, const float* sums) const {
+  __device__ void put_16x16(int row, int column, const float* sums) const {
     this->put_fragment(row, column, sums);
     this->put_fragment(row, column + 8, sums + 4);
   }
