@@ -19,6 +19,9 @@ struct Graphs {
         all.push_back(workload.network(3, Mode::evaluation).graph);
       }
     }
+    // For the fusions of a backend that lacks one of the rarer ops.
+    const Names plain = every_layer(35) + precision + Names{"model.with_samples=false"};
+    all.push_back(workload_of(tested.cell(plain).settings).network(3).graph);
   }
 
   std::vector<Graph> all;
@@ -26,24 +29,23 @@ struct Graphs {
 };
 
 /// Opens the backend when a case first needs it, so that a crash there is that case's.
-class Tested {
+class BackendChecks {
 public:
-  explicit Tested(PluginUnderTest& tested) : examinee_(tested) {}
+  explicit BackendChecks(PluginUnderTest& tested) : tested_(tested) {}
 
   const OpenBackend& backend() {
     if (!backend_) {
-      const Cell cell = examinee_.cell();
-      backend_.emplace(examinee_.device(), plugin_spec(cell, cell.settings.backend),
-                       rest_spec(cell));
+      const Cell cell = tested_.cell();
+      backend_.emplace(tested_.device(), plugin_spec(cell, cell.settings.backend), rest_spec(cell));
     }
     return *backend_;
   }
 
   /// Unsupported only if it takes none of the op's nodes.
   void check_op(const Graphs& graphs, const std::string& op) {
-    GroupChecker checker(backend(), examinee_.oracle(), true);
+    GroupChecker checker(backend(), tested_.oracle(), true);
     for (const Graph& graph : graphs.all) {
-      const CompiledPlan whole = examinee_.oracle().backend().compile(graph, graphs.flags);
+      const CompiledPlan whole = tested_.oracle().backend().compile(graph, graphs.flags);
       const Wiring wiring(graph);
       for (std::int32_t node = 0; node < std::ssize(graph.nodes); ++node) {
         if (graph.nodes[node].op == op &&
@@ -59,10 +61,12 @@ public:
   }
 
   void check_groups(const Graphs& graphs) {
-    GroupChecker checker(backend(), examinee_.oracle(), true);
+    GroupChecker checker(backend(), tested_.oracle(), true);
     Progress silent;
     for (const Graph& graph : graphs.all) {
-      checker.check_plan(backend().compile(graph, graphs.flags), silent);
+      if (&graph == &graphs.all.back() || backend().takes(graph, graphs.flags)) {
+        checker.check_plan(backend().compile(graph, graphs.flags), silent);
+      }
     }
     require_that(checker.worst().passed(), checker.worst().text());
   }
@@ -75,7 +79,7 @@ public:
         !backend().takes(
             {{tensor(BH_INPUT), tensor(BH_OUTPUT)}, {{"layer", "no_such_op", {0}, {1}}}}, 0),
         "it takes an op that does not exist");
-    const Graphs graphs(examinee_, {});
+    const Graphs graphs(tested_, {});
     const Graph& graph = graphs.all[0];
     const Wiring wiring(graph);
     for (std::int32_t node = 0; node < std::ssize(graph.nodes); ++node) {
@@ -87,7 +91,7 @@ public:
   }
 
   void check_signals() {
-    const Graph graph = workload_of(examinee_.cell().settings).network(2).graph;
+    const Graph graph = workload_of(tested_.cell().settings).network(2).graph;
     IsolatedRun run(backend(), graph, BH_UNTIMED);
     TensorValues zeros;
     std::vector<std::int32_t> gradients;
@@ -101,13 +105,13 @@ public:
     run.run(zeros, BH_OVERWRITE);
     std::vector<std::int32_t> ready;
     run.enqueue(BH_OVERWRITE, &ready);
-    examinee_.device()->synchronize();
+    tested_.device()->synchronize();
     std::ranges::sort(ready);
     require_that(ready == gradients, "gradient_ready is not called once for each gradient");
   }
 
 private:
-  PluginUnderTest& examinee_;
+  PluginUnderTest& tested_;
   std::optional<OpenBackend> backend_;
 };
 
@@ -143,9 +147,9 @@ void check_against_plain_launches(PluginUnderTest& tested, bool replayed) {
 } // namespace
 
 std::vector<Case> backend_cases(PluginUnderTest& tested) {
-  const auto candidate = std::make_shared<Tested>(tested);
-  std::vector<Case> cases{{"unknown ops are refused", [=] { candidate->check_refusals(); }},
-                          {"gradients are announced", [=] { candidate->check_signals(); }},
+  const auto checks = std::make_shared<BackendChecks>(tested);
+  std::vector<Case> cases{{"unknown ops are refused", [=] { checks->check_refusals(); }},
+                          {"gradients are announced", [=] { checks->check_signals(); }},
                           {"group by group", [&] { check_against_plain_launches(tested, false); }},
                           {"replay", [&] { check_against_plain_launches(tested, true); }}};
   std::vector<std::shared_ptr<Graphs>> graphs;
@@ -158,12 +162,12 @@ std::vector<Case> backend_cases(PluginUnderTest& tested) {
   for (const std::string& op : ops) {
     for (std::size_t i = 0; i < graphs.size(); ++i) {
       cases.push_back({op + '/' + checked_precisions()[i].first,
-                       [=, own = graphs[i]] { candidate->check_op(*own, op); }});
+                       [=, own = graphs[i]] { checks->check_op(*own, op); }});
     }
   }
   for (std::size_t i = 0; i < graphs.size(); ++i) {
     cases.push_back({"launch groups/" + checked_precisions()[i].first,
-                     [=, own = graphs[i]] { candidate->check_groups(*own); }});
+                     [=, own = graphs[i]] { checks->check_groups(*own); }});
   }
   return cases;
 }

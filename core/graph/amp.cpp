@@ -3,12 +3,14 @@
 namespace bh::host {
 namespace {
 
-bool is_product(const Node& node) { return node.op == "conv" || node.op == "linear"; }
+bool runs_in_half(const Node& node) { return def_of(node).amp == AmpClass::half; }
 
 void retype_variables(Network& network, const AmpPolicy& policy, bh_dtype wide, bool updated) {
+  const auto readers = network.graph.consumers();
   for (Variable& variable : network.variables) {
-    const bool of_batch_norm = variable.purpose >= Purpose::gamma;
-    const bool stays_wide = (of_batch_norm && policy.level < 3) || (policy.level == 1 && !updated);
+    const OpDef& reader = def_of(network.graph.nodes[readers[variable.tensor].at(0)]);
+    const bool stays_wide =
+        (reader.fp32_variables && policy.level < 3) || (policy.level == 1 && !updated);
     const bh_dtype dtype = stays_wide ? wide : policy.dtype;
     network.graph.tensors[variable.tensor].dtype = dtype;
     variable.has_master = updated && is_half(dtype) && policy.level < 3;
@@ -20,17 +22,16 @@ void retype_variables(Network& network, const AmpPolicy& policy, bh_dtype wide, 
 /// O1 leaves the input in fp32. Where every reader would cast it, the input pipeline does.
 bh_dtype input_dtype(const Network& network, const AmpPolicy& policy) {
   const auto readers = network.graph.consumers()[network.input];
-  const auto casts = [&](std::int32_t node) { return is_product(network.graph.nodes[node]); };
+  const auto casts = [&](std::int32_t node) { return runs_in_half(network.graph.nodes[node]); };
   return policy.level != 1 || std::ranges::all_of(readers, casts) ? policy.dtype : BH_F32;
 }
 
-/// Products run in the policy's type; cross entropy, and softmax at O1, in the wide one. Other ops
-/// follow their inputs, and widen them if they differ.
 bh_dtype node_dtype(const Graph& graph, const Node& node, const AmpPolicy& policy, bh_dtype wide) {
-  if (is_product(node)) {
+  const AmpClass amp = def_of(node).amp;
+  if (amp == AmpClass::half) {
     return policy.dtype;
   }
-  if (node.op == "cross_entropy" || (node.op == "softmax" && policy.level == 1)) {
+  if (amp == AmpClass::fp32 || (amp == AmpClass::fp32_at_o1 && policy.level == 1)) {
     return wide;
   }
   const auto is_wide = [&](std::int32_t index) {
@@ -53,7 +54,7 @@ Network apply_amp(Network network, const AmpPolicy& policy, bool updated) {
     const bh_dtype dtype = node_dtype(graph, node, policy, wide);
     for (std::int32_t& input : node.inputs) {
       const Tensor source = graph.tensors[input];
-      if ((source.kind != BH_ACTIVATION && !is_product(node)) || source.dtype == dtype) {
+      if ((source.kind != BH_ACTIVATION && !runs_in_half(node)) || source.dtype == dtype) {
         continue;
       }
       if (!casts.contains(input)) {

@@ -3,12 +3,11 @@
 namespace bh::host {
 namespace {
 
-using Tensors = std::vector<std::int32_t>;
-
-class Differentiator {
+class Differentiator final : public Backward {
 public:
-  Differentiator(Network network, bool input_too)
-      : network_(std::move(network)), graph_(network_.graph), wanted_(graph_.tensors.size(), false),
+  Differentiator(Network network, double loss_weight, bool input_too)
+      : network_(std::move(network)), graph_(network_.graph), loss_weight_(loss_weight),
+        readers_(graph_.consumers()), wanted_(graph_.tensors.size(), false),
         terms_(graph_.tensors.size()) {
     wanted_[network_.input] = input_too;
     for (Variable& variable : network_.variables) {
@@ -21,18 +20,14 @@ public:
     }
   }
 
-  Network run(double loss_weight) && {
+  Network run() && {
     network_.loss_scale = graph_.add({"loss.scale", {}, BH_F32, BH_PLAIN, BH_INPUT});
+    terms_[network_.loss] = {network_.loss_scale};
     const std::vector<Node> forward = graph_.nodes;
     for (auto node = forward.rbegin(); node != forward.rend(); ++node) {
       layer_ = node->layer;
-      if (node->op == "cross_entropy") {
-        emit("cross_entropy_backward", {node->inputs[0], node->inputs[1], network_.loss_scale},
-             {node->inputs[0]}, {{"weight", {loss_weight}}});
-      } else if (node->op == "sum") {
-        emit("sum_backward", {network_.loss_scale}, node->inputs, {{"weight", {loss_weight}}});
-      } else if (wanted_[node->outputs[0]]) {
-        differentiate(*node, total_gradient(node->outputs[0]));
+      if (wanted_[node->outputs[0]]) {
+        def_of(*node).gradient(*this, *node, total_gradient(node->outputs[0]));
       }
     }
     if (wanted_[network_.input]) {
@@ -43,80 +38,48 @@ public:
   }
 
 private:
-  void differentiate(const Node& node, std::int32_t dy) {
-    const Tensors& in = node.inputs;
-    if (node.op == "conv" || node.op == "linear") {
-      // The weights' gradient comes first, so that a backend can start it on another stream.
-      emit(node.op + "_backward_weights", {dy, in[0]}, {in[1]}, node.attributes);
-      if (in.size() > 2) {
-        emit("bias_backward", {dy}, {in[2]});
-      }
-      emit(node.op + "_backward_data", {dy, in[1]}, {in[0]}, node.attributes);
-    } else if (node.op == "batch_norm") {
-      emit("batch_norm_backward", {dy, in[0], in[1], node.outputs[1], node.outputs[2]},
-           {in[0], in[1], in[2]});
-    } else if (node.op == "relu" || node.op == "softmax") {
-      emit(node.op + "_backward", {dy, node.outputs[0]}, in);
-    } else if (node.op.ends_with("max_pool")) {
-      emit(node.op + "_backward", {dy, node.outputs[1]}, in, node.attributes);
-    } else if (node.op.ends_with("avg_pool")) {
-      emit(node.op + "_backward", {dy}, in, node.attributes);
-    } else if (node.op == "clip" || node.op.ends_with("sigmoid") || node.op == "silu" ||
-               node.op == "hard_swish") {
-      emit(node.op + "_backward", {dy, in[0]}, in, node.attributes);
-    } else if (node.op == "multiply") {
-      const bool shared = graph_.tensors[in[0]].shape != graph_.tensors[in[1]].shape;
-      emit("multiply", {dy, in[1]}, {in[0]});
-      emit(shared ? "multiply_backward" : "multiply", {dy, in[0]}, {in[1]});
-    } else if (node.op == "cast" || node.op == "dropout" || node.op == "reshape") {
-      emit(node.op, {dy}, in, node.attributes);
-    } else if (node.op == "add") {
-      terms_[in[0]].push_back(dy);
-      terms_[in[1]].push_back(dy);
-    } else if (node.op == "concat") {
-      double offset = 0;
-      for (const std::int32_t part : in) {
-        emit("slice", {dy}, {part}, {{"offset", {offset}}});
-        offset += static_cast<double>(graph_.tensors[part].shape.c);
-      }
-    } else {
-      node.refuse("it has no gradient");
-    }
-  }
+  const Shape& shape(std::int32_t tensor) const override { return graph_.tensors[tensor].shape; }
+  double loss_weight() const override { return loss_weight_; }
 
-  /// Adds a node whose outputs are gradients of `targets`, unless none of those is wanted.
   void emit(const std::string& op, Tensors inputs, const Tensors& targets,
-            Attributes attributes = {}) {
+            Attributes attributes) override {
     if (std::ranges::none_of(targets, [&](std::int32_t target) { return wanted_[target]; })) {
       return;
     }
     Tensors outputs;
     for (const std::int32_t target : targets) {
-      outputs.push_back(terms_[target].emplace_back(gradient_like(target)));
+      outputs.push_back(gradient_like(target));
     }
     graph_.nodes.push_back(
         {layer_, op, std::move(inputs), outputs, std::move(attributes), BH_BACKWARD});
     for (std::size_t i = 0; i < targets.size(); ++i) {
-      if (const auto found = variables_.find(targets[i]); found != variables_.end()) {
-        deliver(*found->second, outputs[i]);
-      }
+      add_term(outputs[i], targets[i], terms_[targets[i]].empty());
     }
   }
 
-  /// At O1 a gradient is computed in half and stored in fp32.
-  void deliver(Variable& variable, std::int32_t gradient) {
-    variable.gradient = gradient;
-    if (graph_.tensors[gradient].dtype != variable.gradient_dtype) {
-      variable.gradient = gradient_like(variable.tensor);
+  void pass(std::int32_t term, std::int32_t target) override { add_term(term, target, false); }
+
+  /// A parameter's gradient is complete once each of its readers has given a term. A `direct` term
+  /// can be that gradient itself. Otherwise a cast writes it: at O1 from half to fp32, and after a
+  /// sum, since backends need not be able to accumulate into the result of an add.
+  void add_term(std::int32_t term, std::int32_t target, bool direct) {
+    terms_[target].push_back(term);
+    const auto found = variables_.find(target);
+    if (found == variables_.end() || terms_[target].size() < readers_[target].size()) {
+      return;
+    }
+    Variable& variable = *found->second;
+    const std::int32_t total = variable.gradient = total_gradient(target);
+    if (const bh_dtype dtype = graph_.tensors[total].dtype;
+        !direct || dtype != variable.gradient_dtype) {
+      variable.gradient = gradient_like(target);
       graph_.tensors[variable.gradient].dtype = variable.gradient_dtype;
-      graph_.tensors[gradient].name +=
-          std::string(".") + dtype_name(graph_.tensors[gradient].dtype);
-      graph_.nodes.push_back({layer_, "cast", {gradient}, {variable.gradient}, {}, BH_BACKWARD});
+      graph_.tensors[total].name += std::string(".") + dtype_name(dtype);
+      graph_.nodes.push_back({layer_, "cast", {total}, {variable.gradient}, {}, BH_BACKWARD});
     }
     graph_.tensors[variable.gradient].role = BH_GRADIENT;
   }
 
-  /// Sums what the tensor's readers sent back.
   std::int32_t total_gradient(std::int32_t tensor) {
     std::int32_t total = terms_[tensor].at(0);
     for (std::size_t i = 1; i < terms_[tensor].size(); ++i) {
@@ -134,8 +97,10 @@ private:
 
   Network network_;
   Graph& graph_;
-  std::vector<bool> wanted_;   // Depends on something whose gradient is asked for.
-  std::vector<Tensors> terms_; // Gradients that add up to each forward tensor's.
+  double loss_weight_;
+  std::vector<Tensors> readers_; // Forward nodes, by tensor.
+  std::vector<bool> wanted_;     // Depends on something whose gradient is asked for.
+  std::vector<Tensors> terms_;   // Gradients that add up to each forward tensor's.
   std::map<std::int32_t, Variable*> variables_;
   std::string layer_;
 };
@@ -143,7 +108,7 @@ private:
 } // namespace
 
 Network add_backward(Network network, double loss_weight, bool input_too) {
-  return Differentiator(std::move(network), input_too).run(loss_weight);
+  return Differentiator(std::move(network), loss_weight, input_too).run();
 }
 
 } // namespace bh::host

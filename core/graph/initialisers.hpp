@@ -6,6 +6,8 @@
 
 namespace bh::host {
 
+Names initialiser_keys();
+
 /// Sets the initialiser of each weight and bias: as `init` says, or else PyTorch's default.
 void choose_initialisers(Network& network, const Value& init);
 

@@ -1,7 +1,7 @@
 #include "graph/model.hpp"
 
 #include "graph/initialisers.hpp"
-#include "graph/layers.hpp"
+#include "ops/layer.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -116,21 +116,24 @@ private:
     return current;
   }
 
+  /// A block hides a layer of its name, so that a new layer breaks no model file.
   Names allowed_arguments(const Value& arguments) const {
     Names allowed = common_arguments();
     if (const Value* block = blocks_.find(arguments.key)) {
       return keys_of(section(*block, "params"), allowed);
     }
-    const auto kind = layer_kinds().find(arguments.key);
-    if (kind == layer_kinds().end()) {
+    const OpDef* def = find_layer(arguments.key);
+    if (def == nullptr) {
       Names known = keys_of(blocks_);
-      for (const auto& entry : layer_kinds()) {
-        known.push_back(entry.first);
+      for (const OpDef& other : op_defs()) {
+        if (other.build != nullptr) {
+          known.push_back(other.name);
+        }
       }
       arguments.key_location.fail(fmt::format("\"{}\" is neither a layer nor a block.{}",
                                               arguments.key, suggestion(arguments.key, known)));
     }
-    allowed.insert(allowed.end(), kind->second.arguments.begin(), kind->second.arguments.end());
+    std::ranges::transform(def->arguments, std::back_inserter(allowed), &Argument::name);
     return allowed;
   }
 
@@ -153,10 +156,9 @@ private:
     return name;
   }
 
-  static std::vector<std::int32_t> inputs_of(const Value& arguments, const Results& results,
-                                             std::int32_t previous) {
+  Tensors inputs_of(const Value& arguments, const Results& results, std::int32_t previous) const {
     const Value* from = arguments.find("from");
-    std::vector<std::int32_t> inputs;
+    Tensors inputs;
     for (const Value& name : from != nullptr ? from->as_list() : std::vector<Value>{}) {
       if (!results.contains(name.as_text())) {
         Names known;
@@ -168,8 +170,7 @@ private:
       }
       inputs.push_back(results.at(name.text));
     }
-    const auto kind = layer_kinds().find(arguments.key);
-    const bool joins = kind != layer_kinds().end() && kind->second.joins;
+    const bool joins = blocks_.find(arguments.key) == nullptr && find_layer(arguments.key)->joins;
     if (joins ? inputs.size() < 2 : inputs.size() > 1) {
       arguments.fail(joins ? "needs two inputs or more, as in \"from: [input, conv2]\"."
                            : "takes one input.");
@@ -178,7 +179,7 @@ private:
   }
 
   /// A layer that is left out passes its first input on.
-  std::int32_t repeated(const Site& site, Scope scope, std::vector<std::int32_t> inputs) {
+  std::int32_t repeated(const Site& site, Scope scope, Tensors inputs) {
     const Value* repeat = site.arguments.find("repeat");
     const Value* condition = site.arguments.find("if");
     describe_input(scope, inputs[0]);
@@ -209,11 +210,13 @@ private:
     return inputs[0];
   }
 
-  std::int32_t once(const Site& site, const Scope& scope, const std::vector<std::int32_t>& inputs) {
+  std::int32_t once(const Site& site, const Scope& scope, const Tensors& inputs) {
     const Value* block = blocks_.find(site.arguments.key);
     if (block == nullptr) {
-      const LayerCall call{site.name, site.arguments, scope, inputs, training_};
-      const std::int32_t result = layer_kinds().at(site.arguments.key).append(network_, call);
+      const OpDef& def = *find_layer(site.arguments.key);
+      Layer layer{def,    site.name, site.arguments, scope,
+                  inputs, training_, network_.graph, network_.variables};
+      const std::int32_t result = def.build(layer);
       results_[result] = site.arguments.key_location;
       return result;
     }
@@ -258,9 +261,6 @@ Model::Model(Value file, const std::vector<Value>& arguments) : file_(std::move(
   input_ = read_input_shape(required(file_, "input"));
   classes_ = read_classes(required(file_, "classes"));
   for (const Value& block : section(file_, "blocks").entries()) {
-    if (layer_kinds().contains(block.key)) {
-      block.key_location.fail(fmt::format("\"{}\" is the name of a layer.", block.key));
-    }
     block.allow_keys({"params", "layers"});
     check_parameters(section(block, "params"), common_arguments());
   }

@@ -1,7 +1,7 @@
 // A model file, and the forward network that it describes. docs/models.md has the format.
 #pragma once
 
-#include "graph/expression.hpp"
+#include "base/expression.hpp"
 #include "graph/imported_model.hpp"
 #include "graph/network.hpp"
 

@@ -25,22 +25,4 @@ std::int64_t count_parameters(const Network& network) {
   return count;
 }
 
-std::int64_t count_macs(const Graph& graph, const Node& node) {
-  if (!node.op.starts_with("conv") && !node.op.starts_with("linear")) {
-    return 0;
-  }
-  const Tensor& y = node.phase == BH_FORWARD ? graph.output(node, 0) : graph.input(node, 0);
-  const Tensor& filter =
-      node.op.ends_with("_weights") ? graph.output(node, 0) : graph.input(node, 1);
-  return y.shape.pixels() * filter.shape.elements();
-}
-
-std::int64_t count_macs(const Graph& graph) {
-  std::int64_t count = 0;
-  for (const Node& node : graph.nodes) {
-    count += count_macs(graph, node);
-  }
-  return count;
-}
-
 } // namespace bh::host

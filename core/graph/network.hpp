@@ -1,34 +1,10 @@
 // A graph together with what the host knows about it, and the passes that finish it.
 #pragma once
 
-#include <bench_host/graph.hpp>
+#include "ops/op_def.hpp"
+#include "ops/variable.hpp"
 
 namespace bh::host {
-
-enum class Purpose : std::uint8_t { weight, bias, gamma, beta, running_mean, running_variance };
-
-/// Zero-mean random values.
-struct Initialiser {
-  bool normal = false; ///< Or else uniform.
-  double scale = 0;    ///< The deviation, or the bound.
-};
-
-/// A parameter or a running statistic: a tensor that the host keeps between steps.
-struct Variable {
-  std::string layer;
-  Purpose purpose = Purpose::weight;
-  std::int64_t fan_in = 1;
-  Initialiser initialiser = {}; ///< Of a weight or a bias.
-  const float* stored =
-      nullptr;                ///< In its place: the model file's values, in the order N, C, H, W.
-  std::int32_t tensor = -1;   ///< What the graph reads.
-  std::int32_t gradient = -1; ///< Set by add_backward.
-  bh_dtype gradient_dtype = BH_F32;
-  bool has_master = false; ///< The optimizer updates an fp32 master, and `tensor` is its copy.
-  bool master_starts_rounded = false;
-
-  bool trainable() const { return purpose < Purpose::running_mean; }
-};
 
 struct Network {
   Graph graph;
@@ -62,12 +38,9 @@ struct AmpPolicy {
 Network apply_amp(Network network, const AmpPolicy& policy, bool updated = true);
 
 /// Appends the nodes that compute every parameter's gradient of loss * loss_weight * loss scale.
+/// A parameter that several nodes read gets the sum of their gradients.
 Network add_backward(Network network, double loss_weight, bool input_too = false);
 
 std::int64_t count_parameters(const Network& network);
-
-/// Multiply-adds of a convolution or linear node, forward or backward; 0 for any other.
-std::int64_t count_macs(const Graph& graph, const Node& node);
-std::int64_t count_macs(const Graph& graph);
 
 } // namespace bh::host

@@ -7,15 +7,14 @@ namespace {
 
 /// The layers whose input has been through an activation, which takes half of its power.
 std::set<std::string> readers_of_activations(const Graph& graph) {
-  static const std::set<std::string> activations{"relu", "clip", "silu", "hard_swish"};
   std::vector<bool> activated(graph.tensors.size());
   std::set<std::string> layers;
   for (const Node& node : graph.nodes) {
-    const bool multiplies = count_macs(graph, node) > 0;
+    const bool multiplies = is_product(node.op);
     if (multiplies && activated[node.inputs[0]]) {
       layers.insert(node.layer);
     }
-    activated[node.outputs[0]] = activations.contains(node.op) ||
+    activated[node.outputs[0]] = has_trait(node, Trait::rectifies) ||
                                  (!multiplies && node.op != "add" && activated[node.inputs[0]]);
   }
   return layers;
@@ -23,15 +22,12 @@ std::set<std::string> readers_of_activations(const Graph& graph) {
 
 Values draw(const Network& network, const Variable& variable, const Initialiser& initialiser,
             std::uint64_t seed, std::int64_t first, std::int64_t count) {
-  const Tensor& tensor = network.tensor(variable.tensor);
-  if (variable.purpose <= Purpose::bias) {
-    return (initialiser.normal ? normal_values : random_values)(
-        random_key(seed, tensor.name.c_str()), count, initialiser.scale, first);
+  if (initialiser.kind == Initialiser::Kind::constant) {
+    return Values(count, initialiser.scale);
   }
-  const bool one =
-      variable.purpose == Purpose::gamma || variable.purpose == Purpose::running_variance;
-  Values constant(count, one ? 1.0 : 0.0);
-  return constant;
+  const std::uint64_t key = random_key(seed, network.tensor(variable.tensor).name.c_str());
+  return (initialiser.kind == Initialiser::Kind::normal ? normal_values : random_values)(
+      key, count, initialiser.scale, first);
 }
 
 Values stored_values(const float* stored, const Shape& shape, std::int64_t first,
@@ -88,12 +84,14 @@ ValueSource inference_values(const Network& network, std::uint64_t seed) {
     const double power = variable.purpose != Purpose::weight ? 1
                          : doubled.contains(variable.layer)  ? 6
                                                              : 3;
-    const Initialiser uniform{false,
-                              gain * std::sqrt(power / static_cast<double>(variable.fan_in))};
-    if (variable.purpose == Purpose::gamma || variable.purpose == Purpose::beta) {
-      return Values(count, variable.purpose == Purpose::gamma ? gain : gain / 16);
+    Initialiser initialiser = variable.initialiser;
+    if (variable.is_weight_or_bias()) {
+      initialiser = {Initialiser::Kind::uniform,
+                     gain * std::sqrt(power / static_cast<double>(variable.fan_in))};
+    } else if (variable.trainable()) {
+      initialiser.scale = variable.purpose == Purpose::gamma ? gain : gain / 16;
     }
-    return draw(network, variable, uniform, seed, first, count);
+    return draw(network, variable, initialiser, seed, first, count);
   };
 }
 

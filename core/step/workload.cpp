@@ -41,7 +41,7 @@ Network Workload::forward(std::int64_t batch, Mode mode) const {
   Network made = model.build({batch, input.c, input.h, input.w}, classes,
                              mode == Mode::step && task != Task::inference);
   for (Node& node : made.graph.nodes) {
-    if (node.op == "dropout") {
+    if (has_trait(node, Trait::draws_mask)) {
       node.attributes["seed"] = {static_cast<double>(random_key(seed, node.layer.c_str()) >> 11)};
     }
   }

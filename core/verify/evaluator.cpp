@@ -1,6 +1,6 @@
 #include "verify/evaluator.hpp"
 
-#include "graph/network.hpp"
+#include "ops/op_def.hpp"
 
 #include <bench_host/random.hpp>
 
@@ -11,14 +11,6 @@ namespace {
 
 constexpr double fp32_unit = 0x1p-24;
 constexpr double tf32_unit = 0x1p-11;
-
-/// Its results are copies of its operands' elements, or zeros.
-bool only_selects(const Node& node) {
-  static const std::set<std::string> ops{
-      "cast",    "concat",        "clip",     "clip_backward", "relu",
-      "reshape", "relu_backward", "max_pool", "slice",         "adaptive_max_pool"};
-  return ops.contains(node.op);
-}
 
 /// How many terms one element of `result` is the sum of.
 double terms_in(const Graph& graph, const Node& node, const Tensor& result) {
@@ -47,15 +39,13 @@ const Node* Evaluator::source_of(std::int32_t tensor) const {
   return earlier != nullptr ? earlier : &node;
 }
 
-bool Evaluator::multiplies_in_tf32(const Node& node) const {
-  return tf32_ && count_macs(graph_, node) > 0;
-}
+bool Evaluator::multiplies_in_tf32(const Node& node) const { return tf32_ && is_product(node.op); }
 
 /// Equal terms round the same way each time, so a sum over n pixels can be off by a share of n
 /// roundings. Flat parts of an image give such terms, and so does a global pool's gradient.
 double Evaluator::drift(const Node& node, const Tensor& result) const {
   constexpr double most = 0.01;
-  const bool multiplies = count_macs(graph_, node) > 0;
+  const bool multiplies = is_product(node.op);
   if (multiplies && result.kind != BH_FILTER) {
     return 0;
   }
@@ -95,10 +85,10 @@ double Evaluator::least_tolerance(std::int32_t tensor) const {
 /// result. Unlike a change to the result, that grows where terms cancel.
 double Evaluator::operand_noise(const Node& node, std::size_t position) const {
   const Tensor& tensor = graph_.input(node, position);
-  if (only_selects(node) || !is_real(tensor.dtype)) {
+  if (has_trait(node, Trait::selects) || !is_real(tensor.dtype)) {
     return 0;
   }
-  if (count_macs(graph_, node) == 0) {
+  if (!is_product(node.op)) {
     return tensor.kind == BH_ACTIVATION || position == 0 ? 16 * fp32_unit : 0;
   }
   if (position == 2) { // A product may be rounded before its bias is added.
@@ -116,7 +106,8 @@ Array Evaluator::operand(const Node& node, std::size_t position, const Array& va
   if (arithmetic.kind == Arithmetic::Kind::rounded) {
     scaling.noise = operand_noise(node, position);
   } else if (arithmetic.kind == Arithmetic::Kind::terms && position == 0 &&
-             node.phase == BH_BACKWARD && !only_selects(node) && node.layer != "loss") {
+             node.phase == BH_BACKWARD && !has_trait(node, Trait::selects) &&
+             node.layer != "loss") {
     scaling = {0, std::numbers::sqrt3, scaling.key};
   }
   return oracle_.convert(value, BH_F64, scaling);
@@ -132,10 +123,10 @@ Array Evaluator::rounded(const Node& node, std::int32_t tensor, const Array& val
   const bh_dtype dtype = (saved ? graph_.input(node, 1) : graph_.tensors[tensor]).dtype;
   const double dither = draw > 0 && is_real(dtype) ? resolution(dtype).first / 2 : 0;
   Scaling scaling{1 + dither / 4 * random_signed(~key, 0), dither * 3 / 4, key};
-  if (draw > 1 && is_real(dtype) && !only_selects(node)) {
+  if (draw > 1 && is_real(dtype) && !has_trait(node, Trait::selects)) {
     scaling.noise += drift(node, graph_.tensors[tensor]) / 4;
   }
-  if (count_macs(graph_, node) > 0 && (tf32_ || is_half(dtype)) && draw % 2 == 0) {
+  if (is_product(node.op) && (tf32_ || is_half(dtype)) && draw % 2 == 0) {
     const double cut_sums = terms_in(graph_, node, graph_.tensors[tensor]) * fp32_unit / 32;
     scaling.gain -= (tf32_ ? tf32_unit : 0) + std::min(cut_sums, 0x1p-10);
   }

@@ -1,5 +1,7 @@
 #include "verify/oracle.hpp"
 
+#include "ops/op_def.hpp"
+
 #include <bench_host/workspace.hpp>
 
 namespace bh::host {
@@ -150,7 +152,7 @@ std::vector<Array> Oracle::run(Node node, const std::vector<Array>& inputs,
   for (const Shape& shape : output_shapes) {
     node.outputs.push_back(bind(outputs.emplace_back(make(shape, BH_F64)), BH_OUTPUT));
   }
-  if (node.op == "dropout") {
+  if (has_trait(node, Trait::draws_mask)) {
     device_.copy_now(offset_by(state_.get(), offsetof(bh_step_state, cursor)), &cursor,
                      sizeof cursor);
   }

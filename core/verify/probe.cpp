@@ -15,25 +15,16 @@ namespace {
 constexpr double quiet_distance = 3.5;
 constexpr double far_away = 1e4;
 
-/// Where an activation's slope jumps. The first is never `far_away`.
-std::optional<std::pair<double, double>> kinks_of(const Node& node) {
-  if (node.op == "relu") {
-    return std::pair(0.0, HUGE_VAL);
+/// The first is never `far_away`, but may be the larger.
+std::optional<Kinks> kinks_of(const Node& node) {
+  if (def_of(node).kinks == nullptr) {
+    return std::nullopt;
   }
-  if (node.op == "hard_swish") {
-    return std::pair(-3.0, 3.0);
+  Kinks kinks = def_of(node).kinks(node);
+  if (std::abs(kinks.first) >= far_away) {
+    std::swap(kinks.first, kinks.second);
   }
-  if (node.op == "hard_sigmoid") {
-    const double alpha = node.number("alpha");
-    return std::pair(-node.number("beta") / alpha, (1 - node.number("beta")) / alpha);
-  }
-  if (node.op == "clip") {
-    const double least = node.number("min");
-    const double most = node.number("max");
-    const auto kinks = std::abs(least) < far_away ? std::pair(least, most) : std::pair(most, least);
-    return std::abs(kinks.first) < far_away ? std::optional(kinks) : std::nullopt;
-  }
-  return std::nullopt;
+  return std::abs(kinks.first) < far_away ? std::optional(kinks) : std::nullopt;
 }
 
 double average(const Values& values) {
@@ -67,7 +58,7 @@ public:
       }
       evaluator_.evaluate({index}, own, {}, {}, batch.position);
       values_[node.outputs[0]] = own.at(node.outputs[0]);
-      if (count_macs(graph_, node) > 0 && !feeds_batch_norm(node)) {
+      if (is_product(node.op) && !feeds_batch_norm(node)) {
         fit_product(node);
       }
       for (const std::int32_t tensor : node.inputs) {
@@ -130,7 +121,7 @@ private:
 
   void prepare(const Node& node) {
     const std::vector<std::int32_t>& in = node.inputs;
-    if (count_macs(graph_, node) > 0) {
+    if (is_product(node.op)) {
       const Shape& filter = graph_.tensors[in[1]].shape;
       const double bound = std::sqrt(3.0 / static_cast<double>(filter.c * filter.h * filter.w));
       values_[in[1]] = oracle_.random(filter, BH_F32, key_of(in[1]), bound);
@@ -140,7 +131,9 @@ private:
     } else if (node.op.starts_with("batch_norm")) {
       prepare_batch_norm(node);
     } else if (const auto kinks = kinks_of(node);
-               kinks && (kind_ == ProbeKind::quiet || node.op != "relu")) {
+               kinks &&
+               (kind_ == ProbeKind::quiet || kinks->first != 0 || kinks->second != HUGE_VAL)) {
+      // A live probe's channels straddle a lone kink at zero as they are.
       place_channels(in[0], kinks->first, kinks->second);
     }
   }
@@ -204,11 +197,11 @@ private:
     if (node == nullptr) {
       return -1;
     }
-    if (node->op.starts_with("batch_norm") || count_macs(graph_, *node) > 0) {
+    if (node->op.starts_with("batch_norm") || is_product(node->op)) {
       return node->inputs.size() > 2 ? node->inputs[2] : -1;
     }
     for (const std::int32_t input : node->inputs) {
-      if ((node->op == "add" || node->op.ends_with("_pool")) && readers_[input].size() == 1) {
+      if (has_trait(*node, Trait::passes_offset) && readers_[input].size() == 1) {
         if (const std::int32_t found = offset_of(input); found >= 0) {
           return found;
         }

@@ -1,6 +1,5 @@
 // Other people's plugins, and the commands that help to write them.
 #include "data/npy.hpp"
-#include "graph/layers.hpp"
 #include "support/shell.hpp"
 
 namespace bh::host::test {
@@ -144,16 +143,10 @@ BOOST_AUTO_TEST_CASE(predict_gives_a_models_output_in_numpys_order) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(the_schemas_know_every_setting_and_every_layer) {
+BOOST_AUTO_TEST_CASE(the_schema_knows_every_setting) {
   const Json scenario = Json::parse(shipped_text("schemas/scenario.schema.json"));
   for (const std::string& name : setting_names()) {
     BOOST_TEST(scenario["properties"].contains(name), name);
-  }
-  const Json layers =
-      Json::parse(shipped_text("schemas/model.schema.json"))["$defs"]["layer"]["properties"];
-  for (const auto& [name, kind] : layer_kinds()) {
-    BOOST_TEST(layers.at(name).value("properties", Json::object()).size() == kind.arguments.size(),
-               name);
   }
 }
 

@@ -1,6 +1,7 @@
-// The one suite that holds every backend to `reference`.
+// The one suite that holds every other backend to `reference`.
 #include "base/shipped.hpp"
 #include "base/yaml.hpp"
+#include "support/networks.hpp"
 #include "support/rig.hpp"
 #include "verify/group_check.hpp"
 #include "verify/step_check.hpp"
@@ -9,6 +10,8 @@
 
 #include <boost/test/data/test_case.hpp>
 #include <fmt/format.h>
+
+#include <numeric>
 
 namespace bh::host::test {
 namespace {
@@ -72,10 +75,6 @@ std::string random_network(std::uint64_t seed) {
   return "{input: [3, 6, 6], classes: 3, layers: [" + layers + ", batch_norm, linear: {out: 3}]}";
 }
 
-Graph one_node(Node node, std::vector<Tensor> tensors) {
-  return {std::move(tensors), {std::move(node)}};
-}
-
 } // namespace
 
 BOOST_AUTO_TEST_SUITE(op_suite)
@@ -89,20 +88,20 @@ BOOST_DATA_TEST_CASE(every_group_and_every_node_matches_the_reference,
   CpuOracle cpu;
   const Workload workload = workload_of(tested.cell.settings);
   GroupChecker checker(tested.backend, cpu.oracle);
-  for (const Mode use : {Mode::step, Mode::evaluation}) {
-    const CompiledPlan plan =
-        tested.backend.compile(workload.network(5, use).graph, workload.compile_flags | BH_UNTIMED);
+  std::set<std::string> ops;
+  for (const Mode mode : {Mode::step, Mode::evaluation}) {
+    const CompiledPlan plan = tested.backend.compile(workload.network(5, mode).graph,
+                                                     workload.compile_flags | BH_UNTIMED);
     Progress silent;
     checker.check_plan(plan, silent);
+    std::ranges::transform(plan.graph().nodes, std::inserter(ops, ops.end()), &Node::op);
     for (const Group& group : plan.info().groups) {
       for (std::size_t i = 0; group.nodes.size() > 1 && i < group.nodes.size(); ++i) {
         checker.check_nodes(plan, {group.nodes[i]});
       }
     }
   }
-  // These fuse more, and so have fewer distinct groups.
-  const bool absorbs = mentions(tested_backend(), "custom") || mentions(tested_backend(), "hybrid");
-  BOOST_TEST(checker.checked() > (absorbs ? 40U : 50U));
+  BOOST_TEST(checker.checked() >= ops.size());
   BOOST_TEST(checker.worst().passed(), checker.worst().text());
 }
 
@@ -193,95 +192,20 @@ BOOST_DATA_TEST_CASE(every_task_passes_both_checks,
   BOOST_TEST(findings.inconclusive.empty(), findings.inconclusive);
 }
 
-// oneDNN 2.6's first choice for this shape writes past its scratch memory.
-BOOST_AUTO_TEST_CASE(a_strided_1x1_weight_gradient_stays_within_its_workspace) {
+BOOST_DATA_TEST_CASE(shared_parameters_match_the_reference, data::xrange(4), level) {
   const OpenCell tested(small_cell(tested_backend()));
-  const Device& device = tested.device.get();
-  const CompiledPlan plan =
-      tested.backend.compile(one_node({"conv",
-                                       "conv_backward_weights",
-                                       {0, 1},
-                                       {2},
-                                       {{"stride", {2, 2}}, {"pad", {0, 0}}, {"dilation", {1, 1}}},
-                                       BH_BACKWARD},
-                                      {{"dy", {5, 35, 7, 6}, BH_F32, BH_ACTIVATION, BH_INPUT},
-                                       {"x", {5, 3, 14, 12}, BH_F32, BH_ACTIVATION, BH_INPUT},
-                                       {"dw", {35, 3}, BH_F32, BH_FILTER, BH_OUTPUT}}),
-                             BH_UNTIMED);
-  std::vector<Buffer> owned;
-  std::vector<void*> buffers;
-  for (const Tensor& tensor : plan.graph().tensors) {
-    buffers.push_back(owned.emplace_back(device.allocate_zeroed(tensor.bytes())).get());
-  }
-  std::vector<std::uint8_t> guard(1 << 20);
-  const Buffer workspace = device.allocate(plan.info().workspace_bytes + guard.size());
-  device.fill(workspace.get(), 0xA5, plan.info().workspace_bytes + guard.size());
-  bh_run run{};
-  run.buffers = buffers.data();
-  run.workspace = workspace.get();
-  run.stream = device.stream();
-  plan.run(run);
-  device.copy_now(guard.data(), offset_by(workspace.get(), plan.info().workspace_bytes),
-                  guard.size());
-  BOOST_TEST(std::ranges::count(guard, 0xA5) == std::ssize(guard));
-}
-
-BOOST_AUTO_TEST_CASE(batch_norm_keeps_its_precision_under_a_large_mean) {
-  const OpenCell tested(small_cell(tested_backend()));
-  const Shape shape{70'001, 3, 1, 1};
-  std::vector<Tensor> tensors{{"x", shape, BH_F32, BH_ACTIVATION, BH_INPUT},
-                              {"y", shape, BH_F32, BH_ACTIVATION, BH_OUTPUT}};
-  for (const std::int32_t role : {BH_INPUT, BH_INPUT, BH_STATE, BH_STATE, BH_OUTPUT, BH_OUTPUT}) {
-    tensors.push_back({"channels", {1, 3}, BH_F32, BH_CHANNELS, role});
-  }
-  const Node node{
-      "bn", "batch_norm", {0, 2, 3, 4, 5}, {1, 6, 7, 4, 5}, {{"eps", {1e-5}}, {"momentum", {0.1}}}};
-  Values x = random_values(1, shape.elements(), std::sqrt(3.0));
-  std::ranges::for_each(x, [](double& value) { value += 3000; });
-  IsolatedRun run(tested.backend, one_node(node, tensors), 0);
-  run.run({{0, x}, {2, {1, 1, 1}}, {3, {0, 0, 0}}, {4, {0, 0, 0}}, {5, {1, 1, 1}}}, BH_OVERWRITE);
-  BOOST_TEST(std::abs(root_mean_square(run.read(1)) - 1) < 1e-4);
-  BOOST_TEST(relative_error(run.read(4), {300, 300, 300}) < 1e-5);
-}
-
-BOOST_AUTO_TEST_CASE(relu_passes_a_nan_and_its_gradient_selects) {
-  const OpenCell tested(small_cell(tested_backend()));
-  const auto tensor = [](std::int32_t role) {
-    return Tensor{"t", {1, 3}, BH_F16, BH_ACTIVATION, role};
-  };
-  const Graph graph{
-      {tensor(BH_INPUT), tensor(BH_OUTPUT), tensor(BH_INPUT), tensor(BH_OUTPUT)},
-      {{"r", "relu", {0}, {1}}, {"r", "relu_backward", {2, 1}, {3}, {}, BH_BACKWARD}}};
-  IsolatedRun run(tested.backend, graph, 0);
-  run.run({{0, {NAN, -1, 2}}, {2, {5, HUGE_VAL, 7}}}, BH_OVERWRITE);
-  BOOST_TEST(std::isnan(run.read(1)[0]));
-  BOOST_TEST(run.read(3) == (Values{5, 0, 7}));
-}
-
-BOOST_AUTO_TEST_CASE(max_pool_takes_the_first_maximum_and_the_last_nan) {
-  const OpenCell tested(small_cell(tested_backend()));
-  const Node node{
-      "p", "max_pool", {0}, {1, 2}, {{"kernel", {2, 2}}, {"stride", {2, 2}}, {"pad", {0, 0}}}};
-  IsolatedRun run(tested.backend,
-                  one_node(node, {{"x", {2, 1, 2, 2}, BH_F32, BH_ACTIVATION, BH_INPUT},
-                                  {"y", {2}, BH_F32, BH_ACTIVATION, BH_OUTPUT},
-                                  {"winners", {2}, BH_U8, BH_ACTIVATION, BH_OUTPUT}}),
-                  0);
-  run.run({{0, {-3, -1, -1, -2, NAN, 9, NAN, 10}}}, BH_OVERWRITE);
-  BOOST_TEST(run.read(2) == (Values{1, 2}));
-  BOOST_TEST(std::isnan(run.read(1)[1]));
-}
-
-BOOST_AUTO_TEST_CASE(unknown_ops_and_attributes_are_unsupported) {
-  const OpenCell tested(small_cell(tested_backend()));
-  for (const Node& node :
-       {Node{"layer", "gelu", {0}, {1}}, Node{"layer", "relu", {0}, {1}, {{"leak", {1}}}}}) {
-    const Graph graph = one_node(node, {{"x", {}, BH_F32, BH_ACTIVATION, BH_INPUT},
-                                        {"y", {}, BH_F32, BH_ACTIVATION, BH_OUTPUT}});
-    BOOST_CHECK_EXCEPTION(tested.backend.compile(graph, 0), Error, [](const Error& error) {
-      return error.status() == BH_UNSUPPORTED && mentions(error.what(), "cannot run layer");
-    });
-  }
+  const AmpPolicy amp{level, level == 0 ? BH_F32 : BH_F16};
+  const Network network =
+      add_backward(apply_amp(add_loss(network_with_shared_parameters()), amp), 1);
+  const CompiledPlan plan = tested.backend.compile(network.graph, BH_UNTIMED);
+  CpuOracle cpu;
+  GroupChecker checker(tested.backend, cpu.oracle, true);
+  Tensors nodes(network.graph.nodes.size());
+  std::iota(nodes.begin(), nodes.end(), 0);
+  checker.check_nodes(plan, nodes);
+  Progress silent;
+  checker.check_plan(plan, silent);
+  BOOST_TEST(checker.worst().passed(), checker.worst().text());
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,50 +1,55 @@
 #include "support/networks.hpp"
 
+#include "base/yaml.hpp"
+#include "graph/model.hpp"
+
 #include <bench_host/random.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <utility>
+
 namespace bh::host::test {
 namespace {
 
-class Dice {
+class Random {
 public:
-  explicit Dice(std::uint64_t key) : key_(key) {}
+  explicit Random(std::uint64_t key) : key_(key) {}
 
-  int below(std::size_t count) { return static_cast<int>(random_bits(key_, rolls_++) % count); }
+  int below(std::size_t count) { return static_cast<int>(random_bits(key_, draws_++) % count); }
   template <class T> T one_of(std::initializer_list<T> all) {
     return all.begin()[below(all.size())];
   }
 
 private:
   std::uint64_t key_;
-  std::uint64_t rolls_ = 0;
+  std::uint64_t draws_ = 0;
 };
 
-class Architect {
+class NetworkGenerator {
 public:
-  explicit Architect(std::uint64_t seed) : dice_(random_key(seed, "network")) {}
+  explicit NetworkGenerator(std::uint64_t seed) : random_(random_key(seed, "network")) {}
 
   std::string run() && {
-    size_ = dice_.one_of({8, 12, 16, 20});
-    const std::string input = fmt::format("[{}, {}, {}]", dice_.one_of({1, 3, 3}), size_,
-                                          size_ + dice_.one_of({0, 0, 3}));
-    unit(dice_.one_of({4, 8, 12, 16}), dice_.one_of({3, 3, 5}));
-    for (int blocks = 1 + dice_.below(dice_.one_of({4, 6, 12})); blocks > 0; --blocks) {
+    size_ = random_.one_of({8, 12, 16, 20});
+    const std::string input = fmt::format("[{}, {}, {}]", random_.one_of({1, 3, 3}), size_,
+                                          size_ + random_.one_of({0, 0, 3}));
+    unit(random_.one_of({4, 8, 12, 16}), random_.one_of({3, 3, 5}));
+    for (int blocks = 1 + random_.below(random_.one_of({4, 6, 12})); blocks > 0; --blocks) {
       block();
     }
-    if (dice_.below(3) != 0) {
+    if (random_.below(3) != 0) {
       add("global_avg_pool");
     }
-    if (dice_.below(3) == 0) {
-      add("linear", fmt::format("out: {}", dice_.one_of({8, 32})));
+    if (random_.below(3) == 0) {
+      add("linear", fmt::format("out: {}", random_.one_of({8, 32})));
       activate();
       add("dropout", "p: 0.25");
     }
     add("linear", "out: classes");
-    return fmt::format("{{input: {}, classes: {}, layers: [{}]}}", input, dice_.one_of({2, 10, 33}),
-                       fmt::join(layers_, ", "));
+    return fmt::format("{{input: {}, classes: {}, layers: [{}]}}", input,
+                       random_.one_of({2, 10, 33}), fmt::join(layers_, ", "));
   }
 
 private:
@@ -72,9 +77,9 @@ private:
   void block() {
     const std::string input = last_;
     const int width = channels_;
-    const int kind = dice_.below(size_ >= 4 ? 9 : 6);
+    const int kind = random_.below(size_ >= 4 ? 9 : 6);
     if (kind == 0) {
-      unit(dice_.one_of({6, 8, 16, 24}), dice_.one_of({1, 3, 3}));
+      unit(random_.one_of({6, 8, 16, 24}), random_.one_of({1, 3, 3}));
     } else if (kind <= 2) {
       unit(width, 3);
       add("add", fmt::format("from: [{}, {}]", input, conv(width, 3)));
@@ -94,23 +99,23 @@ private:
       activate();
       add("conv", fmt::format("out: {}, kernel: 1, bias: true", width));
       add("multiply",
-          fmt::format("from: [{}, {}]", input, add(dice_.one_of({"sigmoid", "hard_sigmoid"}))));
+          fmt::format("from: [{}, {}]", input, add(random_.one_of({"sigmoid", "hard_sigmoid"}))));
     } else {
       size_ /= 2;
       if (kind == 6) {
-        unit(dice_.one_of({8, 16, 32}), 3, ", stride: 2");
+        unit(random_.one_of({8, 16, 32}), 3, ", stride: 2");
       } else {
-        add(dice_.one_of({"max_pool", "max_pool", "avg_pool"}),
-            dice_.one_of({"kernel: 2", "kernel: 3, stride: 2, pad: 1"}));
+        add(random_.one_of({"max_pool", "max_pool", "avg_pool"}),
+            random_.one_of({"kernel: 2", "kernel: 3, stride: 2, pad: 1"}));
       }
     }
   }
 
-  Dice dice_;
-  bool normalises_ = dice_.below(3) != 0;
-  bool biased_ = dice_.below(4) < (normalises_ ? 1 : 3);
+  Random random_;
+  bool normalises_ = random_.below(3) != 0;
+  bool biased_ = random_.below(4) < (normalises_ ? 1 : 3);
   std::string activation_ =
-      dice_.one_of({"relu", "relu", "relu", "relu", "clip", "silu", "hard_swish", "sigmoid"});
+      random_.one_of({"relu", "relu", "relu", "relu", "clip", "silu", "hard_swish", "sigmoid"});
   std::vector<std::string> layers_;
   std::string last_;
   int size_ = 0;
@@ -119,31 +124,50 @@ private:
 
 } // namespace
 
-std::string ordinary_network(std::uint64_t seed) { return Architect(seed).run(); }
+std::string ordinary_network(std::uint64_t seed) { return NetworkGenerator(seed).run(); }
+
+Network network_with_shared_parameters() {
+  const char* text = R"({input: [5, 6, 6], classes: 3, blocks: {
+      unit: {layers: [conv: {out: 5, kernel: 3, pad: 1, bias: true}, sigmoid]}},
+      layers: [unit: {name: a}, batch_norm: {name: bn_a}, unit: {name: b},
+               batch_norm: {name: bn_b}, unit: {name: c}, linear: {out: 3}]})";
+  Network network = Model(parse_yaml(text, "shared")).build({2, 5, 6, 6}, 3, true);
+  std::map<std::string, Tensors> first_inputs;
+  for (Node& node : network.graph.nodes) {
+    const Tensors& first = first_inputs.emplace(node.op, node.inputs).first->second;
+    for (std::size_t i = 1; i < std::min<std::size_t>(first.size(), 3); ++i) {
+      if (const std::int32_t own = std::exchange(node.inputs[i], first[i]); own != first[i]) {
+        std::erase_if(network.variables, [=](const Variable& one) { return one.tensor == own; });
+      }
+    }
+  }
+  return network;
+}
 
 Names ordinary_settings(std::uint64_t seed, bool has_tf32, bool framework) {
-  Dice dice(random_key(seed, "settings"));
-  const std::string task =
-      dice.one_of({"train", "train", "train", "train", "forward_backward", "forward", "inference"});
-  std::string level = dice.one_of({"O0 fp32", "O0 fp32", "O0 tf32", "O1 fp16", "O1 fp16", "O1 bf16",
-                                   "O2 fp16", "O2 bf16", "O3 fp16", "O3 bf16"});
+  Random random(random_key(seed, "settings"));
+  const std::string task = random.one_of(
+      {"train", "train", "train", "train", "forward_backward", "forward", "inference"});
+  std::string level = random.one_of({"O0 fp32", "O0 fp32", "O0 tf32", "O1 fp16", "O1 fp16",
+                                     "O1 bf16", "O2 fp16", "O2 bf16", "O3 fp16", "O3 bf16"});
   level = level == "O0 tf32" && !has_tf32 ? "O0 fp32" : level;
   Names sets{"task=" + task, "amp=" + level.substr(0, 2), "precision=" + level.substr(3),
-             fmt::format("batch={}", dice.one_of({1, 2, 3, 8, 8, 16})),
+             fmt::format("batch={}", random.one_of({1, 2, 3, 8, 8, 16})),
              fmt::format("seed={}", seed)};
   if (task == "train" || task == "forward_backward") {
-    sets.push_back(fmt::format("accumulate_steps={}", dice.one_of({1, 1, 1, 2})));
-    sets.push_back(fmt::format("grad_reset={}", dice.one_of({"set_to_none", "set_to_none", "zero",
-                                                             framework ? "zero" : "never"})));
+    sets.push_back(fmt::format("accumulate_steps={}", random.one_of({1, 1, 1, 2})));
+    sets.push_back(fmt::format("grad_reset={}", random.one_of({"set_to_none", "set_to_none", "zero",
+                                                               framework ? "zero" : "never"})));
   }
   if (task == "forward_backward") {
-    sets.push_back(dice.one_of<std::string>({"loss=sum", "input_grad=true", "augment=true"}));
+    sets.push_back(random.one_of<std::string>({"loss=sum", "input_grad=true", "augment=true"}));
   }
   if (sets.back() == "grad_reset=never") {
-    sets.emplace_back("optimizer.lr=0.00001"); // Or the pile would make it diverge.
-  } else if (task == "train" && dice.below(3) == 0 && (!framework || !level.starts_with("O3"))) {
-    sets.push_back(
-        fmt::format("optimizer={{name: {}, weight_decay: 0.01}}", dice.one_of({"adam", "adamw"})));
+    sets.emplace_back(
+        "optimizer.lr=0.00001"); // Or the accumulated gradients would make it diverge.
+  } else if (task == "train" && random.below(3) == 0 && (!framework || !level.starts_with("O3"))) {
+    sets.push_back(fmt::format("optimizer={{name: {}, weight_decay: 0.01}}",
+                               random.one_of({"adam", "adamw"})));
   } else {
     sets.emplace_back("optimizer={name: sgd, lr: 0.01, momentum: 0.9, weight_decay: 0.0005}");
   }

@@ -1,4 +1,4 @@
-#include "graph/expression.hpp"
+#include "base/expression.hpp"
 
 #include <fmt/format.h>
 

@@ -1,0 +1,84 @@
+// Element-wise functions of one tensor.
+#include "ops/families.hpp"
+
+namespace bh::host::ops {
+namespace {
+
+constexpr double largest = 3e38; // fp32 holds it.
+
+Argument real(const std::string& name, double fallback) {
+  return {name, Type::real, fallback, -largest, largest};
+}
+
+/// Each argument becomes an attribute.
+std::int32_t build_activation(Layer& layer) {
+  Attributes attributes;
+  for (const Argument& argument : layer.def.arguments) {
+    attributes[argument.name] = {layer.number(argument.name)};
+  }
+  return layer.add_node(layer.def.name, layer.inputs, layer.input_shape(), attributes);
+}
+
+/// Completes a definition. Unless that says otherwise, its backward node reads dy and x.
+OpDef activation(OpDef def, unsigned traits = 0) {
+  Names attributes;
+  std::ranges::transform(def.arguments, std::back_inserter(attributes), &Argument::name);
+  const char* reads = def.gradient == gradient_from_output ? "dy, y" : "dy, x";
+  def.nodes = {{def.name, "x", "y", attributes, traits},
+               {def.name + "_backward", reads, "dx", attributes, traits & ~rectifies}};
+  def.build = def.build != nullptr ? def.build : build_activation;
+  def.gradient = def.gradient != nullptr ? def.gradient : gradient_from_input;
+  if (def.samples.empty()) {
+    def.samples = {def.name};
+  }
+  return def;
+}
+
+std::int32_t build_clip(Layer& layer) {
+  if (layer.number("min") >= layer.number("max")) {
+    layer.fail("min must be less than max.");
+  }
+  return build_activation(layer);
+}
+
+std::int32_t build_hard_sigmoid(Layer& layer) {
+  if (layer.number("alpha") <= 0) {
+    layer.fail("alpha must be above 0.");
+  }
+  return build_activation(layer);
+}
+
+Kinks kink_at_zero(const Node& /*node*/) { return {}; }
+
+Kinks clip_kinks(const Node& node) { return {node.number("min"), node.number("max")}; }
+
+Kinks hard_sigmoid_kinks(const Node& node) {
+  const double alpha = node.number("alpha");
+  return {-node.number("beta") / alpha, (1 - node.number("beta")) / alpha};
+}
+
+Kinks hard_swish_kinks(const Node& /*node*/) { return {-3, 3}; }
+
+} // namespace
+
+std::vector<OpDef> activations() {
+  return {activation({.name = "relu", .gradient = gradient_from_output, .kinks = kink_at_zero},
+                     selects | minor | rectifies),
+          activation({.name = "clip",
+                      .arguments = {real("min", -largest), real("max", largest)},
+                      .build = build_clip,
+                      .kinks = clip_kinks,
+                      .samples = {"clip: {min: -0.125, max: 0.75}"}},
+                     selects | rectifies),
+          activation({.name = "sigmoid"}),
+          activation({.name = "silu"}, rectifies),
+          activation({.name = "hard_sigmoid",
+                      .about = "`alpha` × x + `beta`, clipped to 0 and 1",
+                      .arguments = {real("alpha", 1.0 / 6), real("beta", 0.5)},
+                      .build = build_hard_sigmoid,
+                      .kinks = hard_sigmoid_kinks,
+                      .samples = {"hard_sigmoid: {alpha: 0.6, beta: 0.4}"}}),
+          activation({.name = "hard_swish", .kinks = hard_swish_kinks}, rectifies)};
+}
+
+} // namespace bh::host::ops

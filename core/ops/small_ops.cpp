@@ -1,1 +1,0 @@
-#include "ops/small_ops.hpp"

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <bench_host/graph.hpp>
+
+namespace bh::host {
+
+enum class Purpose : std::uint8_t { weight, bias, gamma, beta, running_mean, running_variance };
+
+struct Initialiser {
+  enum class Kind : std::uint8_t { constant, uniform, normal };
+
+  Kind kind = Kind::constant;
+  double scale = 0; ///< The value, the bound or the deviation. Random values have a mean of 0.
+};
+
+/// A parameter or a running statistic: a tensor that the host keeps between steps.
+struct Variable {
+  std::string layer;
+  Purpose purpose = Purpose::weight;
+  std::int64_t fan_in = 1;
+  Initialiser initialiser = {};
+  const float* stored = nullptr; ///< The model file's own values, if any, in the order N, C, H, W.
+  std::int32_t tensor = -1;      ///< What the graph reads.
+  std::int32_t gradient = -1;    ///< Set by add_backward.
+  bh_dtype gradient_dtype = BH_F32;
+  bool has_master = false; ///< The optimizer updates an fp32 master, and `tensor` is its copy.
+  bool master_starts_rounded = false;
+
+  bool is_weight_or_bias() const { return purpose == Purpose::weight || purpose == Purpose::bias; }
+  bool trainable() const {
+    return purpose != Purpose::running_mean && purpose != Purpose::running_variance;
+  }
+};
+
+} // namespace bh::host
