@@ -115,7 +115,7 @@ private:
   std::optional<OpenBackend> backend_;
 };
 
-struct OneByOne final : StepObserver {
+struct GroupByGroup final : StepObserver {
   bool wants_groups() const override { return true; }
   void begin(const Part&) override {}
 };
@@ -134,7 +134,7 @@ void check_against_plain_launches(PluginUnderTest& tested, bool replayed) {
     }
     return run.weights();
   };
-  OneByOne observer;
+  GroupByGroup observer;
   const Values plain = weights_after([&] { trainer.enqueue_step(trainer.full_step()); });
   require_that(plain == weights_after([&] {
                  replayed ? trainer.step(trainer.full_step())

@@ -24,7 +24,7 @@ struct SmallRun {
   std::optional<Framework> framework;
 };
 
-/// The plugin under test, among shipped ones that play the other parts.
+/// The plugin under test, with shipped plugins in the other roles.
 class PluginUnderTest {
 public:
   explicit PluginUnderTest(CheckRequest request);
@@ -49,7 +49,7 @@ private:
   std::optional<Oracle> oracle_;
 };
 
-/// What turns that network into one of every layer.
+/// The settings that replace that network by the conformance model.
 Names every_layer(int channels);
 
 } // namespace bh::host

@@ -95,7 +95,7 @@ public:
 private:
   using Results = std::map<std::string, std::int32_t>;
 
-  /// Where a layer stands.
+  /// One entry of a list of layers.
   struct Site {
     const Value& arguments;
     std::string name;

@@ -30,8 +30,11 @@ public:
   Evidence(Executor& executor, const std::filesystem::path& checker);
 
   const OpenChecker& checker() const { return checker_; }
-  /// The input's comes first, then the count of steps skipped before, and the weights' last.
+  /// The weights' comes last.
   const std::vector<Column>& columns() const { return columns_; }
+  const Column& input() const { return columns_[0]; }
+  /// The count of steps skipped before.
+  const Column& skips() const { return columns_[1]; }
   /// Which element of its tensor, with channels innermost, lies at that place in a row.
   std::int64_t index_of(std::size_t place) const { return indices_[place]; }
   /// A step's number is its first sample's, over this.

@@ -72,7 +72,7 @@ const BatchPlan& Executor::plan(std::int64_t batch, Mode mode, double parts) {
   return plans_.emplace(std::tuple(batch, mode, parts), std::move(made)).first->second;
 }
 
-/// What the model's state and the step's do not hold gets memory of the plan's own.
+/// Allocates the boundary tensors that are in neither the model's state nor the step's.
 void Executor::bind(BatchPlan& plan) const {
   const Network& network = plan.network;
   const auto own = [&](std::uint64_t bytes) {

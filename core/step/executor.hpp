@@ -14,7 +14,7 @@ struct BatchPlan {
   std::vector<void*> buffers;
   std::vector<Buffer> owned;
   std::int32_t* labels; ///< Drawn with each batch, even if the graph reads none.
-  CompiledPlan plan;    ///< It goes first, in case it has left work running on the others.
+  CompiledPlan plan;    ///< Destroyed first, in case it has left work running on the buffers.
 };
 
 /// Runs batches: it holds the data set, the model's state, the plans and their one workspace.

@@ -14,8 +14,8 @@ struct ReducerSetup {
 };
 
 /// Averages the gradients over the ranks, in buckets that start while backward goes on. A bucket is
-/// a stretch of an arena. They start in one order on every rank, that of the last layers first,
-/// whatever order a backend writes them in.
+/// a contiguous range of an arena. They start in one order on every rank, that of the last layers
+/// first, whatever order a backend writes them in.
 class GradientReducer {
 public:
   /// The process must have joined the collective's communicator.
@@ -25,7 +25,7 @@ public:
   std::size_t bucket_count() const { return buckets_.size(); }
   std::uint64_t bytes() const;
 
-  /// Has `run` tell of each gradient as it is ready.
+  /// Sets the callback through which `run` reports each finished gradient.
   void listen_to(bh_run& run);
   /// Starts the buckets that are left, and makes the device's stream wait for all.
   void finish();

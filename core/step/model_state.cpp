@@ -3,7 +3,7 @@
 namespace bh::host {
 namespace {
 
-/// How many rows to load at a time: all, unless each lies in a stretch of memory of its own.
+/// How many rows to load at a time: all, unless each is contiguous in memory.
 std::int64_t rows_per_piece(const Tensor& tensor) {
   constexpr std::int64_t piece_elements = 1 << 21;
   const Shape& shape = tensor.shape;

@@ -19,7 +19,7 @@ struct Part {
   std::optional<std::size_t> group = {}; ///< Set if the part is one launch group of the plan.
 };
 
-/// Hears of each part just before it is enqueued. A part lasts until the next one begins.
+/// Is called for each part just before it is enqueued. A part lasts until the next one begins.
 class StepObserver {
 public:
   virtual ~StepObserver() = default;

@@ -24,7 +24,7 @@ public:
   void restart(const ValueSource& values);
   /// The same, with the weights as they are.
   void reset_history();
-  /// The optimizer's state and the gradients stay, here and in the next.
+  /// Both leave the optimizer's state and the gradients as they are.
   virtual void load(const ValueSource& values) = 0;
   /// Calls `fill` for each place that holds the variable.
   virtual void write(std::size_t variable, const std::function<void(const TensorRef&)>& fill) = 0;
@@ -35,8 +35,8 @@ public:
   void edit_state(const std::function<void(bh_step_state&)>& edit);
 
   /// Both are good until the next call, and give gradients with the last step's loss scale. A
-  /// master's copy has no data if it is not to be seen. A result is the output, where the task has
-  /// no loss, or the input's gradient.
+  /// master's half copy has no data if the runner does not expose it. A result is the output, where
+  /// the task has no loss, or the input's gradient.
   virtual TensorRef place(std::size_t variable, Storage storage) const = 0;
   virtual TensorRef place_result(std::int32_t tensor) const = 0;
   Values value(std::size_t variable) const { return download(place(variable, Storage::value)); }

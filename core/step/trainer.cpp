@@ -54,7 +54,8 @@ Trainer::Trainer(Executor& executor, const TrainerSetup& setup)
                         executor.workload().task == Task::train)),
       reset_(create(reset_table_, executor, setup.grad_reset, executor.workload().has_backward())) {
   if (setup.reducer) {
-    // Gradients are then not lent: a plan would write the large ones last, with nothing to overlap.
+    // Their memory is then not reused: a plan would write the large ones last, with nothing to
+    // overlap.
     reducer_ = std::make_unique<GradientReducer>(*setup.reducer, executor.device(),
                                                  executor.model().trainables());
   } else if (reset_table_.write_mode == BH_OVERWRITE && executor.workload().accumulate_steps == 1) {

@@ -21,7 +21,7 @@ Score score_of(const bh_step_state& state, std::int64_t samples) {
   return {state.loss_sum / count, static_cast<double>(state.correct) / count};
 }
 
-/// It looks at the state only now and then, since each look leaves the device idle.
+/// It reads the state only now and then, since each read leaves the device idle.
 void run_epoch(StepRunner& runner, const std::vector<Batches>& steps, const std::string& stage,
                Progress& progress, Epoch& epoch) {
   const std::size_t stretch = (steps.size() + curve_points - 1) / curve_points;

@@ -11,7 +11,7 @@ struct Score {
   double accuracy = 0;
 };
 
-/// A stretch of an epoch.
+/// A part of an epoch.
 struct CurvePoint {
   double progress = 0; ///< The share of the epoch that is done at its end.
   double loss = 0;

@@ -4,7 +4,7 @@
 #include "base/summary.hpp"
 #include "verify/checkpoint.hpp"
 #include "verify/evaluator.hpp"
-#include "verify/finding.hpp"
+#include "verify/tolerance.hpp"
 
 #include <bench_host/random.hpp>
 
@@ -20,7 +20,8 @@ namespace {
 using Row = Evidence::Row;
 using Column = Evidence::Column;
 
-/// For each of running steps again and repeating one, or this share of the timed steps' time.
+/// Rerunning timed steps and repeating a probe's step each get this long, or `budget_share` of the
+/// timed steps' time if that is more.
 constexpr double least_budget_ms = 200;
 constexpr double budget_share = 0.1;
 constexpr std::size_t most_kept_bytes = 64 << 20;
@@ -38,13 +39,17 @@ double distance(std::span<const float> a, std::span<const float> b) {
   return std::isnan(squares) ? HUGE_VAL : std::sqrt(squares);
 }
 
-/// Elements that are the same by no mere accident, as zeros or infinities could be.
-bool is_telling(std::span<const float> values) {
+/// Whether equality with these values means something: zeros and infinities can match by chance.
+bool is_distinctive(std::span<const float> values) {
   const auto plain = std::ranges::count_if(values, [](float x) { return std::isnormal(x); });
   return plain >= 2 && 2 * plain >= std::ssize(values);
 }
 
-double length(std::span<const float> values) { return distance(values, Row(values.size())); }
+double l2_norm(std::span<const float> values) {
+  const double squares = std::transform_reduce(values.begin(), values.end(), 0.0, std::plus(),
+                                               [](double x) { return x * x; });
+  return std::isnan(squares) ? HUGE_VAL : std::sqrt(squares);
+}
 
 class EvidenceAudit final : public Audit {
 public:
@@ -73,7 +78,7 @@ public:
   void close() override {
     if (trainer_.updates() && any_stale()) {
       Checkpoint last(trainer_);
-      dismiss_harmless(last);
+      confirm_stale(last);
     }
   }
 
@@ -98,7 +103,8 @@ public:
       load_probe();
       repeat(std::min(affordable, most_repeats));
     }
-    const std::uint64_t suspect = agreed(std::ranges::max(suspects_));
+    const std::uint64_t suspect =
+        largest_of_ranks(std::max({repeated_loss_, repeated_weights_, zero_gradients_}));
     if (affordable < least_repeats && suspect == 0 && !any_stale()) {
       return;
     }
@@ -107,9 +113,9 @@ public:
     require_fresh(start);
     noise_.assign(columns_.size(), 0);
     if (trainer_.updates() || trainer_.gradients_accumulate()) {
-      retrace(start, std::max(affordable, suspect + 1));
+      rerun_training(start, std::max(affordable, suspect + 1));
     } else {
-      spot_check(start, suspect, affordable);
+      rerun_sample(start, suspect, affordable);
     }
   }
 
@@ -117,7 +123,7 @@ private:
   const Network& network() const { return trainer_.network(); }
 
   /// All ranks must run the same steps.
-  std::uint64_t agreed(std::uint64_t count) const {
+  std::uint64_t largest_of_ranks(std::uint64_t count) const {
     return static_cast<std::uint64_t>(comm_.largest(static_cast<double>(count)));
   }
 
@@ -128,10 +134,10 @@ private:
   }
 
   void note(Row row) {
-    if (!latest_.empty() && unflagged_ == nullptr && columns_[1].is_same(row, latest_)) {
+    if (!latest_.empty() && unflagged_ == nullptr && evidence_.skips().is_same(row, latest_)) {
       unflagged_ = find_overflow(latest_);
     }
-    if (!latest_.empty() && !columns_[0].is_same(row, latest_)) {
+    if (!latest_.empty() && !evidence_.input().is_same(row, latest_)) {
       compare_with_latest(row);
     }
     if (rows_.size() == steps_ && steps_ * row.size() * sizeof(float) < most_kept_bytes) {
@@ -160,33 +166,34 @@ private:
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       const Column& column = columns_[i];
       const bool same = column.is_same(row, latest_);
-      blank &= column.of != Column::Of::gradient || length(column.in(row)) == 0;
-      mark(stale_from_[i], same && must_change(column) && is_telling(column.in(row)));
-      mark(suspects_[0], same && column.of == Column::Of::loss);
-      mark(suspects_[1],
-           same && column.of == Column::Of::weights && columns_[1].is_same(row, latest_));
+      blank &= column.of != Column::Of::gradient || l2_norm(column.in(row)) == 0;
+      mark(stale_from_[i], same && must_change(column) && is_distinctive(column.in(row)));
+      mark(repeated_loss_, same && column.of == Column::Of::loss);
+      mark(repeated_weights_,
+           same && column.of == Column::Of::weights && evidence_.skips().is_same(row, latest_));
     }
-    mark(suspects_[2], blank);
+    mark(zero_gradients_, blank);
   }
 
-  /// A bias's gradient can be the same for many batches, and a pile can be too large to move.
+  /// A bias's gradient can be the same for many batches, and an accumulated one too large to
+  /// change.
   bool must_change(const Column& column) const {
     return column.of == Column::Of::output ||
            (column.of == Column::Of::gradient && !trainer_.gradients_accumulate() &&
             network().tensor(column.tensor).kind != BH_CHANNELS);
   }
 
-  bool any_stale() const { return agreed(std::ranges::max(stale_from_)) > 0; }
+  bool any_stale() const { return largest_of_ranks(std::ranges::max(stale_from_)) > 0; }
 
   /// The network may rightly give two batches the same result. Runs them again, and keeps the
-  /// suspicion where they then clearly differ. Each try has a further run, to get out of step with
-  /// a fault that recurs.
-  void dismiss_harmless(Checkpoint& checkpoint) {
+  /// suspicion where they then clearly differ. Each attempt has one more run, so that a periodic
+  /// fault cannot hit them all.
+  void confirm_stale(Checkpoint& checkpoint) {
     constexpr int most_steps = 4;
     constexpr int tries = 3;
     auto open = std::exchange(stale_from_, std::vector<std::uint64_t>(columns_.size()));
     for (int i = 0; i < most_steps; ++i) {
-      const std::uint64_t step = agreed(std::ranges::max(open));
+      const std::uint64_t step = largest_of_ranks(std::ranges::max(open));
       for (int attempt = 0; attempt < tries && step > 0; ++attempt) {
         const Row before = checkpoint.run(step - 1);
         Row after;
@@ -195,7 +202,7 @@ private:
         }
         for (std::size_t k = 0; k < columns_.size(); ++k) {
           const double apart = distance(columns_[k].in(before), columns_[k].in(after));
-          if (open[k] == step && apart > length(columns_[k].in(after)) / 16 &&
+          if (open[k] == step && apart > l2_norm(columns_[k].in(after)) / 16 &&
               std::isfinite(apart)) {
             stale_from_[k] = step;
           }
@@ -210,7 +217,7 @@ private:
     if (!any_stale()) {
       return;
     }
-    dismiss_harmless(start);
+    confirm_stale(start);
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       if (stale_from_[i] > 0) {
         throw VerificationError(fmt::format(
@@ -231,12 +238,12 @@ private:
   }
 
   /// The last result of `row` that is further from `again` than rounding explains, or null.
-  const Column* find_unlike(const Row& row, const Row& again) const {
-    constexpr double noise_allowance = 4;
+  const Column* find_mismatch(const Row& row, const Row& again) const {
+
     const double least_tolerance = 2 * resolution(trainer_.workload().amp.dtype).first;
     for (std::size_t i = columns_.size(); i-- > 0;) {
       const Column& column = columns_[i];
-      const double size = std::min(length(column.in(row)), length(column.in(again)));
+      const double size = std::min(l2_norm(column.in(row)), l2_norm(column.in(again)));
       if (column.is_result() && distance(column.in(row), column.in(again)) >
                                     least_tolerance * size + noise_allowance * noise_[i]) {
         return &column;
@@ -245,29 +252,29 @@ private:
     return nullptr;
   }
 
-  /// Both rows are of the step of that number from `checkpoint`. Sums in no fixed order make a
+  /// Both rows are of the step of that number from `checkpoint`. Nondeterministic sums make a
   /// right plan differ from itself, but by no more than other roundings would. A fault that recurs
   /// must not pass for such noise, so each draw counts with the nearest of two runs to either row.
-  void require_alike(const Row& row, const Row& again, Checkpoint& checkpoint, std::uint64_t step,
+  void require_match(const Row& row, const Row& again, Checkpoint& checkpoint, std::uint64_t step,
                      const std::string& when) {
     constexpr int most_draws = 24;
-    for (int draw = 1; agreed(find_unlike(row, again) != nullptr ? 1 : 0) > 0; ++draw) {
+    for (int draw = 1; largest_of_ranks(find_mismatch(row, again) != nullptr ? 1 : 0) > 0; ++draw) {
       if (draw > most_draws) {
-        throw VerificationError(unlike_text(row, again, when));
+        throw VerificationError(mismatch_text(row, again, when));
       }
-      const std::array nudged{checkpoint.run(step, draw), checkpoint.run(step, draw)};
+      const std::array perturbed{checkpoint.run(step, draw), checkpoint.run(step, draw)};
       for (std::size_t i = 0; i < columns_.size(); ++i) {
         const auto apart = [&](const Row& one) {
           return std::min(distance(columns_[i].in(one), columns_[i].in(row)),
                           distance(columns_[i].in(one), columns_[i].in(again)));
         };
-        noise_[i] = std::max(noise_[i], std::min(apart(nudged[0]), apart(nudged[1])));
+        noise_[i] = std::max(noise_[i], std::min(apart(perturbed[0]), apart(perturbed[1])));
       }
     }
   }
 
-  std::string unlike_text(const Row& row, const Row& again, const std::string& when) const {
-    const Column* column = find_unlike(row, again);
+  std::string mismatch_text(const Row& row, const Row& again, const std::string& when) const {
+    const Column* column = find_mismatch(row, again);
     if (column == nullptr) {
       return "a step gives other results when another rank runs it again";
     }
@@ -284,19 +291,19 @@ private:
         layer_of(*column));
   }
 
-  /// Two batches in no order, for faults that strike now and then.
+  /// Runs two batches in random order, to catch intermittent faults.
   void repeat(std::uint64_t count) {
     Checkpoint quiet(trainer_);
     noise_.assign(columns_.size(), 0);
     const std::array firsts{quiet.run(0), quiet.run(1)};
     for (std::uint64_t i = firsts.size(); i < count; ++i) {
       const std::uint64_t step = random_bits(0, i) % 2;
-      require_alike(quiet.run(step), firsts.at(step), quiet, step, "in a step after timing");
+      require_match(quiet.run(step), firsts.at(step), quiet, step, "in a step after timing");
     }
   }
 
   /// Where the weights stay as they are, any step can be run again.
-  void spot_check(Checkpoint& start, std::uint64_t suspect, std::uint64_t count) {
+  void rerun_sample(Checkpoint& start, std::uint64_t suspect, std::uint64_t count) {
     std::set<std::uint64_t> steps{suspect};
     for (std::uint64_t i = 0; i < std::min<std::uint64_t>(count, rows_.size()); ++i) {
       const std::uint64_t stretch = std::max<std::uint64_t>(rows_.size() / count, 1);
@@ -304,23 +311,23 @@ private:
     }
     for (const std::uint64_t step : steps) {
       if (step < rows_.size()) {
-        require_alike(rows_[step], start.run(step), start, step,
+        require_match(rows_[step], start.run(step), start, step,
                       fmt::format("in timed step {}", step + 1));
       }
     }
   }
 
-  /// Training can be followed only from its start, and only until a sum falls another way.
-  void retrace(Checkpoint& checkpoint, std::uint64_t count) {
+  /// Training can be reproduced only from its start, and only until a sum rounds differently.
+  void rerun_training(Checkpoint& checkpoint, std::uint64_t count) {
     for (std::uint64_t step = 0; step < std::min<std::uint64_t>(count, rows_.size()); ++step) {
       const Row again = checkpoint.run(step);
       const bool differs = std::ranges::any_of(
           columns_, [&](const Column& column) { return !column.is_same(rows_[step], again); });
-      if (agreed(differs ? 1 : 0) > 0) {
+      if (largest_of_ranks(differs ? 1 : 0) > 0) {
         if (step > 0 && trainer_.updates()) {
           require_same_update(step, again);
         }
-        require_alike(rows_[step], again, checkpoint, step,
+        require_match(rows_[step], again, checkpoint, step,
                       fmt::format("in timed step {}", step + 1));
         return;
       }
@@ -331,16 +338,16 @@ private:
   /// A row has the weights that the step before it left.
   void require_same_update(std::uint64_t step, const Row& again) const {
     const Column& weights = columns_.back();
-    std::size_t unlike = 0;
+    std::size_t mismatches = 0;
     for (std::size_t i = weights.first; i < weights.first + weights.count; ++i) {
       const double change = std::abs(again[i] - rows_[step - 1][i]);
-      unlike += std::abs(rows_[step][i] - again[i]) > change / 2 ? 1 : 0;
+      mismatches += std::abs(rows_[step][i] - again[i]) > change / 2 ? 1 : 0;
     }
-    if (weights.of == Column::Of::weights && 4 * unlike >= weights.count) {
+    if (weights.of == Column::Of::weights && 4 * mismatches >= weights.count) {
       throw VerificationError(
           fmt::format("the update in timed step {} is not what the same step gives when it "
                       "is run again: {} of {} weights differ",
-                      step, unlike, weights.count));
+                      step, mismatches, weights.count));
     }
   }
 
@@ -354,8 +361,10 @@ private:
   std::vector<Row> rows_; // Of the first steps.
   Row latest_;
   std::vector<std::uint64_t> stale_from_; // By column: the first step that repeats it, or 0.
-  /// The first steps with the loss before, with the weights before, and with no gradient; or 0.
-  std::array<std::uint64_t, 3> suspects_{};
+                                          // The first step that shows each of these, or 0.
+  std::uint64_t repeated_loss_ = 0;
+  std::uint64_t repeated_weights_ = 0;
+  std::uint64_t zero_gradients_ = 0;
   const Column* unflagged_ = nullptr; // It overflowed in a step that was not skipped.
   std::vector<double> noise_;         // By column.
 };

@@ -1,17 +1,17 @@
-// Holds the steps that were timed to the evidence that they left. docs/method.md has the rules.
+// Checks the timed steps by the evidence that they logged. docs/verification.md has the rules.
 #pragma once
 
 #include "step/trainer.hpp"
 
 namespace bh::host {
 
-/// Stands between a runner and whoever times it, from a restart on.
+/// Wraps a runner while it is timed, starting from a restart.
 class Audit : public Stepper {
 public:
-  /// Once the runner has run all that is timed, while it still has those weights.
+  /// Call after the last timed step, while the runner still has those weights.
   virtual void close() {}
   /// Throws VerificationError, or leaves the runner to be restarted. `load_probe` gives it weights
-  /// and a loss scale at which its results tell much.
+  /// and a loss scale at which faults show in its results.
   virtual void check(const std::function<void()>& load_probe) = 0;
 };
 

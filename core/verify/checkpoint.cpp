@@ -39,12 +39,12 @@ void Checkpoint::save() {
 Evidence::Row Checkpoint::run(std::uint64_t step, int draw) {
   const Evidence& evidence = *trainer_.evidence();
   const Workload& workload = trainer_.workload();
-  const double nudge = is_half(workload.amp.dtype) ? resolution(workload.amp.dtype).first
-                       : (workload.compile_flags & BH_ALLOW_TF32) != 0 ? 0x1p-10
-                                                                       : 0x1p-14;
+  const double perturbation = is_half(workload.amp.dtype) ? resolution(workload.amp.dtype).first
+                              : (workload.compile_flags & BH_ALLOW_TF32) != 0 ? 0x1p-10
+                                                                              : 0x1p-14;
   for (std::size_t i = 0; i < spans_.size(); ++i) {
-    copy(spans_[i], copies_[i].get(), spans_[i].data, draw > 0 && i < weight_spans_ ? nudge : 0,
-         random_bits(draw, i));
+    copy(spans_[i], copies_[i].get(), spans_[i].data,
+         draw > 0 && i < weight_spans_ ? perturbation : 0, random_bits(draw, i));
   }
   trainer_.edit_state([&](bh_step_state& state) {
     state = state_;

@@ -9,7 +9,7 @@ class Checkpoint {
 public:
   explicit Checkpoint(Trainer& trainer);
 
-  /// Takes the copy anew.
+  /// Overwrites the copy with the current state.
   void save();
   /// Runs the step of that number from here. A `draw` above 0 first moves the weights by about a
   /// rounding, so that all that follows rounds another way.
@@ -20,7 +20,7 @@ private:
 
   Trainer& trainer_;
   std::vector<bh_span> spans_;
-  std::size_t weight_spans_; // They come first, and gradients that pile up after them.
+  std::size_t weight_spans_; // They come first, and gradients that accumulate after them.
   std::vector<Buffer> copies_;
   bh_step_state state_{};
 };

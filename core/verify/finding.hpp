@@ -1,4 +1,4 @@
-// What a check found, and its words.
+// What a check found, and how messages describe it.
 #pragma once
 
 #include <bench_host/graph.hpp>

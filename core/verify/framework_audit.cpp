@@ -15,18 +15,31 @@ namespace {
 constexpr double most_unreported_share = 0.05;
 
 class FrameworkAudit final : public Audit {
+  struct Timing {
+    Burst burst;
+    double reported = 0;
+    double unreported = 0;
+  };
+
+  Timing time_burst(const std::vector<std::int64_t>& counts, std::int64_t lead_in = 0) {
+    const Stopwatch watch;
+    Burst burst = runner_.run_burst(lead_in, counts);
+    const double passed = watch.ms();
+    const double reported = std::reduce(burst.ms.begin(), burst.ms.end());
+    return {std::move(burst), reported, passed - reported};
+  }
+
 public:
   explicit FrameworkAudit(StepRunner& runner) : runner_(runner) {}
 
   Burst run_burst(std::int64_t lead_in, const std::vector<std::int64_t>& counts) override {
-    const Stopwatch watch;
-    Burst burst = runner_.run_burst(lead_in, counts);
+    auto [burst, reported, unreported] = time_burst(counts, lead_in);
     const auto steps = static_cast<double>(std::reduce(counts.begin(), counts.end()));
     const double all_steps = steps + static_cast<double>(lead_in);
-    step_ms_ = watch.ms() / all_steps;
-    const double share = step_ms_ * steps / std::reduce(burst.ms.begin(), burst.ms.end()) - 1;
+    step_ms_ = (reported + unreported) / all_steps;
+    const double share = step_ms_ * steps / reported - 1;
     (all_steps > 1 ? round_shares_ : single_shares_).push_back(share);
-    return burst;
+    return std::move(burst);
   }
 
   void check(const std::function<void()>& load_probe) override {
@@ -42,19 +55,6 @@ public:
 private:
   std::int64_t steps_in(double ms) const {
     return std::lround(std::clamp(ms / step_ms_, 1.0, 1000.0));
-  }
-
-  struct Timing {
-    double reported;
-    double unreported;
-  };
-
-  Timing time_burst(const std::vector<std::int64_t>& counts) {
-    const Stopwatch watch;
-    const Burst burst = runner_.run_burst(0, counts);
-    const double passed = watch.ms();
-    const double reported = std::reduce(burst.ms.begin(), burst.ms.end());
-    return {.reported = reported, .unreported = passed - reported};
   }
 
   /// A burst has overheads of its own, so the time that is not reported is compared between a short

@@ -84,9 +84,9 @@ void keep_inside(Subgraph& part, const Graph& whole, const Nodes& views) {
 
 /// The backend runs the nodes together with their context. The oracle runs the nodes alone, from
 /// the context's results as the backend gave them, so that both see the same ReLU masks.
-class Excerpt {
+class GroupInContext {
 public:
-  Excerpt(const CompiledPlan& plan, const Nodes& nodes) : flags_(plan.compile_flags()) {
+  GroupInContext(const CompiledPlan& plan, const Nodes& nodes) : flags_(plan.compile_flags()) {
     const Nodes views = views_of(plan, nodes);
     Nodes own = nodes;
     own.insert(views.begin(), views.end());
@@ -200,7 +200,7 @@ void GroupChecker::check_plan(const CompiledPlan& plan, Progress& progress) {
 }
 
 void GroupChecker::check_nodes(const CompiledPlan& plan, const std::vector<std::int32_t>& nodes) {
-  const Excerpt excerpt(plan, {nodes.begin(), nodes.end()});
+  const GroupInContext excerpt(plan, {nodes.begin(), nodes.end()});
   if (seen_.insert(excerpt.signature()).second) {
     worst_.consider(excerpt.check(backend_, oracle_, guarded_));
   }

@@ -7,7 +7,7 @@
 
 namespace bh::host {
 
-/// Compiles launch groups alone, at their real shapes, and holds them to the oracle on random
+/// Compiles launch groups alone, at their real shapes, and compares them with the oracle on random
 /// input.
 class GroupChecker {
 public:

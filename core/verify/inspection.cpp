@@ -5,7 +5,7 @@
 namespace bh::host {
 namespace {
 
-/// Tells of each group just before it runs, and just after.
+/// Calls back just before each group runs, and just after.
 class GroupObserver : public StepObserver {
 public:
   bool wants_groups() const final { return true; }
@@ -140,8 +140,8 @@ private:
   }
 
   /// A plan may keep a tensor of its own in another form, such as a convolution's result with the
-  /// next batch norm folded in. One that is nothing like the oracle's is only in doubt: it is wrong
-  /// if a group that reads it is not right either.
+  /// next batch norm folded in. So a mismatch there counts only if a group that reads the tensor is
+  /// wrong too.
   void conclude(ToleranceReport report, const Arrays& inputs = {}) {
     constexpr double least_unlike = 0.1;
     const auto doubt = std::ranges::find_if(

@@ -18,8 +18,8 @@ struct Inspection {
 /// to each other.
 std::size_t count_stages(const Executor& executor, const BatchPlan& plan);
 
-/// Holds each group to the oracle, on the inputs that it really had. The trial must be loaded, and
-/// the gradients be as `write_mode` needs them.
+/// Compares each group with the oracle, on the inputs that it really had. The trial must be loaded,
+/// and the gradients be as `write_mode` needs them.
 Inspection inspect(Executor& executor, const Trial& trial, std::int32_t write_mode);
 
 /// Throws VerificationError if a group claims to be a view, and writes something.

@@ -74,7 +74,7 @@ void Oracle::add(const Array& sum, const Array& term, double gain) const {
   checker_.convert({0, from, sum.view(), 1, gain, 0, 0, 0, 0});
 }
 
-const Device& Oracle::carrier(const TensorRef& other) const {
+const Device& Oracle::copying_device(const TensorRef& other) const {
   return other.device != nullptr ? *other.device : device_;
 }
 
@@ -84,7 +84,7 @@ Array Oracle::fetch(const TensorRef& from) {
   std::shared_ptr<void> staged;
   if (from.device != &device_) {
     staged = allocate(bytes_spanned(source));
-    carrier(from).copy_now(staged.get(), source.data, bytes_spanned(source));
+    copying_device(from).copy_now(staged.get(), source.data, bytes_spanned(source));
     source.data = staged.get();
   }
   copy(source, made.view(), {from.gain});
@@ -102,7 +102,7 @@ void Oracle::store(const Array& from, const TensorRef& to) {
   target.data = staged.get();
   device_.fill(staged.get(), 0, bytes);
   copy(from.view(), target);
-  carrier(to).copy_now(to.view.data, staged.get(), bytes);
+  copying_device(to).copy_now(to.view.data, staged.get(), bytes);
 }
 
 Array Oracle::upload(const Shape& shape, const Values& values) {

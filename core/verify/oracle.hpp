@@ -67,7 +67,7 @@ private:
   std::shared_ptr<void> allocate(std::uint64_t bytes);
   void copy(const bh_view& from, const bh_view& to, const Scaling& scaling = {}) const;
   /// The device that can copy between `other` and this one.
-  const Device& carrier(const TensorRef& other) const;
+  const Device& copying_device(const TensorRef& other) const;
 
   const Device& device_;
   OpenBackend backend_;

@@ -11,7 +11,7 @@
 namespace bh::host {
 namespace {
 
-/// So many deviations from a kink, next to no value is a close call.
+/// At this many deviations from a kink, rounding moves almost no value across it.
 constexpr double quiet_distance = 3.5;
 constexpr double far_away = 1e4;
 
@@ -38,9 +38,9 @@ struct Moments {
 };
 
 /// Runs the forward graph on a few samples, and sets each layer's variables as it gets there.
-class Fitter {
+class ProbeFitter {
 public:
-  Fitter(Oracle& oracle, Network network, ProbeKind kind, bool scored, std::uint64_t key)
+  ProbeFitter(Oracle& oracle, Network network, ProbeKind kind, bool scored, std::uint64_t key)
       : oracle_(oracle), network_(std::move(network)), graph_(network_.graph),
         evaluator_(oracle, graph_, 0), readers_(graph_.consumers()),
         branch_ends_(ends_of_branches(graph_)), kind_(kind), scored_(scored), key_(key) {}
@@ -218,17 +218,17 @@ private:
     }
     const Moments found = moments_of(tensor);
     const double typical = average(found.variances);
-    const auto liveliest = std::ranges::max_element(found.variances) - found.variances.begin();
+    const auto widest = std::ranges::max_element(found.variances) - found.variances.begin();
     const double room = std::abs(second_kink - first_kink) / 2;
     const double inwards = second_kink > first_kink ? 1 : -1;
     Values by(found.means.size());
     for (std::int64_t c = 0; c < std::ssize(by); ++c) {
       const double distance = quiet_distance * std::sqrt(std::max(found.variances[c], typical));
-      const std::uint64_t lot = c == liveliest ? 3 : random_bits(key_of(tensor), c) % 4;
-      double wanted = lot == 0 ? first_kink : found.means[c];
+      const std::uint64_t choice = c == widest ? 3 : random_bits(key_of(tensor), c) % 4;
+      double wanted = choice == 0 ? first_kink : found.means[c];
       if (kind_ == ProbeKind::quiet) {
-        wanted = first_kink + inwards * (lot == 0 ? -distance : std::min(distance, room));
-      } else if (lot == 1 && room < far_away) {
+        wanted = first_kink + inwards * (choice == 0 ? -distance : std::min(distance, room));
+      } else if (choice == 1 && room < far_away) {
         wanted = second_kink;
       }
       by[c] = wanted - found.means[c];
@@ -277,7 +277,7 @@ Probe make_probe(Oracle& oracle, const Workload& workload, const Dataset& data, 
   }
   const bool scored =
       mode == Mode::step && workload.has_backward() && workload.loss == Loss::cross_entropy;
-  return Fitter(oracle, std::move(network), kind, scored, key)
+  return ProbeFitter(oracle, std::move(network), kind, scored, key)
       .run(draw_batch(oracle, workload, data, mode, samples, key >> 32));
 }
 

@@ -8,7 +8,7 @@
 namespace bh::host {
 
 enum class ProbeKind : std::uint8_t {
-  /// Half of each channel's ReLUs are off. Forward values stay tight, but close calls make
+  /// Half of each channel's ReLUs are off. Forward values stay tight, but values near zero make
   /// gradients noisy.
   live,
   /// Each channel's ReLUs are all on or all off, where a bias or a beta can make them so. Gradients

@@ -71,8 +71,9 @@ StepOutcome StepChecker::run(Trial& trial, ProbeKind kind) {
   return outcome;
 }
 
-/// Returns whether that settles it. If each group is right, and the step gave what its groups gave
-/// one by one, it does not matter how far rounding has carried the results from the exact ones.
+/// Returns whether that decides the step. If each group is right, and the step gave what its groups
+/// gave one by one, it does not matter how far rounding has carried the results from the exact
+/// ones.
 bool StepChecker::inspect_groups(const Trial& trial, const Arrays& results, Outcome& outcome) {
   const Communicator& comm = runner_.comm();
   trial_runner_.load(trial);
@@ -91,14 +92,15 @@ bool StepChecker::inspect_groups(const Trial& trial, const Arrays& results, Outc
     return true;
   }
   trial.average_over_ranks(found.results);
-  const ToleranceReport tie = check_tolerances(trial.graphs.evaluator(), results,
-                                               [&](Arithmetic) { return found.results; }, {false});
+  const ToleranceReport agreement = check_tolerances(
+      trial.graphs.evaluator(), results, [&](Arithmetic) { return found.results; }, {false});
   outcome.inspected =
-      comm.largest(found.conclusive && tie.fault < 0 && tie.inconclusive.empty() ? 0 : 1) == 0;
+      comm.largest(
+          found.conclusive && agreement.fault < 0 && agreement.inconclusive.empty() ? 0 : 1) == 0;
   return outcome.inspected;
 }
 
-void StepChecker::judge_results(const Trial& trial, ProbeKind kind, const Arrays& results,
+void StepChecker::check_results(const Trial& trial, ProbeKind kind, const Arrays& results,
                                 Outcome& outcome) {
   const Network& network = trial.graphs.network();
   ToleranceReport found =
@@ -127,7 +129,7 @@ StepChecker::Outcome StepChecker::attempt(const StepGraphs& graphs, ProbeKind ki
   Arrays& results = step.results;
   outcome.findings.update = step.update;
   if (!inspects_ || !inspect_groups(trial, results, outcome)) {
-    judge_results(trial, kind, results, outcome);
+    check_results(trial, kind, results, outcome);
   }
   if (outcome.passed && !outcome.findings.update.passed()) {
     outcome.passed = false;
@@ -159,7 +161,7 @@ StepChecker::Outcome StepChecker::check(const StepGraphs& graphs, ProbeKind kind
   return outcome;
 }
 
-/// With both kinds of probe, unless one settles it.
+/// With both kinds of probe, unless the first is conclusive.
 void StepChecker::check_conclusively(const StepGraphs& graphs) {
   const bool kinked = has_kinks(graphs.network().graph);
   const bool is_full = &graphs == &full_;
@@ -173,9 +175,9 @@ void StepChecker::check_conclusively(const StepGraphs& graphs) {
     when_ = when_ == "in step 1" ? "in step 2" : when_;
     const Outcome second = check(graphs, ProbeKind::quiet);
     std::erase_if(open, [&](std::int32_t tensor) { return !second.inconclusive.contains(tensor); });
-    const bool quiet_tells_more = !(second.findings.error > first.findings.error) &&
+    const bool quiet_is_tighter = !(second.findings.error > first.findings.error) &&
                                   (graphs.network().loss >= 0 || !first.inconclusive.empty());
-    if (is_full && runner_.comm().largest(quiet_tells_more ? 1 : 0) > 0) {
+    if (is_full && runner_.comm().largest(quiet_is_tighter ? 1 : 0) > 0) {
       best_kind_ = ProbeKind::quiet;
     }
   }
@@ -194,7 +196,7 @@ void StepChecker::require_update(const Finding& update) {
   update.require();
 }
 
-/// Holds only the update to anything. Returns the step's results.
+/// Checks the update, and only records the results' error. Returns the step's results.
 Arrays StepChecker::measure_error(Trial& trial) {
   StepOutcome step = run(trial, error_kind_);
   require_update(step.update);
@@ -227,7 +229,7 @@ void StepChecker::check_first(bool briefly) {
   when_ = "in step 1";
   if (!briefly || !inspects_ || runner_.gradients_accumulate() || !check_briefly()) {
     check_conclusively(full_);
-    when_ = "in step 2"; // It has the optimizer's state from the first, and any pile of gradients.
+    when_ = "in step 2"; // It has the optimizer's state from the first, and accumulated gradients.
     if (runner_.gradients_accumulate() && trial_runner_.steps() < 2) {
       check(full_, best_kind_);
     }

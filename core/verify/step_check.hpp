@@ -1,4 +1,4 @@
-// Which trials a runner gets, and what they are held to.
+// Checks whole steps: chooses the trials that a runner gets, and compares their results.
 #pragma once
 
 #include "verify/trial_runner.hpp"
@@ -13,7 +13,7 @@ public:
   StepChecker(StepRunner& runner, Oracle& oracle, const Dataset& data, Findings& findings,
               bool inspects = true);
 
-  /// All that there is to a full step: its results, its update and its overflow flag. If the
+  /// Checks a full step: its results, its update and its overflow flag. If the
   /// oracle's time is short, the groups of a step that looks right can be left to `check_again`.
   void check_first(bool briefly = false);
   /// `when` ends the place of a fault, such as "after timing".
@@ -44,7 +44,7 @@ private:
   Trial next_trial(const StepGraphs& graphs, ProbeKind kind);
   StepOutcome run(Trial& trial, ProbeKind kind);
   bool inspect_groups(const Trial& trial, const Arrays& results, Outcome& outcome);
-  void judge_results(const Trial& trial, ProbeKind kind, const Arrays& results, Outcome& outcome);
+  void check_results(const Trial& trial, ProbeKind kind, const Arrays& results, Outcome& outcome);
   Outcome attempt(const StepGraphs& graphs, ProbeKind kind);
   Outcome check(const StepGraphs& graphs, ProbeKind kind);
   void check_conclusively(const StepGraphs& graphs);
@@ -61,10 +61,10 @@ private:
   TrialRunner trial_runner_;
   bool inspects_ = false;
   ProbeKind error_kind_; // That of Findings::error.
-  ProbeKind best_kind_;  // The one that tells most, as far as is known.
+  ProbeKind best_kind_;  // The one with the tightest results so far.
   std::map<std::pair<const StepGraphs*, ProbeKind>, TrialHistory> history_;
   std::uint64_t trials_ = 0;
-  Arrays accumulated_; // An earlier trial's gradients, where they pile up.
+  Arrays accumulated_; // An earlier trial's gradients, where they accumulate.
   std::string when_;
 };
 

@@ -5,15 +5,13 @@
 namespace bh::host {
 namespace {
 
-/// A right backend may be this many times as far off as the worst draw of rounding.
-constexpr double noise_allowance = 4;
-/// Its gain may be off by this many times the root mean square of the draws' gains.
+/// A gain may be off by this many times the root mean square of the draws' gains.
 constexpr double gain_allowance = 4.5;
 /// One element may be this many times as far off as the tensor as a whole.
 constexpr double element_allowance = 8;
 constexpr int most_draws = 12;
 /// After `least_draws`, no further draw will explain an error of this many tolerances.
-constexpr double hopeless_share = 8;
+constexpr double certain_share = 8;
 constexpr int least_draws = 4;
 /// Beyond this relative error a result is no evidence of anything.
 constexpr double most_error = 0.5;
@@ -31,7 +29,7 @@ double gain_error(const bh_comparison& sums) {
                             std::max(sums.expected_squares, tiny));
 }
 
-/// One result, and all that is known of what it may be off by.
+/// One result, with the errors that rounding explains.
 struct Result {
   std::int32_t tensor;
   double count;
@@ -51,7 +49,7 @@ struct Result {
     return count > 1 && !(rms_error(sums, count) <= most_error * scale());
   }
 
-  /// The one of its three tests that comes off worst.
+  /// The first of its three tests that fails, or else that of the overall error.
   Finding finding() const {
     const double allowed = std::max({least_tolerance * std::min(size(), spread), least_error,
                                      noise_allowance * noise.most_error});
@@ -59,7 +57,7 @@ struct Result {
       return {1, HUGE_VAL};
     }
     Finding worst{rms_error(sums, count) / scale(), allowed / scale()};
-    // Noise is nearly at right angles to a large tensor, but a few draws may all miss the rest.
+    // Noise is nearly orthogonal to a large tensor, but a few draws may all miss the rest.
     const double along = noise.most_error / size() * std::max(5 / std::sqrt(count), 0.125);
     const double drawn = std::sqrt(noise.gain_squares / std::max(noise.draws, 1));
     const Finding gain{gain_error(sums),
@@ -102,7 +100,7 @@ public:
   ToleranceReport run() && {
     for (int draw = 0; options_.measures_noise && draw < most_draws; ++draw) {
       const double share = options_.comm->largest(worst_share());
-      if (share <= 1 || (draw >= least_draws && share >= hopeless_share)) {
+      if (share <= 1 || (draw >= least_draws && share >= certain_share)) {
         break;
       }
       measure_noise(draw);
@@ -167,7 +165,7 @@ private:
     }
   }
 
-  /// A loss says least about where a fault lies.
+  /// Faults are reported in the order of computation, but a loss last: it locates nothing.
   std::pair<bool, std::int32_t> order_of(std::int32_t tensor) const {
     return {evaluator_.graph().tensors[tensor].kind == BH_PLAIN, evaluator_.producer_of(tensor)};
   }
@@ -204,7 +202,7 @@ private:
       if (!finding.passed()) {
         finding.detail = detail_of(result);
         made.certain |= std::isinf(finding.error) ||
-                        (finding.share() >= hopeless_share && real && !is_backward(result));
+                        (finding.share() >= certain_share && real && !is_backward(result));
         const bool earlier = made.fault < 0 || order_of(result.tensor) < order_of(made.fault);
         made.fault = earlier ? result.tensor : made.fault;
       } else if (real && result.is_inconclusive()) {

@@ -1,5 +1,5 @@
-// Whether results are right: each is held to the exact one, within what rounding does to it.
-// docs/method.md gives the rules and their reasons.
+// Compares results with the exact ones, within tolerances measured from simulated rounding.
+// docs/verification.md gives the rules and their reasons.
 #pragma once
 
 #include "loader/communicator.hpp"
@@ -7,6 +7,9 @@
 #include "verify/finding.hpp"
 
 namespace bh::host {
+
+/// A right backend may be this many times as far off as the worst draw of rounding.
+inline constexpr double noise_allowance = 4;
 
 /// What rounding was seen to do to one tensor.
 struct Rounding {
@@ -24,7 +27,7 @@ struct ToleranceReport {
   std::map<std::int32_t, Finding> findings = {}; ///< By tensor, without their places.
   /// Of those that failed, the one that is computed first; or -1.
   std::int32_t fault = -1;
-  /// The fault cannot be that of a right backend on whose values a close call fell the other way.
+  /// No ReLU or maximum that rounding tipped the other way can explain the fault.
   bool certain = false;
   /// They passed, but rounding leaves too little of them to tell.
   std::set<std::int32_t> inconclusive = {};
@@ -39,20 +42,20 @@ using Computation = std::function<Arrays(Arithmetic)>;
 struct ToleranceOptions {
   /// Without it, only the least tolerances count.
   bool measures_noise = true;
-  /// Gets what is measured. What it holds from like values saves measuring again.
+  /// Receives the measured noise. Entries from similar values save measuring again.
   Noise* noise = nullptr;
   /// For a tensor whose samples have much in common: the size of what differs between them.
   std::map<std::int32_t, double> spreads = {};
-  /// All of these ranks judge together, and compute alike.
+  /// All of these ranks compare together, and compute alike.
   const Communicator* comm = &Communicator::alone();
 };
 
 ToleranceReport check_tolerances(const Evaluator& evaluator, const Arrays& actual,
                                  const Computation& compute, const ToleranceOptions& options = {});
 
-/// Rounding can send a ReLU or a maximum the other way, and move a gradient by a whole term. So a
-/// failure that is not certain stands once `attempt`, on new values each time, has failed thrice
-/// before it has passed more often than not. Returns the first failure, or else the last pass.
+/// Rounding can send a ReLU or a maximum the other way, and move a gradient by a whole term. So
+/// `attempt` is repeated on new values, until it has failed three times or passed more often than
+/// failed. Returns the first failure, or else the last pass.
 template <class Attempt> auto until_decided(Attempt attempt) {
   constexpr int most_failures = 3;
   auto first = attempt();

@@ -49,7 +49,7 @@ struct Trial {
   std::uint64_t cursor; ///< Before the step.
   std::vector<Batch> batches;
   double loss_scale = 1;
-  Arrays earlier_gradients = {}; ///< Where they pile up.
+  Arrays earlier_gradients = {}; ///< Where they accumulate.
 
   Oracle& oracle() const { return graphs.evaluator().oracle(); }
   /// The variables in the types that the graph reads, the loss scale and any earlier gradients.

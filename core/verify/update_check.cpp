@@ -13,7 +13,7 @@ constexpr std::int64_t last_elements = 1 << 11;
 
 std::int64_t sample_stride(std::int64_t elements) { return elements / spread_elements | 1; }
 
-/// The element that a sample's i-th is.
+/// The index in the tensor of the i-th sampled element.
 std::int64_t sampled_index(std::int64_t elements, std::int64_t sample_size, std::int64_t i) {
   return sample_size == elements || i >= sample_size - last_elements ? elements - sample_size + i
                                                                      : i * sample_stride(elements);
@@ -93,7 +93,7 @@ Finding UpdateChecker::check_variable(std::size_t index, const Trial& trial,
     return weights;
   };
   const Values expected = apply(1, states_[index].exact);
-  const Values nudged = apply(1 + 0x1p-21, states_[index].nudged);
+  const Values perturbed = apply(1 + 0x1p-21, states_[index].perturbed);
   had_gradients_ |= largest_of(gradient) > 0;
   moved_ |= after != before;
   if (dtype == BH_F16 && largest_of(states_[index].exact) > 0x1p15) {
@@ -111,7 +111,7 @@ Finding UpdateChecker::check_variable(std::size_t index, const Trial& trial,
   for (std::int64_t i = 0; i < std::ssize(before); ++i) {
     const double allowed = 2 * (unit * std::abs(expected[i]) + least) +
                            slack * (std::abs(expected[i] - before[i]) + typical) +
-                           std::abs(nudged[i] - expected[i]);
+                           std::abs(perturbed[i] - expected[i]);
     if (const double error = std::abs(after[i] - expected[i]) / allowed; !(error <= worst.error)) {
       worst.error = std::isnan(error) ? HUGE_VAL : error;
       at = i;

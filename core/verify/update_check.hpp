@@ -1,4 +1,4 @@
-// Holds an optimizer's step to its rule, applied in fp64 to the gradients that the step had.
+// Compares an optimizer's step with its rule, applied in fp64 to the gradients that the step had.
 #pragma once
 
 #include "verify/trial.hpp"
@@ -22,7 +22,7 @@ private:
   /// The rule's state for one variable, and the same under gradients that are a little larger.
   struct State {
     Values exact;
-    Values nudged;
+    Values perturbed;
   };
 
   Values sample(const Array& array);

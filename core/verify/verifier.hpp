@@ -29,9 +29,9 @@ public:
   const Verification& result() const { return result_; }
 
   void check_before_timing(StepRunner& runner);
-  /// That runner's steps, to be timed through this from a restart on.
+  /// Wraps that runner for timing. Restart the runner first.
   Stepper& audited_steps();
-  /// It is this check that calls the cell verified.
+  /// Only this check makes the cell verified.
   void check_after_timing();
 
   /// The plans for an epoch's last step and for evaluation.
