@@ -10,23 +10,29 @@ namespace bh {
 
 class Activation {
 public:
-  /// Each op, with its attributes. It also has a backward op with the same ones.
-  static const std::map<std::string, std::vector<std::string>>& ops() {
-    static const std::map<std::string, std::vector<std::string>> all{
-        {"clip", {"min", "max"}},
-        {"sigmoid", {}},
-        {"silu", {}},
-        {"hard_sigmoid", {"alpha", "beta"}},
-        {"hard_swish", {}}};
+  enum class Function : std::uint8_t { clip, sigmoid, silu, hard_sigmoid, hard_swish };
+
+  struct Op {
+    Function function;
+    std::vector<std::string> attributes = {};
+  };
+
+  /// Each also has a backward op, with the same attributes.
+  static const std::map<std::string, Op>& ops() {
+    static const std::map<std::string, Op> all{
+        {"clip", {Function::clip, {"min", "max"}}},
+        {"sigmoid", {Function::sigmoid}},
+        {"silu", {Function::silu}},
+        {"hard_sigmoid", {Function::hard_sigmoid, {"alpha", "beta"}}},
+        {"hard_swish", {Function::hard_swish}}};
     return all;
   }
 
   explicit Activation(const Node& node)
-      : smooth_(node.op.starts_with("si")),
-        gates_(node.op.starts_with("silu") || node.op.starts_with("hard_swish")) {
-    if (node.op.starts_with("clip")) {
+      : function_(ops().at(node.op.substr(0, node.op.find("_backward"))).function) {
+    if (function_ == Function::clip) {
       line_ = {1, 0, node.number("min"), node.number("max")};
-    } else if (node.op.starts_with("hard_sigmoid")) {
+    } else if (function_ == Function::hard_sigmoid) {
       line_ = {node.number("alpha"), node.number("beta"), 0, 1};
     }
     const auto where = [&](double y) {
@@ -36,16 +42,11 @@ public:
     second_kink_ = where(line_.most);
   }
 
-  template <class Real> BH_HOST_DEVICE Real value(Real x) const {
-    return gates_ ? x * curve(x) : curve(x);
-  }
+  template <class Real> BH_HOST_DEVICE Real value(Real x) const { return at(x).value; }
 
   /// Where the function is flat this is 0, even if dy is infinite.
   template <class Real> BH_HOST_DEVICE Real gradient(Real dy, Real x) const {
-    const Real y = curve(x);
-    const bool flat = x <= first_kink_ || x >= second_kink_;
-    const Real rise = smooth_ ? y * (1 - y) : flat ? 0 : static_cast<Real>(line_.slope);
-    const Real slope = gates_ ? y + x * rise : rise;
+    const Real slope = at(x).slope;
     return slope == 0 ? 0 : dy * slope;
   }
 
@@ -57,19 +58,45 @@ private:
     double most;
   };
 
-  /// Passes a NaN.
-  template <class Real> BH_HOST_DEVICE Real curve(Real x) const {
-    if (smooth_) {
-      return 1 / (1 + std::exp(-x));
+  template <class Real> struct Point {
+    Real value;
+    Real slope;
+  };
+
+  template <class Real> BH_HOST_DEVICE Point<Real> at(Real x) const {
+    switch (function_) {
+    case Function::sigmoid:
+      return logistic(x);
+    case Function::silu:
+      return gated(x, logistic(x));
+    case Function::hard_swish:
+      return gated(x, clipped_line(x));
+    default:
+      return clipped_line(x);
     }
-    const Real y = static_cast<Real>(line_.slope) * x + static_cast<Real>(line_.offset);
-    const auto least = static_cast<Real>(line_.least);
-    const auto most = static_cast<Real>(line_.most);
-    return y < least ? least : y > most ? most : y;
   }
 
-  bool smooth_; // The logistic curve, or else a clipped line.
-  bool gates_;  // x times the curve.
+  /// x times its gate.
+  template <class Real> BH_HOST_DEVICE static Point<Real> gated(Real x, Point<Real> gate) {
+    return {x * gate.value, gate.value + x * gate.slope};
+  }
+
+  template <class Real> BH_HOST_DEVICE static Point<Real> logistic(Real x) {
+    const Real y = 1 / (1 + std::exp(-x));
+    return {y, y * (1 - y)};
+  }
+
+  /// Passes a NaN.
+  template <class Real> BH_HOST_DEVICE Point<Real> clipped_line(Real x) const {
+    const auto slope = static_cast<Real>(line_.slope);
+    const auto least = static_cast<Real>(line_.least);
+    const auto most = static_cast<Real>(line_.most);
+    const Real y = slope * x + static_cast<Real>(line_.offset);
+    const Real clipped = y < least ? least : y > most ? most : y;
+    return {clipped, x <= first_kink_ || x >= second_kink_ ? 0 : slope};
+  }
+
+  Function function_;
   Line line_{1.0 / 6, 0.5, 0, 1};
   float first_kink_; // In fp32 for every type, so that all agree on which side an x lies.
   float second_kink_;

@@ -135,9 +135,9 @@ inline Ops elementwise_ops() {
           {"bias_backward", plain_op(bias_backward, {}, channel_sums_bytes)},
           {"concat", plain_op(concat)},
           {"slice", plain_op(slice, {"offset"})}};
-  for (const auto& [op, attributes] : Activation::ops()) {
-    ops[op] = plain_op(activation, attributes);
-    ops[op + "_backward"] = plain_op(activation_backward, attributes);
+  for (const auto& [op, entry] : Activation::ops()) {
+    ops[op] = plain_op(activation, entry.attributes);
+    ops[op + "_backward"] = plain_op(activation_backward, entry.attributes);
   }
   return ops;
 }

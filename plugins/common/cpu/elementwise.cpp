@@ -119,9 +119,9 @@ template <class T> Ops elementwise_ops() {
           {"bias_backward", loop_op(bias_backward<T>)},
           {"concat", loop_op(concat<T>)},
           {"slice", loop_op(slice<T>, {"offset"})}};
-  for (const auto& [op, attributes] : Activation::ops()) {
-    ops[op] = loop_op(activation<T>, attributes);
-    ops[op + "_backward"] = loop_op(activation_backward<T>, attributes);
+  for (const auto& [op, entry] : Activation::ops()) {
+    ops[op] = loop_op(activation<T>, entry.attributes);
+    ops[op + "_backward"] = loop_op(activation_backward<T>, entry.attributes);
   }
   return ops;
 }

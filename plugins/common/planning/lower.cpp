@@ -162,8 +162,8 @@ struct Rule {
 };
 
 std::map<std::string, Rule> with_activations(std::map<std::string, Rule> table) {
-  for (const auto& [op, attributes] : Activation::ops()) {
-    table[op] = table[op + "_backward"] = {single(activation), attributes};
+  for (const auto& [op, entry] : Activation::ops()) {
+    table[op] = table[op + "_backward"] = {single(activation), entry.attributes};
   }
   return table;
 }
