@@ -82,7 +82,7 @@ std::string sample_blocks() {
   for (const OpDef& def : op_defs()) {
     for (std::size_t i = 0; i < def.samples.size(); ++i) {
       const std::string name = names.emplace_back(fmt::format("{}_{}", def.name, i + 1));
-      blocks += fmt::format("\n  {}: {{layers: [{}{}, linear: {{out: classes}}]}}", name,
+      blocks += fmt::format("\n  {}: {{layers: [{}{}, linear: {{out: 2}}]}}", name,
                             def.kinks != nullptr ? "offset, " : "", def.samples[i]);
       uses.push_back(name + ": {from: input}");
     }
