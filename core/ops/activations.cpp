@@ -78,7 +78,12 @@ std::vector<OpDef> activations() {
                       .build = build_hard_sigmoid,
                       .kinks = hard_sigmoid_kinks,
                       .samples = {"hard_sigmoid: {alpha: 0.6, beta: 0.4}"}}),
-          activation({.name = "hard_swish", .kinks = hard_swish_kinks}, rectifies)};
+          activation({.name = "hard_swish", .kinks = hard_swish_kinks}, rectifies),
+          activation({.name = "leaky_relu",
+                      .arguments = {real("negative_slope", 0.01)},
+                      .kinks = kink_at_zero,
+                      .samples = {"leaky_relu: {negative_slope: 0.2}"}},
+                     rectifies)};
 }
 
 } // namespace bh::host::ops

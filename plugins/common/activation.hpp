@@ -10,7 +10,7 @@ namespace bh {
 
 class Activation {
 public:
-  enum class Function : std::uint8_t { clip, sigmoid, silu, hard_sigmoid, hard_swish };
+  enum class Function : std::uint8_t { clip, sigmoid, silu, hard_sigmoid, hard_swish, leaky_relu };
 
   struct Op {
     Function function;
@@ -24,7 +24,8 @@ public:
         {"sigmoid", {Function::sigmoid}},
         {"silu", {Function::silu}},
         {"hard_sigmoid", {Function::hard_sigmoid, {"alpha", "beta"}}},
-        {"hard_swish", {Function::hard_swish}}};
+        {"hard_swish", {Function::hard_swish}},
+        {"leaky_relu", {Function::leaky_relu, {"negative_slope"}}}};
     return all;
   }
 
@@ -34,6 +35,8 @@ public:
       line_ = {1, 0, node.number("min"), node.number("max")};
     } else if (function_ == Function::hard_sigmoid) {
       line_ = {node.number("alpha"), node.number("beta"), 0, 1};
+    } else if (function_ == Function::leaky_relu) {
+      negative_slope_ = node.number("negative_slope");
     }
     const auto where = [&](double y) {
       return static_cast<float>(std::clamp((y - line_.offset) / line_.slope, -3e38, 3e38));
@@ -71,6 +74,8 @@ private:
       return gated(x, logistic(x));
     case Function::hard_swish:
       return gated(x, clipped_line(x));
+    case Function::leaky_relu:
+      return leaky(x);
     default:
       return clipped_line(x);
     }
@@ -86,6 +91,11 @@ private:
     return {y, y * (1 - y)};
   }
 
+  template <class Real> BH_HOST_DEVICE Point<Real> leaky(Real x) const {
+    const Real slope = x > 0 ? 1 : static_cast<Real>(negative_slope_);
+    return {slope * x, slope};
+  }
+
   /// Passes a NaN.
   template <class Real> BH_HOST_DEVICE Point<Real> clipped_line(Real x) const {
     const auto slope = static_cast<Real>(line_.slope);
@@ -98,6 +108,7 @@ private:
 
   Function function_;
   Line line_{1.0 / 6, 0.5, 0, 1};
+  double negative_slope_ = 0;
   float first_kink_; // In fp32 for every type, so that all agree on which side an x lies.
   float second_kink_;
 };

@@ -161,6 +161,7 @@ def gating_cases() -> list[Json]:
         ("silu", F.silu(x), {}),
         ("hard_sigmoid", F.relu6(x + 3) / 6, {"alpha": [1 / 6], "beta": [0.5]}),
         ("hard_swish", F.hardswish(x), {}),
+        ("leaky_relu", F.leaky_relu(x, 0.2), {"negative_slope": [0.2]}),
     ]
     cases = []
     for op, y, attributes in functions:

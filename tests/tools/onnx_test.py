@@ -51,7 +51,11 @@ def mixed_network() -> Any:
         nn.Conv2d(16, 8, (1, 3), padding="same"), nn.AvgPool2d(3, 1, 1), nn.Sigmoid()
     )
     net.head = nn.Sequential(
-        nn.Linear(192, 20, bias=False), nn.ReLU(), nn.Dropout(), nn.Linear(20, 10)
+        nn.Linear(192, 20, bias=False),
+        nn.ReLU(),
+        nn.Dropout(),
+        nn.Linear(20, 10),
+        nn.LeakyReLU(0.3),
     )
     return net
 

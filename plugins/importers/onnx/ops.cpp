@@ -329,6 +329,11 @@ const std::map<std::string, Activation (*)(const Use&)>& converters() {
                               {{"alpha", yaml_number(use.attributes.real("alpha", 0.2F))},
                                {"beta", yaml_number(use.attributes.real("beta", 0.5F))}});
        }},
+      {"LeakyRelu",
+       [](const Use& use) {
+         return use.pointwise(
+             "leaky_relu", {{"negative_slope", yaml_number(use.attributes.real("alpha", 0.01F))}});
+       }},
       {"Swish",
        [](const Use& use) {
          require(use.attributes.real("alpha", 1) == 1, "with alpha");

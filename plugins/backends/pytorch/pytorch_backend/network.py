@@ -120,6 +120,11 @@ class Builder:
             border = nn.ZeroPad2d((pad[1], pad[1], pad[0], pad[0]))
             return nn.Sequential(border, nn.AvgPool2d(kernel, stride))
 
+        def leaky_relu() -> nn.Module:
+            slope = number("negative_slope")
+            # In place, its gradient goes by the result's sign, which must then be the input's.
+            return nn.LeakyReLU(slope, spare and slope > 0)
+
         def dropout() -> nn.Module:
             p = number("p")
             self.dropouts.append((int(number("seed")), p, x))
@@ -136,6 +141,7 @@ class Builder:
             "silu": lambda: nn.SiLU(spare),
             "hard_sigmoid": lambda: HardSigmoid(number("alpha"), number("beta")),
             "hard_swish": lambda: nn.Hardswish(spare),
+            "leaky_relu": leaky_relu,
             "softmax": lambda: nn.Softmax(1),
             "dropout": dropout,
             "max_pool": lambda: nn.MaxPool2d(*pairs("kernel", "stride", "pad")),
