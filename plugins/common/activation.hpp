@@ -5,12 +5,22 @@
 #include <bench_host/random.hpp>
 
 #include <cmath>
+#include <numbers>
 
 namespace bh {
 
 class Activation {
 public:
-  enum class Function : std::uint8_t { clip, sigmoid, silu, hard_sigmoid, hard_swish, leaky_relu };
+  enum class Function : std::uint8_t {
+    clip,
+    sigmoid,
+    silu,
+    hard_sigmoid,
+    hard_swish,
+    leaky_relu,
+    gelu,
+    gelu_tanh
+  };
 
   struct Op {
     Function function;
@@ -25,7 +35,8 @@ public:
         {"silu", {Function::silu}},
         {"hard_sigmoid", {Function::hard_sigmoid, {"alpha", "beta"}}},
         {"hard_swish", {Function::hard_swish}},
-        {"leaky_relu", {Function::leaky_relu, {"negative_slope"}}}};
+        {"leaky_relu", {Function::leaky_relu, {"negative_slope"}}},
+        {"gelu", {Function::gelu, {"approximate"}}}};
     return all;
   }
 
@@ -37,6 +48,8 @@ public:
       line_ = {node.number("alpha"), node.number("beta"), 0, 1};
     } else if (function_ == Function::leaky_relu) {
       negative_slope_ = node.number("negative_slope");
+    } else if (function_ == Function::gelu && node.number("approximate") != 0) {
+      function_ = Function::gelu_tanh;
     }
     const auto where = [&](double y) {
       return static_cast<float>(std::clamp((y - line_.offset) / line_.slope, -3e38, 3e38));
@@ -76,6 +89,10 @@ private:
       return gated(x, clipped_line(x));
     case Function::leaky_relu:
       return leaky(x);
+    case Function::gelu:
+      return gated(x, normal_cdf(x));
+    case Function::gelu_tanh:
+      return gated(x, approximate_cdf(x));
     default:
       return clipped_line(x);
     }
@@ -94,6 +111,21 @@ private:
   template <class Real> BH_HOST_DEVICE Point<Real> leaky(Real x) const {
     const Real slope = x > 0 ? 1 : static_cast<Real>(negative_slope_);
     return {slope * x, slope};
+  }
+
+  /// By erfc, since 1 + erf would cancel below zero.
+  template <class Real> BH_HOST_DEVICE static Point<Real> normal_cdf(Real x) {
+    constexpr Real root_half = std::numbers::sqrt2_v<Real> / 2;
+    return {std::erfc(-root_half * x) / 2,
+            root_half * std::numbers::inv_sqrtpi_v<Real> * std::exp(-x * x / 2)};
+  }
+
+  /// (1 + tanh(u)) / 2 is the logistic function of 2u.
+  template <class Real> BH_HOST_DEVICE static Point<Real> approximate_cdf(Real x) {
+    constexpr Real gain = 2 * std::numbers::sqrt2_v<Real> * std::numbers::inv_sqrtpi_v<Real>;
+    constexpr auto cubic = static_cast<Real>(0.044715);
+    const Point<Real> gate = logistic(gain * x * (1 + cubic * x * x));
+    return {gate.value, gate.slope * gain * (1 + 3 * cubic * x * x)};
   }
 
   /// Passes a NaN.

@@ -162,6 +162,8 @@ def gating_cases() -> list[Json]:
         ("hard_sigmoid", F.relu6(x + 3) / 6, {"alpha": [1 / 6], "beta": [0.5]}),
         ("hard_swish", F.hardswish(x), {}),
         ("leaky_relu", F.leaky_relu(x, 0.2), {"negative_slope": [0.2]}),
+        ("gelu", F.gelu(x), {"approximate": [0]}),
+        ("gelu", F.gelu(x, approximate="tanh"), {"approximate": [1]}),
     ]
     cases = []
     for op, y, attributes in functions:

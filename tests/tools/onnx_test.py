@@ -119,6 +119,12 @@ class Importer(Exported):
             ["stem.0", "conv"], [[layer["name"], layer["op"]] for layer in model["layers"]]
         )
 
+    def test_gelu_keeps_its_approximation(self) -> None:
+        # The two forms differ by less than 5e-4, so the comparison must be tighter than that.
+        for form in ("none", "tanh"):
+            self.export(nn.Sequential(nn.Conv2d(3, 4, 1), nn.GELU(form)), "dynamo")
+            self.assertLess(self.check_outputs(), 1e-5)
+
     def test_one_message_lists_all_that_is_not_supported(self) -> None:
         layers = [
             nn.Conv2d(3, 4, 3),

@@ -334,6 +334,12 @@ const std::map<std::string, Activation (*)(const Use&)>& converters() {
          return use.pointwise(
              "leaky_relu", {{"negative_slope", yaml_number(use.attributes.real("alpha", 0.01F))}});
        }},
+      {"Gelu",
+       [](const Use& use) {
+         const std::string form = use.attributes.text("approximate", "none");
+         require(form == "none" || form == "tanh", "with another approximation");
+         return use.pointwise("gelu", {{"approximate", form}});
+       }},
       {"Swish",
        [](const Use& use) {
          require(use.attributes.real("alpha", 1) == 1, "with alpha");

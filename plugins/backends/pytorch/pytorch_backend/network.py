@@ -142,6 +142,7 @@ class Builder:
             "hard_sigmoid": lambda: HardSigmoid(number("alpha"), number("beta")),
             "hard_swish": lambda: nn.Hardswish(spare),
             "leaky_relu": leaky_relu,
+            "gelu": lambda: nn.GELU("tanh" if number("approximate") else "none"),
             "softmax": lambda: nn.Softmax(1),
             "dropout": dropout,
             "max_pool": lambda: nn.MaxPool2d(*pairs("kernel", "stride", "pad")),
