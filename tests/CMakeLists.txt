@@ -80,6 +80,7 @@ add_executable(host_tests
   core/fuzz_finds_test.cpp
   core/input_test.cpp
   core/model_test.cpp
+  core/ops_test.cpp
   core/profile_test.cpp
   core/regressions_test.cpp
   core/report_test.cpp
@@ -114,6 +115,7 @@ add_executable(backend_tests
   plugins/faults_test.cpp
   plugins/large_test.cpp
   plugins/op_suite_test.cpp
+  plugins/op_values_test.cpp
   plugins/profile_test.cpp
   plugins/ranks_test.cpp
   plugins/sensitivity_test.cpp
@@ -133,7 +135,7 @@ foreach(target bh_test_support host_tests backend_tests)
 endforeach()
 
 foreach(suite amp cli cli_plugins cli_reports cli_tasks gpu_planning datasets fetching fuzz_finds
-    input model profile reference regressions reports results rounds scenario sdk stats zoo)
+    input model ops profile reference regressions reports results rounds scenario sdk stats zoo)
   add_test(NAME ${suite} COMMAND host_tests --run_test=${suite})
   set_tests_properties(${suite} PROPERTIES LABELS host)
 endforeach()
@@ -172,9 +174,13 @@ function(add_backend_test name suite backend)
     SKIP_RETURN_CODE 77 ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
 endfunction()
 foreach(backend reference onednn cudnn custom hybrid)
-  foreach(suite device large op_suite profiling ranks training)
+  foreach(suite device large op_values profiling ranks training)
     add_backend_test(${backend} ${suite} ${backend})
   endforeach()
+endforeach()
+# It compares with `reference`, which the suites `reference` and `ops` test instead.
+foreach(backend onednn cudnn custom hybrid)
+  add_backend_test(${backend} op_suite ${backend})
 endforeach()
 if(TARGET plugin_mpi AND MPIEXEC_EXECUTABLE)
   add_test(NAME reference.two_ranks COMMAND ${MPIEXEC_EXECUTABLE} -n 2
@@ -190,12 +196,14 @@ foreach(backend onednn hybrid)
   add_backend_test(${backend} faults ${backend})
 endforeach()
 add_backend_test(reference sensitivity reference)
-foreach(suite checker large op_suite)
+foreach(suite checker large op_suite op_values)
   add_backend_test(reference_cuda ${suite} reference_cuda)
 endforeach()
 add_backend_test(custom custom_kernels custom)
 foreach(family mma fma)
-  add_backend_test(custom_${family} op_suite "{name: custom, kernels: ${family}}")
+  foreach(suite op_suite op_values)
+    add_backend_test(custom_${family} ${suite} "{name: custom, kernels: ${family}}")
+  endforeach()
 endforeach()
 
 if(TARGET plugin_onednn)

@@ -24,7 +24,9 @@ def backend(mode: str) -> dict[str, str]:
 class PyTorch(InFolder):
     def test_it_passes_the_conformance_suite(self) -> None:
         sets = [f"--set=backend.{key}={value}" for key, value in backend("eager").items()]
-        self.assertIn("10 passed, 1 not supported", self.call("check", "pytorch", *sets))
+        table = self.call("check", "pytorch", *sets)
+        self.assertRegex(table, r"\nwhole steps +ok +- +ok +ok\n")  # A CPU has no TF32.
+        self.assertIn(" 1 not supported (-), 0 failed", table)
 
     def test_it_takes_turns_and_trains_as_the_reference_does(self) -> None:
         ours, theirs = self.cells(

@@ -58,6 +58,14 @@ void activation(const Node& node, const Call& call) {
                    call.at(node.inputs.back()), call.at(node.outputs[0]), call.stream());
 }
 
+/// The terms of a shared filter's gradient have rows of padding, which must come out as zeros too.
+void add(const Node& node, const Call& call) {
+  cuda::Rows rows = first_rows(node, call);
+  rows.count = call.graph.input(node, 0).layout.extent / cuda::padded(rows.channels);
+  cuda::add(rows, call.at(node.inputs[0]), call.at(node.inputs[1]), call.at(node.outputs[0]),
+            call.stream());
+}
+
 void multiply(const Node& node, const Call& call) {
   const cuda::Rows rows = first_rows(node, call);
   cuda::multiply(rows, rows.count / call.graph.input(node, 1).shape.pixels(),
@@ -185,7 +193,7 @@ const std::map<std::string, Rule>& rules() {
                         {"cast", {lower_cast}},
                         {"relu", {single(unary<cuda::relu>)}},
                         {"relu_backward", {lower_relu_backward}},
-                        {"add", {single(binary<cuda::add>)}},
+                        {"add", {single(add)}},
                         {"multiply", {single(multiply)}},
                         {"multiply_backward", {single(multiply_backward)}},
                         {"reshape", {single(reshape)}},
