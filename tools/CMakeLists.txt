@@ -1,5 +1,5 @@
 add_executable(op_tables op_tables.cpp)
-target_link_libraries(op_tables PRIVATE bh_graph)
+target_link_libraries(op_tables PRIVATE bh_ops)
 target_compile_options(op_tables PRIVATE -O0)
 add_custom_target(update_op_tables COMMAND op_tables write ${PROJECT_SOURCE_DIR})
 add_test(NAME op_tables COMMAND op_tables check ${PROJECT_SOURCE_DIR})

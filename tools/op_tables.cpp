@@ -1,6 +1,7 @@
 // Writes, or checks, the parts of the source tree that are generated from the ops' definitions.
 #include "base/replace_file.hpp"
-#include "graph/initialisers.hpp"
+#include "ops/initialisers.hpp"
+#include "ops/op_def.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -24,7 +25,10 @@ std::string op_rows(const OpDef& def) {
 
 std::string default_of(const Argument& argument) {
   if (!argument.fallback) {
-    return argument.required() ? "" : " as `" + argument.same_as + '`';
+    return !argument.same_as.empty() ? " as `" + argument.same_as + '`'
+           : argument.choices.empty()
+               ? argument.optional ? " (optional)" : ""
+               : fmt::format(" (optional: {})", fmt::join(argument.choices, ", "));
   }
   const double fallback = *argument.fallback;
   return argument.type == Type::flag ? fmt::format(" {}", fallback != 0)
@@ -35,7 +39,10 @@ std::string default_of(const Argument& argument) {
 }
 
 std::string layer_row(const OpDef& def) {
-  Names arguments = def.joins ? Names{"`from`, with two names or more"} : Names();
+  Names arguments =
+      def.least_inputs > 1
+          ? Names{def.most_inputs > 2 ? "`from`, with two names or more" : "`from`, with two names"}
+          : Names();
   for (const Argument& argument : def.arguments) {
     arguments.push_back('`' + argument.name + '`' + default_of(argument));
   }
@@ -45,6 +52,11 @@ std::string layer_row(const OpDef& def) {
 std::string schema_of(const Argument& argument) {
   const std::string expression = R"({"$ref": "#/$defs/expression"})";
   switch (argument.type) {
+  case Type::initialiser:
+    return R"({"$ref": "#/$defs/initialiser"})";
+  case Type::names:
+    return R"({"$ref": "#/$defs/names"})";
+  case Type::sizes:
   case Type::pair:
     return R"({"$ref": "#/$defs/expressions"})";
   case Type::shape:
@@ -60,7 +72,7 @@ std::string schema_of(const Argument& argument) {
 }
 
 std::string layer_schema(const OpDef& def) {
-  Names required = def.joins ? Names{"from"} : Names();
+  Names required = def.least_inputs > 1 ? Names{"from"} : Names();
   Names properties;
   for (const Argument& argument : def.arguments) {
     properties.push_back(fmt::format("\"{}\": {}", argument.name, schema_of(argument)));

@@ -1,5 +1,7 @@
 #include "graph/network.hpp"
 
+#include <functional>
+
 namespace bh::host {
 namespace {
 
@@ -8,12 +10,20 @@ bool runs_in_half(const Node& node) { return def_of(node).amp == AmpClass::half;
 void retype_variables(Network& network, const AmpPolicy& policy, bh_dtype wide, bool updated) {
   const auto readers = network.graph.consumers();
   for (Variable& variable : network.variables) {
-    const OpDef& reader = def_of(network.graph.nodes[readers[variable.tensor].at(0)]);
+    const auto any_reader = [&](auto test) {
+      return std::ranges::any_of(readers[variable.tensor], [&](std::int32_t node) {
+        return test(network.graph.nodes[node]);
+      });
+    };
+    // At O1 the update writes a half copy, if that is all that anything reads.
     const bool stays_wide =
-        (reader.fp32_variables && policy.level < 3) || (policy.level == 1 && !updated);
+        policy.level == 1
+            ? !updated || !variable.trainable() || any_reader(std::not_fn(runs_in_half))
+            : policy.level < 3 &&
+                  any_reader([](const Node& node) { return def_of(node).fp32_variables; });
     const bh_dtype dtype = stays_wide ? wide : policy.dtype;
     network.graph.tensors[variable.tensor].dtype = dtype;
-    variable.has_master = updated && is_half(dtype) && policy.level < 3;
+    variable.has_master = updated && variable.trainable() && is_half(dtype) && policy.level < 3;
     variable.master_starts_rounded = variable.has_master && policy.level == 2;
     variable.gradient_dtype = policy.level == 1 ? wide : dtype;
   }
@@ -35,7 +45,8 @@ bh_dtype node_dtype(const Graph& graph, const Node& node, const AmpPolicy& polic
     return wide;
   }
   const auto is_wide = [&](std::int32_t index) {
-    return graph.tensors[index].kind == BH_ACTIVATION && graph.tensors[index].dtype == wide;
+    const Tensor& tensor = graph.tensors[index];
+    return tensor.dtype == wide && (tensor.kind == BH_ACTIVATION || !def_of(node).fp32_variables);
   };
   return std::ranges::any_of(node.inputs, is_wide) ? wide : policy.dtype;
 }
@@ -54,7 +65,8 @@ Network apply_amp(Network network, const AmpPolicy& policy, bool updated) {
     const bh_dtype dtype = node_dtype(graph, node, policy, wide);
     for (std::int32_t& input : node.inputs) {
       const Tensor source = graph.tensors[input];
-      if ((source.kind != BH_ACTIVATION && !runs_in_half(node)) || source.dtype == dtype) {
+      if ((source.kind != BH_ACTIVATION && !runs_in_half(node)) || source.dtype == dtype ||
+          !is_real(source.dtype)) {
         continue;
       }
       if (!casts.contains(input)) {

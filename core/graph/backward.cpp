@@ -43,7 +43,7 @@ private:
 
   void emit(const std::string& op, Tensors inputs, const Tensors& targets,
             Attributes attributes) override {
-    if (std::ranges::none_of(targets, [&](std::int32_t target) { return wanted_[target]; })) {
+    if (!wants_any(targets)) {
       return;
     }
     Tensors outputs;
@@ -57,7 +57,26 @@ private:
     }
   }
 
-  void pass(std::int32_t term, std::int32_t target) override { add_term(term, target, false); }
+  std::int32_t compute(const std::string& op, Tensors inputs, std::int32_t like,
+                       const Tensors& targets, Attributes attributes) override {
+    if (!wants_any(targets)) {
+      return -1;
+    }
+    const std::int32_t result = gradient_like(like);
+    graph_.nodes.push_back(
+        {layer_, op, std::move(inputs), {result}, std::move(attributes), BH_BACKWARD});
+    return result;
+  }
+
+  void pass(std::int32_t term, std::int32_t target) override {
+    if (wanted_[target]) {
+      add_term(term, target, false);
+    }
+  }
+
+  bool wants_any(const Tensors& targets) const {
+    return std::ranges::any_of(targets, [&](std::int32_t target) { return wanted_[target]; });
+  }
 
   /// A parameter's gradient is complete once each of its readers has given a term. A `direct` term
   /// can be that gradient itself. Otherwise a cast writes it: at O1 from half to fp32, and after a

@@ -1,6 +1,6 @@
 #include "graph/model.hpp"
 
-#include "graph/initialisers.hpp"
+#include "ops/initialisers.hpp"
 #include "ops/layer.hpp"
 
 #include <fmt/format.h>
@@ -77,8 +77,9 @@ Value arguments_of(const Value& item) {
 
 class Builder {
 public:
-  Builder(const Value& blocks, Scope globals, bool training, bool dotted)
-      : blocks_(blocks), globals_(std::move(globals)), training_(training), dotted_(dotted) {}
+  Builder(const Value& file, Scope globals, std::int64_t batch, bool training, bool dotted)
+      : blocks_(section(file, "blocks")), globals_(std::move(globals)), dotted_(dotted),
+        assembly_{network_.graph, network_.variables, section(file, "init"), batch, training} {}
 
   Network run(const Value& layers, const Shape& input) && {
     network_.input = network_.graph.add({"input", input, BH_F32, BH_ACTIVATION, BH_INPUT});
@@ -170,10 +171,14 @@ private:
       }
       inputs.push_back(results.at(name.text));
     }
-    const bool joins = blocks_.find(arguments.key) == nullptr && find_layer(arguments.key)->joins;
-    if (joins ? inputs.size() < 2 : inputs.size() > 1) {
-      arguments.fail(joins ? "needs two inputs or more, as in \"from: [input, conv2]\"."
-                           : "takes one input.");
+    const OpDef* def = blocks_.find(arguments.key) == nullptr ? find_layer(arguments.key) : nullptr;
+    if (def != nullptr && def->least_inputs > 1 && inputs.size() < def->least_inputs) {
+      arguments.fail("needs two inputs or more, as in \"from: [input, conv2]\".");
+    }
+    if (const std::size_t most = def != nullptr ? def->most_inputs : 1; inputs.size() > most) {
+      arguments.fail(most > 1    ? fmt::format("takes {} inputs at most.", most)
+                     : most == 1 ? "takes one input."
+                                 : "takes no input.");
     }
     return inputs.empty() ? std::vector{previous} : inputs;
   }
@@ -214,8 +219,13 @@ private:
     const Value* block = blocks_.find(site.arguments.key);
     if (block == nullptr) {
       const OpDef& def = *find_layer(site.arguments.key);
-      Layer layer{def,    site.name, site.arguments, scope,
-                  inputs, training_, network_.graph, network_.variables};
+      Layer layer{def, site.name, site.arguments, scope, inputs, assembly_};
+      const auto is_whole = [&](std::int32_t input) {
+        return assembly_.vocabularies.contains(input);
+      };
+      if (def.most_inputs > 0 && !def.takes_indices && std::ranges::any_of(inputs, is_whole)) {
+        layer.fail("it cannot take tokens or a mask. Begin with an embedding.");
+      }
       const std::int32_t result = def.build(layer);
       results_[result] = site.arguments.key_location;
       return result;
@@ -242,9 +252,9 @@ private:
 
   const Value& blocks_;
   Scope globals_;
-  bool training_;
   bool dotted_;
   Network network_;
+  Assembly assembly_;
   std::map<std::int32_t, Location> results_;
   std::int64_t visited_ = 0;
 };
@@ -265,6 +275,10 @@ Model::Model(Value file, const std::vector<Value>& arguments) : file_(std::move(
     check_parameters(section(block, "params"), common_arguments());
   }
 
+  section(file_, "init").allow_keys(initialiser_keys());
+  for (const Value& rule : section(file_, "init").entries()) {
+    read_initialiser(&rule, {}); // A mistake is reported even if no layer uses the rule.
+  }
   check_parameters(section(file_, "params"), {"name", "label", "path"});
   const Value given{.kind = Value::Kind::map, .items = arguments};
   given.allow_keys(parameter_names());
@@ -313,12 +327,12 @@ Network Model::build(const Shape& input, std::int64_t classes, bool training) co
   }
   Scope globals = parameters_;
   globals["classes"] = {classes};
-  Network network = Builder(section(file_, "blocks"), globals, training, imported_ != nullptr)
+  Network network = Builder(file_, globals, input.n, training, imported_ != nullptr)
                         .run(required(file_, "layers"), input);
   if (network.graph.nodes.empty()) {
     required(file_, "layers").fail("no layer is left to run.");
   }
-  choose_initialisers(network, section(file_, "init"));
+
   if (imported_ != nullptr) {
     attach_values(network);
   }

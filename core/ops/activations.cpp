@@ -4,12 +4,6 @@
 namespace bh::host::ops {
 namespace {
 
-constexpr double largest = 3e38; // fp32 holds it.
-
-Argument real(const std::string& name, double fallback) {
-  return {name, Type::real, fallback, -largest, largest};
-}
-
 /// Each argument becomes an attribute.
 std::int32_t build_activation(Layer& layer) {
   Attributes attributes;
@@ -62,34 +56,58 @@ Kinks hard_swish_kinks(const Node& /*node*/) { return {-3, 3}; }
 } // namespace
 
 std::vector<OpDef> activations() {
-  return {
-      activation({.name = "relu", .gradient = gradient_from_output, .kinks = kink_at_zero},
-                 selects | minor | rectifies),
-      activation({.name = "clip",
-                  .arguments = {real("min", -largest), real("max", largest)},
-                  .build = build_clip,
-                  .kinks = clip_kinks,
-                  .samples = {"clip: {min: -0.125, max: 0.75}"}},
-                 selects | rectifies),
-      activation({.name = "sigmoid"}),
-      activation({.name = "silu"}, rectifies),
-      activation({.name = "hard_sigmoid",
-                  .about = "`alpha` × x + `beta`, clipped to 0 and 1",
-                  .arguments = {real("alpha", 1.0 / 6), real("beta", 0.5)},
-                  .build = build_hard_sigmoid,
-                  .kinks = hard_sigmoid_kinks,
-                  .samples = {"hard_sigmoid: {alpha: 0.6, beta: 0.4}"}}),
-      activation({.name = "hard_swish", .kinks = hard_swish_kinks}, rectifies),
-      activation({.name = "leaky_relu",
-                  .arguments = {real("negative_slope", 0.01)},
-                  .kinks = kink_at_zero,
-                  .samples = {"leaky_relu: {negative_slope: 0.2}"}},
-                 rectifies),
-      activation({.name = "gelu",
-                  .about = "x times the normal distribution function, or its approximation by tanh",
-                  .arguments = {{"approximate", Type::choice, 0, 0, 1, {"none", "tanh"}}},
-                  .samples = {"gelu", "gelu: {approximate: tanh}"}},
-                 rectifies)};
+  std::vector<OpDef> all;
+  const auto add = [&](OpDef def, unsigned traits = 0) {
+    all.push_back(activation(std::move(def), traits));
+  };
+  add({.name = "relu", .gradient = gradient_from_output, .kinks = kink_at_zero},
+      selects | minor | rectifies);
+  add({.name = "leaky_relu",
+       .arguments = {real("negative_slope", 0.01)},
+       .kinks = kink_at_zero,
+       .samples = {"leaky_relu: {negative_slope: 0.2}"}},
+      rectifies);
+  add({.name = "clip",
+       .arguments = {real("min", -largest), real("max", largest)},
+       .build = build_clip,
+       .kinks = clip_kinks,
+       .samples = {"clip: {min: -0.125, max: 0.75}"}},
+      selects | rectifies);
+  add({.name = "elu",
+       .about = "`scale` multiplies the result, as in SELU",
+       .arguments = {real("alpha", 1), real("scale", 1)},
+       .kinks = kink_at_zero,
+       .samples = {"elu: {alpha: 1.5, scale: 0.75}"}});
+  add({.name = "gelu",
+       .about = "x times the normal distribution function, or its approximation by tanh",
+       .arguments = {choice("approximate", {"none", "tanh"})},
+       .samples = {"gelu", "gelu: {approximate: tanh}"}},
+      rectifies);
+  add({.name = "sigmoid"});
+  add({.name = "tanh"});
+  add({.name = "silu"}, rectifies);
+  add({.name = "mish"}, rectifies);
+  add({.name = "softplus", .amp = AmpClass::fp32_at_o1});
+  add({.name = "hard_sigmoid",
+       .about = "`alpha` × x + `beta`, clipped to 0 and 1",
+       .arguments = {real("alpha", 1.0 / 6), real("beta", 0.5)},
+       .build = build_hard_sigmoid,
+       .kinks = hard_sigmoid_kinks,
+       .samples = {"hard_sigmoid: {alpha: 0.6, beta: 0.4}"}});
+  add({.name = "hard_swish", .kinks = hard_swish_kinks}, rectifies);
+  add({.name = "affine",
+       .about = "`scale` × x + `shift`",
+       .arguments = {real("scale", 1), real("shift", 0)},
+       .samples = {"affine: {scale: -0.75, shift: 0.5}"}});
+  add({.name = "erf"});
+  add({.name = "exp", .amp = AmpClass::fp32_at_o1, .samples = {"tanh, exp"}});
+  add({.name = "log", .amp = AmpClass::fp32_at_o1, .samples = {"tanh, exp, log"}}, needs_positive);
+  add({.name = "power",
+       .arguments = {real("exponent", 2)},
+       .amp = AmpClass::fp32_at_o1,
+       .samples = {"tanh, exp, power: {exponent: -0.5}"}},
+      needs_positive);
+  return all;
 }
 
 } // namespace bh::host::ops

@@ -1,6 +1,10 @@
 #include "ops/layer.hpp"
 
+#include "ops/initialisers.hpp"
+
 #include <fmt/format.h>
+
+#include <functional>
 
 namespace bh::host {
 namespace {
@@ -35,6 +39,9 @@ std::vector<std::int64_t> Layer::sizes(const std::string& argument) const {
   if (declared.type == Argument::Type::shape && items.size() != 3) {
     given->fail("expected [channels, height, width].");
   }
+  if (items.empty() || items.size() > 8) {
+    given->fail("expected 1 to 8 numbers.");
+  }
   std::vector<std::int64_t> all;
   for (const Value& item : items) {
     const auto size = static_cast<double>(all.emplace_back(evaluate(item, scope)));
@@ -49,6 +56,11 @@ std::vector<std::int64_t> Layer::sizes(const std::string& argument) const {
 Pair Layer::pair(const std::string& argument) const {
   const auto both = sizes(argument);
   return {both.front(), both.back()};
+}
+
+Shape Layer::shape(const std::string& argument) const {
+  const auto all = sizes(argument);
+  return {1, all.front(), all[all.size() / 2], all.back()};
 }
 
 double Layer::number(const std::string& argument) const {
@@ -85,24 +97,96 @@ std::int32_t Layer::add_tensor(Tensor tensor) {
   return graph.add(std::move(tensor));
 }
 
-std::int32_t Layer::add_variable(Purpose purpose, const Shape& shape, std::int64_t fan_in) {
-  static const std::map<Purpose, std::string> suffixes{{Purpose::weight, ".weight"},
-                                                       {Purpose::bias, ".bias"},
-                                                       {Purpose::gamma, ".weight"},
+std::int32_t Layer::find_tied(const std::string& suffix, const Shape& shape,
+                              Purpose purpose) const {
+  const Value* tie = arguments.find("tie");
+  for (const Value& given : tie != nullptr ? tie->as_list() : std::vector<Value>()) {
+    const auto found = std::ranges::find_if(assembly.variables, [&](const Variable& variable) {
+      return variable.trainable() && graph.tensors[variable.tensor].name == given.as_text();
+    });
+    if (found == assembly.variables.end()) {
+      given.fail(fmt::format("no earlier layer has a parameter \"{}\". Give its full name, as in "
+                             "\"embedding.weight\".",
+                             given.text));
+    }
+    if (given.text.ends_with(suffix)) {
+      if (found->purpose != purpose || graph.tensors[found->tensor].shape != shape) {
+        given.fail(fmt::format("{} ({}) cannot serve as {}{} ({}).", given.text,
+                               to_string(graph.tensors[found->tensor].shape), name, suffix,
+                               to_string(shape)));
+      }
+      return found->tensor;
+    }
+  }
+  return -1;
+}
+
+std::int32_t Layer::add_variable(Purpose purpose, const Shape& shape, std::optional<Shape> filter) {
+  static const std::map<Purpose, std::string> suffixes{{Purpose::bias, ".bias"},
                                                        {Purpose::beta, ".bias"},
                                                        {Purpose::running_mean, ".running_mean"},
-                                                       {Purpose::running_variance, ".running_var"}};
-  Variable variable{name, purpose, fan_in};
+                                                       {Purpose::running_variance, ".running_var"},
+                                                       {Purpose::constant, ".value"}};
+  const std::string suffix = suffixes.contains(purpose) ? suffixes.at(purpose) : ".weight";
+  if (const std::int32_t tied = find_tied(suffix, shape, purpose); tied >= 0) {
+    return tied;
+  }
+  Variable variable{name, purpose};
   variable.initialiser.scale = purpose == Purpose::gamma || purpose == Purpose::running_variance;
-  variable.tensor = add_tensor({suffixes.at(purpose), shape, BH_F32,
-                                purpose == Purpose::weight ? BH_FILTER : BH_CHANNELS,
-                                variable.trainable() || !training ? BH_INPUT : BH_STATE});
-  return variables.emplace_back(variable).tensor;
+  if (variable.is_weight_or_bias()) {
+    const bool bias = purpose == Purpose::bias;
+    const Value* own = arguments.find(bias ? "bias_init" : "init");
+    const Shape& fans = filter.value_or(shape);
+    variable.fan_in = fans.c * fans.h * fans.w;
+    variable.initialiser = read_initialiser(
+        own != nullptr ? own : assembly.init.find(def.name + (bias ? "_bias" : "")), fans);
+  }
+  const std::int32_t kind = purpose == Purpose::weight     ? BH_FILTER
+                            : purpose == Purpose::constant ? BH_ACTIVATION
+                                                           : BH_CHANNELS;
+  variable.tensor = add_tensor(
+      {suffix, shape, BH_F32, kind, variable.is_statistic() && training ? BH_STATE : BH_INPUT});
+  assembly.unbatched.insert(variable.tensor);
+  return assembly.variables.emplace_back(variable).tensor;
+}
+
+/// Backends write a parameter's gradient, and add to it, in the cast's backward node.
+std::int32_t Layer::add_operand(Purpose purpose, const Shape& shape, double fallback_value) {
+  const std::size_t count = assembly.variables.size();
+  const std::int32_t tensor = add_variable(purpose, shape);
+  if (assembly.variables.size() > count) {
+    assembly.variables.back().initialiser =
+        has("init") ? read_initialiser(arguments.find("init"), shape)
+                    : Initialiser{Initialiser::Kind::constant, fallback_value};
+  }
+  return purpose == Purpose::constant ? tensor : add_node("cast", {tensor}, shape);
+}
+
+std::int32_t Layer::expanded(std::int32_t tensor, Shape shape, bool batched) {
+  shape.n = batched ? assembly.batch : 1;
+  if (graph.tensors[tensor].shape == shape && is_batched(tensor) == batched) {
+    return tensor;
+  }
+  const std::int32_t result = add_node("expand", {tensor}, shape, {{"scale", {1}}});
+  if (batched) {
+    assembly.unbatched.erase(result);
+  }
+  return result;
+}
+
+void Layer::match_batches() {
+  const bool batched = std::ranges::any_of(inputs, std::bind_front(&Layer::is_batched, this));
+  for (std::int32_t& input : inputs) {
+    input = expanded(input, graph.tensors[input].shape, batched);
+  }
 }
 
 std::int32_t Layer::add_node(const std::string& op, Tensors operands, const Shape& shape,
                              Attributes attributes) {
   const std::int32_t result = add_tensor({"", shape});
+  if (std::ranges::none_of(operands, std::bind_front(&Layer::is_batched, this))) {
+    assembly.unbatched.insert(result);
+  }
   graph.nodes.push_back({name, op, std::move(operands), {result}, std::move(attributes)});
   return result;
 }

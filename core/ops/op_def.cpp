@@ -39,8 +39,9 @@ const Registered& registered(const Node& node) {
 const std::vector<OpDef>& op_defs() {
   static const auto all = [] {
     std::vector<OpDef> made;
-    for (const auto family : {ops::products, ops::normalisations, ops::activations, ops::pools,
-                              ops::joins, ops::transforms, ops::losses}) {
+    for (const auto family :
+         {ops::products, ops::attentions, ops::parameters, ops::normalisations, ops::activations,
+          ops::pools, ops::arithmetic, ops::transforms, ops::indexing, ops::losses}) {
       std::ranges::move(family(), std::back_inserter(made));
     }
     return made;
@@ -67,6 +68,11 @@ bool is_small_op(const std::string& op) {
 bool is_product(const std::string& op) {
   const Registered* found = find_op(op);
   return found != nullptr && found->type.macs != nullptr;
+}
+
+bool applies_filter(const Graph& graph, const Node& node) {
+  return node.phase == BH_FORWARD && is_product(node.op) && node.inputs.size() > 1 &&
+         graph.input(node, 1).kind == BH_FILTER;
 }
 
 std::int64_t count_macs(const Graph& graph, const Node& node) {

@@ -14,8 +14,19 @@ using Tensors = std::vector<std::int32_t>;
 
 /// An argument of a layer in a model file.
 struct Argument {
-  /// A `pair` is one size or [height, width], and a `shape` is [channels, height, width].
-  enum class Type : std::uint8_t { size, pair, shape, flag, real, choice };
+  /// A `pair` is one size or [height, width], a `shape` is [channels, height, width], and `sizes`
+  /// is a list of any length.
+  enum class Type : std::uint8_t {
+    size,
+    pair,
+    shape,
+    sizes,
+    flag,
+    real,
+    choice,
+    initialiser,
+    names
+  };
 
   std::string name;
   Type type = Type::size;
@@ -24,16 +35,19 @@ struct Argument {
   double most = 1 << 24;
   Names choices = {};
   std::string same_as = {}; ///< Another argument, which serves as the fallback.
+  bool optional = false;    ///< It may be left out, though it has no fallback.
 
-  bool required() const { return !fallback && same_as.empty(); }
+  bool required() const { return !fallback && same_as.empty() && !optional; }
 };
 
 enum Trait : std::uint8_t {
   selects = 1,   ///< Its results are copies of its operands' elements or constants: no rounding.
   minor = 2,     ///< Backends fuse it into others, so it never gives a launch group its name.
   rectifies = 4, ///< It takes about half of its input's power, which He's initialisation restores.
-  passes_offset = 8, ///< A constant added to a channel of its input is added to its output.
-  draws_mask = 16    ///< Its result depends on its `seed` and on the sample's number.
+  passes_offset = 8,   ///< A constant added to a channel of its input is added to its output.
+  draws_mask = 16,     ///< Its result depends on its `seed` and on the sample's number.
+  needs_positive = 32, ///< Its last input must be above 0.
+  rounds_inside = 64   ///< Backends round intermediate values to its operands' type.
 };
 
 /// A kind of node that backends get.
@@ -43,7 +57,7 @@ struct NodeType {
   std::string outputs;
   Names attributes = {};
   unsigned traits = 0;
-  /// Multiply-adds. Only products have them.
+  /// Multiply-adds. Only products have them: the ops that run on tensor cores.
   std::int64_t (*macs)(const Graph&, const Node&) = nullptr;
 };
 
@@ -72,17 +86,25 @@ public:
   /// Adds a node whose outputs are terms of the gradients of `targets`, unless none is needed.
   virtual void emit(const std::string& op, Tensors inputs, const Tensors& targets,
                     Attributes attributes = {}) = 0;
+  /// Adds a node whose result, of the same shape and type as `like`, is needed for the gradients of
+  /// `targets`. If none of those is needed, it adds nothing and returns -1.
+  virtual std::int32_t compute(const std::string& op, Tensors inputs, std::int32_t like,
+                               const Tensors& targets, Attributes attributes = {}) = 0;
   /// Makes an existing tensor a term of the gradient of `target`.
   virtual void pass(std::int32_t term, std::int32_t target) = 0;
 };
 
 class Layer;
 
+inline constexpr std::size_t any_number = 1 << 20;
+
 struct OpDef {
   std::string name;
   std::string about = {}; ///< For the docs' table of layers.
   std::vector<Argument> arguments = {};
-  bool joins = false; ///< It takes two inputs or more, not one.
+  std::size_t least_inputs = 1;
+  std::size_t most_inputs = 1;
+  bool takes_indices = false; ///< Tokens or a mask may be among its inputs.
   /// Adds the layer's variables and nodes, and returns its result. Null if models cannot name it.
   std::int32_t (*build)(Layer&) = nullptr;
   /// `dy` is the gradient of the node's first output. For a loss it is the loss scale.
@@ -106,6 +128,9 @@ bool has_trait(const Node& node, Trait trait);
 /// Both are false for an unknown name, as a results file may hold.
 bool is_small_op(const std::string& op);
 bool is_product(const std::string& op);
+
+/// Whether it is a convolution or a linear layer, whose inputs are x, a filter and perhaps a bias.
+bool applies_filter(const Graph& graph, const Node& node);
 
 /// Multiply-adds of a product, forward or backward; 0 for any other node.
 std::int64_t count_macs(const Graph& graph, const Node& node);

@@ -4,7 +4,16 @@
 
 namespace bh::host {
 
-enum class Purpose : std::uint8_t { weight, bias, gamma, beta, running_mean, running_variance };
+enum class Purpose : std::uint8_t {
+  weight,
+  bias,
+  gamma,
+  beta,
+  operand, ///< Any other parameter, such as a class token or a channel scale.
+  running_mean,
+  running_variance,
+  constant
+};
 
 struct Initialiser {
   enum class Kind : std::uint8_t { constant, uniform, normal };
@@ -13,7 +22,7 @@ struct Initialiser {
   double scale = 0; ///< The value, the bound or the deviation. Random values have a mean of 0.
 };
 
-/// A parameter or a running statistic: a tensor that the host keeps between steps.
+/// A parameter, a running statistic or a constant: a tensor that the host keeps between steps.
 struct Variable {
   std::string layer;
   Purpose purpose = Purpose::weight;
@@ -27,9 +36,10 @@ struct Variable {
   bool master_starts_rounded = false;
 
   bool is_weight_or_bias() const { return purpose == Purpose::weight || purpose == Purpose::bias; }
-  bool trainable() const {
-    return purpose != Purpose::running_mean && purpose != Purpose::running_variance;
+  bool is_statistic() const {
+    return purpose == Purpose::running_mean || purpose == Purpose::running_variance;
   }
+  bool trainable() const { return !is_statistic() && purpose != Purpose::constant; }
 };
 
 } // namespace bh::host

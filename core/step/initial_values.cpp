@@ -10,7 +10,7 @@ std::set<std::string> readers_of_activations(const Graph& graph) {
   std::vector<bool> activated(graph.tensors.size());
   std::set<std::string> layers;
   for (const Node& node : graph.nodes) {
-    const bool multiplies = is_product(node.op);
+    const bool multiplies = applies_filter(graph, node);
     if (multiplies && activated[node.inputs[0]]) {
       layers.insert(node.layer);
     }
@@ -88,7 +88,7 @@ ValueSource inference_values(const Network& network, std::uint64_t seed) {
     if (variable.is_weight_or_bias()) {
       initialiser = {Initialiser::Kind::uniform,
                      gain * std::sqrt(power / static_cast<double>(variable.fan_in))};
-    } else if (variable.trainable()) {
+    } else if (variable.purpose == Purpose::gamma || variable.purpose == Purpose::beta) {
       initialiser.scale = variable.purpose == Purpose::gamma ? gain : gain / 16;
     }
     return draw(network, variable, initialiser, seed, first, count);

@@ -12,50 +12,66 @@ namespace bh {
 class Activation {
 public:
   enum class Function : std::uint8_t {
+    affine,
     clip,
-    sigmoid,
-    silu,
+    elu,
+    erf,
+    exp,
+    gelu,
     hard_sigmoid,
     hard_swish,
     leaky_relu,
-    gelu,
-    gelu_tanh
+    log,
+    mish,
+    power,
+    sigmoid,
+    silu,
+    softplus,
+    tanh
   };
 
   struct Op {
     Function function;
-    std::vector<std::string> attributes = {};
+    std::vector<std::string> attributes = {}; ///< Two at most.
   };
 
   /// Each also has a backward op, with the same attributes.
   static const std::map<std::string, Op>& ops() {
     static const std::map<std::string, Op> all{
+        {"affine", {Function::affine, {"scale", "shift"}}},
         {"clip", {Function::clip, {"min", "max"}}},
-        {"sigmoid", {Function::sigmoid}},
-        {"silu", {Function::silu}},
+        {"elu", {Function::elu, {"alpha", "scale"}}},
+        {"erf", {Function::erf}},
+        {"exp", {Function::exp}},
+        {"gelu", {Function::gelu, {"approximate"}}},
         {"hard_sigmoid", {Function::hard_sigmoid, {"alpha", "beta"}}},
         {"hard_swish", {Function::hard_swish}},
         {"leaky_relu", {Function::leaky_relu, {"negative_slope"}}},
-        {"gelu", {Function::gelu, {"approximate"}}}};
+        {"log", {Function::log}},
+        {"mish", {Function::mish}},
+        {"power", {Function::power, {"exponent"}}},
+        {"sigmoid", {Function::sigmoid}},
+        {"silu", {Function::silu}},
+        {"softplus", {Function::softplus}},
+        {"tanh", {Function::tanh}}};
     return all;
   }
 
-  explicit Activation(const Node& node)
-      : function_(ops().at(node.op.substr(0, node.op.find("_backward"))).function) {
-    if (function_ == Function::clip) {
-      line_ = {1, 0, node.number("min"), node.number("max")};
-    } else if (function_ == Function::hard_sigmoid) {
-      line_ = {node.number("alpha"), node.number("beta"), 0, 1};
-    } else if (function_ == Function::leaky_relu) {
-      negative_slope_ = node.number("negative_slope");
-    } else if (function_ == Function::gelu && node.number("approximate") != 0) {
-      function_ = Function::gelu_tanh;
+  explicit Activation(const Node& node) {
+    const Op& op = ops().at(node.op.substr(0, node.op.find("_backward")));
+    function_ = op.function;
+    if (!op.attributes.empty()) {
+      first_ = node.number(op.attributes.front());
+      second_ = node.number(op.attributes.back());
     }
+    const bool clips = function_ == Function::clip;
     const auto where = [&](double y) {
-      return static_cast<float>(std::clamp((y - line_.offset) / line_.slope, -3e38, 3e38));
+      return static_cast<float>(std::clamp(clips ? y : (y - second_) / first_, -3e38, 3e38));
     };
-    first_kink_ = where(line_.least);
-    second_kink_ = where(line_.most);
+    if (clips || function_ == Function::hard_sigmoid || function_ == Function::hard_swish) {
+      first_kink_ = where(clips ? first_ : 0);
+      second_kink_ = where(clips ? second_ : 1);
+    }
   }
 
   template <class Real> BH_HOST_DEVICE Real value(Real x) const { return at(x).value; }
@@ -67,35 +83,53 @@ public:
   }
 
 private:
-  struct Line {
-    double slope;
-    double offset;
-    double least;
-    double most;
-  };
-
   template <class Real> struct Point {
     Real value;
     Real slope;
   };
 
   template <class Real> BH_HOST_DEVICE Point<Real> at(Real x) const {
+    const auto a = static_cast<Real>(first_);
+    const auto b = static_cast<Real>(second_);
     switch (function_) {
+    case Function::affine:
+      return {a * x + b, a};
+    case Function::clip:
+      return clipped<Real>(x, {x, 1}, a, b);
+    case Function::elu:
+      return x > 0 ? Point<Real>{b * x, b}
+                   : Point<Real>{a * b * std::expm1(x), a * b * std::exp(x)};
+    case Function::erf:
+      return {std::erf(x), 2 * std::numbers::inv_sqrtpi_v<Real> * std::exp(-x * x)};
+    case Function::exp:
+      return {std::exp(x), std::exp(x)};
+    case Function::gelu:
+      return gated(x, a != 0 ? approximate_cdf(x) : normal_cdf(x));
+    case Function::hard_sigmoid:
+      return clipped<Real>(x, {a * x + b, a}, 0, 1);
+    case Function::hard_swish:
+      return gated(x, clipped<Real>(x, {a * x + b, a}, 0, 1));
+    case Function::leaky_relu:
+      return x > 0 ? Point<Real>{x, 1} : Point<Real>{a * x, a};
+    case Function::log:
+      return {std::log(x), 1 / x};
+    case Function::mish: {
+      const Point<Real> inner = softplus(x);
+      const Point<Real> outer = hyperbolic_tangent(inner.value);
+      return gated<Real>(x, {outer.value, outer.slope * inner.slope});
+    }
+    case Function::power:
+      return {std::pow(x, a), a == 0 ? 0 : a * std::pow(x, a - 1)};
     case Function::sigmoid:
       return logistic(x);
     case Function::silu:
       return gated(x, logistic(x));
-    case Function::hard_swish:
-      return gated(x, clipped_line(x));
-    case Function::leaky_relu:
-      return leaky(x);
-    case Function::gelu:
-      return gated(x, normal_cdf(x));
-    case Function::gelu_tanh:
-      return gated(x, approximate_cdf(x));
-    default:
-      return clipped_line(x);
+    case Function::softplus:
+      return softplus(x);
+    case Function::tanh:
+      break;
     }
+    return hyperbolic_tangent(x);
   }
 
   /// x times its gate.
@@ -108,9 +142,13 @@ private:
     return {y, y * (1 - y)};
   }
 
-  template <class Real> BH_HOST_DEVICE Point<Real> leaky(Real x) const {
-    const Real slope = x > 0 ? 1 : static_cast<Real>(negative_slope_);
-    return {slope * x, slope};
+  template <class Real> BH_HOST_DEVICE static Point<Real> hyperbolic_tangent(Real x) {
+    const Real y = std::tanh(x);
+    return {y, 1 - y * y};
+  }
+
+  template <class Real> BH_HOST_DEVICE static Point<Real> softplus(Real x) {
+    return {(x > 0 ? x : 0) + std::log1p(std::exp(-std::abs(x))), logistic(x).value};
   }
 
   /// By erfc, since 1 + erf would cancel below zero.
@@ -129,20 +167,17 @@ private:
   }
 
   /// Passes a NaN.
-  template <class Real> BH_HOST_DEVICE Point<Real> clipped_line(Real x) const {
-    const auto slope = static_cast<Real>(line_.slope);
-    const auto least = static_cast<Real>(line_.least);
-    const auto most = static_cast<Real>(line_.most);
-    const Real y = slope * x + static_cast<Real>(line_.offset);
-    const Real clipped = y < least ? least : y > most ? most : y;
-    return {clipped, x <= first_kink_ || x >= second_kink_ ? 0 : slope};
+  template <class Real>
+  BH_HOST_DEVICE Point<Real> clipped(Real x, Point<Real> line, Real least, Real most) const {
+    const Real y = line.value < least ? least : line.value > most ? most : line.value;
+    return {y, x <= first_kink_ || x >= second_kink_ ? 0 : line.slope};
   }
 
   Function function_;
-  Line line_{1.0 / 6, 0.5, 0, 1};
-  double negative_slope_ = 0;
-  float first_kink_; // In fp32 for every type, so that all agree on which side an x lies.
-  float second_kink_;
+  double first_ = 1.0 / 6; // The attributes. These defaults are hard_swish's line.
+  double second_ = 0.5;
+  float first_kink_ = 0; // In fp32 for every type, so that all agree on which side an x lies.
+  float second_kink_ = 0;
 };
 
 } // namespace bh

@@ -30,10 +30,19 @@ struct PoolAxis {
   int kernel = 0; ///< 0 for an adaptive pool.
   int stride = 1;
   int pad = 0;
+  int pad_end = 0;
+  bool counts_pad = true;
 
   /// The window of output `i`, padding included.
   BH_HOST_DEVICE Range window(int i) const {
     return kernel == 0 ? scaled(i, in, out) : Range{i * stride - pad, i * stride - pad + kernel};
+  }
+
+  /// What an average divides by, along this axis.
+  BH_HOST_DEVICE int divisor(int i) const {
+    const Range all = window(i);
+    return counts_pad ? (all.end < in + pad_end ? all.end : in + pad_end) - all.begin
+                      : all.within(in).size();
   }
 
   /// The outputs whose windows hold input `i`.
@@ -68,6 +77,9 @@ inline PoolGeometry pool_geometry(const Graph& graph, const Node& node) {
       made.kernel = static_cast<int>(node.pair("kernel").*side);
       made.stride = static_cast<int>(node.pair("stride").*side);
       made.pad = static_cast<int>(node.pair("pad").*side);
+      made.pad_end = static_cast<int>(
+          node.pair(node.attributes.contains("pad_end") ? "pad_end" : "pad").*side);
+      made.counts_pad = !node.attributes.contains("count_pad") || node.number("count_pad") != 0;
     }
     return made;
   };

@@ -29,11 +29,14 @@ struct Window {
 
 enum class Pass : std::uint8_t { forward, data, weights };
 
+inline bool is_transposed(const Node& node) { return node.op.starts_with("conv_transpose"); }
+
+/// A transposed convolution's forward pass is the window's data gradient, and the reverse.
 inline Pass pass_of(const Node& node) {
   if (node.op.ends_with("_backward_weights")) {
     return Pass::weights;
   }
-  return node.phase == BH_FORWARD ? Pass::forward : Pass::data;
+  return (node.phase == BH_FORWARD) != is_transposed(node) ? Pass::forward : Pass::data;
 }
 
 /// A linear layer is a convolution whose filter covers its input.
@@ -46,6 +49,9 @@ inline Window window_of(const Graph& graph, const Node& node) {
   window.x = pass == Pass::forward ? first
              : pass == Pass::data  ? result
                                    : graph.input(node, 1).shape;
+  if (pass == Pass::weights && is_transposed(node)) {
+    std::swap(window.x, window.y);
+  }
   const Shape& filter = pass == Pass::weights ? result : graph.input(node, 1).shape;
   window.kernel = {filter.h, filter.w};
   if (node.attributes.contains("groups")) {
