@@ -78,7 +78,8 @@ Value arguments_of(const Value& item) {
 class Builder {
 public:
   Builder(const Value& file, Scope globals, std::int64_t batch, bool training, bool dotted)
-      : blocks_(section(file, "blocks")), globals_(std::move(globals)), dotted_(dotted),
+      : blocks_(section(file, "blocks")), inputs_(section(file, "inputs")),
+        globals_(std::move(globals)), dotted_(dotted),
         assembly_{network_.graph, network_.variables, section(file, "init"), batch, training} {}
 
   Network run(const Value& layers, const Shape& input) && {
@@ -157,19 +158,20 @@ private:
     return name;
   }
 
-  Tensors inputs_of(const Value& arguments, const Results& results, std::int32_t previous) const {
+  Tensors inputs_of(const Value& arguments, const Results& results, std::int32_t previous) {
     const Value* from = arguments.find("from");
     Tensors inputs;
     for (const Value& name : from != nullptr ? from->as_list() : std::vector<Value>{}) {
-      if (!results.contains(name.as_text())) {
-        Names known;
+      if (!results.contains(name.as_text()) && inputs_.find(name.text) == nullptr) {
+        Names known = keys_of(inputs_);
         for (const auto& entry : results) {
           known.push_back(entry.first);
         }
         name.fail(fmt::format("no earlier layer of this list is named \"{}\".{}", name.text,
                               suggestion(name.text, known)));
       }
-      inputs.push_back(results.at(name.text));
+      inputs.push_back(results.contains(name.text) ? results.at(name.text)
+                                                   : further_input(*inputs_.find(name.text)));
     }
     const OpDef* def = blocks_.find(arguments.key) == nullptr ? find_layer(arguments.key) : nullptr;
     if (def != nullptr && def->least_inputs > 1 && inputs.size() < def->least_inputs) {
@@ -181,6 +183,28 @@ private:
                                  : "takes no input.");
     }
     return inputs.empty() ? std::vector{previous} : inputs;
+  }
+
+  /// Adds it to the graph when it is first read.
+  std::int32_t further_input(const Value& entry) {
+    if (const auto found = std::ranges::find(network_.further_inputs, entry.key, &Input::name);
+        found != network_.further_inputs.end()) {
+      return found->tensor;
+    }
+    Scope scope = globals_;
+    describe_input(scope, network_.input);
+    const auto sizes = evaluate_list(required(entry, "shape"), scope);
+    const bool is_mask = required(entry, "type").as_choice({"tokens", "mask"}) == "mask";
+    Input input{entry.key, is_mask ? Input::Type::mask : Input::Type::tokens,
+                is_mask ? 2 : evaluate(required(entry, "vocabulary"), scope)};
+    input.tensor =
+        network_.graph.add({entry.key,
+                            {assembly_.batch, 1, sizes.size() > 1 ? sizes[0] : 1, sizes.back()},
+                            BH_I32,
+                            BH_PLAIN,
+                            BH_INPUT});
+    assembly_.vocabularies[input.tensor] = input.vocabulary;
+    return network_.further_inputs.emplace_back(input).tensor;
   }
 
   /// A layer that is left out passes its first input on.
@@ -251,6 +275,7 @@ private:
   }
 
   const Value& blocks_;
+  const Value& inputs_;
   Scope globals_;
   bool dotted_;
   Network network_;
@@ -262,8 +287,8 @@ private:
 } // namespace
 
 Model::Model(Value file, const std::vector<Value>& arguments) : file_(std::move(file)) {
-  file_.allow_keys({"version", "description", "extends", "input", "fixed_input", "classes",
-                    "params", "choices", "init", "blocks", "layers"});
+  file_.allow_keys({"version", "description", "extends", "input", "inputs", "fixed_input",
+                    "classes", "params", "choices", "init", "blocks", "layers"});
   if (const Value* version = file_.find("version")) {
     version->as_integer(1, 1);
   }

@@ -6,10 +6,21 @@
 
 namespace bh::host {
 
+/// An input besides the first.
+struct Input {
+  enum class Type : std::uint8_t { values, tokens, mask };
+
+  std::string name;
+  Type type = Type::values;
+  std::int64_t vocabulary = 0; ///< Tokens lie below it.
+  std::int32_t tensor = -1;
+};
+
 struct Network {
   Graph graph;
   std::vector<Variable> variables;
   std::int32_t input = -1;
+  std::vector<Input> further_inputs; ///< Those that a layer reads.
   std::int32_t output = -1;
   // Set by add_loss:
   std::int32_t loss = -1;

@@ -91,6 +91,11 @@ double Evaluator::operand_noise(const Node& node, std::size_t position) const {
   if (!is_product(node.op)) {
     return tensor.kind == BH_ACTIVATION || position == 0 ? 16 * fp32_unit : 0;
   }
+  if (has_trait(node, Trait::rounds_inside)) {
+    const double unit =
+        tf32_ ? tf32_unit : std::max(resolution(tensor.dtype).first, 64 * fp32_unit);
+    return tensor.kind == BH_ACTIVATION ? unit : 0;
+  }
   if (position == 2) { // A product may be rounded before its bias is added.
     return std::max(resolution(tensor.dtype).first, 16 * fp32_unit);
   }

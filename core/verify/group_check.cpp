@@ -1,5 +1,7 @@
 #include "verify/group_check.hpp"
 
+#include "ops/op_def.hpp"
+
 #include "verify/group_context.hpp"
 #include "verify/tolerance.hpp"
 
@@ -25,6 +27,14 @@ std::string signature_of(const Graph& graph, std::uint32_t flags) {
   return text;
 }
 
+/// What the node's tokens, mask or labels must lie below.
+std::int64_t index_limit(const Graph& graph, const Node& node) {
+  if (def_of(node).name == "embedding") {
+    return (node.phase == BH_FORWARD ? graph.input(node, 1) : graph.output(node, 0)).shape.n;
+  }
+  return def_of(node).name == "attention" ? 3 : graph.input(node, 0).shape.c;
+}
+
 /// Zero-mean, so that no border or mask hides behind a large common term. The exceptions are
 /// inputs that must be in a range, batch norm's, whose mean is part of the test, and that of a
 /// sum, which could otherwise come out near zero. Gamma outweighs beta, so that a ReLU after them
@@ -36,7 +46,7 @@ Array random_input(Oracle& oracle, const Graph& graph, const Node& reader, std::
   const std::uint64_t key = random_bits(random_key(seed, "input"), reader.inputs[position]);
   const bool normalises = reader.op.starts_with("batch_norm") && reader.phase == BH_FORWARD;
   if (tensor.dtype == BH_I32 || (normalises && position == 1)) {
-    const auto classes = static_cast<double>(graph.input(reader, 0).shape.c);
+    const auto classes = static_cast<double>(index_limit(graph, reader));
     Values values = random_values(key, shape.elements(), 1);
     for (double& value : values) {
       value =
@@ -47,7 +57,8 @@ Array random_input(Oracle& oracle, const Graph& graph, const Node& reader, std::
   if (tensor.kind == BH_PLAIN) {
     return oracle.random(shape, tensor.dtype, key, 0, 128); // The loss scale.
   }
-  if ((normalises && position == 4) || reader.op == "sum") {
+  if ((normalises && position == 4) || reader.op == "sum" ||
+      (has_trait(reader, Trait::needs_positive) && position + 1 == reader.inputs.size())) {
     return oracle.random(shape, tensor.dtype, key, 0.5, 1);
   }
   const auto fan_in = static_cast<double>(shape.c * shape.h * shape.w);

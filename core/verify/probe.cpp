@@ -48,6 +48,9 @@ public:
   Probe run(const Batch& batch) && {
     std::set<std::int32_t> kept{network_.output};
     std::ranges::transform(network_.variables, std::inserter(kept, kept.end()), &Variable::tensor);
+    for (std::size_t i = 0; i < network_.variables.size(); ++i) {
+      variables_[network_.variables[i].tensor] = i;
+    }
     values_[network_.input] = batch.images;
     for (std::int32_t index = 0; index < std::ssize(graph_.nodes); ++index) {
       const Node& node = graph_.nodes[index];
@@ -58,7 +61,8 @@ public:
       }
       evaluator_.evaluate({index}, own, {}, {}, batch.position);
       values_[node.outputs[0]] = own.at(node.outputs[0]);
-      if (is_product(node.op) && !feeds_batch_norm(node)) {
+      if (applies_filter(graph_, node) && !feeds_batch_norm(node) &&
+          readers_[node.inputs[1]].size() == 1) {
         fit_product(node);
       }
       for (const std::int32_t tensor : node.inputs) {
@@ -119,16 +123,41 @@ private:
     return scored_ && kind_ == ProbeKind::quiet && node.outputs[0] == network_.output ? 0.25 : 1;
   }
 
+  /// A variable's values before any fitting. A shared filter is never fitted, so its scale must do.
+  Array first_values(std::size_t index, const Node& reader) {
+    const Variable& variable = network_.variables[index];
+    const std::int32_t tensor = variable.tensor;
+    const Shape& shape = graph_.tensors[tensor].shape;
+    const auto random = [&](double bound, double centre = 0) {
+      return oracle_.random(shape, BH_F32, key_of(tensor), bound, centre);
+    };
+    switch (variable.purpose) {
+    case Purpose::weight:
+      return random(std::sqrt(3.0 / (is_product(reader.op) || readers_[tensor].size() > 1
+                                         ? static_cast<double>(variable.fan_in)
+                                         : 1)));
+    case Purpose::bias:
+      return channels(uniform(
+          tensor, 0, feeds_batch_norm(reader) || readers_[reader.inputs[1]].size() > 1 ? 0.5 : 0));
+    case Purpose::gamma:
+      return random(0.25, 1);
+    case Purpose::beta:
+      return channels(uniform(tensor, 0, 0.5));
+    case Purpose::constant:
+      return oracle_.upload(shape, default_values(network_, 0)(index, 0, shape.elements()));
+    default:
+      return random(0.25, 0.5); // It may serve as a term, a factor or a divisor.
+    }
+  }
+
   void prepare(const Node& node) {
     const std::vector<std::int32_t>& in = node.inputs;
-    if (is_product(node.op)) {
-      const Shape& filter = graph_.tensors[in[1]].shape;
-      const double bound = std::sqrt(3.0 / static_cast<double>(filter.c * filter.h * filter.w));
-      values_[in[1]] = oracle_.random(filter, BH_F32, key_of(in[1]), bound);
-      if (in.size() > 2) {
-        values_[in[2]] = channels(uniform(in[2], 0, feeds_batch_norm(node) ? 0.5 : 0));
+    for (const std::int32_t tensor : in) {
+      if (variables_.contains(tensor) && !values_.contains(tensor)) {
+        values_[tensor] = first_values(variables_.at(tensor), node);
       }
-    } else if (node.op.starts_with("batch_norm")) {
+    }
+    if (node.op.starts_with("batch_norm")) {
       prepare_batch_norm(node);
     } else if (const auto kinks = kinks_of(node);
                kinks &&
@@ -197,9 +226,10 @@ private:
     if (node == nullptr) {
       return -1;
     }
-    if (node->op.starts_with("batch_norm") || is_product(node->op)) {
-      return node->inputs.size() > 2 ? node->inputs[2] : -1;
+    if (node->inputs.size() > 2 && variables_.contains(node->inputs[2])) {
+      return readers_[node->inputs[2]].size() == 1 ? node->inputs[2] : -1;
     }
+
     for (const std::int32_t input : node->inputs) {
       if (has_trait(*node, Trait::passes_offset) && readers_[input].size() == 1) {
         if (const std::int32_t found = offset_of(input); found >= 0) {
@@ -241,6 +271,7 @@ private:
   const Graph& graph_;
   Evaluator evaluator_;
   std::vector<std::vector<std::int32_t>> readers_;
+  std::map<std::int32_t, std::size_t> variables_; // By tensor.
   std::set<std::string> branch_ends_;
   ProbeKind kind_;
   bool scored_; // By cross entropy.

@@ -1,5 +1,8 @@
 description: Every layer and every fused pattern, for bench-host check
 input: [3, 13, 11]
+inputs:
+  tokens: {type: tokens, shape: [in_h, in_w], vocabulary: 9}
+  mask: {type: mask, shape: [in_w]}
 classes: 7
 params: {channels: 3, with_samples: true}
 blocks:

@@ -41,6 +41,14 @@ void check_gradients(Oracle& oracle, const Network& network, const std::string& 
   if (network.labels >= 0) {
     start[network.labels] = oracle.upload({input.n}, {2, 0});
   }
+  for (const Input& further : network.further_inputs) {
+    const Shape& shape = network.tensor(further.tensor).shape;
+    Values values = random_values(2, shape.elements(), 1);
+    for (double& value : values) {
+      value = std::floor(std::abs(value) * static_cast<double>(further.vocabulary));
+    }
+    start[further.tensor] = oracle.upload(shape, values);
+  }
   std::map<std::int32_t, std::int32_t> gradients{{network.input, network.input_gradient}};
   std::set<std::int32_t> kept{network.loss, network.input_gradient};
   for (const Variable& variable : network.variables) {
@@ -90,7 +98,9 @@ BOOST_AUTO_TEST_CASE(each_sample_has_the_gradients_of_finite_differences) {
     for (const std::string& sample : def.samples) {
       // The gain takes the values to both sides of every kink.
       const std::string text =
-          "{input: [3, 13, 11], classes: 3, blocks: {sample: {layers: [" + sample +
+          "{input: [3, 13, 11], inputs: {tokens: {type: tokens, shape: [13, 11], vocabulary: 9}, "
+          "mask: {type: mask, shape: [11]}}, classes: 3, blocks: {sample: {layers: [" +
+          sample +
           "]}}, layers: [conv: {name: x, out: 3, kernel: 1, bias: true}, add: {name: x3, from: [x, "
           "x, x]}, add: {from: [x3, x3]}, sample, linear: {out: 3}]}";
       const Network forward = Model(parse_yaml(text, "test")).build({2, 3, 13, 11}, 3, true);
