@@ -1,5 +1,7 @@
 #include "common/planning/order.hpp"
 
+#include <ranges>
+
 namespace bh::planning {
 namespace {
 
@@ -22,11 +24,15 @@ bool casts_parameter(const Graph& graph, const Fusion& fusion) {
          graph.input(node, 0).kind != BH_ACTIVATION && node.phase == BH_FORWARD;
 }
 
-std::vector<Fusion> reorder(const Graph& graph, std::vector<Fusion> fusions) {
-  std::ranges::stable_sort(fusions, {}, [&](const Fusion& fusion) {
-    return casts_parameter(graph, fusion) ? 0 : frees_much_memory(graph, fusion) ? 2 : 1;
-  });
-  return fusions;
+std::vector<Fusion> reorder(const Graph& graph, const std::vector<Fusion>& fusions) {
+  std::array<std::vector<Fusion>, 3> parts;
+  for (const Fusion& fusion : fusions) {
+    const int part = casts_parameter(graph, fusion) ? 0 : frees_much_memory(graph, fusion) ? 2 : 1;
+    parts[part].push_back(fusion);
+  }
+  std::vector<Fusion> ordered;
+  std::ranges::copy(parts | std::views::join, std::back_inserter(ordered));
+  return ordered;
 }
 
 } // namespace bh::planning
