@@ -11,6 +11,7 @@ bh_unite(bh_cpu_loops)
 
 if(NOT BH_NO_CUDA)
   add_library(bh_gpu_planning STATIC
+    cuda/attention.cu
     cuda/batch_norm_backward.cu
     cuda/batch_norm_forward.cu
     cuda/bias.cu
@@ -18,12 +19,14 @@ if(NOT BH_NO_CUDA)
     cuda/cross_entropy.cu
     cuda/elementwise.cu
     cuda/gating.cu
+    cuda/matmul.cu
     cuda/pooling.cu
     cuda/softmax.cu
     cuda/sum.cu
     planning/fusion.cpp
     planning/gpu_backend.cpp
     planning/lower.cpp
+    planning/lower_attention.cpp
     planning/lower_batch_norm.cpp
     planning/lower_gemm.cpp
     planning/memory.cpp

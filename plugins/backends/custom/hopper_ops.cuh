@@ -1,11 +1,13 @@
 // Hopper's own instructions: barriers that count bytes, TMA loads, and wgmma.
 #pragma once
 
-#include "backends/custom/warp_ops.cuh"
+#include "common/cuda/warp_ops.cuh"
 
 #include <cuda.h>
 
 namespace bh::custom {
+
+using cuda::shared_address;
 
 /// True for one thread of the warp. Under it, the compiler knows that no other thread can differ,
 /// and so issues a TMA load with a few instructions instead of a loop.

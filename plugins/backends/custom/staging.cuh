@@ -3,14 +3,23 @@
 #pragma once
 
 #include "backends/custom/engines.hpp"
-#include "backends/custom/warp_ops.cuh"
+#include "common/cuda/warp_ops.cuh"
 
 namespace bh::custom {
 
+using cuda::cp_async_16;
+using cuda::cp_async_8;
+using cuda::cp_async_commit;
+using cuda::cp_async_wait;
+using cuda::dynamic_shared;
 using cuda::Floats;
 using cuda::LaunchConfig;
+using cuda::ldmatrix;
+using cuda::mma_sync;
+using cuda::named_barrier;
 using cuda::Pack;
 using cuda::pack_size;
+using cuda::round_to_tf32;
 using cuda::with_half_type;
 
 /// fp32 sums. A row holds the first four of every eight columns and then the second four, which

@@ -1,4 +1,4 @@
-// The instructions that every family may use: barriers, copies to shared memory, and mma.sync.
+// Instructions of the tiled kernels: barriers, copies to shared memory, and mma.sync.
 #pragma once
 
 #include "common/cuda/elements.cuh"
@@ -10,7 +10,7 @@
 #define BH_HAS_MMA 1
 #endif
 
-namespace bh::custom {
+namespace bh::cuda {
 
 __device__ inline char* dynamic_shared() {
   extern __shared__ uint4 memory[];
@@ -109,4 +109,4 @@ __device__ void mma_sync(float (&sums)[4], const unsigned (&a)[4], unsigned b0, 
 #undef BH_MMA
 }
 
-} // namespace bh::custom
+} // namespace bh::cuda

@@ -1,0 +1,123 @@
+// The tilings that attention is built for, and the choice among them.
+#include "common/cuda/attention_kernels.cuh"
+#include "common/divisor.hpp"
+
+#include <climits>
+#include <optional>
+
+namespace bh::cuda {
+namespace {
+
+/// Heads of up to 64 channels in a half type.
+template <class T> struct SmallHeads {
+  using Forward = AttentionTiling<MmaProducts<T>, 64, true, 4, 32, 64, 2>;
+  using Queries = AttentionTiling<MmaProducts<T>, 64, true, 4, 16, 64, 3>;
+  using Keys = AttentionTiling<MmaProducts<T>, 64, true, 4, 16, 64, 3>;
+};
+
+template <class T> struct LargeHeads {
+  using Forward = AttentionTiling<MmaProducts<T>, 128, false, 8, 16, 64, 2>;
+  using Queries = AttentionTiling<MmaProducts<T>, 128, false, 4, 16, 32, 3>;
+  using Keys = AttentionTiling<MmaProducts<T>, 128, false, 4, 16, 32, 2>;
+};
+
+/// Tiles of floats take any type and any head.
+template <class Products, int Warps = 4, int Step = 32> struct AnyHeads {
+  using Forward = AttentionTiling<Products, 64, false, Warps, 16, Step, 3>;
+  using Queries = Forward;
+  using Keys = Forward;
+};
+
+struct KernelLaunch {
+  void (*kernel)(AttentionProblem, AttentionOperands, AttentionGrid);
+  LaunchConfig config;
+  AttentionGrid grid;
+};
+
+/// Causal blocks differ in length, so the long ones of many heads go first: of enough to fill the
+/// GPU, and of few enough to stay in L2.
+int head_group(const AttentionProblem& problem, std::int64_t heads) {
+  return problem.causal ? divide_up(heads, std::max<std::int64_t>(heads / 64, 1)) : 1;
+}
+
+/// With the most warps, and then the most stages, that fit in shared memory.
+template <class Tiling>
+std::optional<KernelLaunch> configure(decltype(KernelLaunch::kernel) kernel,
+                                      const AttentionProblem& problem, int resident_tokens) {
+  if (!can_run<typename Tiling::Products>(kernel)) {
+    return {};
+  }
+  const std::int64_t heads = std::int64_t{problem.samples} * problem.rows * problem.heads;
+  for (int warps = Tiling::warps; warps >= (Tiling::fixed ? Tiling::warps : 1); warps /= 2) {
+    const int rows = warps * Tiling::warp_rows;
+    const int tiles = divide_up(resident_tokens, rows);
+    for (int stages = 2; stages >= (Tiling::fixed ? 2 : 1); --stages) {
+      const int bytes =
+          Tiling::shared_bytes(problem.head_size, stages, problem.backward ? 2 * rows : rows);
+      if (bytes <= max_shared_bytes() && heads * tiles <= INT_MAX) {
+        const dim3 blocks(heads * tiles, divide_up(problem.head_size, Tiling::width));
+        return KernelLaunch{
+            kernel, {blocks, dim3(32 * warps), bytes}, {tiles, head_group(problem, heads), stages}};
+      }
+    }
+  }
+  return {};
+}
+
+template <class Tilings> std::optional<AttentionEngine> engine_of(const AttentionProblem& problem) {
+  using Forward = typename Tilings::Forward;
+  using Queries = typename Tilings::Queries;
+  using Keys = typename Tilings::Keys;
+  std::optional<KernelLaunch> first;
+  std::optional<KernelLaunch> second;
+  std::uint64_t scratch_bytes = 0;
+  if (problem.backward) {
+    first = configure<Queries>(attention_query_gradient<Queries>, problem, problem.queries);
+    second = configure<Keys>(attention_key_gradients<Keys>, problem, problem.keys);
+    scratch_bytes =
+        sizeof(QueryStatistics) * problem.samples * problem.rows * problem.heads * problem.queries;
+  } else {
+    first = configure<Forward>(attention_forward<Forward>, problem, problem.queries);
+  }
+  if (!first || (problem.backward && !second)) {
+    return {};
+  }
+  const auto run = [=](const AttentionOperands& operands, cudaStream_t stream) {
+    launch(first->kernel, first->config, stream, problem, operands, first->grid);
+    if (second) {
+      launch(second->kernel, second->config, stream, problem, operands, second->grid);
+    }
+  };
+  return AttentionEngine{std::string("flash attention, ") + Forward::Products::name,
+                         Forward::Products::tensor_cores, scratch_bytes, run};
+}
+
+} // namespace
+
+AttentionEngine attention_engine(const AttentionProblem& problem) {
+  require_gpu_type(problem.dtype);
+  const bool half = problem.dtype != BH_F32;
+  std::optional<AttentionEngine> engine;
+  if (half && problem.head_size % pack_size == 0) {
+    with_half_type(problem.dtype, [&](auto zero) {
+      using T = decltype(zero);
+      engine = problem.head_size <= 64 ? engine_of<SmallHeads<T>>(problem)
+                                       : engine_of<LargeHeads<T>>(problem);
+    });
+  }
+  if (!engine && (half || problem.allow_tf32)) { // tf32 holds both half types exactly.
+    engine = engine_of<AnyHeads<MmaProducts<float>>>(problem);
+  }
+  if (!engine) {
+    engine = engine_of<AnyHeads<FmaProducts>>(problem);
+  }
+  if (!engine) { // The largest heads, on cards with 64 KiB of shared memory.
+    engine = engine_of<AnyHeads<FmaProducts, 1, 8>>(problem);
+  }
+  if (!engine) {
+    throw Unsupported("its heads are too large or too many for this GPU");
+  }
+  return *engine;
+}
+
+} // namespace bh::cuda
