@@ -13,8 +13,12 @@ from typing import Any
 from program import PROGRAM, SOURCE, InFolder, skip_without
 
 skip_without("torch")
+sys.dont_write_bytecode = True
+sys.path.insert(0, str(SOURCE / "plugins/backends/pytorch/pytorch_backend"))
 SMALL: dict[str, Any] = {"model": str(SOURCE / "tests/data/small_resnet.yaml"), "batch": 96}
 WEIGHTS = [0.5, -0.25, 0.125, 1.0]
+ACTIVATION, FILTER, CHANNELS = range(3)
+POINTWISE: dict[str, list[float]] = {"stride": [1, 1], "pad": [0, 0], "dilation": [1, 1]}
 
 
 def backend(mode: str) -> dict[str, str]:
@@ -77,8 +81,6 @@ class LinearModel:
     """The plugin's Python side, with a linear layer from 2 pixels to 2 classes, and 5 images."""
 
     def __init__(self, mode: str, **changes: str) -> None:
-        sys.dont_write_bytecode = True
-        sys.path.insert(0, str(SOURCE / "plugins/backends/pytorch/pytorch_backend"))
         from server import Server
 
         options = {"lr": "0.5", "weight_decay": "0.1", "momentum": "0.9", "dampening": "0"}
@@ -88,12 +90,13 @@ class LinearModel:
         settings |= {"loss_scale": "0", "input_grad": "false", "accumulate_steps": "2"}
         settings |= {"epochs": "0", "grad_reset": "zero", "optimizer": "sgd", **changes}
         node = {"layer": "fc", "op": "linear", "inputs": [0, 1], "output": 2, "attributes": {}}
+        shapes = [[4, 2, 1, 1], [2, 2, 1, 1], [4, 2, 1, 1]]
         data = [bytearray(range(20, 220, 20)), bytearray(array.array("i", [0, 1, 1, 0, 1]))]
         self.server = Server("cpu", 0, mode)
         self.server.load(
             *data,
             *data,
-            graph={"shapes": [[4, 2, 1, 1], [2, 2, 1, 1], [4, 2, 1, 1]], "nodes": [node]},
+            graph={"shapes": shapes, "nodes": [node], "kinds": [0, 1, 0]},
             output=2,
             settings=settings,
             deterministic=False,
@@ -150,6 +153,108 @@ class Steps(unittest.TestCase):
                 model = LinearModel(mode, optimizer=optimizer)
                 self.assertEqual(model.run([5], learning_rate=0)["updates"], 1)
                 self.assertEqual(model.read(), WEIGHTS)
+
+
+class Graph:
+    """A forward graph as the plugin sends it. Tensors are numbered in the order of their making."""
+
+    def __init__(self, *inputs: list[int]) -> None:
+        self.inputs = list(range(len(inputs)))
+        self.shapes, self.kinds = list(inputs), [ACTIVATION] * len(inputs)
+        self.nodes: list[dict[str, Any]] = []
+
+    def tensor(self, shape: list[int], kind: int) -> int:
+        self.shapes.append(shape)
+        self.kinds.append(kind)
+        return len(self.shapes) - 1
+
+    def add(self, op: str, inputs: list[int], shape: list[int], **attributes: list[float]) -> int:
+        output = self.tensor(shape, ACTIVATION)
+        self.nodes.append(dict(layer="it", op=op, inputs=inputs, output=output))
+        self.nodes[-1]["attributes"] = attributes
+        return output
+
+    def build(self, *outputs: int) -> Any:
+        from network import Builder
+
+        return Builder(self.shapes, self.nodes, self.inputs, list(outputs), self.kinds)
+
+
+class Modules(unittest.TestCase):
+    """What the conformance suite cannot see, or does not reach."""
+
+    def test_tokens_stay_contiguous_rows_and_tied_layers_share_a_parameter(self) -> None:
+        import torch
+
+        graph, rows = Graph([4, 1, 1, 5]), [4, 8, 1, 5]
+        table = graph.tensor([9, 8, 1, 1], FILTER)
+        positions = graph.add("cast", [graph.tensor([1, 8, 1, 5], CHANNELS)], [1, 8, 1, 5])
+        x = graph.add("embedding", [0, table], rows)
+        x = graph.add("broadcast_add", [x, positions], rows, alpha=[1])
+        x = graph.add("layer_norm", [x], rows, eps=[1e-5])
+        head = graph.add("conv", [x, table], [4, 9, 1, 5], **POINTWISE)
+        module = graph.build(head, x).module
+        layers = [type(layer).__name__ for layer in module.children()]
+        self.assertEqual(layers, ["Operand", "Embedding", "LayerNorm", "Linear"])
+        self.assertEqual(len(list(module.parameters())), 2)
+        for output in module((torch.zeros(3, 1, 5, dtype=torch.int32),), ()):
+            self.assertTrue(output.permute(0, 2, 3, 1).is_contiguous())
+
+    def test_a_linear_layer_can_be_tied_to_a_convolution(self) -> None:
+        import torch
+
+        graph = Graph([2, 3, 1, 1])
+        filters = graph.tensor([4, 3, 1, 1], FILTER)
+        linear = graph.add("linear", [0, filters], [2, 4, 1, 1])
+        module = graph.build(
+            linear, graph.add("conv", [0, filters], [2, 4, 1, 1], **POINTWISE)
+        ).module
+        a, b = module((torch.ones(2, 3, 1, 1),), ())
+        torch.testing.assert_close(a, b)
+        (a + b).sum().backward()
+        (weight,) = module.parameters()
+        self.assertEqual(weight.grad.unique().tolist(), [4])
+
+    def test_a_query_that_sees_no_key_gives_zeros(self) -> None:
+        import torch
+
+        graph = Graph([2, 3, 1, 3], [2, 1, 1, 3])
+        y = graph.add("attention", [0, 1], [2, 1, 1, 3], heads=[1], scale=[1], causal=[1])
+        qkv = torch.tensor([[0.0, 0, 0], [1, 2, 3], [2, 4, 8]]).repeat(2, 1, 1).requires_grad_()
+        mask = torch.tensor([[[0, 1, 1]], [[0, 0, 0]]])
+        (output,) = graph.build(y).module((qkv[:, :, None], mask), ())
+        self.assertEqual(output.flatten(1).tolist(), [[0, 4, 6], [0, 0, 0]])
+        output.sum().backward()
+        self.assertEqual(qkv.grad[:, 2].tolist(), [[0, 1.5, 0.5], [0, 0, 0]])
+        self.assertFalse(qkv.grad[1].any())
+
+    def test_slices_that_make_up_their_input_are_one_split(self) -> None:
+        import torch
+
+        graph = Graph([1, 5, 1, 1])
+        parts = [
+            graph.add("strided_slice", [0], [1, size, 1, 1], start=[start, 0, 0], step=[1, 1, 1])
+            for start, size in ((2, 3), (0, 2))
+        ]
+        module = graph.build(*parts).module
+        outputs = module((torch.arange(5.0).view(1, 5, 1, 1),), ())
+        self.assertEqual([output.tolist() for output in outputs], [[[2, 3, 4]], [[0, 1]]])
+        self.assertEqual([node.target for node in module.graph.nodes].count(torch.split), 1)
+
+    def test_nearest_is_exact_where_pytorchs_rounding_is_not(self) -> None:
+        import torch
+
+        for size, out in ((2, 82), (26, 22), (14, 46)):
+            graph = Graph([1, 1, 1, size])
+            y = graph.add("resize", [0], [1, 1, 1, out], mode=[0], coordinates=[0])
+            (output,) = graph.build(y).module((torch.arange(float(size)).view(1, 1, 1, -1),), ())
+            self.assertEqual(output.flatten().tolist(), [i * size // out for i in range(out)])
+
+    def test_an_unknown_op_or_attribute_is_refused(self) -> None:
+        for op, message in (("sort", "this op"), ("layer_norm", 'the attribute "axis"')):
+            graph = Graph([1, 2, 1, 1])
+            with self.assertRaisesRegex(NotImplementedError, rf"it \({op}\): {message} is not"):
+                graph.build(graph.add(op, [0], [1, 2, 1, 1], eps=[1], axis=[2]))
 
 
 if __name__ == "__main__":

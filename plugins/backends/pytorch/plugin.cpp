@@ -23,6 +23,7 @@ Json graph_json(const Graph& graph) {
   Json json;
   for (const Tensor& tensor : graph.tensors) {
     json["shapes"].push_back({tensor.shape.n, tensor.shape.c, tensor.shape.h, tensor.shape.w});
+    json["kinds"].push_back(tensor.kind);
   }
   for (const Node& node : graph.nodes) {
     json["nodes"].push_back({{"layer", node.layer},

@@ -59,4 +59,7 @@ class Dropout(nn.Module):
     def forward(self, x: Tensor, masks: tuple[Tensor, ...]) -> Tensor:
         if not self.training:
             return x
-        return torch.where(masks[self.number].view(x.shape), x * self.gain, 0)
+        mask = masks[self.number]
+        # What all samples share, such as a class token, takes the first one's mask.
+        mask = mask if len(mask) == len(x) else mask[:1]
+        return torch.where(mask.view(x.shape), x * self.gain, 0)

@@ -67,7 +67,7 @@ class Server:
         if settings["precision"] == "tf32" and not self.on_gpu:
             raise NotImplementedError("a CPU has no TF32")
         set_precision(settings, deterministic)
-        self.built = Builder(graph["shapes"], graph["nodes"], output)
+        self.built = Builder(graph["shapes"], graph["nodes"], [0], [output], graph["kinds"])
 
         half = TYPES.get(settings["precision"])
         stored = half if half and settings["amp"] != "O1" else torch.float32

@@ -73,7 +73,7 @@ class Step:
             x, labels, masks = draw(tickets)
             x = x.detach().requires_grad_() if self.input_grad else x
             with self._autocast(), torch.set_grad_enabled(self.backward):
-                output = model(x, masks)
+                (output,) = model((x,), masks)
             if self.backward:
                 self._differentiate(output, labels, len(tickets) / samples)
                 left.input_gradient = x.grad
@@ -88,5 +88,5 @@ class Step:
         for tickets in batches:
             x, labels, masks = draw(tickets)
             with self._autocast(), torch.no_grad():
-                self._score(self.module(x, masks), labels)
+                self._score(self.module((x,), masks)[0], labels)
         self.module.train()
