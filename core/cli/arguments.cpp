@@ -83,6 +83,10 @@ Value Arguments::value_of(const std::string& option, const std::string& fallback
       .kind = Value::Kind::scalar, .text = text_of(option, fallback), .location = {"--" + option}};
 }
 
+Value Arguments::word(std::size_t index) const {
+  return {.kind = Value::Kind::scalar, .text = words.at(index), .location = {words[0]}};
+}
+
 std::vector<std::size_t> Arguments::filtered(const Names& ids) const {
   const Location where{"--filter " + text_of("filter")};
   std::vector<std::size_t> places;
@@ -150,7 +154,7 @@ std::string help_text() {
          "  bench-host describe MODEL [--json]      show a model's layers and counts\n"
          "  bench-host predict MODEL IN.npy OUT.npy compute a model's output\n"
          "  bench-host new-plugin KIND NAME         start a backend, an optimizer or a grad_reset\n"
-         "  bench-host check PLUGIN [options]       hold a plugin to the interface and the "
+         "  bench-host check PLUGIN [options]       test a plugin against the interface and the "
          "reference\n"
          "  bench-host data fetch NAME [--out DIR]  download cifar10, cifar100, mnist or "
          "fashion_mnist\n\n"

@@ -1,9 +1,7 @@
+// Profiles and convolution timings as text.
 #pragma once
 
-#include "base/json_fwd.hpp"
-
-#include <cstdint>
-#include <string>
+#include "results/document.hpp"
 
 namespace bh::host {
 
@@ -13,6 +11,9 @@ enum class Detail : std::uint8_t {
 };
 
 /// The profile tables of a cell of results.json.
-std::string render_profile(const Json& cell, Detail detail);
+std::string render_profile(const CellResult& cell, Detail detail);
+
+/// A table for each set of cells that timed the same convolutions, with the cells side by side.
+std::string render_conv_layers(const std::vector<CellResult>& cells);
 
 } // namespace bh::host

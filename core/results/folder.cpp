@@ -1,6 +1,5 @@
 #include "results/folder.hpp"
 
-#include "base/json.hpp"
 #include "base/value.hpp"
 
 #include <fmt/chrono.h>
@@ -17,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Each report's name, with texts of which one is in every such file that bench-host writes.
+/// Each report's name, with texts that identify such a file as written by bench-host.
 const std::map<std::string, Names>& report_signatures() {
   static const std::map<std::string, Names> all{
       {"report.html", {" - bench-host</title>"}},
@@ -50,7 +49,7 @@ Names profile_names(const fs::path& folder) {
 }
 
 /// The files that new results would replace or remove.
-Names files_at_stake(const fs::path& folder, bool gbench) {
+Names files_to_replace(const fs::path& folder, bool gbench) {
   Names names{"results.json", "results.json.journal", "results.json.draft"};
   for (const auto& [name, signatures] : report_signatures()) {
     if (name != "gbench.json" || gbench || has_gbench_export(folder)) {
@@ -64,9 +63,9 @@ Names files_at_stake(const fs::path& folder, bool gbench) {
   return names;
 }
 
-void require_room(const fs::path& folder, Replace replace, bool gbench) {
+void require_replaceable(const fs::path& folder, Replace replace, bool gbench) {
   constexpr std::size_t most_named = 5;
-  Names names = files_at_stake(folder, gbench);
+  Names names = files_to_replace(folder, gbench);
   for (const std::string& name : names) {
     if (fs::is_directory(fs::symlink_status(folder / name))) {
       throw InputError(fmt::format("{} is a folder, where a file must go. Name another --out.",
@@ -101,13 +100,13 @@ void require_room(const fs::path& folder, Replace replace, bool gbench) {
 void claim_folder(const fs::path& folder, Replace replace, bool gbench) {
   try {
     fs::create_directories(folder);
-    require_room(folder, replace, gbench);
+    require_replaceable(folder, replace, gbench);
   } catch (const std::system_error& error) {
     refuse_folder(folder, error.code());
   }
 }
 
-void remove_reports(const fs::path& folder, const Json& results) {
+void remove_reports(const fs::path& folder, const ResultsDocument& results) {
   for (const auto& [name, signatures] : report_signatures()) {
     if (name != "gbench.json" || has_gbench_export(folder)) {
       fs::remove(folder / name);
@@ -115,10 +114,9 @@ void remove_reports(const fs::path& folder, const Json& results) {
     }
   }
   std::set<std::string> named;
-  for (const Json& cell : results["cells"]) {
-    if (cell.contains("profile")) {
-      named.insert(cell["profile"].value("text", ""));
-      named.insert(cell["profile"].value("trace", ""));
+  for (const CellResult& cell : results.cells) {
+    if (cell.profile) {
+      named.insert({cell.profile->text, cell.profile->trace});
     }
   }
   bool removed = false;
