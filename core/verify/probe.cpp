@@ -226,7 +226,7 @@ private:
     if (node == nullptr) {
       return -1;
     }
-    if (node->inputs.size() > 2 && variables_.contains(node->inputs[2])) {
+    if (node->inputs.size() > 2 && graph_.input(*node, 2).kind == BH_CHANNELS) {
       return readers_[node->inputs[2]].size() == 1 ? node->inputs[2] : -1;
     }
 
