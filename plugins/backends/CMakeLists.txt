@@ -1,6 +1,7 @@
 add_library(bh_reference STATIC
   reference/checker.cpp
   reference/convolution.cpp
+  reference/products.cpp
   reference/tile_product.cpp
   reference/view_blocks.cpp)
 target_link_libraries(bh_reference PUBLIC bh_cpu_loops)

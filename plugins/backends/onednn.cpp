@@ -1,4 +1,5 @@
-// The fast CPU backend: oneDNN for convolutions and linear layers, fp32 loops for the rest.
+// The fast CPU backend: oneDNN for convolutions and matrix products, fp32 loops for the rest.
+#include "common/cpu/matrix_ops.hpp"
 #include "common/cpu/products.hpp"
 #include "common/window.hpp"
 
@@ -114,7 +115,7 @@ public:
           {{forward ? DNNL_ARG_SRC : DNNL_ARG_DIFF_DST, wrap(forward ? x_ : y_, a.in[0].data)},
            {forward ? DNNL_ARG_DST : DNNL_ARG_DIFF_SRC, wrap(forward ? y_ : x_, a.out[0].data)},
            {DNNL_ARG_WEIGHTS, blocked}});
-      if (a.in.size() > 2) {
+      if (forward && a.in.size() > 2) {
         arguments[DNNL_ARG_BIAS] = wrap(bias_, a.in[2].data);
       }
       dnnl::reorder(filter, blocked).execute(stream, filter, blocked);
@@ -148,15 +149,43 @@ private:
   std::string engine_;
 };
 
+/// As a convolution's passes, a transposed one's lack the bias, and have x and y exchanged.
+template <class T>
+void run_transposed(const Convolution& convolution, Pass pass, cpu::Arrays<T> a) {
+  if (pass == Pass::weights) {
+    std::swap(a.in[0], a.in[1]);
+  }
+  convolution(a);
+  if (a.in.size() > 2) {
+    cpu::for_each(a.out[0].shape, [y = a.out[0], bias = a.in[2]](auto i, auto c) {
+      y[i] = convert<T>(convert<float>(y[i]) + convert<float>(bias[c]));
+    });
+  }
+}
+
 template <class T> Kernel prepare_as(const Graph& graph, const Node& node, memory::data_type type) {
-  const Convolution convolution(window_of(graph, node), pass_of(node), node.inputs.size() > 2,
-                                type);
-  Kernel kernel = cpu::staged_kernel<T>(graph, node, convolution, convolution.scratch_bytes());
+  const Pass pass = pass_of(node);
+  const Convolution convolution(window_of(graph, node), pass,
+                                pass == Pass::forward && node.inputs.size() > 2, type);
+  const cpu::Loop<T> loop =
+      is_transposed(node) ? cpu::Loop<T>(std::bind_front(run_transposed<T>, convolution, pass))
+                          : cpu::Loop<T>(convolution);
+  Kernel kernel = cpu::staged_kernel<T>(graph, node, loop, convolution.scratch_bytes());
   kernel.engine = "oneDNN " + convolution.engine();
   return kernel;
 }
 
-/// Any pass of a convolution or a linear layer.
+using Matrix = plain::Matrix<float>;
+
+/// Inside a parallel region, oneDNN keeps to the calling thread.
+void add_product(const Matrix& a, const Matrix& b, const Matrix& c) {
+  dnnl::error::wrap_c_api(dnnl_sgemm(a.column_major ? 'T' : 'N', b.column_major ? 'T' : 'N', c.rows,
+                                     c.columns, a.columns, 1, a.data, a.pitch, b.data, b.pitch, 1,
+                                     c.data, c.pitch),
+                          "oneDNN's sgemm failed");
+}
+
+/// Any op of cpu::with_products.
 Kernel prepare_product(const Graph& graph, const Node& node, std::uint32_t flags) {
   const bh_dtype dtype = graph.input(node, 0).dtype;
   if (dtype == BH_F64) {
@@ -165,12 +194,19 @@ Kernel prepare_product(const Graph& graph, const Node& node, std::uint32_t flags
   if (dtype == BH_F32 && (flags & BH_ALLOW_TF32) != 0) {
     node.refuse("a CPU has no TF32");
   }
+  const bool native_bf16 = dtype == BH_BF16 && has_bf16_arithmetic();
+  if (cpu::is_matrix_op(node)) {
+    Kernel kernel = cpu::matrix_kernel<float>(graph, node, add_product);
+    kernel.engine = "oneDNN sgemm";
+    kernel.emulated = is_half(dtype) && !native_bf16;
+    return kernel;
+  }
   if (std::max({graph.input(node, 0).shape.elements(), graph.input(node, 1).shape.elements(),
                 graph.output(node, 0).shape.elements()}) >= std::int64_t{1} << 31) {
     node.refuse("oneDNN is not trusted with a tensor of 2^31 elements");
   }
   try {
-    if (dtype == BH_BF16 && has_bf16_arithmetic()) {
+    if (native_bf16) {
       return prepare_as<BFloat>(graph, node, memory::data_type::bf16);
     }
     Kernel kernel = prepare_as<float>(graph, node, memory::data_type::f32);

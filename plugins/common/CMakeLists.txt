@@ -1,8 +1,12 @@
 add_library(bh_cpu_loops STATIC
   cpu/batch_norm.cpp
+  cpu/broadcast.cpp
   cpu/elementwise.cpp
   cpu/half_arrays.cpp
+  cpu/indexing.cpp
   cpu/loss.cpp
+  cpu/matrix_ops.cpp
+  cpu/norms.cpp
   cpu/pooling.cpp
   cpu/staging.cpp)
 target_include_directories(bh_cpu_loops PUBLIC ..)

@@ -20,7 +20,7 @@ struct Range {
 /// A position in a window.
 struct Tap {
   int number; ///< Row by row.
-  int count;  ///< Of positions in its window.
+  int count;  ///< What an average over its window divides by.
 };
 
 /// The height or the width.

@@ -1,5 +1,5 @@
 // The reference backend with one planted fault, to show that the host catches it.
-#include "backends/reference/convolution.hpp"
+#include "backends/reference/products.hpp"
 #include "common/cpu/products.hpp"
 
 #include <bench_host/dense.hpp>

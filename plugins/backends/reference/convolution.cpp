@@ -82,16 +82,20 @@ void add_taps(const Window& window, const cpu::Array<double>& from, const cpu::A
   }
 }
 
-void forward(const Window& window, const Arrays& a) {
+void start_from_bias(const Arrays& a) {
   const double* bias = a.in.size() > 2 ? a.in[2].data : nullptr;
-  cpu::for_each(window.y, [=, y = a.out[0]](auto i, auto k) { y[i] = bias ? bias[k] : 0.0; });
+  cpu::for_each(a.out[0].shape, [=, y = a.out[0]](auto i, auto k) { y[i] = bias ? bias[k] : 0.0; });
+}
+
+void forward(const Window& window, const Arrays& a) {
+  start_from_bias(a);
   add_taps(window, a.in[0], a.out[0], &PixelPair::y, [&](auto group, auto tap) {
     return transposed(filter_tap(window, a.in[1].data, group, tap));
   });
 }
 
 void backward_data(const Window& window, const Arrays& a) {
-  cpu::for_each(window.x, [dx = a.out[0]](auto i, auto) { dx[i] = 0; });
+  start_from_bias(a);
   add_taps(window, a.in[0], a.out[0], &PixelPair::x,
            [&](auto group, auto tap) { return filter_tap(window, a.in[1].data, group, tap); });
 }
@@ -119,15 +123,18 @@ void backward_weights(const Window& window, const Arrays& a) {
 
 } // namespace
 
-Kernel prepare_product(const Graph& graph, const Node& node, std::uint32_t /*flags*/) {
+Kernel convolution_kernel(const Graph& graph, const Node& node) {
   const Pass pass = pass_of(node);
   const auto loop = pass == Pass::forward ? forward
                     : pass == Pass::data  ? backward_data
                                           : backward_weights;
-  Kernel kernel =
-      cpu::staged_kernel<double>(graph, node, std::bind_front(loop, window_of(graph, node)));
-  kernel.emulated = is_half(graph.input(node, 0).dtype);
-  return kernel;
+  const bool swaps = pass == Pass::weights && is_transposed(node);
+  return cpu::staged_kernel<double>(graph, node, [=, window = window_of(graph, node)](Arrays a) {
+    if (swaps) { // Its dy is on the side of the window's x.
+      std::swap(a.in[0], a.in[1]);
+    }
+    loop(window, a);
+  });
 }
 
 } // namespace bh::reference

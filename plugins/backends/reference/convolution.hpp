@@ -4,7 +4,7 @@
 
 namespace bh::reference {
 
-/// Any pass of a convolution or a linear layer.
-Kernel prepare_product(const Graph& graph, const Node& node, std::uint32_t flags);
+/// Any pass of a convolution, a transposed one or a linear layer.
+Kernel convolution_kernel(const Graph& graph, const Node& node);
 
 } // namespace bh::reference

@@ -1,6 +1,6 @@
 // The oracle. It computes in fp64 and rounds only where the graph stores a narrower tensor.
 #include "backends/reference/checker.hpp"
-#include "backends/reference/convolution.hpp"
+#include "backends/reference/products.hpp"
 #include "common/cpu/products.hpp"
 
 namespace {

@@ -1,4 +1,4 @@
-// Every op but convolution and linear, as plain loops. T is float or double.
+// Every op but the products, as plain loops. T is float or double.
 #pragma once
 
 #include "common/cpu/staging.hpp"
@@ -6,13 +6,19 @@
 namespace bh::cpu {
 
 template <class T> Ops elementwise_ops();
+template <class T> Ops broadcast_ops();
+template <class T> Ops indexing_ops();
 template <class T> Ops batch_norm_ops();
+template <class T> Ops norm_ops();
 template <class T> Ops pooling_ops();
 template <class T> Ops loss_ops();
 
 template <class T> Ops plain_ops() {
   Ops ops = elementwise_ops<T>();
+  ops.merge(broadcast_ops<T>());
+  ops.merge(indexing_ops<T>());
   ops.merge(batch_norm_ops<T>());
+  ops.merge(norm_ops<T>());
   ops.merge(pooling_ops<T>());
   ops.merge(loss_ops<T>());
   return ops;
@@ -36,6 +42,16 @@ template <class Visit> void for_each(const Shape& shape, Visit visit) {
       visit(pixel * shape.c + c, c);
     }
   }
+}
+
+/// The sum of term(i) for i below `count`, on the calling thread.
+template <class Term> double sum_over(std::int64_t count, Term term) {
+  double sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (std::int64_t i = 0; i < count; ++i) {
+    sum += term(i);
+  }
+  return sum;
 }
 
 /// Each channel's sum of term(element, channel), in an order that no thread count changes.

@@ -12,10 +12,13 @@ template <class Visit> void for_each_tap(const PoolGeometry& pool, Visit visit) 
 #pragma omp parallel for
   for (std::int64_t image = 0; image < pool.y.n; ++image) {
     for (std::int64_t pixel = 0; pixel < per_image; ++pixel) {
-      const Range rows = pool.down.window(static_cast<int>(pixel / pool.y.w));
-      const Range columns = pool.across.window(static_cast<int>(pixel % pool.y.w));
+      const auto i = static_cast<int>(pixel / pool.y.w);
+      const auto j = static_cast<int>(pixel % pool.y.w);
+      const Range rows = pool.down.window(i);
+      const Range columns = pool.across.window(j);
       const std::int64_t target = (image * per_image + pixel) * channels;
-      for (Tap tap{0, rows.size() * columns.size()}; tap.number < tap.count; ++tap.number) {
+      Tap tap{0, pool.down.divisor(i) * pool.across.divisor(j)};
+      for (; tap.number < rows.size() * columns.size(); ++tap.number) {
         const int row = rows.begin + tap.number / columns.size();
         const int column = columns.begin + tap.number % columns.size();
         const bool inside = row >= 0 && row < pool.x.h && column >= 0 && column < pool.x.w;
@@ -75,7 +78,7 @@ template <class T> Ops pooling_ops() {
     const auto prepare = [run = loop](const Graph& graph, const Node& node, std::uint32_t) {
       return staged_kernel<T>(graph, node, std::bind_front(run, pool_geometry(graph, node)));
     };
-    ops[name] = {{"kernel", "stride", "pad"}, prepare};
+    ops[name] = {{"kernel", "stride", "pad", "pad_end", "ceil_mode", "count_pad"}, prepare};
     ops[std::string("adaptive_") + name] = {{}, prepare};
   }
   return ops;
