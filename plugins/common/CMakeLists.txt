@@ -15,24 +15,37 @@ bh_unite(bh_cpu_loops)
 
 if(NOT BH_NO_CUDA)
   add_library(bh_gpu_planning STATIC
+    cuda/activations.cu
     cuda/attention.cu
     cuda/batch_norm_backward.cu
     cuda/batch_norm_forward.cu
     cuda/bias.cu
+    cuda/broadcast.cu
     cuda/copies.cu
     cuda/cross_entropy.cu
     cuda/elementwise.cu
-    cuda/gating.cu
+    cuda/embedding.cu
+    cuda/group_norm.cu
+    cuda/layer_norm.cu
     cuda/matmul.cu
+    cuda/permute.cu
+    cuda/plain_losses.cu
     cuda/pooling.cu
+    cuda/reduce_sum.cu
+    cuda/resampling.cu
     cuda/softmax.cu
-    cuda/sum.cu
     planning/fusion.cpp
     planning/gpu_backend.cpp
     planning/lower.cpp
+    planning/lower_arithmetic.cpp
     planning/lower_attention.cpp
     planning/lower_batch_norm.cpp
+    planning/lower_elementwise.cpp
     planning/lower_gemm.cpp
+    planning/lower_indexing.cpp
+    planning/lower_losses.cpp
+    planning/lower_norms.cpp
+    planning/lower_pool.cpp
     planning/memory.cpp
     planning/order.cpp
     planning/patterns.cpp

@@ -74,6 +74,15 @@ public:
     }
   }
 
+  Function function() const { return function_; }
+
+  /// Given its own function as a constant, this lets the compiler drop all the others.
+  BH_HOST_DEVICE Activation as(Function known) const {
+    Activation copy = *this;
+    copy.function_ = known;
+    return copy;
+  }
+
   template <class Real> BH_HOST_DEVICE Real value(Real x) const { return at(x).value; }
 
   /// Where the function is flat this is 0, even if dy is infinite.

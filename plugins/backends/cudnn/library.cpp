@@ -53,6 +53,18 @@ Engine without_padding(Engine engine, const Problem& problem) {
   return engine;
 }
 
+/// A 1x1 convolution over sequences is a linear layer for each token, and so goes to cuBLASLt.
+Problem with_tokens_as_samples(Problem problem) {
+  Window& window = problem.window;
+  if (window.x.h == 1 && window.taps() == 1 && window.groups == 1 && window.stride.w == 1 &&
+      window.pad.h + window.pad.w == 0) {
+    window.x = {window.x.pixels(), window.x.c};
+    window.y = {window.y.pixels(), window.y.c};
+    problem.linear = true;
+  }
+  return problem;
+}
+
 class NvidiaLibraries final : public Library {
 public:
   NvidiaLibraries(const Device& device, const cudaDeviceProp& gpu)
@@ -67,7 +79,8 @@ public:
   }
 
   /// cuBLASLt widens and adds by itself, which spares a large classifier a copy of its gradient.
-  std::vector<Candidate> candidates(const Problem& problem) override {
+  std::vector<Candidate> candidates(const Problem& given) override {
+    const Problem problem = with_tokens_as_samples(given);
     for (const Tensor& tensor : tensors_in(problem)) {
       // cuDNN takes such a layer, but a step of milliseconds then does not end in half a minute.
       if (tensor.layout.extent >= std::int64_t{1} << 31) {

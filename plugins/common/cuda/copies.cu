@@ -36,30 +36,7 @@ void launch_copy(const ChannelCopy& args, std::int64_t unit, cudaStream_t stream
                                  to_pitch / unit, args.channels / unit, written});
 }
 
-/// Elements keep their order by channel, then row, then column.
-struct Reshape {
-  Shape from;
-  Shape to;
-  bh_dtype dtype;
-  const void* x;
-  void* y;
-
-  __device__ void operator()(std::int64_t i) const {
-    const std::int64_t channel = i % padded(to.c);
-    const std::int64_t pixel = i / padded(to.c);
-    const std::int64_t place = channel * to.h * to.w + pixel % (to.h * to.w);
-    const std::int64_t area = from.h * from.w;
-    const std::int64_t source =
-        (pixel / (to.h * to.w) * area + place % area) * padded(from.c) + place / area;
-    store_float(y, dtype, i, channel < to.c ? load_float(x, dtype, source) : 0);
-  }
-};
-
 } // namespace
-
-void reshape(const Tensor& from, const void* x, const Shape& to, void* y, cudaStream_t stream) {
-  launch_flat(to.pixels() * padded(to.c), stream, Reshape{from.shape, to, from.dtype, x, y});
-}
 
 void repitch(const Tensor& tensor, const void* from, void* to, bool to_padded,
              cudaStream_t stream) {

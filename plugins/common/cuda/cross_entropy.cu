@@ -1,103 +1,115 @@
-// Mean cross entropy over fp32 logits, and its gradient. One warp owns a sample. The loss is summed
-// by a single block, in a fixed order. Both kernels are bound by launch latency.
-#include "common/cuda/elements.cuh"
-#include "common/cuda/kernels.hpp"
+// Mean cross entropy over the rows, and its gradient, in fp32 from logits of any type. A team of
+// threads owns a row. Memory-bound: forward reads the logits once, and so does backward if it is
+// given their log-sum-exp or a row fits the team's registers.
+#include "common/cuda/losses.hpp"
+#include "common/cuda/row_softmax.cuh"
 
 namespace bh::cuda {
 namespace {
 
-constexpr int loss_warps = 32;
-constexpr int gradient_warps = 4;
-
-struct Softmax {
-  float largest;
-  int prediction; ///< The first of the largest logits.
-  float sum;      ///< Of exp(logit - largest).
+struct Score {
+  float loss;
+  int hits;
 };
 
-__device__ Softmax warp_softmax(const float* row, int classes) {
-  Softmax s{-INFINITY, classes, 0};
-  for (int c = static_cast<int>(threadIdx.x); c < classes; c += 32) {
-    if (row[c] > s.largest) {
-      s = {row[c], c, 0};
-    }
-  }
-  for (int distance = 16; distance > 0; distance /= 2) {
-    const float value = __shfl_xor_sync(~0U, s.largest, distance);
-    const int index = __shfl_xor_sync(~0U, s.prediction, distance);
-    if (value > s.largest || (value == s.largest && index < s.prediction)) {
-      s = {value, index, 0};
-    }
-  }
-  for (int c = static_cast<int>(threadIdx.x); c < classes; c += 32) {
-    s.sum += expf(row[c] - s.largest);
-  }
-  s.sum = warp_sum(s.sum);
-  return s;
-}
+/// Each block leaves its score, and the last one to do so adds them up in a fixed order.
+struct MeanLoss : Logits {
+  float* loss;
+  std::int32_t* correct;
+  Score* scores;
+  unsigned* counter;
 
-__global__ void __launch_bounds__(32 * loss_warps)
-    mean_cross_entropy(const Logits logits, float* loss, std::int32_t* correct) {
-  __shared__ float losses[loss_warps];
-  __shared__ int hits[loss_warps];
-  wait_for_prior_grids();
-  launch_dependent_grids();
-  float own_loss = 0;
-  int own_hits = 0;
-  for (std::int64_t n = threadIdx.y; n < logits.rows.count; n += loss_warps) {
-    const float* row = logits.values + n * padded(logits.rows.channels);
-    const int label = logits.labels[n];
-    const Softmax s = warp_softmax(row, static_cast<int>(logits.rows.channels));
-    own_loss += logf(s.sum) + (s.largest - row[label]);
-    own_hits += s.prediction == label ? 1 : 0;
-  }
-  if (threadIdx.x == 0) {
-    losses[threadIdx.y] = own_loss;
-    hits[threadIdx.y] = own_hits;
-  }
-  __syncthreads();
-  if (threadIdx.x == 0 && threadIdx.y == 0) {
-    for (int warp = 1; warp < loss_warps; ++warp) {
-      own_loss += losses[warp];
-      own_hits += hits[warp];
+  __device__ void operator()(const RowTeams& teams) const {
+    const Score row = score_row(teams);
+    const Score block{sum_threads(row.loss, team_block), sum_threads(row.hits, team_block)};
+    bool last = false;
+    if (threadIdx.x == 0) {
+      scores[blockIdx.x] = block;
+      __threadfence();
+      // Wraps to zero on the last arrival, ready for the next launch.
+      last = atomicInc(counter, gridDim.x - 1) == gridDim.x - 1;
+      __threadfence();
     }
-    *loss = own_loss / static_cast<float>(logits.rows.count);
-    *correct = own_hits;
+    if (__syncthreads_or(last) != 0) {
+      add_blocks();
+    }
   }
-}
 
-__global__ void cross_entropy_gradient(const Logits logits, const float* scale, float weight,
-                                       float* gradient) {
-  wait_for_prior_grids();
-  launch_dependent_grids();
-  const std::int64_t n = std::int64_t{blockIdx.x} * gradient_warps + threadIdx.y;
-  if (n >= logits.rows.count) {
-    return;
+  /// Zero in all but the team's first thread.
+  __device__ Score score_row(const RowTeams& teams) const {
+    const int label = teams.entry(labels);
+    RowReader<1> row(teams, {values}, -INFINITY);
+    const float wanted =
+        teams.leads() && label >= 0 && label < teams.channels
+            ? load_float(values, teams.dtype, teams.row() * teams.packs * pack_size + label)
+            : NAN;
+    const RowSoftmax whole = RowSoftmax::of(teams, row);
+    const int prediction =
+        reduce_threads(whole.argmax, teams.size(), [](int a, int b) { return min(a, b); });
+    if (!teams.leads()) {
+      return {};
+    }
+    const float log_sum = logf(whole.sum);
+    if (log_sum_exp != nullptr) {
+      log_sum_exp[teams.row()] = whole.largest + log_sum;
+    }
+    return {log_sum + (whole.largest - wanted), prediction == label ? 1 : 0};
   }
-  const int classes = static_cast<int>(logits.rows.channels);
-  const std::int64_t pitch = padded(classes);
-  const float* row = logits.values + n * pitch;
-  const Softmax s = warp_softmax(row, classes);
-  const float factor = *scale * weight / static_cast<float>(logits.rows.count);
-  for (int c = static_cast<int>(threadIdx.x); c < pitch; c += 32) {
-    const float target = c == logits.labels[n] ? 1.0F : 0.0F;
-    gradient[n * pitch + c] =
-        c < classes ? (expf(row[c] - s.largest) / s.sum - target) * factor : 0.0F;
+
+  __device__ void add_blocks() const {
+    double total = 0;
+    int hits = 0;
+#pragma unroll 8
+    for (unsigned block = threadIdx.x; block < gridDim.x; block += team_block) {
+      total += scores[block].loss;
+      hits += scores[block].hits;
+    }
+    total = sum_threads(total, team_block);
+    hits = sum_threads(hits, team_block);
+    if (threadIdx.x == 0) {
+      *loss = static_cast<float>(total / static_cast<double>(rows.count));
+      *correct = hits;
+    }
   }
-}
+};
+
+struct Gradient : Logits, LossGradient {
+  __device__ void operator()(const RowTeams& teams) const {
+    const int label = teams.entry(labels);
+    const float factor = *scale * weight / static_cast<float>(rows.count);
+    RowSoftmax whole{teams.entry(log_sum_exp), 1};
+    RowReader<1> row(teams, {values}, -INFINITY);
+    if (log_sum_exp == nullptr) {
+      whole = RowSoftmax::of(teams, row);
+    }
+    const float share = 1 / whole.sum;
+    row.each([&](int column, const auto& in) {
+      Floats value = exp_of(in[0] - whole.largest) * share;
+#pragma unroll
+      for (int i = 0; i < pack_size; ++i) {
+        value.at[i] -= label - column * pack_size == i ? 1.0F : 0.0F;
+      }
+      teams.store(dx, column, value * factor);
+    });
+  }
+};
 
 } // namespace
 
-void cross_entropy(const Logits& logits, float* loss, std::int32_t* correct, cudaStream_t stream) {
-  launch(mean_cross_entropy, {1, dim3(32, loss_warps)}, stream, logits, loss, correct);
+void cross_entropy(const Logits& logits, float* loss, std::int32_t* correct, const Reducer& reducer,
+                   cudaStream_t stream) {
+  launch_teams(
+      logits.rows, stream,
+      MeanLoss{logits, loss, correct, static_cast<Score*>(reducer.scratch), reducer.counters});
 }
 
-void cross_entropy_backward(const Logits& logits, const float* scale, float weight, float* gradient,
+std::uint64_t cross_entropy_scratch_bytes(const Rows& rows) {
+  return RowTeams(rows).blocks() * sizeof(Score);
+}
+
+void cross_entropy_backward(const Logits& logits, const LossGradient& gradient,
                             cudaStream_t stream) {
-  const auto blocks =
-      static_cast<unsigned>((logits.rows.count + gradient_warps - 1) / gradient_warps);
-  launch(cross_entropy_gradient, {blocks, dim3(32, gradient_warps)}, stream, logits, scale, weight,
-         gradient);
+  launch_teams(logits.rows, stream, Gradient{logits, gradient});
 }
 
 } // namespace bh::cuda

@@ -1,9 +1,8 @@
-// The kernels around the convolutions. Tensors are NHWC, with channels padded to a multiple of 8.
-// Every kernel leaves zeros in the padding. All but those that add to channel sums give the same
-// bits on every run.
+// The kernels around the convolutions, and the types that all kernels share. Tensors are NHWC, with
+// channels padded to a multiple of 8, and hold fewer than 2^31 packs of 8. Every kernel leaves
+// zeros in the padding. All but those that add to channel sums give the same bits on every run.
 #pragma once
 
-#include "common/activation.hpp"
 #include "common/cuda/runtime.hpp"
 #include "common/pool_geometry.hpp"
 
@@ -22,6 +21,10 @@ struct Rows {
   constexpr std::int64_t packs_per_row() const { return padded(channels) / 8; }
   constexpr std::int64_t packs() const { return count * packs_per_row(); }
 };
+
+constexpr std::int64_t packs_of(const Shape& shape) {
+  return shape.n * shape.h * shape.w * (padded(shape.c) / 8);
+}
 
 /// A tensor that holds some of an activation's channels.
 struct Part {
@@ -140,17 +143,6 @@ void add_bias(const Rows& rows, const void* bias, bool then_relu, void* y, std::
 void dropout(const Rows& rows, std::int64_t samples, const DropoutRule& rule,
              const bh_step_state* state, const void* x, void* y, cudaStream_t stream);
 
-/// The function of x or, if `dy` is not null, its gradient.
-void activation(const Rows& rows, const Activation& function, const void* dy, const void* x,
-                void* result, cudaStream_t stream);
-/// Each row of `factor` serves `shared` rows of x in turn.
-void multiply(const Rows& rows, std::int64_t shared, const void* x, const void* factor, void* y,
-              cudaStream_t stream);
-/// A row for each image: `gain` times the sum over its pixels of a, or of a * b if b is not null.
-void sum_pixels(const Shape& shape, bh_dtype dtype, const void* a, const void* b, float gain,
-                void* sums, cudaStream_t stream);
-void reshape(const Tensor& from, const void* x, const Shape& to, void* y, cudaStream_t stream);
-
 /// Copies a tensor to a form without padding or, `to_padded`, from that form, zeroing the padding.
 void repitch(const Tensor& tensor, const void* from, void* to, bool to_padded, cudaStream_t stream);
 
@@ -179,24 +171,5 @@ struct Pooling {
 
 void pool(const Pooling& args, cudaStream_t stream);
 void pool_backward(const Pooling& args, cudaStream_t stream);
-
-void softmax(const Rows& rows, const void* x, void* y, cudaStream_t stream);
-void softmax_backward(const Rows& rows, const void* dy, const void* y, void* dx,
-                      cudaStream_t stream);
-
-void sum(const Rows& rows, const void* x, float* total, const Reducer& reducer,
-         cudaStream_t stream);
-void sum_backward(const Rows& rows, const float* scale, float weight, void* dx,
-                  cudaStream_t stream);
-
-struct Logits {
-  Rows rows;
-  const float* values = nullptr;
-  const std::int32_t* labels = nullptr;
-};
-
-void cross_entropy(const Logits& logits, float* loss, std::int32_t* correct, cudaStream_t stream);
-void cross_entropy_backward(const Logits& logits, const float* scale, float weight, float* gradient,
-                            cudaStream_t stream);
 
 } // namespace bh::cuda

@@ -1,46 +1,11 @@
 // Max and average pooling. One thread owns 8 channels of one pixel of the result and gathers what
 // it needs, so backward needs no atomics. Memory-bound where its loops have a fixed length.
-#include "common/cuda/elements.cuh"
-#include "common/cuda/kernels.hpp"
-#include "common/divisor.hpp"
-
-#include <climits>
+#include "common/cuda/extents.cuh"
 
 namespace bh::cuda {
 namespace {
 
 using Taps = Pack<std::uint8_t>;
-
-/// The coordinates of a pack, of which there are fewer than 2^31.
-struct Pixel {
-  int image;
-  int y;
-  int x;
-  int column;
-};
-
-struct Extents {
-  explicit Extents(const Shape& shape)
-      : height(static_cast<int>(shape.h)), width(static_cast<int>(shape.w)),
-        packs_per_row(static_cast<int>(padded(shape.c) / pack_size)) {}
-
-  __device__ Pixel place(int pack) const {
-    const auto [pixel, column] = packs_per_row.divide(pack);
-    const auto [row, x] = width.divide(pixel);
-    const auto [image, y] = height.divide(row);
-    return {image, y, x, column};
-  }
-
-  /// The same image and channels, at a pixel of this tensor.
-  __device__ int pack(const Pixel& at, int y, int x) const {
-    return ((at.image * height.value() + y) * width.value() + x) * packs_per_row.value() +
-           at.column;
-  }
-
-  Divisor height;
-  Divisor width;
-  Divisor packs_per_row;
-};
 
 /// Calls use(load(y, x), y, x) in order. With a `Side`, no range is longer than that, and all loads
 /// are issued first.
@@ -83,6 +48,12 @@ template <int Side> __device__ PoolAxis known(PoolAxis axis) {
   return axis;
 }
 
+/// What an average multiplies the window of an output pixel by.
+template <int Side> __device__ float share_of(const PoolGeometry& geometry, int y, int x) {
+  return 1.0F / static_cast<float>(known<Side>(geometry.down).divisor(y) *
+                                   known<Side>(geometry.across).divisor(x));
+}
+
 template <class T, int Side, bool Max> struct Pool : PoolArguments {
   __device__ void operator()(std::int64_t pack) const {
     const Pixel place = y.place(static_cast<int>(pack));
@@ -93,7 +64,7 @@ template <class T, int Side, bool Max> struct Pool : PoolArguments {
     const auto tap_of = [&](int row, int column) {
       return (row - rows.begin) * columns.size() + column - columns.begin;
     };
-    const float share = 1.0F / static_cast<float>(rows.size() * columns.size());
+    const float share = share_of<Side>(geometry, place.y, place.x);
     Floats result;
     Pack<int> taps;
 #pragma unroll
@@ -149,7 +120,7 @@ template <class T, int Side, bool Max> struct PoolBackward : PoolArguments {
           const Range rows = down.window(row);
           const Range columns = across.window(column);
           const unsigned tap = (place.y - rows.begin) * columns.size() + place.x - columns.begin;
-          const float share = Max ? 1 : 1.0F / static_cast<float>(rows.size() * columns.size());
+          const float share = Max ? 1 : share_of<Side>(geometry, row, column);
 #pragma unroll
           for (int i = 0; i < pack_size; ++i) {
             const unsigned differences = (i < 4 ? in.taps.x : in.taps.y) ^ tap * 0x01010101U;
@@ -166,14 +137,9 @@ template <class T, int Side, bool Max> struct PoolBackward : PoolArguments {
   }
 };
 
-std::int64_t packs_of(const Shape& shape) { return Rows{shape.pixels(), shape.c}.packs(); }
-
 /// `side` bounds the loops, or is 0. The kernels take it if it is `Least` or one more.
 template <template <class, int, bool> class Kernel, int Least>
 void launch_pool(const Pooling& args, int side, const Shape& result, cudaStream_t stream) {
-  if (std::max(packs_of(args.geometry.x), packs_of(args.geometry.y)) > INT_MAX) {
-    throw Unsupported("a pool's tensor has 2^34 elements or more");
-  }
   with_gpu_type(args.dtype, [&](auto zero) {
     const auto with_side = [&]<int Side>(std::integral_constant<int, Side>) {
       if (args.argmax != nullptr) {
@@ -195,19 +161,7 @@ void launch_pool(const Pooling& args, int side, const Shape& result, cudaStream_
 } // namespace
 
 void pool(const Pooling& args, cudaStream_t stream) {
-  // One thread for a whole image would leave the GPU idle.
-  constexpr std::int64_t min_area = 16;
-  const auto covers = [](const auto& axis) {
-    return axis.window(0).begin == 0 && axis.window(0).end == axis.in;
-  };
   const PoolGeometry& geometry = args.geometry;
-  if (const std::int64_t area = geometry.x.h * geometry.x.w;
-      args.argmax == nullptr && area >= min_area && geometry.y.h * geometry.y.w == 1 &&
-      covers(geometry.down) && covers(geometry.across)) {
-    sum_pixels(geometry.x, args.dtype, args.from, nullptr, 1 / static_cast<float>(area), args.to,
-               stream);
-    return;
-  }
   launch_pool<Pool, 2>(args, std::max(geometry.down.kernel, geometry.across.kernel), geometry.y,
                        stream);
 }

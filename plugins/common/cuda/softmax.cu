@@ -1,78 +1,54 @@
-// Softmax over the channels of each row, and its gradient. One warp owns a row. At the size of a
-// classifier's output, both are bound by launch latency.
-#include "common/cuda/elements.cuh"
-#include "common/cuda/kernels.hpp"
+// Softmax and log-softmax over the channels of each row, and their gradients. A team of threads
+// owns a row. Memory-bound: each input is read once, or twice where a row exceeds the team's
+// registers.
+#include "common/cuda/norms.hpp"
+#include "common/cuda/row_softmax.cuh"
 
 namespace bh::cuda {
 namespace {
 
-/// launch_flat's blocks are whole warps, so the 32 indices of a row run as one warp.
-struct RowWarp {
-  Rows rows;
-
-  __device__ std::int64_t start(std::int64_t index) const {
-    return index / 32 * padded(rows.channels);
-  }
-
-  /// The sum of term(channel) over the real channels, in every lane.
-  template <class Term> __device__ float sum(Term term) const {
-    float total = 0;
-    for (int c = static_cast<int>(threadIdx.x % 32); c < rows.channels; c += 32) {
-      total += term(c);
-    }
-    return warp_sum(total);
-  }
-
-  template <class Value> __device__ void write(void* to, std::int64_t first, Value value) const {
-    for (int c = static_cast<int>(threadIdx.x % 32); c < padded(rows.channels); c += 32) {
-      store_float(to, rows.dtype, first + c, c < rows.channels ? value(c) : 0.0F);
-    }
-  }
-};
-
-struct Softmax : RowWarp {
+struct Softmax {
+  bool log;
   const void* x;
   void* y;
 
-  __device__ void operator()(std::int64_t index) const {
-    const std::int64_t first = start(index);
-    float largest = -INFINITY;
-    for (int c = static_cast<int>(threadIdx.x % 32); c < rows.channels; c += 32) {
-      largest = fmaxf(largest, load_float(x, rows.dtype, first + c));
-    }
-    for (int distance = 16; distance > 0; distance /= 2) {
-      largest = fmaxf(largest, __shfl_xor_sync(~0U, largest, distance));
-    }
-    const auto weight = [&](int c) { return expf(load_float(x, rows.dtype, first + c) - largest); };
-    const float total = sum(weight);
-    write(y, first, [&](int c) { return weight(c) / total; });
+  __device__ void operator()(const RowTeams& teams) const {
+    RowReader<1> row(teams, {x}, -INFINITY);
+    const RowSoftmax whole = RowSoftmax::of(teams, row);
+    const float scale = log ? logf(whole.sum) : 1 / whole.sum;
+    row.each([&](int column, const auto& in) {
+      const Floats shifted = in[0] - whole.largest;
+      teams.store(y, column, log ? shifted - scale : exp_of(shifted) * scale);
+    });
   }
 };
 
-struct SoftmaxGradient : RowWarp {
+struct SoftmaxGradient {
+  bool log;
   const void* dy;
   const void* y;
   void* dx;
 
-  __device__ void operator()(std::int64_t index) const {
-    const std::int64_t first = start(index);
-    const auto at = [&](const void* data, int c) {
-      return load_float(data, rows.dtype, first + c);
-    };
-    const float dot = sum([&](int c) { return at(dy, c) * at(y, c); });
-    write(dx, first, [&](int c) { return at(y, c) * (at(dy, c) - dot); });
+  __device__ void operator()(const RowTeams& teams) const {
+    RowReader<2> row(teams, {dy, y});
+    float own = 0;
+    row.each([&](int, const auto& in) { own += log ? sum_of(in[0]) : sum_of(in[0] * in[1]); });
+    const float total = teams.sum(own);
+    row.each([&](int column, const auto& in) {
+      teams.store(dx, column, log ? in[0] - exp_of(in[1]) * total : in[1] * (in[0] - total));
+    });
   }
 };
 
 } // namespace
 
-void softmax(const Rows& rows, const void* x, void* y, cudaStream_t stream) {
-  launch_flat(32 * rows.count, stream, Softmax{{rows}, x, y});
+void softmax(const Rows& rows, bool log, const void* x, void* y, cudaStream_t stream) {
+  launch_teams(rows, stream, Softmax{log, x, y});
 }
 
-void softmax_backward(const Rows& rows, const void* dy, const void* y, void* dx,
+void softmax_backward(const Rows& rows, bool log, const void* dy, const void* y, void* dx,
                       cudaStream_t stream) {
-  launch_flat(32 * rows.count, stream, SoftmaxGradient{{rows}, dy, y, dx});
+  launch_teams(rows, stream, SoftmaxGradient{log, dy, y, dx});
 }
 
 } // namespace bh::cuda

@@ -1,5 +1,5 @@
 // Convolutions and linear layers, with their epilogues, on any library's engines.
-#include "common/planning/launch.hpp"
+#include "common/planning/rules.hpp"
 
 namespace bh::planning {
 namespace {
@@ -61,7 +61,10 @@ Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& ep
   problem.epilogue = epilogue.kind;
   const Engine engine = tune(lowering, node, problem);
   const bool summed = epilogue.kind == EpilogueKind::statistics || epilogue.mean >= 0;
-  const auto run = [=, in = node.inputs](const Call& call) {
+  // The engines take the window's dy first, and for a transposed convolution that is its x.
+  const bool swapped = problem.pass == Pass::weights && is_transposed(node);
+  const std::array in{node.inputs[swapped ? 1 : 0], node.inputs[swapped ? 0 : 1]};
+  const auto run = [=](const Call& call) {
     const Epilogue operands{.bias = call.at(epilogue.bias),
                             .relu = epilogue.relu,
                             .new_mask = call.at<std::uint8_t>(epilogue.new_mask),
@@ -88,7 +91,7 @@ Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& ep
   return launch;
 }
 
-/// `second` is batch norm's element-wise pass, which needs no scratch memory.
+/// `second` is an element-wise pass, which needs no scratch memory.
 Launch followed_by(Launch first, const Launch& second) {
   first.tensors.insert(first.tensors.end(), second.tensors.begin(), second.tensors.end());
   first.reuses.insert(first.reuses.end(), second.reuses.begin(), second.reuses.end());
@@ -112,7 +115,7 @@ Launch concatenated(Launch first, const Launch& second) {
   return first;
 }
 
-std::int32_t bias_of(const Node& node) { return node.inputs.size() > 2 ? node.inputs[2] : -1; }
+std::int32_t bias_of(const Node& node) { return optional_tensor(node.inputs, 2); }
 
 } // namespace
 
@@ -127,6 +130,20 @@ Launch lower_gemm(Lowering& lowering, const Fusion& fusion) {
        .bias = bias_of(node),
        .relu = relu,
        .new_mask = add_mask(lowering, fusion)});
+}
+
+/// It runs on the engines for data gradients, whose epilogues add no bias.
+Launch lower_conv_transpose(Lowering& lowering, const Fusion& fusion) {
+  const Node& node = lowering.graph.nodes[fusion.anchor];
+  const std::int32_t y = node.outputs[0];
+  const std::int32_t bias = bias_of(node);
+  const auto add_bias = [=](const Call& call) {
+    if (bias >= 0) {
+      cuda::add_bias(rows_of(call.graph.tensors[y]), call.at(bias), false, call.at(y), nullptr,
+                     call.stream());
+    }
+  };
+  return followed_by(launch_of(lowering, node, {.result = y}), {add_bias, {bias}, ""});
 }
 
 Launch lower_wgrad(Lowering& lowering, const Fusion& fusion) {

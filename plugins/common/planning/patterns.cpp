@@ -189,8 +189,9 @@ bool match_dgrad_drelu(Matcher& m, std::int32_t relu) {
          m.add(relu, "dgrad", dgrad);
 }
 
+/// Not for a transposed convolution, where the operand that the engines would sum is x.
 bool match_wgrad_bias(Matcher& m, std::int32_t wgrad) {
-  if (!m.op(wgrad).ends_with("_backward_weights")) {
+  if (m.op(wgrad) != "conv_backward_weights" && m.op(wgrad) != "linear_backward_weights") {
     return false;
   }
   for (const std::int32_t bias : m.consumers[m.input(wgrad, 0)]) {

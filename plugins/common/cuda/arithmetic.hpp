@@ -1,0 +1,49 @@
+// Activations, arithmetic with broadcasting, and sums along axes. Tensors are as in kernels.hpp.
+#pragma once
+
+#include "common/activation.hpp"
+#include "common/cuda/kernels.hpp"
+
+namespace bh::cuda {
+
+/// The function of x or, if `dy` is not null, its gradient.
+void activation(const Rows& rows, const Activation& function, const void* dy, const void* x,
+                void* result, cudaStream_t stream);
+
+/// A function of a, which has the result's shape, and of b, each of whose sizes is the same or 1.
+struct Broadcast {
+  enum class Function : std::uint8_t {
+    add, ///< a + scale * b, where a may be null.
+    multiply,
+    divide,
+    prelu ///< a where `key` is above 0, and elsewhere a * b.
+  };
+
+  Function function;
+  Shape shape;
+  Shape b_shape;
+  bh_dtype dtype = BH_F32;
+  float scale = 1;
+  const void* a = nullptr;
+  const void* b = nullptr;
+  const void* key = nullptr; ///< Like a. If null, it is a.
+  void* result = nullptr;
+};
+
+void broadcast(const Broadcast& args, cudaStream_t stream);
+
+/// `scale` times the sum of x * factor, along the axes on which `to` has a size of 1.
+struct Reduction {
+  Shape from;
+  Shape to;
+  bh_dtype dtype = BH_F32;
+  float scale = 1;
+  const void* x = nullptr;
+  const void* factor = nullptr; ///< May be null.
+  void* sums = nullptr;
+};
+
+void reduce_sum(const Reduction& args, const Reducer& reducer, cudaStream_t stream);
+std::uint64_t reduction_scratch_bytes(const Shape& from, const Shape& to, const Reducer& reducer);
+
+} // namespace bh::cuda

@@ -1,0 +1,86 @@
+// Layer, RMS and group norm, and softmax. Batch norm has its fusions, and a file of its own.
+#include "common/cuda/norms.hpp"
+#include "common/planning/rules.hpp"
+
+namespace bh::planning {
+namespace {
+
+cuda::Norm norm_operands(const Node& node, const Call& call) {
+  const bool forward = !node.op.ends_with("_backward");
+  const bool centres = !node.op.starts_with("rms_norm");
+  // The saved statistics follow y among the outputs, or dy and x among the inputs.
+  const std::int32_t* saved = forward ? &node.outputs[1] : &node.inputs[2];
+  const std::int32_t gamma = optional_tensor(node.inputs, forward ? 1 : centres ? 4 : 3);
+  const auto gradient = [&](std::size_t i) {
+    return !forward && i < node.outputs.size() ? call.destination(node.outputs[i])
+                                               : cuda::Destination();
+  };
+  return {.shape = call.graph.input(node, 0).shape,
+          .dtype = call.graph.input(node, 0).dtype,
+          .groups =
+              node.attributes.contains("groups") ? static_cast<int>(node.number("groups")) : 0,
+          .eps = forward ? static_cast<float>(node.number("eps")) : 0,
+          .x = call.at(node.inputs[forward ? 0 : 1]),
+          .dy = call.at(forward ? -1 : node.inputs[0]),
+          .result = call.at(node.outputs[0]),
+          .mean = call.at<float>(centres ? saved[0] : -1),
+          .invstd = call.at<float>(saved[centres ? 1 : 0]),
+          .parameter_dtype = gamma >= 0 ? call.graph.tensors[gamma].dtype : BH_F32,
+          .gamma = call.at(gamma),
+          .beta = call.at(forward ? optional_tensor(node.inputs, 2) : -1),
+          .dgamma = gradient(1),
+          .dbeta = gradient(2)};
+}
+
+void layer_norm(const Node& node, const Call& call) {
+  cuda::layer_norm(norm_operands(node, call), call.stream());
+}
+
+Launch norm_launch(const Lowering& lowering, const Node& node, decltype(cuda::group_norm)* kernels,
+                   std::uint64_t scratch_bytes) {
+  const auto run = [=, reducer = lowering.reducer](const Call& call) {
+    kernels(norm_operands(node, call), call.with_scratch(reducer), call.stream());
+  };
+  return {run, tensors_of(node), node.op + " kernels", scratch_bytes};
+}
+
+Launch lower_layer_norm_backward(Lowering& lowering, const Fusion& fusion) {
+  const Node& node = lowering.graph.nodes[fusion.anchor];
+  return norm_launch(lowering, node, cuda::layer_norm_backward,
+                     lowering.reducer.scratch_bytes(rows_of(lowering.graph.input(node, 0))));
+}
+
+Launch lower_group_norm(Lowering& lowering, const Fusion& fusion) {
+  const Node& node = lowering.graph.nodes[fusion.anchor];
+  return norm_launch(
+      lowering, node, cuda::group_norm,
+      cuda::group_norm_scratch_bytes(lowering.graph.input(node, 0).shape, lowering.reducer));
+}
+
+void softmax(const Node& node, const Call& call) {
+  cuda::softmax(first_rows(node, call), node.op.starts_with("log_"), call.at(node.inputs[0]),
+                call.at(node.outputs[0]), call.stream());
+}
+
+void softmax_backward(const Node& node, const Call& call) {
+  cuda::softmax_backward(first_rows(node, call), node.op.starts_with("log_"),
+                         call.at(node.inputs[0]), call.at(node.inputs[1]), call.at(node.outputs[0]),
+                         call.stream());
+}
+
+} // namespace
+
+Rules norm_rules() {
+  return {{"layer_norm", {single(layer_norm), {"eps"}}},
+          {"layer_norm_backward", {lower_layer_norm_backward}},
+          {"rms_norm", {single(layer_norm), {"eps"}}},
+          {"rms_norm_backward", {lower_layer_norm_backward}},
+          {"group_norm", {lower_group_norm, {"eps", "groups"}}},
+          {"group_norm_backward", {lower_group_norm, {"groups"}}},
+          {"softmax", {single(softmax)}},
+          {"softmax_backward", {single(softmax_backward)}},
+          {"log_softmax", {single(softmax)}},
+          {"log_softmax_backward", {single(softmax_backward)}}};
+}
+
+} // namespace bh::planning
