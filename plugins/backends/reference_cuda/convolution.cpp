@@ -44,6 +44,7 @@ Product product_of(const Window& w, Pass pass) {
   p.groups = w.groups;
   p.patches = patches_of(w, pass == Pass::data);
   p.rows_are_pixels = pass != Pass::weights;
+  p.a_group_stride = p.patches.channels.value();
   p.columns = pass == Pass::data ? in : out;
   if (pass == Pass::forward) {
     p.rows = w.y.pixels();
@@ -68,12 +69,15 @@ Product product_of(const Window& w, Pass pass) {
 
 Kernel prepare_product(const Graph& graph, const Node& node, std::uint32_t /*flags*/) {
   const Pass pass = pass_of(node);
-  Product product = product_of(flattened(window_of(graph, node)), pass);
+  const Window window = window_of(graph, node);
+  const bool biases_x = pass == Pass::data && node.inputs.size() > 2; // So x keeps its channels.
+  Product product = product_of(biases_x ? window : flattened(window), pass);
   split_product(product);
+  const std::size_t image = pass == Pass::weights && !is_transposed(node) ? 1 : 0;
   const auto launch = [=](const Arrays& a) {
     Product bound = product;
-    bound.a = a.in[pass == Pass::weights ? 1 : 0].data;
-    bound.b = a.in[pass == Pass::weights ? 0 : 1].data;
+    bound.a = a.in[image].data;
+    bound.b = a.in[1 - image].data;
     bound.bias = a.in.size() > 2 ? a.in[2].data : nullptr;
     bound.c = a.out[0].data;
     launch_product(bound, a.scratch, a.stream);
@@ -91,6 +95,7 @@ Ops product_ops() {
   Ops ops;
   for (const std::string pass : {"", "_backward_data", "_backward_weights"}) {
     ops["conv" + pass] = {{"stride", "pad", "dilation", "groups"}, prepare_product};
+    ops["conv_transpose" + pass] = ops["conv" + pass];
     ops["linear" + pass] = {{}, prepare_product};
   }
   return ops;

@@ -4,7 +4,7 @@
 
 namespace bh::reference_cuda {
 
-/// The passes of convolutions and linear layers, on the current GPU.
+/// The passes of convolutions, transposed ones and linear layers, on the current GPU.
 Ops product_ops();
 
 } // namespace bh::reference_cuda

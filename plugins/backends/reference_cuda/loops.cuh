@@ -125,6 +125,13 @@ __device__ inline double warp_sum(double value) {
   return value;
 }
 
+__device__ inline double warp_max(double value) {
+  for (int distance = warp_threads / 2; distance > 0; distance /= 2) {
+    value = fmax(value, __shfl_xor_sync(~0U, value, distance));
+  }
+  return value;
+}
+
 // Calls visit(row, lane) with a whole warp for each row. Memory-bound where rows are many.
 template <class Visit> __global__ void for_each_row_kernel(std::int64_t rows, Visit visit) {
   const std::int64_t row = (std::int64_t{blockIdx.x} * block_threads + threadIdx.x) / warp_threads;

@@ -27,19 +27,21 @@ __device__ inline double log_sum_exp(const double* row, std::int64_t classes, in
   return largest + log(warp_sum(sum));
 }
 
-inline void softmax(const Node&, const Arrays& a) {
+inline void softmax(const Node& node, const Arrays& a) {
+  const bool logarithms = node.op == "log_softmax";
   const std::int64_t classes = a.in[0].shape.c;
   const double* x = a.in[0].data;
   double* y = a.out[0].data;
   for_each_row(a.stream, a.in[0].shape.pixels(), [=] __device__(std::int64_t row, int lane) {
     const double total = log_sum_exp(x + row * classes, classes, lane);
     for (std::int64_t i = row * classes + lane; i < (row + 1) * classes; i += warp_threads) {
-      y[i] = exp(x[i] - total);
+      y[i] = logarithms ? x[i] - total : exp(x[i] - total);
     }
   });
 }
 
-inline void softmax_backward(const Node&, const Arrays& a) {
+inline void softmax_backward(const Node& node, const Arrays& a) {
+  const bool logarithms = node.op == "log_softmax_backward";
   const std::int64_t classes = a.in[0].shape.c;
   const double* dy = a.in[0].data;
   const double* y = a.in[1].data;
@@ -47,11 +49,11 @@ inline void softmax_backward(const Node&, const Arrays& a) {
   for_each_row(a.stream, a.in[0].shape.pixels(), [=] __device__(std::int64_t row, int lane) {
     double dot = 0;
     for (std::int64_t i = row * classes + lane; i < (row + 1) * classes; i += warp_threads) {
-      dot += y[i] * dy[i];
+      dot += logarithms ? dy[i] : y[i] * dy[i];
     }
     dot = warp_sum(dot);
     for (std::int64_t i = row * classes + lane; i < (row + 1) * classes; i += warp_threads) {
-      dx[i] = y[i] * (dy[i] - dot);
+      dx[i] = logarithms ? dy[i] - exp(y[i]) * dot : y[i] * (dy[i] - dot);
     }
   });
 }
@@ -69,58 +71,91 @@ inline void sum_backward(const Node& node, const Arrays& a) {
            [=] __device__(Element at) { dx[at.i] = *scale * weight; });
 }
 
-/// Its scratch holds two values for each sample, and then the partial sums.
+/// The spatial one also saves each pixel's log-sum-exp. The scratch holds two values for each
+/// pixel, and then the partial sums.
 inline void cross_entropy(const Arrays& a) {
-  const std::int64_t samples = a.in[0].shape.n;
+  const std::int64_t pixels = a.in[0].shape.pixels();
   const std::int64_t classes = a.in[0].shape.c;
   const double* logits = a.in[0].data;
   const double* labels = a.in[1].data;
+  double* saved = a.out.size() > 2 ? a.out[2].data : nullptr;
   double* losses = a.scratch;
-  double* hits = losses + samples;
-  for_each_row(a.stream, samples, [=] __device__(std::int64_t n, int lane) {
+  double* hits = losses + pixels;
+  for_each_row(a.stream, pixels, [=] __device__(std::int64_t n, int lane) {
     const double* row = logits + n * classes;
     const auto label = static_cast<std::int64_t>(labels[n]);
     const double total = log_sum_exp(row, classes, lane);
     const std::int64_t predicted = argmax(row, classes, lane);
     if (lane == 0) {
-      losses[n] = (total - row[label]) / static_cast<double>(samples);
+      losses[n] = (total - row[label]) / static_cast<double>(pixels);
       hits[n] = predicted == label ? 1 : 0;
+      if (saved != nullptr) {
+        saved[n] = total;
+      }
     }
   });
-  channel_sums(a.stream, {{samples, 1}}, ValueOf{losses}, a.out[0].data, hits + samples);
-  channel_sums(a.stream, {{samples, 1}}, ValueOf{hits}, a.out[1].data, hits + samples);
+  channel_sums(a.stream, {{pixels, 1}}, ValueOf{losses}, a.out[0].data, hits + pixels);
+  channel_sums(a.stream, {{pixels, 1}}, ValueOf{hits}, a.out[1].data, hits + pixels);
 }
 
 inline void cross_entropy_backward(const Node& node, const Arrays& a) {
-  const std::int64_t samples = a.in[0].shape.n;
+  const std::int64_t pixels = a.in[0].shape.pixels();
   const std::int64_t classes = a.in[0].shape.c;
   const double weight = node.number("weight");
   const double* logits = a.in[0].data;
   const double* labels = a.in[1].data;
-  const double* scale = a.in[2].data;
+  const double* saved = a.in.size() > 3 ? a.in[2].data : nullptr;
+  const double* scale = a.in.back().data;
   double* dx = a.out[0].data;
-  for_each_row(a.stream, samples, [=] __device__(std::int64_t n, int lane) {
+  for_each_row(a.stream, pixels, [=] __device__(std::int64_t n, int lane) {
     const double* row = logits + n * classes;
     const auto label = static_cast<std::int64_t>(labels[n]);
-    const double total = log_sum_exp(row, classes, lane);
-    const double factor = *scale * weight / static_cast<double>(samples);
+    const double total = saved != nullptr ? saved[n] : log_sum_exp(row, classes, lane);
+    const double factor = *scale * weight / static_cast<double>(pixels);
     for (std::int64_t c = lane; c < classes; c += warp_threads) {
       dx[n * classes + c] = (exp(row[c] - total) - (c == label ? 1 : 0)) * factor;
     }
   });
 }
 
+inline void mean_squared_error(const Node&, const Arrays& a) {
+  const std::int64_t count = a.in[0].shape.elements();
+  const double* x = a.in[0].data;
+  const double* target = a.in[1].data;
+  const auto term = [=] __device__(Element at) {
+    return (x[at.i] - target[at.i]) * (x[at.i] - target[at.i]) / static_cast<double>(count);
+  };
+  channel_sums(a.stream, {{count, 1}}, term, a.out[0].data, a.scratch);
+}
+
+inline void mean_squared_error_backward(const Node& node, const Arrays& a) {
+  const double factor = 2 * node.number("weight") / static_cast<double>(a.in[0].shape.elements());
+  const double* x = a.in[0].data;
+  const double* target = a.in[1].data;
+  const double* scale = a.in[2].data;
+  double* dx = a.out[0].data;
+  for_each(a.stream, extent_of(a.out[0]),
+           [=] __device__(Element at) { dx[at.i] = (x[at.i] - target[at.i]) * *scale * factor; });
+}
+
 inline Ops loss_ops() {
   const auto prepare_cross_entropy = [](const Graph& graph, const Node& node, std::uint32_t) {
     return staged_kernel(graph, node, cross_entropy,
-                         2 * sizeof(double) * graph.input(node, 0).shape.n + channel_sums_bytes);
+                         2 * sizeof(double) * graph.input(node, 0).shape.pixels() +
+                             channel_sums_bytes);
   };
   return {{"softmax", plain_op(softmax)},
           {"softmax_backward", plain_op(softmax_backward)},
+          {"log_softmax", plain_op(softmax)},
+          {"log_softmax_backward", plain_op(softmax_backward)},
           {"sum", plain_op(sum, {}, channel_sums_bytes)},
           {"sum_backward", plain_op(sum_backward, {"weight"})},
           {"cross_entropy", {{}, prepare_cross_entropy}},
-          {"cross_entropy_backward", plain_op(cross_entropy_backward, {"weight"})}};
+          {"cross_entropy_backward", plain_op(cross_entropy_backward, {"weight"})},
+          {"spatial_cross_entropy", {{}, prepare_cross_entropy}},
+          {"spatial_cross_entropy_backward", plain_op(cross_entropy_backward, {"weight"})},
+          {"mean_squared_error", plain_op(mean_squared_error, {}, channel_sums_bytes)},
+          {"mean_squared_error_backward", plain_op(mean_squared_error_backward, {"weight"})}};
 }
 
 } // namespace bh::reference_cuda

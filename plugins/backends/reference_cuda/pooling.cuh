@@ -18,12 +18,13 @@ public:
     const auto down = y_height_.divide(across.quotient);
     const Range rows = pool_.down.window(static_cast<int>(down.rest));
     const Range columns = pool_.across.window(static_cast<int>(across.rest));
+    const int divisor = divisor_of(static_cast<int>(down.rest), static_cast<int>(across.rest));
     const Range real_rows = rows.within(pool_.down.in);
     const Range real_columns = columns.within(pool_.across.in);
     for (int row = real_rows.begin; row < real_rows.end; ++row) {
       for (int column = real_columns.begin; column < real_columns.end; ++column) {
         visit(((down.quotient * pool_.x.h + row) * pool_.x.w + column) * pool_.x.c + at.c,
-              tap_at(row, column, rows, columns));
+              Tap{place_in(row, column, rows, columns), divisor});
       }
     }
   }
@@ -39,15 +40,19 @@ public:
     for (int i = rows.begin; i < rows.end; ++i) {
       for (int j = columns.begin; j < columns.end; ++j) {
         visit(((down.quotient * pool_.y.h + i) * pool_.y.w + j) * pool_.y.c + at.c,
-              tap_at(row, column, pool_.down.window(i), pool_.across.window(j)));
+              Tap{place_in(row, column, pool_.down.window(i), pool_.across.window(j)),
+                  divisor_of(i, j)});
       }
     }
   }
 
 private:
-  __device__ static Tap tap_at(int row, int column, Range rows, Range columns) {
-    return {(row - rows.begin) * columns.size() + column - columns.begin,
-            rows.size() * columns.size()};
+  __device__ static int place_in(int row, int column, Range rows, Range columns) {
+    return (row - rows.begin) * columns.size() + column - columns.begin;
+  }
+
+  __device__ int divisor_of(int i, int j) const {
+    return pool_.down.divisor(i) * pool_.across.divisor(j);
   }
 
   PoolGeometry pool_;
@@ -131,7 +136,7 @@ inline Ops pooling_ops() {
       return staged_kernel(graph, node, std::bind_front(run, pool_geometry(graph, node)),
                            run == &avg_pool ? channel_sums_bytes : 0);
     };
-    ops[name] = {{"kernel", "stride", "pad"}, prepare};
+    ops[name] = {{"kernel", "stride", "pad", "pad_end", "ceil_mode", "count_pad"}, prepare};
     ops[std::string("adaptive_") + name] = {{}, prepare};
   }
   return ops;

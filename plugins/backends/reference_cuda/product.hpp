@@ -108,6 +108,7 @@ struct Product {
 
   Patches patches;
   bool rows_are_pixels = true;
+  std::int64_t a_group_stride = 0;
   /// b's rows come in runs of `b_run`, which start `b_run_stride` apart.
   IndexDivisor b_run;
   std::int64_t b_run_stride = 0;
@@ -130,9 +131,7 @@ struct Product {
   BH_HOST_DEVICE Place a_column(std::int64_t k) const {
     return rows_are_pixels ? patches.of_term(k) : patches.of_pixel(k);
   }
-  BH_HOST_DEVICE const double* a_of(std::int64_t group) const {
-    return a + group * patches.channels.value();
-  }
+  BH_HOST_DEVICE const double* a_of(std::int64_t group) const { return a + group * a_group_stride; }
 
   BH_HOST_DEVICE const double* b_at(std::int64_t group, std::int64_t k, std::int64_t j) const {
     const auto [run, place] = b_run.divide(k);
