@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Write pytorch_values.json: PyTorch's fp64 results for every op, and for three SGD steps.
 
-Needs torch. Tensors are stored as N, C, H, W sizes and channels-last values.
+Needs torch.
 """
 
 import json
@@ -12,47 +12,10 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from counter_random import dropout
+from pytorch_case import Json, case, draw, gradients, product_cases, stored
+from shape_cases import shape_cases
+from token_cases import token_cases
 from torch import Tensor, nn
-
-Json = dict[str, Any]
-
-
-def draw(*sizes: int) -> Tensor:
-    """Multiples of 1/8, which are short in JSON and give max pooling and ReLU some ties."""
-    return (torch.randint(-12, 13, sizes).double() / 8).requires_grad_()
-
-
-def stored(tensor: Tensor) -> Json:
-    if tensor.dim() == 1 and tensor.is_floating_point():
-        tensor = tensor[None]
-    tensor = tensor.detach().reshape(*tensor.shape, *[1] * (4 - tensor.dim()))
-    return {"shape": list(tensor.shape), "values": tensor.permute(0, 2, 3, 1).flatten().tolist()}
-
-
-def case(op: str, inputs: list[Tensor], outputs: list[Tensor], **attributes: list[float]) -> Json:
-    return {
-        "op": op,
-        "attributes": attributes,
-        "inputs": [stored(tensor) for tensor in inputs],
-        "outputs": [stored(tensor) for tensor in outputs],
-    }
-
-
-def gradients(y: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
-    """A random gradient for y, then what it gives each input."""
-    dy = draw(*y.shape)
-    return (dy, *torch.autograd.grad(y, inputs, dy))
-
-
-def product_cases(op: str, y: Tensor, inputs: list[Tensor], **attributes: Any) -> list[Json]:
-    x, w, _ = inputs
-    dy, dx, dw, db = gradients(y, *inputs)
-    return [
-        case(op, inputs, [y], **attributes),
-        case(f"{op}_backward_data", [dy, w], [dx], **attributes),
-        case(f"{op}_backward_weights", [dy, x], [dw], **attributes),
-        case("bias_backward", [dy], [db]),
-    ]
 
 
 def conv_cases(kernel: tuple[int, int], **geometry: Any) -> list[Json]:
@@ -153,6 +116,28 @@ def elementwise_cases() -> list[Json]:
     ]
 
 
+def activation_pair(op: str, x: Tensor, y: Tensor, **attributes: list[float]) -> list[Json]:
+    dy, dx = gradients(y, x)
+    return [case(op, [x], [y], **attributes), case(f"{op}_backward", [dy, x], [dx], **attributes)]
+
+
+def function_cases() -> list[Json]:
+    x = torch.tensor([-6, -1.25, -0.125, 0, 0.5, 4.5]).double().requires_grad_()
+    positive = (x.abs() + 0.25).detach().requires_grad_()
+    return [
+        *activation_pair("elu", x, 0.75 * F.elu(x, 1.5), alpha=[1.5], scale=[0.75]),
+        *activation_pair("tanh", x, x.tanh()),
+        *activation_pair("mish", x, F.mish(x)),
+        *activation_pair("softplus", x, F.softplus(x)),
+        *activation_pair("affine", x, 0.5 - 0.75 * x, scale=[-0.75], shift=[0.5]),
+        *activation_pair("erf", x, x.erf()),
+        *activation_pair("exp", x, x.exp()),
+        *activation_pair("log", positive, positive.log()),
+        *activation_pair("power", positive, positive**-0.5, exponent=[-0.5]),
+        *activation_pair("power", x, x**3, exponent=[3]),
+    ]
+
+
 def gating_cases() -> list[Json]:
     x, factor = (4 * draw(2, 3, 2, 4)).detach().requires_grad_(), draw(2, 3, 1, 1)
     functions: list[tuple[str, Tensor, dict[str, list[float]]]] = [
@@ -167,11 +152,7 @@ def gating_cases() -> list[Json]:
     ]
     cases = []
     for op, y, attributes in functions:
-        dy, dx = gradients(y, x)
-        cases += [
-            case(op, [x], [y], **attributes),
-            case(f"{op}_backward", [dy, x], [dx], **attributes),
-        ]
+        cases += activation_pair(op, x, y, **attributes)
     dy, dfactor = gradients(x * factor, factor)
     return [
         *cases,
@@ -256,6 +237,9 @@ def main() -> None:
         *adaptive_pooling_cases(),
         *head_cases(),
         *gating_cases(),
+        *function_cases(),
+        *shape_cases(),
+        *token_cases(),
     ]
     values = {"torch": torch.__version__, "ops": ops, "training": training()}
     text = json.dumps(values, separators=(",", ":"))
