@@ -1,4 +1,4 @@
-// The whole JSON library. It is slow to compile: headers include json_fwd.hpp instead.
+// The whole JSON library, which is slow to compile. Structs need only json_fields.hpp.
 #pragma once
 
 #include "base/json_fwd.hpp"
