@@ -1,36 +1,41 @@
 #include "check/conformance.hpp"
 
 #include "base/child.hpp"
-#include "base/json.hpp"
 #include "check/cases.hpp"
 
 namespace bh::host {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckRequest, file, kind, plugin_dirs, sets, gpu, gpu_index)
-
 namespace {
 
-Json receive_from(Child& child) {
+/// The child's answer to the request, which names the cases, or to the index of a case.
+struct CheckReply {
+  bh_status status = BH_OK;
+  std::string reason;
+  Names cases = {};
+  BH_FIELDS(status, reason, cases)
+};
+
+CheckReply receive_from(Child& child) {
   constexpr int most_seconds = 600;
   const auto line = child.receive(most_seconds);
-  return line ? Json::parse(*line)
-              : Json{{"status", BH_FAILED}, {"reason", "the process " + child.wait()}};
+  return line ? read_message<CheckReply>(*line)
+              : CheckReply{BH_FAILED, "the process " + child.wait()};
 }
 
 /// Returns the names of the cases.
 Names start_checking(std::optional<Child>& child, const CheckRequest& request) {
-  child.emplace("check").channel().send(to_line(nlohmann::json(request)));
-  const Json answer = receive_from(*child);
-  if (!answer.contains("cases")) {
-    throw InputError(request.file + " cannot be checked: " + answer["reason"].get<std::string>());
+  child.emplace("check").channel().send(write_json(request));
+  const CheckReply reply = receive_from(*child);
+  if (reply.cases.empty()) {
+    throw InputError(request.file + " cannot be checked: " + reply.reason);
   }
-  return answer["cases"];
+  return reply.cases;
 }
 
-Json outcome(const std::function<void()>& body) {
+CheckReply outcome(const std::function<void()>& body) {
   bh_error error{};
   const bh_status status = guard(&error, body);
-  return {{"status", status}, {"reason", error.text}};
+  return {status, error.text};
 }
 
 } // namespace
@@ -46,10 +51,10 @@ run_conformance(const CheckRequest& request,
       start_checking(child, request);
     }
     child->channel().send(std::to_string(index));
-    const Json answer = receive_from(*child);
-    results.push_back({names[index], answer["status"], answer["reason"]});
-    if (answer["status"] != BH_OK && answer["status"] != BH_UNSUPPORTED) {
-      child.reset(); // The fault may have spoilt its memory, or its GPU's context.
+    const CheckReply reply = receive_from(*child);
+    results.push_back({names[index], reply.status, reply.reason});
+    if (reply.status != BH_OK && reply.status != BH_UNSUPPORTED) {
+      child.reset(); // The fault may have corrupted its memory, or its GPU's context.
     }
   }
   return results;
@@ -58,16 +63,16 @@ run_conformance(const CheckRequest& request,
 void serve_check(Channel& channel) {
   std::optional<PluginUnderTest> tested;
   std::vector<Case> cases;
-  Json greeting = outcome([&] {
-    tested.emplace(nlohmann::json::parse(channel.receive().value_or("")).get<CheckRequest>());
+  CheckReply greeting = outcome([&] {
+    tested.emplace(read_message<CheckRequest>(channel.receive().value_or("")));
     cases = cases_for(*tested);
   });
   for (const Case& one : cases) {
-    greeting["cases"].push_back(one.name);
+    greeting.cases.push_back(one.name);
   }
-  channel.send(to_line(greeting));
+  channel.send(write_json(greeting));
   while (const auto index = channel.receive()) {
-    channel.send(to_line(outcome(cases.at(std::stoul(*index)).run)));
+    channel.send(write_json(outcome(cases.at(std::stoul(*index)).run)));
   }
 }
 

@@ -1,6 +1,7 @@
 // The conformance suite, as the host sees it. The cases run in a child.
 #pragma once
 
+#include "base/json_fields.hpp"
 #include "loader/catalog.hpp"
 
 #include <functional>
@@ -14,6 +15,7 @@ struct CheckRequest {
   Names sets; ///< As for --set.
   bool gpu = false;
   std::int32_t gpu_index = 0;
+  BH_FIELDS(file, kind, plugin_dirs, sets, gpu, gpu_index)
 };
 
 struct CaseResult {

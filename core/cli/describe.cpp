@@ -1,4 +1,3 @@
-#include "base/json.hpp"
 #include "base/yaml.hpp"
 #include "cli/commands.hpp"
 #include "report/text.hpp"
@@ -9,9 +8,27 @@
 namespace bh::host {
 namespace {
 
-Json shape_json(const Shape& shape) { return {shape.c, shape.h, shape.w}; }
+using Dimensions = std::array<std::int64_t, 3>;
 
-Json describe(Choice choice, const Arguments& arguments) {
+Dimensions dimensions_of(const Shape& shape) { return {shape.c, shape.h, shape.w}; }
+
+struct LayerSummary {
+  std::string name, op;
+  Dimensions output;
+  std::int64_t parameters, macs;
+  BH_FIELDS(name, op, output, parameters, macs)
+};
+
+struct ModelSummary {
+  std::string name, description;
+  Names notes;
+  Dimensions input;
+  std::int64_t classes, parameters, macs;
+  std::vector<LayerSummary> layers;
+  BH_FIELDS(name, description, notes, input, classes, parameters, macs, layers)
+};
+
+ModelSummary describe(Choice choice, const Arguments& arguments) {
   std::optional<Catalog> catalog;
   locate_model(choice, [&]() -> const Catalog& {
     return catalog.emplace(Catalog::discover(arguments.plugin_dirs));
@@ -26,45 +43,42 @@ Json describe(Choice choice, const Arguments& arguments) {
     parameters[variable.layer] +=
         variable.trainable() ? network.tensor(variable.tensor).shape.elements() : 0;
   }
-  Json layers = Json::array();
+  std::vector<LayerSummary> layers;
   for (const Node& node : network.graph.nodes) {
-    layers.push_back({{"name", node.layer},
-                      {"op", node.op},
-                      {"output", shape_json(network.graph.output(node, 0).shape)},
-                      {"parameters", parameters[node.layer]},
-                      {"macs", count_macs(network.graph, node) / input.n}});
+    layers.push_back({node.layer, node.op, dimensions_of(network.graph.output(node, 0).shape),
+                      parameters[node.layer], count_macs(network.graph, node) / input.n});
   }
-  return {{"name", choice.name.text},
-          {"description", model.description()},
-          {"notes", model.notes()},
-          {"input", shape_json(model.default_input())},
-          {"classes", model.default_classes()},
-          {"parameters", count_parameters(network)},
-          {"macs", count_macs(network.graph) / input.n},
-          {"layers", layers}};
+  return {choice.name.text,
+          model.description(),
+          model.notes(),
+          dimensions_of(input),
+          model.default_classes(),
+          count_parameters(network),
+          count_macs(network.graph) / input.n,
+          layers};
 }
 
-std::string grouped(const Json& number) {
-  std::string digits = number.dump();
+std::string grouped(std::int64_t number) {
+  std::string digits = std::to_string(number);
   for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) {
     digits.insert(at, ",");
   }
   return digits;
 }
 
-std::string as_text(const Json& model) {
+std::string as_text(const ModelSummary& model) {
+  const auto shape = [](const Dimensions& sizes) { return brief(to_value(sizes)); };
+  const auto count = [](std::int64_t number) { return number == 0 ? "" : grouped(number); };
   std::vector<Row> rows{{"layer", "op", "output", "parameters", "multiply-adds"},
-                        {"input", "", brief(model["input"]), "", ""}};
-  for (const Json& layer : model["layers"]) {
-    const auto count = [&](const char* key) { return layer[key] == 0 ? "" : grouped(layer[key]); };
+                        {"input", "", shape(model.input), "", ""}};
+  for (const LayerSummary& layer : model.layers) {
     rows.push_back(
-        {layer["name"], layer["op"], brief(layer["output"]), count("parameters"), count("macs")});
+        {layer.name, layer.op, shape(layer.output), count(layer.parameters), count(layer.macs)});
   }
-  rows.push_back({"total", "", "", grouped(model["parameters"]), grouped(model["macs"])});
-  std::string text = printable(brief(model["name"]) + ": " + brief(model["description"])) + "\n\n" +
-                     columns(rows, 2);
-  for (const Json& note : model["notes"]) {
-    text += '\n' + wrapped("Note: " + brief(note));
+  rows.push_back({"total", "", "", grouped(model.parameters), grouped(model.macs)});
+  std::string text = printable(model.name + ": " + model.description) + "\n\n" + columns(rows, 2);
+  for (const std::string& note : model.notes) {
+    text += '\n' + wrapped("Note: " + note);
   }
   return text;
 }
@@ -74,12 +88,12 @@ std::string as_text(const Json& model) {
 int describe_command(const Arguments& arguments) {
   arguments.expect(2, "describe MODEL [--json]", {"json"});
   const std::string& word = arguments.words[1];
-  const Json model = describe(
+  const ModelSummary model = describe(
       read_choice(word.starts_with('{')
                       ? parse_yaml_argument(word, "describe")
                       : Value{.kind = Value::Kind::scalar, .text = word, .location = {"describe"}}),
       arguments);
-  fmt::print("{}", arguments.has("json") ? to_text(model, 2) + '\n' : as_text(model));
+  fmt::print("{}", arguments.has("json") ? write_json(model, 2) + '\n' : as_text(model));
   return 0;
 }
 

@@ -1,4 +1,3 @@
-#include "base/json.hpp"
 #include "base/yaml.hpp"
 #include "cli/commands.hpp"
 #include "cli/gpu_choice.hpp"
@@ -23,15 +22,13 @@ int predict_command(const Arguments& arguments) {
   }
   Catalog catalog = Catalog::discover(arguments.plugin_dirs);
   const GpuChoice gpu = choose_gpu(arguments, catalog);
-  const Json scenario{{"model", arguments.words[1]},
-                      {"backend", "reference"},
-                      {"task", "inference"},
-                      {"batch", shape.n},
-                      {"input", {shape.c, shape.h, shape.w}}};
-  const auto cells = expand(read_scenario(parse_yaml_argument(to_line(scenario), "predict"),
-                                          arguments.sets, gpu.why_none),
-                            catalog)
-                         .cells;
+  Value scenario = parse_yaml_argument(
+      fmt::format(
+          "{{model: {}, backend: reference, task: inference, batch: {}, input: [{}, {}, {}]}}",
+          write_json(arguments.words[1]), shape.n, shape.c, shape.h, shape.w),
+      "predict");
+  const auto cells =
+      expand(read_scenario(std::move(scenario), arguments.sets, gpu.why_none), catalog).cells;
   Job job;
   job.cell = cells[0];
   job.prediction = files;
@@ -43,12 +40,13 @@ int predict_command(const Arguments& arguments) {
   }
   gpu.apply_to(job.cell);
   job.device_index = job.cell.device_index(gpu.indices[0]);
+  if (!job.cell.why_unavailable.empty()) {
+    throw Error(job.cell.why_unavailable);
+  }
   Progress silent;
-  const Json outcome = job.cell.why_unavailable.empty()
-                           ? start_in_child(job, silent)->ask({{"do", "prepare"}})["record"]
-                           : outcome_of(Unsupported(job.cell.why_unavailable));
-  if (outcome["status"] != "ok") {
-    throw Error(outcome["reason"]);
+  const Reply reply = start_in_child(job, silent)->ask(Prepare{});
+  if (const CellResult& result = std::get<Finished>(reply).result; !result.ok()) {
+    throw Error(result.reason);
   }
   return 0;
 }

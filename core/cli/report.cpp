@@ -1,4 +1,3 @@
-#include "base/json.hpp"
 #include "base/replace_file.hpp"
 #include "cli/commands.hpp"
 #include "report/files.hpp"
@@ -6,7 +5,6 @@
 #include "report/terminal.hpp"
 #include "results/comparisons.hpp"
 #include "results/folder.hpp"
-#include "results/journal.hpp"
 #include "results/stored.hpp"
 
 #include <fmt/format.h>
@@ -20,13 +18,11 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A profile's files stay where they are, and are named from the results' folder.
-void rebase_profiles(Json& results, const fs::path& from, const fs::path& to) {
-  for (Json& cell : results["cells"]) {
-    for (const char* key : {"text", "trace"}) {
-      if (cell.contains("profile")) {
-        Json& name = cell["profile"][key];
-        name = fs::proximate(from / name.get<std::string>(), to).string();
-      }
+void rebase_profiles(ResultsDocument& results, const fs::path& from, const fs::path& to) {
+  for (CellResult& cell : results.cells) {
+    if (cell.profile) {
+      cell.profile->text = fs::proximate(from / cell.profile->text, to);
+      cell.profile->trace = fs::proximate(from / cell.profile->trace, to);
     }
   }
 }
@@ -36,15 +32,14 @@ fs::path folder_of(const std::string& word) {
   return folder.empty() ? "." : folder;
 }
 
-Names ids_of(const Json& cells) {
+Names ids_of(const std::vector<CellResult>& cells) {
   Names ids;
-  std::ranges::transform(cells, std::back_inserter(ids),
-                         [](const Json& cell) { return cell["id"]; });
+  std::ranges::transform(cells, std::back_inserter(ids), &CellResult::id);
   return ids;
 }
 
-void keep_matching(Json& cells, const Arguments& arguments) {
-  Json kept = Json::array();
+void keep_matching(std::vector<CellResult>& cells, const Arguments& arguments) {
+  std::vector<CellResult> kept;
   for (const std::size_t index : arguments.filtered(ids_of(cells))) {
     kept.push_back(std::move(cells[index]));
   }
@@ -52,10 +47,11 @@ void keep_matching(Json& cells, const Arguments& arguments) {
   add_comparisons(cells);
 }
 
-/// Makes `results` those of the folder. A copy of one run may be made again without --force.
-void store(const Json& results, const fs::path& folder, const Arguments& arguments, bool is_copy) {
+/// Stores `results` in the folder. Repeating a copy of one run needs no --force.
+void store(const ResultsDocument& results, const fs::path& folder, const Arguments& arguments,
+           bool is_copy) {
   const fs::path file = folder / "results.json";
-  const std::string text = to_text(results, 1) + '\n';
+  const std::string text = results_text(results);
   std::ostringstream earlier;
   earlier << std::ifstream(file).rdbuf();
   const bool is_there = is_copy && earlier.view() == text;
@@ -81,13 +77,13 @@ int report_command(const Arguments& arguments) {
     arguments.value_of("export").as_choice({"gbench"});
   }
   const Names words(arguments.words.begin() + 1, arguments.words.end());
-  std::vector<Json> documents;
+  std::vector<ResultsDocument> documents;
   std::ranges::transform(words, std::back_inserter(documents),
                          [](const std::string& word) { return read_results(results_file(word)); });
   if (arguments.has("filter")) { // Before any folder is made, in case it matches nothing.
     Names ids;
-    for (const Json& document : documents) {
-      std::ranges::copy(ids_of(document["cells"]), std::back_inserter(ids));
+    for (const ResultsDocument& document : documents) {
+      std::ranges::copy(ids_of(document.cells), std::back_inserter(ids));
     }
     arguments.filtered(ids);
   }
@@ -109,9 +105,9 @@ int report_command(const Arguments& arguments) {
     }
     rebase_profiles(documents[i], folder_of(words[i]), folder);
   }
-  Json results = words.size() > 1 ? join_results(documents) : std::move(documents[0]);
+  ResultsDocument results = words.size() > 1 ? join_results(documents) : std::move(documents[0]);
   if (arguments.has("filter")) {
-    keep_matching(results["cells"], arguments);
+    keep_matching(results.cells, arguments);
   }
   std::optional<FolderLock> lock;
   if (in_place) { // Without the lock, so that a run can be looked at while it goes on.
@@ -137,17 +133,13 @@ int compare_command(const Arguments& arguments) {
     given.text.erase(given.text.size() - (given.text.ends_with('%') ? 1 : 0));
     percent = given.as_real(0, 1e6);
   }
-  Json older = read_results(results_file(arguments.words[1]));
-  Json newer = read_results(results_file(arguments.words[2]));
+  ResultsDocument older = read_results(results_file(arguments.words[1]));
+  ResultsDocument newer = read_results(results_file(arguments.words[2]));
   if (arguments.has("filter")) {
-    keep_matching(older["cells"], arguments);
-    const Names ids = ids_of(older["cells"]);
-    newer["cells"].erase(std::remove_if(newer["cells"].begin(), newer["cells"].end(),
-                                        [&](const Json& cell) {
-                                          return std::ranges::count(
-                                                     ids, cell["id"].get<std::string>()) == 0;
-                                        }),
-                         newer["cells"].end());
+    keep_matching(older.cells, arguments);
+    const Names ids = ids_of(older.cells);
+    std::erase_if(newer.cells,
+                  [&](const CellResult& cell) { return std::ranges::count(ids, cell.id) == 0; });
   }
   const Gate gate{percent / 100, arguments.has("allow-missing"), arguments.has("strict")};
   const Regressions regressions = find_regressions(older, newer, gate, wants_colour());

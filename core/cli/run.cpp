@@ -1,5 +1,4 @@
 #include "base/interruption.hpp"
-#include "base/json.hpp"
 #include "base/shipped.hpp"
 #include "base/yaml.hpp"
 #include "cli/commands.hpp"
@@ -38,18 +37,17 @@ void apply_filter(std::vector<Cell>& cells, const Arguments& arguments) {
   cells = std::move(kept);
 }
 
-/// Returns the `shard` of results.json.
-Json apply_shard(std::vector<Cell>& cells, const Value& given) {
+Shard apply_shard(std::vector<Cell>& cells, const Value& given) {
   std::smatch parts;
   const bool matches = std::regex_match(given.text, parts, std::regex(R"((\d{1,6})/(\d{1,6}))"));
-  const std::size_t index = matches ? std::stoul(parts[1]) : 0;
-  const std::size_t count = matches ? std::stoul(parts[2]) : 0;
+  const std::int64_t index = matches ? std::stol(parts[1]) : 0;
+  const std::int64_t count = matches ? std::stol(parts[2]) : 0;
   if (index < 1 || index > count) {
     given.fail(
         fmt::format("expected I/N with I from 1 to N, such as 1/4, not \"{}\".", given.text));
   }
   cells = shard_of(cells, index - 1, count);
-  return {{"index", index}, {"count", count}};
+  return {index, count};
 }
 
 Names notes_for(const Scenario& scenario, const Expansion& expansion) {
@@ -75,13 +73,12 @@ Names notes_for(const Scenario& scenario, const Expansion& expansion) {
   return notes;
 }
 
-int exit_code(const Json& cells, bool strict) {
-  const auto count = [&](const char* status) {
-    return std::count_if(cells.begin(), cells.end(),
-                         [&](const Json& cell) { return cell["status"] == status; });
+int exit_code(const std::vector<CellResult>& cells, bool strict) {
+  const auto count = [&](CellStatus status) {
+    return std::ranges::count(cells, status, &CellResult::status);
   };
-  const auto acceptable = count("ok") + (strict ? 0 : count("unsupported"));
-  return (count("ok") > 0 || cells.empty()) && acceptable == std::ssize(cells) ? 0 : 1;
+  const auto acceptable = count(CellStatus::ok) + (strict ? 0 : count(CellStatus::unsupported));
+  return (count(CellStatus::ok) > 0 || cells.empty()) && acceptable == std::ssize(cells) ? 0 : 1;
 }
 
 /// Keeps a path as it was typed, for messages.
@@ -118,8 +115,8 @@ fs::path folder_for(const Arguments& arguments, const std::string& scenario_name
                                            : make_default_folder(scenario_name);
 }
 
-/// Open MPI would bind a rank to one core. Cells that take turns are in memory together, which
-/// Slurm must be told.
+/// By default, Open MPI binds a rank to one core, and Slurm does not let the job steps of
+/// interleaved cells overlap.
 Names launcher_for(const Arguments& arguments) {
   std::istringstream words(
       arguments.text_of("launcher", std::getenv("SLURM_JOB_ID") != nullptr
@@ -133,16 +130,16 @@ Names launcher_for(const Arguments& arguments) {
 }
 
 /// What a user should know before cells are added to those of an earlier attempt.
-Names remarks_on_resuming(const Json& results, const RunPlan& run_plan) {
-  std::vector<const Json*> cells;
+Names remarks_on_resuming(const ResultsDocument& results, const RunPlan& run_plan) {
+  Cells cells;
   std::size_t failed = 0;
   bool unchecked = false;
-  for (const Json& cell : results["cells"]) {
+  for (const CellResult& cell : results.cells) {
     cells.push_back(&cell);
-    failed += cell["status"] != "ok" && cell["status"] != "unsupported" ? 1 : 0;
-    unchecked |= !cell.contains("checksums");
+    failed += !cell.ok() && cell.status != CellStatus::unsupported ? 1 : 0;
+    unchecked |= cell.checksums.empty();
   }
-  for (const Json& cell : run_plan.cells) {
+  for (const CellResult& cell : run_plan.cells) {
     cells.push_back(&cell);
   }
   Names remarks;
@@ -163,10 +160,10 @@ int run_into(const fs::path& folder, const RunPlan& run_plan, const Arguments& a
   const bool gbench = resumes(arguments) && has_gbench_export(folder);
   Results results(folder, earlier_for(arguments), run_plan);
   const auto tell = [&](const char* what, const char* advice) {
-    fmt::print(stderr, "{} {} of {} cells are done{}\n", what, results.document()["cells"].size(),
+    fmt::print(stderr, "{} {} of {} cells are done{}\n", what, results.document().cells.size(),
                run_plan.cells.size(), advice);
   };
-  if (!results.document()["cells"].empty()) {
+  if (!results.document().cells.empty()) {
     tell("Resuming:", ".");
     for (const std::string& remark : remarks_on_resuming(results.document(), run_plan)) {
       fmt::print(stderr, "{}", wrapped(remark));
@@ -189,7 +186,7 @@ int run_into(const fs::path& folder, const RunPlan& run_plan, const Arguments& a
   write_reports(overview, folder, gbench);
   fmt::print("{}\n", folder.string());
   pass_on_interruption();
-  return exit_code(results.document()["cells"], arguments.has("strict"));
+  return exit_code(results.document().cells, arguments.has("strict"));
 }
 
 } // namespace
@@ -214,13 +211,15 @@ int run_command(const Arguments& arguments) {
   std::vector<Cell>& cells = expansion.cells;
   apply_filter(cells, arguments);
   add_checksums(cells, catalog);
-  const std::vector<Cell> unsharded = cells;
   const Names notes = notes_for(scenario, expansion);
-  Json facts{{"scenario", to_json(scenario.document())},
-             {"notes", notes},
-             {"fingerprint", fingerprint_of(cells)}};
+  RunPlan run_plan;
+  run_plan.environment = current_environment(arguments.command);
+  run_plan.scenario = scenario.document();
+  run_plan.notes = notes;
+  run_plan.fingerprint = fingerprint_of(cells);
+  run_plan.old_fingerprint = std::bind_front(old_fingerprint_of, cells);
   if (arguments.has("shard")) {
-    facts["shard"] = apply_shard(cells, arguments.value_of("shard"));
+    run_plan.shard = apply_shard(cells, arguments.value_of("shard"));
   }
   std::ranges::for_each(cells, [&](Cell& cell) { gpu.apply_to(cell); });
   if (arguments.has("in-process") && cells.size() != 1) {
@@ -244,11 +243,7 @@ int run_command(const Arguments& arguments) {
   }
 
   const SweepOptions options{gpu.indices, arguments.has("in-process"), launcher_for(arguments)};
-  Json records = Json::array();
-  std::ranges::transform(cells, std::back_inserter(records), describe_cell);
-  const RunPlan run_plan{records, facts, arguments.command, [&](const Json& results) {
-                           return old_fingerprint_of(unsharded, results);
-                         }};
+  std::ranges::transform(cells, std::back_inserter(run_plan.cells), describe_cell);
   return run_into(folder_for(arguments, scenario.name), run_plan, arguments,
                   [&](Results& results) { run_sweep(cells, catalog, options, results); });
 }

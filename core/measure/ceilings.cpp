@@ -6,8 +6,8 @@
 namespace bh::host {
 namespace {
 
-/// Of one launch, in the best round. A device that works while the host goes on gets several
-/// launches a round. On a CPU, single ones are likelier to find a moment without disturbance.
+/// The time of one launch, in the fastest round. An asynchronous device gets several launches a
+/// round. A CPU gets one, which is likelier to run undisturbed.
 double least_seconds(const OpenDevice& device, const std::function<void()>& launch) {
   constexpr int all_launches = 12;
   const int launches = device.can_replay() ? 4 : 1;
@@ -57,7 +57,7 @@ Trial time_product(const OpenBackend& backend, const Node& node, const Shape& x,
 
 Ceilings measure_ceilings(const OpenBackend& backend, bh_dtype dtype, std::uint32_t compile_flags) {
   const std::uint32_t flags = compile_flags & BH_ALLOW_TF32;
-  // A CPU library is at its best in a convolution, and a GPU's in a far larger matrix product.
+  // A CPU library peaks in a convolution, and a GPU library in a far larger matrix product.
   const Node conv{
       "ceiling", "conv", {0, 1}, {2}, {{"stride", {1, 1}}, {"pad", {1, 1}}, {"dilation", {1, 1}}}};
   Trial trial =

@@ -1,15 +1,17 @@
 #pragma once
 
+#include "base/json_fields.hpp"
 #include "loader/open_backend.hpp"
 
 namespace bh::host {
 
-/// What the device reaches when nothing holds it back.
+/// The device's measured peak rates: the two roofs of a roofline plot.
 struct Ceilings {
   double flops_per_second = 0; ///< In a convolution or a large matrix product.
   double bytes_per_second = 0; ///< Read and written in a large copy.
+  BH_FIELDS(flops_per_second, bytes_per_second)
 
-  /// A layer may beat the probes, by its shape or by a quieter moment. The device can do that much.
+  /// A layer may beat the probes, through its shape or less noise. Its rate is then the ceiling.
   void raise_to(double flops, double ms) {
     flops_per_second = std::max(flops_per_second, ms > 0 ? 1000 * flops / ms : 0);
   }

@@ -1,4 +1,3 @@
-#include "base/json.hpp"
 #include "measure/kernel_names.hpp"
 #include "measure/tables.hpp"
 
@@ -11,67 +10,71 @@ namespace {
 enum Process : std::uint8_t { as_timed = 1, by_group = 2 };
 constexpr std::uint64_t host_thread = 0;
 
+struct TraceArguments {
+  std::string name = {}, layer = {}, ops = {}, phase = {};
+  BH_FIELDS(omit_empty(name), omit_empty(layer), omit_empty(ops), omit_empty(phase))
+};
+
+struct TraceEvent {
+  std::string name;
+  std::string ph; ///< "X" for a span, "M" for metadata.
+  Process pid;
+  std::uint64_t tid;
+  std::optional<double> ts, dur; ///< Microseconds.
+  TraceArguments args;
+  BH_FIELDS(name, ph, pid, tid, ts, dur, args)
+};
+
 class TraceWriter {
 public:
   explicit TraceWriter(std::int64_t origin_ns) : origin_ns_(origin_ns) {}
 
   void add_span(Process process, std::uint64_t thread, const std::string& name,
-                std::int64_t begin_ns, std::int64_t end_ns, const Json& details) {
+                std::int64_t begin_ns, std::int64_t end_ns, const TraceArguments& details) {
     if (threads_.emplace(process, thread).second) {
-      add_name("process_name", process, thread,
-               process == as_timed ? "Steps as timed" : "Steps run group by group");
-      add_name("thread_name", process, thread,
-               thread == host_thread ? "host" : "stream " + std::to_string(thread - 1));
+      const char* title = process == as_timed ? "Steps as timed" : "Steps run group by group";
+      const std::string track =
+          thread == host_thread ? "host" : "stream " + std::to_string(thread - 1);
+      traceEvents.push_back({"process_name", "M", process, thread, {}, {}, {title}});
+      traceEvents.push_back({"thread_name", "M", process, thread, {}, {}, {track}});
     }
-    events_.push_back({{"name", name},
-                       {"ph", "X"},
-                       {"pid", int{process}},
-                       {"tid", thread},
-                       {"ts", static_cast<double>(begin_ns - origin_ns_) / 1e3},
-                       {"dur", static_cast<double>(end_ns - begin_ns) / 1e3},
-                       {"args", details}});
+    traceEvents.push_back({name, "X", process, thread,
+                           static_cast<double>(begin_ns - origin_ns_) / 1e3,
+                           static_cast<double>(end_ns - begin_ns) / 1e3, details});
   }
 
   void add_activities(Process process, const std::vector<Activity>& activities,
-                      const Json& details = Json::object()) {
+                      const TraceArguments& details = {}) {
     for (const Activity& activity : activities) {
       add_span(process, activity.stream + 1, display_name(activity), activity.begin_ns,
                activity.end_ns, details);
     }
   }
 
-  Json finish() && { return {{"displayTimeUnit", "ms"}, {"traceEvents", std::move(events_)}}; }
+  BH_FIELDS(displayTimeUnit, traceEvents)
 
 private:
-  void add_name(const char* what, Process process, std::uint64_t thread, const std::string& name) {
-    events_.push_back({{"name", what},
-                       {"ph", "M"},
-                       {"pid", int{process}},
-                       {"tid", thread},
-                       {"args", {{"name", name}}}});
-  }
-
+  std::string displayTimeUnit = "ms"; // These two have the format's names.
+  std::vector<TraceEvent> traceEvents;
   std::int64_t origin_ns_;
   std::set<std::pair<Process, std::uint64_t>> threads_;
-  Json events_ = Json::array();
 };
 
 } // namespace
 
-Json chrome_trace(const Recording& recording, const CompiledPlan& plan) {
+std::string chrome_trace(const Recording& recording, const CompiledPlan& plan) {
   TraceWriter writer(recording.as_timed.empty() ? recording.parts.at(0).entry.begin_ns
                                                 : recording.as_timed[0].begin_ns);
   writer.add_activities(as_timed, recording.as_timed);
   for (const RecordedPart& recorded : recording.parts) {
     const PartLog::Entry& entry = recorded.entry;
     const PartWork work = name_part(plan, entry.part);
-    const Json details{
-        {"layer", work.layer}, {"ops", work.ops}, {"phase", name_of(entry.part.phase)}};
+    const TraceArguments details{"", work.layer, work.ops, name_of(entry.part.phase)};
     writer.add_span(by_group, host_thread, work.title(), entry.begin_ns, entry.end_ns, details);
     writer.add_activities(by_group, recorded.activities, details);
   }
   writer.add_activities(by_group, recording.unattributed);
-  return std::move(writer).finish();
+  return write_json(writer);
 }
 
 } // namespace bh::host

@@ -42,9 +42,15 @@ ConvLayer describe(const Graph& graph, std::int32_t index, const std::string& sh
 
 } // namespace
 
-double ConvLayer::floor_ms(const Ceilings& ceilings) const {
-  return 1000 * std::max(static_cast<double>(flops) / ceilings.flops_per_second,
-                         static_cast<double>(bytes) / ceilings.bytes_per_second);
+ConvLayers with_floors(std::vector<ConvLayer> layers, Ceilings ceilings) {
+  for (const ConvLayer& layer : layers) {
+    ceilings.raise_to(static_cast<double>(layer.flops), layer.ms);
+  }
+  for (ConvLayer& layer : layers) {
+    layer.floor_ms = 1000 * std::max(static_cast<double>(layer.flops) / ceilings.flops_per_second,
+                                     static_cast<double>(layer.bytes) / ceilings.bytes_per_second);
+  }
+  return {ceilings, std::move(layers)};
 }
 
 std::vector<ConvLayer> distinct_convolutions(const Graph& graph) {

@@ -1,4 +1,4 @@
-// How much other work on the machine holds this process back. A steady load slows every round
+// How much other work on the machine slows this process down. A steady load slows every round
 // alike, so the times alone do not show it.
 #pragma once
 

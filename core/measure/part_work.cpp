@@ -5,7 +5,7 @@
 namespace bh::host {
 namespace {
 
-/// The node that a fused group is known by: not one of the small ops that were folded into it.
+/// The node that names a fused group: its first that is not a small op.
 const Node& core_of(const Graph& graph, const Group& group) {
   const auto found = std::ranges::find_if(
       group.nodes, [&](auto node) { return !is_small_op(graph.nodes[node].op); });

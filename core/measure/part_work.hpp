@@ -1,4 +1,4 @@
-// What a part of a step has to do, whatever time it takes.
+// The names, FLOPs and bytes of a part of a step.
 #pragma once
 
 #include "step/trainer.hpp"

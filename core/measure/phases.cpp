@@ -21,10 +21,10 @@ PhaseTimes time_phases(Trainer& trainer, double step_ms) {
   }
 
   std::array<std::vector<double>, phase_names.size()> samples;
-  // One disturbed step must not decide the shares, unless it is so long that no burst can.
+  // Several samples keep one disturbed step from deciding the shares. A very long step needs one.
   const auto count = std::lround(std::clamp(500 / step_ms, step_ms < 3000 ? 3.0 : 1.0, 15.0));
   for (long sample = 0; sample < count; ++sample) {
-    // Behind another step, the host has the lead over the device that it has in the timed run.
+    // With a step queued before it, the host runs ahead of the device as it does in the timed run.
     if (device.can_replay()) {
       trainer.step(trainer.full_step());
     }

@@ -8,7 +8,7 @@
 namespace bh::host {
 namespace {
 
-/// Until then, the counter still holds some of the idle time before.
+/// Until then, the energy counter still includes some of the idle time before the steps.
 constexpr double settling_seconds = 0.15;
 
 struct Jump {

@@ -14,7 +14,7 @@ constexpr double upper_tail = 0.975;
 constexpr double trimmed_share = 0.2;
 constexpr double most_correlation = 0.8;
 constexpr std::size_t least_for_interval = 3;
-/// With fewer, a run of lucky rounds would end the sampling too often.
+/// With fewer, a streak of similar rounds would end the sampling too early too often.
 constexpr std::size_t least_to_settle = 10;
 
 struct Estimate {
@@ -41,8 +41,8 @@ double correlation(const std::vector<double>& values) {
   return squares > 0 ? products / squares : 0;
 }
 
-/// The trimmed mean, with Tukey and McLaughlin's error. That is widened where neighbours resemble
-/// each other, since they then tell less than independent values would.
+/// The trimmed mean, with Tukey and McLaughlin's standard error. That is widened for
+/// autocorrelation, since correlated values hold less information than independent ones.
 Estimate trimmed_mean(std::vector<double> values) {
   std::erase_if(values, [](double value) { return !std::isfinite(value); });
   if (values.size() < least_for_interval) {
@@ -61,7 +61,7 @@ Estimate trimmed_mean(std::vector<double> values) {
       std::pow(standard_deviation(values), 2) * (count - 1) / (kept * (kept - 1));
   const double alike = std::clamp(correlation(values), 0.0, most_correlation);
   const double widening = (1 + alike) / (1 - alike);
-  // The correlation of a few values is itself rough, and must not cost them nearly all freedom.
+  // The correlation of a few values is a rough estimate, so keep up to 4 degrees of freedom.
   const double freedom = std::max((kept - 1) / widening, std::min(kept - 1, 4.0));
   return {mean(middle), variance * widening, freedom};
 }
@@ -79,9 +79,9 @@ Estimate log_ratio(const Rounds& cell, const Rounds& reference) {
   return log_time(std::move(ratios));
 }
 
-/// How far a cell's rounds reach from their median, in logarithms. A busy machine holds a level for
-/// seconds, so another run may spend all its time at a level that this one only touched: more
-/// rounds do not average that out. The slow side is cut closer, as it holds the one-off stalls.
+/// How far a cell's rounds spread from their median, in logarithms. A busy machine stays at one
+/// speed for seconds, so another run may spend all its time at a speed that this one saw briefly:
+/// more rounds do not average that out. More of the slow side is cut, as it holds one-off stalls.
 struct Levels {
   explicit Levels(Rounds rounds) {
     std::erase_if(rounds, [](double time) { return !std::isfinite(std::log(time)); });
@@ -153,13 +153,13 @@ Speedup stated_as(const Speedup& speedup, double value) {
              : Speedup{value, std::min(speedup.low, value), std::max(speedup.high, value)};
 }
 
-const char* verdict_of(const Speedup& speedup, double margin) {
+Verdict verdict_of(const Speedup& speedup, double margin) {
   const double above = 1 + margin;
   const double below = 1 / above;
-  return speedup.low > above                             ? "faster"
-         : speedup.high < below                          ? "slower"
-         : speedup.low >= below && speedup.high <= above ? "same"
-                                                         : "inconclusive";
+  return speedup.low > above                             ? Verdict::faster
+         : speedup.high < below                          ? Verdict::slower
+         : speedup.low >= below && speedup.high <= above ? Verdict::same
+                                                         : Verdict::inconclusive;
 }
 
 bool is_settled(const std::vector<const Rounds*>& cells, double tolerance) {

@@ -1,7 +1,9 @@
 // How much faster one cell is than another, from their rounds. docs/method.md gives the reasons.
 #pragma once
 
+#include <array>
 #include <cmath>
+#include <cstdint>
 #include <vector>
 
 namespace bh::host {
@@ -11,10 +13,16 @@ using Rounds = std::vector<double>;
 
 /// The deviation of a cell's time from one process and tuning to the next.
 inline constexpr double tuning_spread = 0.003;
-/// What the deviation of a ratio gains, at least, when its cells did not take turns.
+/// The least extra deviation of a ratio whose cells were not interleaved.
 inline constexpr double drift_spread = 0.005;
-/// Differences within this are not worth a name.
+/// Cells that differ by less than this share count as equally fast.
 inline constexpr double verdict_margin = 0.01;
+
+/// `none` is for a pair with a cell that is emulated or not verified.
+enum class Verdict : std::uint8_t { faster, slower, same, inconclusive, none };
+constexpr auto enum_names(Verdict) {
+  return std::array{"faster", "slower", "same", "inconclusive", "none"};
+}
 
 struct Speedup {
   double value = NAN;
@@ -22,9 +30,9 @@ struct Speedup {
   double high = NAN;
 };
 
-/// Rounds with the same index ran side by side.
+/// For interleaved cells, whose rounds with the same index ran one right after the other.
 Speedup paired_speedup(const Rounds& cell, const Rounds& reference);
-/// They ran at different times, so the interval also spans the levels that each one's rounds reach.
+/// For cells that ran at different times. The interval also covers the spread of their rounds.
 Speedup unpaired_speedup(const Rounds& cell, const Rounds& reference);
 
 /// How many times as long a cell may take as its reference merely because it waited longer for a
@@ -33,13 +41,12 @@ double load_factor(double cell_wait, double reference_wait);
 /// Widens the interval to hold the ratio that equal loads might have given.
 Speedup allow_for_load(Speedup speedup, double cell_wait, double reference_wait);
 
-/// With another estimate of the same ratio as its value. The interval grows to hold it.
+/// Replaces the value by another estimate of the same ratio, and widens the interval to hold it.
 Speedup stated_as(const Speedup& speedup, double value);
 
-/// "faster", "slower", "same" or "inconclusive".
-const char* verdict_of(const Speedup& speedup, double margin = verdict_margin);
+Verdict verdict_of(const Speedup& speedup, double margin = verdict_margin);
 
-/// Whether further rounds of cells that take turns would add little: sampling moves each one's
+/// Whether further rounds of interleaved cells would add little: sampling moves each one's
 /// ratio to the first by at most `tolerance`. A cell on its own is judged by its time.
 bool is_settled(const std::vector<const Rounds*>& cells, double tolerance);
 

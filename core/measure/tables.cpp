@@ -1,10 +1,8 @@
 #include "measure/tables.hpp"
 
-#include "base/json.hpp"
 #include "measure/kernel_names.hpp"
 
 #include <numeric>
-#include <set>
 
 namespace bh::host {
 namespace {
@@ -20,86 +18,61 @@ double idle_ms(const std::vector<Activity>& activities) {
   return static_cast<double>(idle_ns) / 1e6;
 }
 
-/// Longest first, each with its share of the sum of `key`.
-Json ranked(std::vector<Json> rows, const char* key) {
-  std::map<std::pair<double, std::size_t>, Json*> order;
+/// Longest first, each with its share of the sum of `time`.
+template <class Row> std::vector<Row> ranked(std::vector<Row> rows, auto time) {
   double total = 0;
-  for (Json& row : rows) {
-    total += row[key].get<double>();
-    order[{-row[key].get<double>(), order.size()}] = &row;
+  for (const Row& row : rows) {
+    total += row.*time;
   }
-  Json table = Json::array();
-  for (const auto& [rank, row] : order) {
-    (*row)["share"] = total > 0 ? -rank.first / total : 0;
-    table.push_back(std::move(*row));
+  for (Row& row : rows) {
+    row.share = total > 0 ? row.*time / total : 0;
   }
-  return table;
+  std::ranges::stable_sort(rows, std::greater(), time);
+  return rows;
 }
 
-/// Over all recorded steps.
-struct Cost {
-  double calls = 0;
-  double host_ms = 0;
-  double device_ms = 0;
-  double flops = 0;
-  double bytes = 0;
+void add_cost(OpRow& row, const RecordedPart& part, const PartWork& work) {
+  row.ops = work.ops;
+  row.calls += 1;
+  row.host_ms += part.scale * static_cast<double>(part.entry.end_ns - part.entry.begin_ns) / 1e6;
+  row.device_ms += part.scale * part.device_ms;
+  row.flops += static_cast<double>(work.flops);
+  row.bytes += static_cast<double>(work.bytes);
+}
 
-  void add(const RecordedPart& part, const PartWork& work) {
-    calls += 1;
-    host_ms += part.scale * static_cast<double>(part.entry.end_ns - part.entry.begin_ns) / 1e6;
-    device_ms += part.scale * part.device_ms;
-    flops += static_cast<double>(work.flops);
-    bytes += static_cast<double>(work.bytes);
+/// Turns sums over all recorded steps into a ranked table.
+template <class Key, class Row>
+std::vector<Row> per_step(const std::map<Key, Row>& sums, int steps) {
+  std::vector<Row> rows;
+  for (const auto& [key, sum] : sums) {
+    Row& row = rows.emplace_back(sum);
+    for (double* figure : {&row.calls, &row.host_ms, &row.device_ms, &row.flops, &row.bytes}) {
+      *figure /= steps;
+    }
   }
+  return ranked(std::move(rows), &Row::device_ms);
+}
 
-  Json per_step(int steps) const {
-    return {{"calls", calls / steps},
-            {"host_ms", host_ms / steps},
-            {"device_ms", device_ms / steps},
-            {"flops", flops / steps},
-            {"bytes", bytes / steps}};
-  }
-};
-
-struct LayerRow {
-  PartWork work;
-  Cost cost = {};
-  std::set<std::string> kernels = {};
-};
-
-void add_part_tables(Json& profile, const Recording& recording, const CompiledPlan& plan) {
-  std::map<std::pair<Phase, std::optional<std::size_t>>, LayerRow> layers;
-  std::map<std::string, Cost> ops;
+void add_part_tables(Profile& profile, const Recording& recording, const CompiledPlan& plan) {
+  std::map<PartTimes::key_type, PartWork> works;
+  std::map<PartTimes::key_type, LayerRow> layers;
+  std::map<std::string, OpRow> ops;
   for (const RecordedPart& recorded : recording.parts) {
     const Part& part = recorded.entry.part;
+    PartWork& work = works[{part.phase, part.group}];
     LayerRow& row = layers[{part.phase, part.group}];
-    if (row.cost.calls == 0) {
-      row.work = describe_part(plan, part);
+    if (row.calls == 0) {
+      work = describe_part(plan, part);
+      row = {{}, work.layer, name_of(part.phase), work.shapes, work.engine, work.tensor_cores, {}};
     }
-    row.cost.add(recorded, row.work);
-    ops[row.work.ops].add(recorded, row.work);
+    add_cost(row, recorded, work);
+    add_cost(ops[work.ops], recorded, work);
     for (const Activity& activity : recorded.activities) {
       row.kernels.insert(display_name(activity));
     }
   }
-  std::vector<Json> op_rows;
-  for (const auto& [name, cost] : ops) {
-    op_rows.emplace_back(Json{{"ops", name}}).update(cost.per_step(recording.steps));
-  }
-  std::vector<Json> layer_rows;
-  for (const auto& [key, row] : layers) {
-    layer_rows
-        .emplace_back(Json{{"layer", row.work.layer},
-                           {"ops", row.work.ops},
-                           {"phase", name_of(key.first)},
-                           {"shapes", row.work.shapes},
-                           {"engine", row.work.engine},
-                           {"tensor_cores", row.work.tensor_cores},
-                           {"kernels", row.kernels}})
-        .update(row.cost.per_step(recording.steps));
-  }
-  profile["ops"] = ranked(std::move(op_rows), "device_ms");
-  profile["layers"] = ranked(std::move(layer_rows), "device_ms");
+  profile.ops = per_step(ops, recording.steps);
+  profile.layers = per_step(layers, recording.steps);
 }
 
 double attributed_share(const Recording& recording) {
@@ -116,57 +89,43 @@ double attributed_share(const Recording& recording) {
 
 } // namespace
 
-Json to_json(const Ceilings& ceilings) {
-  return {{"flops_per_second", ceilings.flops_per_second},
-          {"bytes_per_second", ceilings.bytes_per_second}};
-}
-
-Ceilings ceilings_from(const Json& json) {
-  return {json["flops_per_second"], json["bytes_per_second"]};
-}
-
-Json kernel_table(const std::vector<Activity>& alone, const std::vector<Activity>& as_timed,
-                  int steps) {
+std::vector<KernelRow> kernel_table(const std::vector<Activity>& alone,
+                                    const std::vector<Activity>& as_timed, int steps) {
   // By the full name too, since two kernels may shorten alike.
   std::map<std::pair<std::string, std::string>, std::vector<double>> by_name;
   for (const Activity& activity : alone) {
     by_name[{display_name(activity), activity.name}].push_back(activity.ms());
   }
-  std::vector<Json> rows;
-  rows.push_back({{"name", "[idle]"}, {"time_ms", idle_ms(as_timed) / steps}});
+  std::vector<KernelRow> rows{{"[idle]", idle_ms(as_timed) / steps}};
   for (const auto& [name, times] : by_name) {
     const double total = std::accumulate(times.begin(), times.end(), 0.0);
     const auto calls = static_cast<double>(times.size());
-    rows.push_back({{"name", name.first},
-                    {"time_ms", total / steps},
-                    {"calls", calls / steps},
-                    {"avg_ms", total / calls},
-                    {"min_ms", std::ranges::min(times)},
-                    {"max_ms", std::ranges::max(times)}});
+    rows.push_back({name.first, total / steps, calls / steps, total / calls,
+                    std::ranges::min(times), std::ranges::max(times)});
   }
-  return ranked(std::move(rows), "time_ms");
+  return ranked(std::move(rows), &KernelRow::time_ms);
 }
 
-Json profile_tables(const Recording& recording, const CompiledPlan& plan,
-                    const Ceilings& ceilings) {
-  Json profile{{"steps", recording.steps}};
+Profile profile_tables(const Recording& recording, const CompiledPlan& plan,
+                       const Ceilings& ceilings) {
+  Profile profile;
+  profile.steps = recording.steps;
   if (recording.traced) {
     std::vector<Activity> alone = recording.unattributed;
     for (const RecordedPart& part : recording.parts) {
       alone.insert(alone.end(), part.activities.begin(), part.activities.end());
     }
-    profile["kernels"] = kernel_table(alone, recording.as_timed, recording.steps);
-    profile["attributed_share"] = attributed_share(recording);
-    profile["lost_records"] = recording.lost;
-  } else if (!recording.why_not.empty()) {
-    profile["no_kernels_because"] = recording.why_not;
+    profile.kernels = kernel_table(alone, recording.as_timed, recording.steps);
+    profile.attributed_share = attributed_share(recording);
+    profile.lost_records = recording.lost;
+  } else {
+    profile.no_kernels_because = recording.why_not;
   }
   add_part_tables(profile, recording, plan);
-  Ceilings reached = ceilings;
-  for (const Json& row : profile["layers"]) {
-    reached.raise_to(row["flops"], row["device_ms"]);
+  profile.ceilings = ceilings;
+  for (const LayerRow& row : profile.layers) {
+    profile.ceilings.raise_to(row.flops, row.device_ms);
   }
-  profile["ceilings"] = to_json(reached);
   return profile;
 }
 

@@ -36,7 +36,7 @@ Sampler::Sampler(Stepper& stepper, const Measure& measure, Progress& progress)
   timing_.steps_per_sample = steps_in(std::min(longest_sample_ms, round_ms / 2), step_ms);
   samples_per_round_ = std::min<std::int64_t>(
       steps_in(round_ms, static_cast<double>(timing_.steps_per_sample) * step_ms), 5);
-  // After another cell's turn, caches are cold and the queue is empty. A long step hardly notices.
+  // After another cell's round, caches are cold and the queue is empty. Only short steps notice.
   lead_in_ = step_ms < longest_round_ms ? steps_in(round_ms / 10, step_ms) : 0;
 }
 
@@ -107,10 +107,10 @@ SamplingState Sampler::sampling_state() const {
     return timing_.steps < measure_.steps ? SamplingState::must : SamplingState::done;
   }
   const std::size_t rounds = timing_.samples.per_round.size();
-  // A round in which every sample skipped an update tells nothing.
-  const std::size_t telling =
+  // A round in which every sample skipped an update does not count.
+  const std::size_t valid =
       std::ranges::count_if(timing_.samples.rounds(), [](double ms) { return !std::isnan(ms); });
-  return telling < least_rounds && rounds < 2 * least_rounds            ? SamplingState::must
+  return valid < least_rounds && rounds < 2 * least_rounds              ? SamplingState::must
          : rounds < most_rounds && total_ms_ < 1000 * measure_.max_time ? SamplingState::may
                                                                         : SamplingState::done;
 }

@@ -19,14 +19,14 @@ struct Timing {
   bh_step_state state{};
 };
 
-/// Whether a cell wants another round.
+/// Whether a cell needs another round.
 enum class SamplingState : std::uint8_t {
   must,
-  may, ///< Unless the cells that take turns with it have settled.
+  may, ///< Unless it and the cells that are interleaved with it have settled.
   done
 };
 
-/// Times a cell in short rounds, between which others may have the device.
+/// Times a cell in short rounds, between which other cells may use the device.
 class Sampler {
 public:
   /// Warms up until the loss scale and the step's time have settled.

@@ -1,6 +1,5 @@
 #include "report/answer.hpp"
 
-#include "base/json.hpp"
 #include "report/breakdown.hpp"
 #include "report/tables.hpp"
 #include "results/builds.hpp"
@@ -8,44 +7,43 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 namespace bh::host {
 namespace {
 
-double speed_of(const Json* cell) { return number_at(*cell, "/speedup"); }
-
-/// How `cell`, the faster, stands to the cell that is called `name`.
-std::string lead_over(const Json& cell, const Json& other, const std::string& name) {
+/// Describes how far `cell`, the faster, is ahead of `other`, which is called `name`.
+std::string lead_over(const CellResult& cell, const CellResult& other, const std::string& name) {
   const Comparison found = compare_cells(cell, other);
   const std::string interval = interval_text(found.low, found.high);
   const std::string range = interval.empty() ? "" : " (" + interval + ")";
-  const std::string_view verdict = verdict_of(found);
-  if (verdict == "same") {
+  const Verdict verdict = verdict_of(found);
+  if (verdict == Verdict::same) {
     return "level with " + name;
   }
-  return verdict != "faster"
+  return verdict != Verdict::faster
              ? fmt::format("not clearly ahead of {}, at {}{}", name, times(found.value), range)
              : fmt::format("{}{} as fast as {}", times(found.value), range, name);
 }
 
 std::string fastest_of(const Overview& overview, const CellGroup& group) {
   Cells ranked = group.cells;
-  std::erase_if(ranked, [](const Json* cell) {
-    return !(speed_of(cell) > 0) || cell->value("emulated", false);
-  });
+  std::erase_if(ranked,
+                [](const CellResult* cell) { return !(cell->speedup > 0) || cell->is_emulated(); });
   if (ranked.empty()) {
     return "";
   }
-  std::ranges::sort(ranked, std::greater(), [](const Json* cell) {
-    return std::pair((*cell)["verified"] == true, number_at(*cell, "/images_per_second"));
+  std::ranges::sort(ranked, std::greater(), [](const CellResult* cell) {
+    return std::pair(cell->verified, cell->images_per_second);
   });
-  const Json& best = *ranked[0];
+  const CellResult& best = *ranked[0];
   const std::string opening = group.title.empty() ? "" : group.title + ": ";
-  const std::string ms = rounded(number_at(best, "/step_ms/median"));
-  if (ranked.size() == 1 || (*ranked[1])["verified"] != best["verified"]) {
+  const std::string ms = rounded(best.median_ms());
+  if (ranked.size() == 1 || ranked[1]->verified != best.verified) {
     return fmt::format("{}{} takes {} ms a step{}.", opening, overview.name_of(best), ms,
                        group.cells.size() > 1 ? ", and no other cell can be held against it" : "");
   }
-  const Json* baseline = overview.reference_of(best, "baseline");
+  const CellResult* baseline = overview.reference_of(best, Reference::baseline);
   std::string lead =
       lead_over(best, *ranked[1], fmt::format("the next ({})", overview.name_of(*ranked[1])));
   if (ranked.size() == 2) {
@@ -60,33 +58,33 @@ std::string fastest_of(const Overview& overview, const CellGroup& group) {
                      opening.empty() ? "The" : "the", overview.name_of(best), ms, lead);
 }
 
-/// One sentence for each pair of backends that met at more than one setting.
-Row duels_of(const Overview& overview) {
-  using Ratios = std::map<std::string, std::vector<double>>; // By verdict.
-  std::map<std::pair<std::string, std::string>, Ratios> duels;
-  for (const Json* cell : overview.cells()) {
-    if (const Json* other = overview.reference_of(*cell, "backend")) {
-      duels[{(*cell)["backend"], (*other)["backend"]}][text_at(*cell, "/versus/backend/verdict")]
-          .push_back(number_at(*cell, "/versus/backend/speedup"));
+/// One sentence for each pair of backends that were compared at more than one setting.
+Row backend_summaries(const Overview& overview) {
+  using Ratios = std::map<Verdict, std::vector<double>>;
+  std::map<std::pair<std::string, std::string>, Ratios> pairs;
+  for (const CellResult* cell : overview.cells()) {
+    if (const CellResult* other = overview.reference_of(*cell, Reference::backend)) {
+      const Versus versus = cell->against(Reference::backend).value();
+      pairs[{cell->backend, other->backend}][versus.verdict].push_back(versus.speedup);
     }
   }
   Row sentences;
-  for (auto& [pair, ratios] : duels) {
+  for (auto& [pair, ratios] : pairs) {
     Row parts;
-    std::size_t met = 0;
-    for (const auto& [verdict, words] : {std::pair{"faster", "faster"},
-                                         {"same", "level"},
-                                         {"slower", "slower"},
-                                         {"inconclusive", "not clearly different"}}) {
+    std::size_t compared = 0;
+    for (const auto& [verdict, words] : {std::pair{Verdict::faster, "faster"},
+                                         {Verdict::same, "level"},
+                                         {Verdict::slower, "slower"},
+                                         {Verdict::inconclusive, "not clearly different"}}) {
       if (const std::vector<double>& found = ratios[verdict]; !found.empty()) {
         const auto [least, most] = std::ranges::minmax(found);
-        met += found.size();
+        compared += found.size();
         parts.push_back(fmt::format("{} in {} ({}{})", words, counted(found.size(), "setting"),
                                     times(least),
                                     times(least) == times(most) ? "" : " to " + times(most)));
       }
     }
-    if (met > 1) {
+    if (compared > 1) {
       sentences.push_back(
           fmt::format("Against {}, {} is {}.", pair.second, pair.first, listed(parts)));
     }
@@ -94,16 +92,16 @@ Row duels_of(const Overview& overview) {
   return sentences;
 }
 
-std::string rightness_of(const Overview& overview) {
+std::string verification_summary(const Overview& overview) {
   std::map<std::string, std::size_t> oracles;
   std::map<std::string, std::size_t> others;
-  for (const Json* cell : overview.cells()) {
-    const bool ok = (*cell)["status"] == "ok";
-    const bool tried = !text_at(*cell, "/verification/inconclusive").empty();
-    ++(ok && (*cell)["verified"] == true ? oracles[text_at(*cell, "/verification/oracle")]
-       : !ok                             ? others[status_text(*cell)]
-       : tried ? others["NOT verified, as rounding leaves no room, so without a verdict"]
-               : others["NOT verified (verify: false), so without a verdict"]);
+  for (const CellResult* cell : overview.cells()) {
+    const VerificationResult checks = cell->verification.value_or(VerificationResult());
+    ++(cell->ok() && cell->verified ? oracles[checks.oracle]
+       : !cell->ok()                ? others[status_text(*cell)]
+       : !checks.inconclusive.empty()
+           ? others["NOT verified, as rounding leaves no room, so without a verdict"]
+           : others["NOT verified (verify: false), so without a verdict"]);
   }
   const auto share = [&](std::size_t count) {
     return fmt::format("{} of {}.", count, counted(overview.cells().size(), "cell"));
@@ -120,12 +118,12 @@ std::string rightness_of(const Overview& overview) {
   return text.empty() ? "No cell has run." : text.substr(1);
 }
 
-/// Says a thing once, however many cells it concerns.
+/// Lists each remark once, with the cells that it concerns.
 class Remarks {
 public:
   explicit Remarks(const Overview& overview) : overview_(overview) {}
 
-  void add(const Json& cell, const std::string& text) {
+  void add(const CellResult& cell, const std::string& text) {
     const std::size_t place = places_.try_emplace(text, places_.size()).first->second;
     remarks_.resize(places_.size(), {text, {}});
     remarks_[place].second.push_back(&cell);
@@ -152,14 +150,15 @@ private:
 };
 
 /// For a cell whose backend left some ops to another.
-std::string division_of_labour(const Json& cell) {
-  const std::string own = text_at(cell, "/settings/backend/name");
-  const std::string rest = text_at(cell, "/settings/backend/rest");
+std::string fallback_summary(const CellResult& cell) {
+  const Value& backend = entry_of(cell.settings, "backend");
+  const std::string& own = entry_of(backend, "name").text;
+  const std::string& rest = entry_of(backend, "rest").text;
   std::map<std::string, std::pair<std::size_t, std::size_t>> counts; // By op: its own, and all.
-  for (const Json& group : list_at(cell, "/launch_groups")) {
-    for (const Json& node : group["nodes"]) {
-      counts[node["op"]].first += text_at(group, "/backend") == own ? 1 : 0;
-      ++counts[node["op"]].second;
+  for (const LaunchGroup& group : cell.launch_groups) {
+    for (const NodeName& node : group.nodes) {
+      counts[node.op].first += group.backend == own ? 1 : 0;
+      ++counts[node.op].second;
     }
   }
   Row taken;
@@ -172,30 +171,31 @@ std::string division_of_labour(const Json& cell) {
                        : fmt::format("{} ran {}, and {} the rest", own, listed(taken), rest);
 }
 
-void remark_on(const Json& cell, Remarks& remarks) {
-  if (cell["status"] != "ok") {
-    remarks.add(cell, status_text(cell) + ": " + text_at(cell, "/reason"));
+void remark_on(const CellResult& cell, Remarks& remarks) {
+  if (!cell.ok()) {
+    remarks.add(cell, status_text(cell) + ": " + cell.reason);
     return;
   }
-  for (const Json& warning : cell["warnings"]) {
-    remarks.add(cell, warning["text"]);
+  for (const Warning& warning : cell.warnings) {
+    remarks.add(cell, warning.text);
   }
-  if (!text_at(cell, "/launch_groups/0/backend").empty()) {
-    remarks.add(cell, division_of_labour(cell));
+  if (!cell.launch_groups.empty() && !cell.launch_groups[0].backend.empty()) {
+    remarks.add(cell, fallback_summary(cell));
   }
-  if (cell["verified"] == true && cell.value("framework", false)) {
+  if (cell.verified && cell.framework.value_or(false)) {
     remarks.add(cell, "a framework: its whole steps are verified, but not each kernel alone");
   }
-  if (const std::string why = text_at(cell, "/verification/inconclusive"); !why.empty()) {
-    remarks.add(cell, "not verified: " + why);
+  const VerificationResult checks = cell.verification.value_or(VerificationResult());
+  if (!checks.inconclusive.empty()) {
+    remarks.add(cell, "not verified: " + checks.inconclusive);
   }
-  if (const double noise = number_at(cell, "/verification/rounding_noise"); noise >= 0) {
+  if (checks.rounding_noise >= 0) {
     remarks.add(cell, fmt::format("half precision moves this network's gradients by {:.2g} even in "
                                   "the oracle, so {:.2g} was allowed",
-                                  noise, number_at(cell, "/verification/gradient/tolerance")));
+                                  *checks.rounding_noise,
+                                  checks.gradient.value_or(WorstError()).tolerance));
   }
-  if (const Json versus = cell.value("versus", Json::object()); std::any_of(
-          versus.begin(), versus.end(), [](const Json& one) { return one["paired"] == false; })) {
+  if (cell.versus && !std::ranges::all_of(*cell.versus | std::views::values, &Versus::paired)) {
     remarks.add(cell, "did not take turns with a cell that it is compared with, so drift may be "
                       "part of that ratio");
   }
@@ -204,7 +204,7 @@ void remark_on(const Json& cell, Remarks& remarks) {
 } // namespace
 
 Row answer_of(const Overview& overview) {
-  Row sentences = duels_of(overview);
+  Row sentences = backend_summaries(overview);
   if (overview.cells().size() > overview.groups().size() || overview.groups().size() == 1) {
     for (const CellGroup& group : overview.groups()) {
       sentences.insert(overview.groups().size() == 1 ? sentences.begin() : sentences.end(),
@@ -212,8 +212,8 @@ Row answer_of(const Overview& overview) {
     }
   }
   std::erase(sentences, "");
-  sentences.push_back(rightness_of(overview));
-  if (overview.results()["complete"] == false) {
+  sentences.push_back(verification_summary(overview));
+  if (!overview.results().complete) {
     sentences.emplace_back("The run did not reach its end, so cells may be missing.");
   }
   return sentences;
@@ -222,21 +222,19 @@ Row answer_of(const Overview& overview) {
 Row notes_of(const Overview& overview) {
   Remarks remarks(overview);
   bool synthetic = false;
-  for (const Json* cell : overview.cells()) {
+  for (const CellResult* cell : overview.cells()) {
     remark_on(*cell, remarks);
     if (has_disturbed_phases(*cell)) {
       remarks.add(*cell, "its phases are left out, because noise disturbed their measurement");
     }
-    synthetic |= cell->contains("test_accuracy") && text_at(*cell, "/data/name") == "synthetic";
+    synthetic |= cell->test_accuracy && cell->is_synthetic();
   }
   Row lines = remarks.lines();
   if (synthetic) {
     lines.emplace_back("* accuracy on synthetic data, which says nothing about any real data set.");
   }
   std::ranges::copy(differing_builds(overview.cells()), std::back_inserter(lines));
-  for (const Json& note : overview.results()["notes"]) {
-    lines.push_back(note);
-  }
+  std::ranges::copy(overview.results().notes, std::back_inserter(lines));
   return lines;
 }
 

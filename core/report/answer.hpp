@@ -5,7 +5,7 @@
 
 namespace bh::host {
 
-/// Whether the cells are right, which backend wins, and the fastest cell of each group.
+/// Whether the cells are verified, which backend is faster, and the fastest cell of each group.
 Row answer_of(const Overview& overview);
 
 /// Why cells did not run, their warnings, and what the marks in the tables mean.

@@ -1,8 +1,6 @@
 #include "report/breakdown.hpp"
 
-#include "base/json.hpp"
 #include "ops/small_ops.hpp"
-#include "step/observer.hpp"
 
 #include <boost/pending/disjoint_sets.hpp>
 #include <fmt/format.h>
@@ -23,69 +21,62 @@ std::string joined(Row names) {
   return fmt::format("{}", fmt::join(names, " + "));
 }
 
-/// The nodes of one model's cells, in sets that no launch group cuts through.
+/// The nodes of one model's cells, in the smallest sets that split no cell's launch group.
 class Parts {
 public:
   explicit Parts(const Cells& cells) {
-    for_each_group(cells, [&](const Json& nodes) {
-      for (const Json& node : nodes) {
-        if (numbers_.try_emplace(key_of(node), numbers_.size()).second) {
-          nodes_.push_back(&node);
-        }
+    std::vector<NodeName> nodes;
+    for_each_node(cells, [&](const LaunchGroup&, const NodeName& node) {
+      if (numbers_.try_emplace(node, numbers_.size()).second) {
+        nodes.push_back(node);
       }
     });
-    boost::disjoint_sets_with_storage<> sets(nodes_.size());
-    for_each_group(cells, [&](const Json& nodes) {
-      for (const Json& node : nodes) {
-        sets.union_set(numbers_.at(key_of(nodes[0])), numbers_.at(key_of(node)));
-      }
+    boost::disjoint_sets_with_storage<> sets(nodes.size());
+    for_each_node(cells, [&](const LaunchGroup& group, const NodeName& node) {
+      sets.union_set(numbers_.at(group.nodes[0]), numbers_.at(node));
     });
-    std::map<std::size_t, Json> members;
-    for (std::size_t i = 0; i < nodes_.size(); ++i) {
-      members[roots_.emplace_back(sets.find_set(i))].push_back(*nodes_[i]);
+    std::map<std::size_t, std::vector<NodeName>> members;
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      members[roots_.emplace_back(sets.find_set(i))].push_back(nodes[i]);
     }
-    for (const auto& [root, nodes] : members) {
-      names_[root] = name_nodes(nodes);
+    for (const auto& [root, own] : members) {
+      names_[root] = name_nodes(own);
     }
   }
 
-  const std::pair<std::string, std::string>& names_of(const Json& group) const {
-    return names_.at(roots_[numbers_.at(key_of(group["nodes"][0]))]);
+  const std::pair<std::string, std::string>& names_of(const LaunchGroup& group) const {
+    return names_.at(roots_[numbers_.at(group.nodes[0])]);
   }
 
 private:
-  static std::pair<std::string, std::string> key_of(const Json& node) {
-    return {node["layer"], node["op"]};
-  }
-
-  static void for_each_group(const Cells& cells, const std::function<void(const Json&)>& visit) {
-    for (const Json* cell : cells) {
-      for (const Json& group : list_at(*cell, "/launch_groups")) {
-        visit(group["nodes"]);
+  static void for_each_node(const Cells& cells, const auto& visit) {
+    for (const CellResult* cell : cells) {
+      for (const LaunchGroup& group : cell->launch_groups) {
+        std::ranges::for_each(group.nodes, std::bind_front(visit, std::cref(group)));
       }
     }
   }
 
-  std::map<std::pair<std::string, std::string>, std::size_t> numbers_;
-  std::vector<const Json*> nodes_;
+  std::map<NodeName, std::size_t> numbers_;
   std::vector<std::size_t> roots_;
   std::map<std::size_t, std::pair<std::string, std::string>> names_;
 };
 
-Breakdown breakdown_of(const Json& cell, const Parts& parts) {
+Breakdown breakdown_of(const CellResult& cell, const Parts& parts) {
   Breakdown breakdown;
-  double rest = number_at(cell, "/step_ms/median");
+  double rest = cell.median_ms();
   const auto add = [&](const std::string& layer, const std::string& ops, double ms) {
     breakdown.layers[layer] += ms;
     breakdown.ops[ops] += ms;
     rest -= ms;
   };
-  for (const Json& group : list_at(cell, "/launch_groups")) {
+  for (const LaunchGroup& group : cell.launch_groups) {
     const auto& [layers, ops] = parts.names_of(group);
-    add(fmt::format("{} ({})", layers, ops), ops, group.value("ms", 0.0));
+    add(fmt::format("{} ({})", layers, ops), ops, group.ms.value_or(0));
   }
-  for (const auto& [phase, ms] : cell["outside_plan_ms"].items()) {
-    add("(" + phase + ")", "(" + phase + ")", ms);
+  for (const auto& [phase, ms] : cell.outside_plan_ms) {
+    const std::string name = fmt::format("({})", name_of(phase));
+    add(name, name, ms);
   }
   if (std::abs(rest) > 1e-9) {
     add(remainder_name, remainder_name, rest);
@@ -95,64 +86,61 @@ Breakdown breakdown_of(const Json& cell, const Parts& parts) {
 
 } // namespace
 
-std::pair<std::string, std::string> name_nodes(const Json& nodes) {
-  const auto is_small = [](const Json& node) { return is_small_op(node["op"]); };
+std::pair<std::string, std::string> name_nodes(const std::vector<NodeName>& nodes) {
+  const auto is_small = [](const NodeName& node) { return is_small_op(node.op); };
   const bool all_small = std::all_of(nodes.begin(), nodes.end(), is_small);
   Row layers;
   std::set<std::string> ops;
-  for (const Json& node : nodes) {
+  for (const NodeName& node : nodes) {
     if (all_small || !is_small(node)) {
-      ops.insert(node["op"].get<std::string>());
-      if (std::ranges::count(layers, node["layer"].get<std::string>()) == 0) {
-        layers.push_back(node["layer"]);
+      ops.insert(node.op);
+      if (std::ranges::count(layers, node.layer) == 0) {
+        layers.push_back(node.layer);
       }
     }
   }
   return {joined(layers), joined({ops.begin(), ops.end()})};
 }
 
-std::map<const Json*, Breakdown> break_down(const Cells& cells) {
+std::map<const CellResult*, Breakdown> break_down(const Cells& cells) {
   std::map<std::string, Cells> by_model;
-  for (const Json* cell : cells) {
-    if ((*cell)["status"] == "ok" && cell->contains("outside_plan_ms")) {
-      by_model[(*cell)["model"]].push_back(cell);
+  for (const CellResult* cell : cells) {
+    if (cell->ok() && !cell->outside_plan_ms.empty()) {
+      by_model[cell->model].push_back(cell);
     }
   }
-  std::map<const Json*, Breakdown> all;
+  std::map<const CellResult*, Breakdown> all;
   for (const auto& [model, own] : by_model) {
     const Parts parts(own);
-    for (const Json* cell : own) {
+    for (const CellResult* cell : own) {
       all[cell] = breakdown_of(*cell, parts);
     }
   }
   return all;
 }
 
-double phase_ms(const Json& cell, const std::string& phase) {
-  return has_disturbed_phases(cell)
-             ? NAN
-             : number_at(cell, "/phases/" + phase + "/share") * number_at(cell, "/step_ms/median");
+double phase_share(const CellResult& cell, Phase phase) {
+  return cell.phases.contains(phase) && !has_disturbed_phases(cell) ? cell.phases.at(phase).share
+                                                                    : NAN;
 }
 
-bool has_disturbed_phases(const Json& cell) {
-  const double step = number_at(cell, "/step_ms/median");
-  const auto contradicts = [&](const std::string& phase) {
-    const double in_phases = step * number_at(cell, "/phases/" + phase + "/share");
-    const double in_layers = number_at(cell, "/outside_plan_ms/" + phase);
+bool has_disturbed_phases(const CellResult& cell) {
+  const auto contradicts = [&](const std::pair<const Phase, double>& outside) {
+    const auto& [phase, in_layers] = outside;
+    const double step = cell.median_ms();
+    const double in_phases = cell.phases.contains(phase) ? step * cell.phases.at(phase).share : NAN;
     return std::abs(in_phases - in_layers) > 0.02 * step + std::min(in_phases, in_layers) / 2;
   };
-  // On a GPU the two may rightly differ, by the gaps between kernels.
-  return !text_at(cell, "/device/threads").empty() && std::ranges::any_of(phase_names, contradicts);
+  // On a GPU the two may differ without any disturbance, by the gaps between kernels.
+  return cell.on_cpu() && std::ranges::any_of(cell.outside_plan_ms, contradicts);
 }
 
-double flop_ceiling(const Json& cell) {
-  double ceiling = number_at(cell, "/ceilings/flops_per_second");
-  for (const Json& group : list_at(cell, "/launch_groups")) {
-    if (const double ms = number_at(group, "/ms"); ms > 0) {
-      ceiling = std::max(ceiling, 1000 * number_at(group, "/flops") / ms);
-    }
+Ceilings ceilings_of(const CellResult& cell) {
+  Ceilings ceilings = cell.ceilings.value_or(Ceilings{NAN, NAN});
+  for (const LaunchGroup& group : cell.launch_groups) {
+    ceilings.raise_to(or_nan(group.flops), or_nan(group.ms));
   }
-  return ceiling;
+  return ceilings;
 }
 
 std::vector<std::pair<std::string, double>>

@@ -15,23 +15,23 @@ struct Breakdown {
 inline constexpr const char* remainder_name = "(gaps, less overlap)";
 
 /// For the cells whose launch groups were timed. Backends fuse differently, so a part is the
-/// smallest set of nodes that cuts through no cell's launch group.
-std::map<const Json*, Breakdown> break_down(const Cells& cells);
+/// smallest set of nodes that splits no cell's launch group.
+std::map<const CellResult*, Breakdown> break_down(const Cells& cells);
 
-/// A phase's share of the timed step, in milliseconds. NaN if the cell has none, or if its phases
-/// were disturbed: results of release 0.1 hold them as they were measured, often in a single step.
-double phase_ms(const Json& cell, const std::string& phase);
-bool has_disturbed_phases(const Json& cell);
+/// A phase's share of the timed step. NaN if the cell has none, or if its phases were disturbed:
+/// results of release 0.1 hold them as they were measured, often in a single step.
+double phase_share(const CellResult& cell, Phase phase);
+bool has_disturbed_phases(const CellResult& cell);
 
-/// The FLOPs per second of the cell's ceiling, or of its fastest launch group if that is more.
-double flop_ceiling(const Json& cell);
+/// The cell's ceilings, raised to its fastest launch group. NaN if it has none.
+Ceilings ceilings_of(const CellResult& cell);
 
 /// `cell` less `reference`, the largest in size first.
 std::vector<std::pair<std::string, double>>
 differences(const std::map<std::string, double>& cell,
             const std::map<std::string, double>& reference);
 
-/// The layers and the ops that a launch group is known by, without the small ones folded into it.
-std::pair<std::string, std::string> name_nodes(const Json& nodes);
+/// The layers and the ops that name a launch group, without the small ops that are fused into it.
+std::pair<std::string, std::string> name_nodes(const std::vector<NodeName>& nodes);
 
 } // namespace bh::host

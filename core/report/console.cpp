@@ -1,6 +1,5 @@
 #include "report/console.hpp"
 
-#include "base/json.hpp"
 #include "report/text.hpp"
 
 #include <fmt/format.h>
@@ -35,7 +34,7 @@ void Console::begin_cell(std::size_t index, const std::string& id) {
   stage_.clear();
 }
 
-void Console::begin_turns(std::size_t cells) {
+void Console::begin_interleaving(std::size_t cells) {
   print_line(fmt::format("{} cells take turns", cells));
   current_.reset();
   stage_.clear();
@@ -57,11 +56,10 @@ void Console::update(const std::string& stage, double done, double total) {
 
 void Console::note(const std::string& text) { print_line("  " + text); }
 
-void Console::end_cell(std::size_t index, const Json& record) {
-  begin_cell(index, record["id"]);
-  const std::string status = record["status"];
-  note(status == "ok" ? "ok: " + rounded(record["step_ms"]["median"]) + " ms per step"
-                      : status + ": " + record["reason"].get<std::string>());
+void Console::end_cell(std::size_t index, const CellResult& result) {
+  begin_cell(index, result.id);
+  note(fmt::format("{}: {}", name_of(result.status),
+                   result.ok() ? rounded(result.median_ms()) + " ms per step" : result.reason));
 }
 
 } // namespace bh::host

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/json_fwd.hpp"
 #include "base/progress.hpp"
+#include "results/document.hpp"
 
 #include <optional>
 
@@ -15,10 +15,10 @@ public:
 
   /// Names the cell that the next lines are about, unless the last ones were too.
   void begin_cell(std::size_t index, const std::string& id);
-  void begin_turns(std::size_t cells);
+  void begin_interleaving(std::size_t cells);
   void update(const std::string& stage, double done, double total) override;
   void note(const std::string& text) override;
-  void end_cell(std::size_t index, const Json& record);
+  void end_cell(std::size_t index, const CellResult& result);
 
 private:
   void print_line(const std::string& line) const;

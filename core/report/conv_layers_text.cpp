@@ -1,6 +1,5 @@
 #include "report/conv_layers_text.hpp"
 
-#include "base/json.hpp"
 #include "report/overview.hpp"
 
 #include <fmt/format.h>
@@ -13,20 +12,22 @@ struct Cost {
   double flops = 0;
   double floor_ms = 0;
 
-  void add(const Json& row, double count) {
-    ms += count * row["ms"].get<double>();
-    flops += count * row["flops"].get<double>();
-    floor_ms += count * row["floor_ms"].get<double>();
+  void add(const ConvLayer& row, double count) {
+    ms += count * row.ms;
+    flops += count * static_cast<double>(row.flops);
+    floor_ms += count * row.floor_ms;
   }
 };
 
-const Json& rows_of(const Json& cell) { return cell["conv_layers"]["rows"]; }
+const std::vector<ConvLayer>& rows_of(const CellResult& cell) {
+  return cell.conv_layers.value().rows;
+}
 
-/// What makes two cells' tables line up.
-std::string work_of(const Json& cell) {
-  std::string work = cell["model"].get<std::string>() + cell["batch"].dump();
-  for (const Json& row : rows_of(cell)) {
-    work += row["shape"].get<std::string>() + row["pass"].get<std::string>();
+/// Equal for cells whose tables have the same rows.
+std::string work_of(const CellResult& cell) {
+  std::string work = cell.model + std::to_string(cell.batch);
+  for (const ConvLayer& row : rows_of(cell)) {
+    work += row.shape + row.pass;
   }
   return work;
 }
@@ -49,22 +50,22 @@ std::string render(const Cells& cells) {
                      "share of that taken.\n";
   std::vector<Row> rows{{"shape", "pass", "count"}};
   for (std::size_t i = 0; i < cells.size(); ++i) {
-    text += wrapped(fmt::format("[{}] {}", i + 1, (*cells[i])["id"].get<std::string>()));
+    text += wrapped(fmt::format("[{}] {}", i + 1, cells[i]->id));
     rows[0].insert(rows[0].end(), {fmt::format("[{}] us", i + 1), "TFLOP/s", "floor"});
     if (i > 0) {
       rows[0].emplace_back("speed-up");
     }
   }
   std::vector<Cost> totals(cells.size());
-  const Json& first = rows_of(*cells[0]);
+  const std::vector<ConvLayer>& first = rows_of(*cells[0]);
   for (std::size_t line = 0; line < first.size(); ++line) {
     std::vector<Cost> costs(cells.size());
     for (std::size_t i = 0; i < cells.size(); ++i) {
       costs[i].add(rows_of(*cells[i])[line], 1);
-      totals[i].add(rows_of(*cells[i])[line], first[line]["count"]);
+      totals[i].add(rows_of(*cells[i])[line], first[line].count);
     }
     rows.push_back(with_costs(
-        {first[line]["shape"], first[line]["pass"], first[line]["count"].dump()}, costs));
+        {first[line].shape, first[line].pass, std::to_string(first[line].count)}, costs));
   }
   rows.push_back(with_costs({"all", "", ""}, totals));
   return text + '\n' + fitted_columns(rows, 2) + '\n';
@@ -72,11 +73,11 @@ std::string render(const Cells& cells) {
 
 } // namespace
 
-std::string render_conv_layers(const Json& cells) {
+std::string render_conv_layers(const std::vector<CellResult>& cells) {
   std::vector<Cells> tables;
   std::map<std::string, std::size_t> by_work;
-  for (const Json& cell : cells) {
-    if (cell.contains("conv_layers") && !rows_of(cell).empty()) {
+  for (const CellResult& cell : cells) {
+    if (cell.conv_layers && !rows_of(cell).empty()) {
       const std::size_t index = by_work.try_emplace(work_of(cell), tables.size()).first->second;
       tables.resize(by_work.size());
       tables[index].push_back(&cell);

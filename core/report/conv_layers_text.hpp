@@ -1,12 +1,10 @@
 #pragma once
 
-#include "base/json_fwd.hpp"
-
-#include <string>
+#include "results/document.hpp"
 
 namespace bh::host {
 
 /// A table for each set of cells that timed the same convolutions, with the cells side by side.
-std::string render_conv_layers(const Json& cells);
+std::string render_conv_layers(const std::vector<CellResult>& cells);
 
 } // namespace bh::host

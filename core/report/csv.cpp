@@ -1,4 +1,3 @@
-#include "base/json.hpp"
 #include "report/exports.hpp"
 
 #include <fmt/format.h>
@@ -6,44 +5,6 @@
 
 namespace bh::host {
 namespace {
-
-/// Titles, with the places of their values.
-std::vector<std::pair<std::string, std::string>> csv_columns() {
-  std::vector<std::pair<std::string, std::string>> all;
-  const auto add = [&](const Row& keys, const std::string& prefix = "",
-                       const std::string& place = "") {
-    for (const std::string& key : keys) {
-      all.emplace_back(prefix + key, fmt::format("{}/{}", place, key));
-    }
-  };
-  add({"id", "run", "model", "backend", "amp", "precision", "batch", "task", "optimizer",
-       "grad_reset", "status", "reason", "verified", "emulated"});
-  add({"median", "min", "max"}, "step_ms_", "/step_ms");
-  add({"images_per_second", "baseline", "speedup"});
-  add({"low", "high", "verdict", "paired"}, "speedup_", "/versus/baseline");
-  add({"id", "speedup", "low", "high", "verdict"}, "vs_backend_", "/versus/backend");
-  add({"speedup"}, "vs_tf32_", "/versus/tf32");
-  add({"tflops", "peak_memory_bytes", "enqueue_ms", "setup_seconds", "tuning_seconds"});
-  add({"p50", "p95", "p99"}, "latency_ms_", "/latency_ms");
-  add({"clock_mhz", "watts", "joules_per_step"}, "", "/telemetry");
-  add({"error"}, "gradient_", "/verification/gradient");
-  add({"error"}, "output_", "/verification/output");
-  add({"loss", "test_accuracy", "test_accuracy_spread", "train_seconds", "seconds_to_target",
-       "seconds_to_target_spread", "skipped_steps"});
-  add({"ranks"}, "", "/settings");
-  add({"alone_ms"}, "communication_", "/communication");
-  add({"ms"}, "communication_wait_", "/phases/communicate");
-  add({"name"}, "data_", "/data");
-  add({"name"}, "device_", "/device");
-  return all;
-}
-
-/// Timed runs differ in length, so the losses after their updates cannot be compared.
-Json value_in(const Json& cell, const std::string& place) {
-  return place == "/loss" && cell["task"] == "train" && !cell.contains("epochs")
-             ? Json()
-             : cell.value(Json::json_pointer(place), Json());
-}
 
 /// A spreadsheet would run text that starts like a formula, unless an apostrophe comes first.
 std::string text_field(const std::string& raw) {
@@ -58,26 +19,104 @@ std::string text_field(const std::string& raw) {
   return field + '"';
 }
 
+/// A cell's line, and the titles of its columns.
+struct CsvLine {
+  /// A figure that is absent or not finite leaves its field empty.
+  template <class T> void add(const std::string& title, const T& value) {
+    const Value generic = to_value(value);
+    titles.push_back(title);
+    fields.push_back(generic.quoted           ? text_field(generic.text)
+                     : generic.text == "null" ? ""
+                                              : generic.text);
+  }
+
+  Row titles;
+  Row fields;
+};
+
+void add_comparison_columns(CsvLine& line, const CellResult& cell) {
+  const std::optional<Versus> baseline = cell.against(Reference::baseline);
+  const std::optional<Versus> backend = cell.against(Reference::backend);
+  line.add("baseline", cell.versus ? std::optional(cell.baseline) : std::nullopt);
+  line.add("speedup", cell.speedup);
+  line.add("speedup_low", member_of(baseline, &Versus::low));
+  line.add("speedup_high", member_of(baseline, &Versus::high));
+  line.add("speedup_verdict", member_of(baseline, &Versus::verdict));
+  line.add("speedup_paired", member_of(baseline, &Versus::paired));
+  line.add("vs_backend_id", member_of(backend, &Versus::id));
+  line.add("vs_backend_speedup", member_of(backend, &Versus::speedup));
+  line.add("vs_backend_low", member_of(backend, &Versus::low));
+  line.add("vs_backend_high", member_of(backend, &Versus::high));
+  line.add("vs_backend_verdict", member_of(backend, &Versus::verdict));
+  line.add("vs_tf32_speedup", member_of(cell.against(Reference::tf32), &Versus::speedup));
+}
+
+CsvLine csv_line(const CellResult& cell) {
+  const auto if_any = [](const std::string& text) {
+    return text.empty() ? Value() : to_value(text);
+  };
+  const auto error = [&](auto check) {
+    return member_of(member_of(cell.verification, check), &WorstError::error);
+  };
+  CsvLine line;
+  line.add("id", cell.id);
+  line.add("run", if_any(cell.run));
+  line.add("model", cell.model);
+  line.add("backend", cell.backend);
+  line.add("amp", cell.amp);
+  line.add("precision", cell.precision);
+  line.add("batch", cell.batch);
+  line.add("task", cell.task);
+  line.add("optimizer", cell.optimizer);
+  line.add("grad_reset", cell.grad_reset);
+  line.add("status", cell.status);
+  line.add("reason", cell.reason);
+  line.add("verified", cell.verified);
+  line.add("emulated", cell.emulated);
+  line.add("step_ms_median", member_of(cell.step_ms, &StepTimes::median));
+  line.add("step_ms_min", member_of(cell.step_ms, &StepTimes::min));
+  line.add("step_ms_max", member_of(cell.step_ms, &StepTimes::max));
+  line.add("images_per_second", cell.images_per_second);
+  add_comparison_columns(line, cell);
+  line.add("tflops", cell.tflops);
+  line.add("peak_memory_bytes", cell.peak_memory_bytes);
+  line.add("enqueue_ms", cell.enqueue_ms);
+  line.add("setup_seconds", cell.setup_seconds);
+  line.add("tuning_seconds", cell.tuning_seconds);
+  line.add("latency_ms_p50", member_of(cell.latency_ms, &Latencies::p50));
+  line.add("latency_ms_p95", member_of(cell.latency_ms, &Latencies::p95));
+  line.add("latency_ms_p99", member_of(cell.latency_ms, &Latencies::p99));
+  line.add("clock_mhz", member_of(cell.telemetry, &Telemetry::clock_mhz));
+  line.add("watts", member_of(cell.telemetry, &Telemetry::watts));
+  line.add("joules_per_step", member_of(cell.telemetry, &Telemetry::joules_per_step));
+  line.add("gradient_error", error(&VerificationResult::gradient));
+  line.add("output_error", error(&VerificationResult::output));
+  // Timed runs differ in length, so the losses after their updates cannot be compared.
+  line.add("loss", cell.task == "train" && cell.epochs.empty() ? std::nullopt : cell.loss);
+  line.add("test_accuracy", cell.test_accuracy);
+  line.add("test_accuracy_spread", cell.test_accuracy_spread);
+  line.add("train_seconds", cell.train_seconds);
+  line.add("seconds_to_target", cell.seconds_to_target);
+  line.add("seconds_to_target_spread", cell.seconds_to_target_spread);
+  line.add("skipped_steps", cell.skipped_steps);
+  line.add("ranks", entry_of(cell.settings, "ranks"));
+  line.add("communication_alone_ms", member_of(cell.communication, &Communication::alone_ms));
+  line.add("communication_wait_ms",
+           cell.phases.contains(Phase::communicate) ? cell.phases.at(Phase::communicate).ms : NAN);
+  line.add("data_name", cell.data.name);
+  line.add("device_name", if_any(cell.device_name()));
+  Row warnings;
+  std::ranges::transform(cell.warnings, std::back_inserter(warnings), &Warning::text);
+  line.add("warnings", fmt::format("{}", fmt::join(warnings, "; ")));
+  return line;
+}
+
 } // namespace
 
 std::string render_csv(const Overview& overview) {
-  const auto all = csv_columns();
-  std::string text;
-  for (const auto& [title, place] : all) {
-    text += title + ',';
-  }
-  text += "warnings\r\n";
-  for (const Json* cell : overview.cells()) {
-    for (const auto& [title, place] : all) {
-      const Json value = value_in(*cell, place);
-      const bool literal = value.is_boolean() || std::isfinite(number_at(value, ""));
-      text += (value.is_string() ? text_field(value) : literal ? value.dump() : "") + ',';
-    }
-    Row warnings;
-    for (const Json& warning : (*cell)["warnings"]) {
-      warnings.push_back(warning["text"]);
-    }
-    text += text_field(fmt::format("{}", fmt::join(warnings, "; "))) + "\r\n";
+  std::string text = fmt::format("{}\r\n", fmt::join(csv_line({}).titles, ","));
+  for (const CellResult* cell : overview.cells()) {
+    text += fmt::format("{}\r\n", fmt::join(csv_line(*cell).fields, ","));
   }
   // Without the mark, Excel takes the file for one in the machine's own code page.
   return (width_of(text) < text.size() ? "\xEF\xBB\xBF" : "") + text;

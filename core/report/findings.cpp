@@ -1,6 +1,5 @@
 #include "report/findings.hpp"
 
-#include "base/json.hpp"
 #include "report/breakdown.hpp"
 #include "report/tables.hpp"
 #include "results/comparisons.hpp"
@@ -14,7 +13,7 @@ namespace {
 constexpr double least_half_gain = 1.15;
 constexpr std::size_t most_causes = 3;
 
-/// Those of `gaps` that have the sign of `total` and make a twentieth of it.
+/// Those of `gaps` that have the sign of `total` and are more than 5% of it.
 Row causes(const std::vector<std::pair<std::string, double>>& gaps, double total,
            std::size_t most) {
   Row found;
@@ -50,17 +49,18 @@ std::string explain_gap(const Breakdown& cell, const Breakdown& reference, doubl
 
 /// Where a cell's launch groups stand on the roofline.
 struct Bounds {
-  explicit Bounds(const Json& cell) {
-    const double ridge = flop_ceiling(cell) / number_at(cell, "/ceilings/bytes_per_second");
-    for (const Json& group : list_at(cell, "/launch_groups")) {
-      const double ms = group.value("ms", 0.0);
-      const double flops = group.value("flops", 0.0);
-      const double bytes = group.value("bytes", 0.0);
+  explicit Bounds(const CellResult& cell) {
+    const Ceilings ceilings = ceilings_of(cell);
+    const double ridge = ceilings.flops_per_second / ceilings.bytes_per_second;
+    for (const LaunchGroup& group : cell.launch_groups) {
+      const double ms = group.ms.value_or(0);
+      const auto flops = static_cast<double>(group.flops.value_or(0));
+      const auto bytes = static_cast<double>(group.bytes.value_or(0));
       all_ms += ms;
-      without_tensor_cores_ms += flops > 0 && group["tensor_cores"] == false ? ms : 0;
+      without_tensor_cores_ms += flops > 0 && !group.tensor_cores ? ms : 0;
       if (flops < ridge * bytes) {
         memory_ms += ms;
-        memory_floor_ms += 1000 * bytes / number_at(cell, "/ceilings/bytes_per_second");
+        memory_floor_ms += 1000 * bytes / ceilings.bytes_per_second;
       }
     }
   }
@@ -72,7 +72,7 @@ struct Bounds {
 };
 
 /// Empty if the measurements show no cause.
-std::string why_half_gains_little(const Json& cell) {
+std::string why_half_gains_little(const CellResult& cell) {
   const Bounds bounds(cell);
   if (has_warning(cell, "launch_bound")) {
     return "the step waits for the host's launches, which the type does not change";
@@ -96,14 +96,14 @@ class Finder {
 public:
   explicit Finder(const Overview& overview)
       : overview_(overview), breakdowns_(break_down(overview.cells())) {
-    for (const Json* cell : overview.cells()) {
-      if (is_comparable(*cell) && (*cell)["amp"] == "O0") {
-        const Json*& wide = widest_[apart_from_precision(*cell)];
-        wide = wide == nullptr || (*cell)["precision"] == "tf32" ? cell : wide;
+    for (const CellResult* cell : overview.cells()) {
+      if (is_comparable(*cell) && cell->amp == "O0") {
+        const CellResult*& wide = widest_[apart_from_precision(*cell)];
+        wide = wide == nullptr || cell->precision == "tf32" ? cell : wide;
       }
     }
-    for (const Json* cell : overview.cells()) {
-      if (is_comparable(*cell) && !cell->value("emulated", false)) {
+    for (const CellResult* cell : overview.cells()) {
+      if (is_comparable(*cell) && !cell->is_emulated()) {
         consider_half(*cell);
         consider_gap(*cell);
         consider_alone(*cell);
@@ -120,9 +120,9 @@ public:
   }
 
 private:
-  void consider_half(const Json& cell) {
+  void consider_half(const CellResult& cell) {
     const auto wide = widest_.find(apart_from_precision(cell));
-    if (cell["amp"] == "O0" || wide == widest_.end()) {
+    if (cell.amp == "O0" || wide == widest_.end()) {
       return;
     }
     const Comparison found = compare_cells(cell, *wide->second);
@@ -132,17 +132,16 @@ private:
     }
     if (const std::string cause = why_half_gains_little(cell);
         gain < least_half_gain && !cause.empty()) {
-      found_.emplace(HUGE_VAL,
-                     fmt::format("{}: {} gains {} over {} here ({}): {}.",
-                                 overview_.full_name_of(cell), text_at(cell, "/precision"),
-                                 gain < 1.03 ? "nothing" : "little",
-                                 text_at(*wide->second, "/precision"), times(gain), cause));
+      found_.emplace(HUGE_VAL, fmt::format("{}: {} gains {} over {} here ({}): {}.",
+                                           overview_.full_name_of(cell), cell.precision,
+                                           gain < 1.03 ? "nothing" : "little",
+                                           wide->second->precision, times(gain), cause));
     }
   }
 
-  void consider_alone(const Json& cell) {
+  void consider_alone(const CellResult& cell) {
     if (const auto parts = breakdowns_.find(&cell); parts != breakdowns_.end()) {
-      const double ms = number_at(cell, "/step_ms/median");
+      const double ms = cell.median_ms();
       if (const Row found = causes(differences(parts->second.ops, {}), ms, most_causes);
           !found.empty()) {
         found_.emplace(0, fmt::format("{} spends its {} ms above all in {}.",
@@ -152,32 +151,30 @@ private:
   }
 
   /// Against the first backend, or else against the baseline.
-  void consider_gap(const Json& cell) {
-    const std::string kind =
-        overview_.reference_of(cell, "backend") != nullptr ? "backend" : "baseline";
-    const Json* reference = overview_.reference_of(cell, kind);
+  void consider_gap(const CellResult& cell) {
+    const CellResult* backend = overview_.reference_of(cell, Reference::backend);
+    const CellResult* reference =
+        backend != nullptr ? backend : overview_.reference_of(cell, Reference::baseline);
     if (!breakdowns_.contains(&cell) || !breakdowns_.contains(reference) ||
-        reference->value("emulated", false)) {
+        reference->is_emulated()) {
       return;
     }
     const Comparison found = compare_cells(cell, *reference);
-    const double total =
-        number_at(cell, "/step_ms/median") - number_at(*reference, "/step_ms/median");
-    if (const std::string_view verdict = verdict_of(found);
-        verdict == "faster" || verdict == "slower") {
-      const bool duel = kind == "backend";
+    const double total = cell.median_ms() - reference->median_ms();
+    if (const Verdict verdict = verdict_of(found);
+        verdict == Verdict::faster || verdict == Verdict::slower) {
       found_.emplace(
-          std::abs(std::log(found.value)) + (duel ? 100 : 0),
+          std::abs(std::log(found.value)) + (backend != nullptr ? 100 : 0),
           fmt::format("{} takes {} ms {} than {}{}", overview_.full_name_of(cell),
                       rounded(std::abs(total)), total < 0 ? "less" : "more",
-                      duel ? text_at(*reference, "/backend") : overview_.name_of(*reference),
+                      backend != nullptr ? backend->backend : overview_.name_of(*reference),
                       explain_gap(breakdowns_.at(&cell), breakdowns_.at(reference), total)));
     }
   }
 
   const Overview& overview_;
-  std::map<const Json*, Breakdown> breakdowns_;
-  std::map<std::string, const Json*> widest_; // tf32 where there is one, and else fp32.
+  std::map<const CellResult*, Breakdown> breakdowns_;
+  std::map<std::string, const CellResult*> widest_; // tf32 where there is one, and else fp32.
   std::multimap<double, std::string, std::greater<>> found_;
 };
 

@@ -4,8 +4,8 @@
 
 namespace bh::host {
 
-/// Why cells differ, or fail to, as far as the measurements tell. At most `most` sentences, the
-/// most telling first.
+/// Why cells differ in speed, or do not, as far as the measurements show. At most `most` sentences,
+/// the most important first.
 Row findings_of(const Overview& overview, std::size_t most);
 
 } // namespace bh::host

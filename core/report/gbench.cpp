@@ -1,43 +1,56 @@
-#include "base/json.hpp"
 #include "report/exports.hpp"
 #include "results/comparisons.hpp"
 
 namespace bh::host {
+namespace {
+
+struct GbenchRow {
+  std::string name, run_name;
+  std::size_t family_index, repetitions, repetition_index;
+  std::int64_t iterations;
+  double real_time, cpu_time;
+  int per_family_instance_index = 0, threads = 1;
+  std::string run_type = "iteration", time_unit = "us";
+  BH_FIELDS(name, family_index, per_family_instance_index, run_name, run_type, repetitions,
+            repetition_index, threads, iterations, real_time, cpu_time, time_unit)
+};
+
+struct GbenchContext {
+  std::string date;
+  unsigned num_cpus;
+  std::string executable = "bench-host", library_build_type = "release";
+  BH_FIELDS(date, executable, num_cpus, library_build_type)
+};
+
+struct GbenchFile {
+  GbenchContext context;
+  std::vector<GbenchRow> benchmarks = {};
+  BH_FIELDS(context, benchmarks)
+};
+
+} // namespace
 
 std::string render_gbench(const Overview& overview) {
-  Json rows = Json::array();
+  const Environment& environment = overview.results().environment;
+  GbenchFile file{{environment.started, environment.cpu_threads}};
   std::size_t family = 0;
-  for (const Json* cell : overview.cells()) {
+  for (const CellResult* cell : overview.cells()) {
     if (!is_comparable(*cell)) {
       continue;
     }
-    std::string name = printable(text_at(*cell, "/id"));
-    name += cell->contains("run") ? printable(",run=" + text_at(*cell, "/run")) : "";
+    const std::string name = printable(cell->id + (cell->run.empty() ? "" : ",run=" + cell->run));
     Rounds rounds = samples_of(*cell).rounds();
-    const double steps = number_at(*cell, "/step_ms/steps") / static_cast<double>(rounds.size());
+    const double steps =
+        static_cast<double>(cell->step_ms->steps) / static_cast<double>(rounds.size());
     std::erase_if(rounds, [](double ms) { return std::isnan(ms); });
     for (std::size_t i = 0; i < rounds.size(); ++i) {
-      rows.push_back({{"name", name},
-                      {"family_index", family},
-                      {"per_family_instance_index", 0},
-                      {"run_name", name},
-                      {"run_type", "iteration"},
-                      {"repetitions", rounds.size()},
-                      {"repetition_index", i},
-                      {"threads", 1},
-                      {"iterations", std::llround(std::fmax(steps, 1))},
-                      {"real_time", 1000 * rounds[i]},
-                      {"cpu_time", 1000 * rounds[i]},
-                      {"time_unit", "us"}});
+      file.benchmarks.push_back({name, name, family, rounds.size(), i,
+                                 std::llround(std::fmax(steps, 1)), 1000 * rounds[i],
+                                 1000 * rounds[i]});
     }
     ++family;
   }
-  const Json& environment = overview.results()["environment"];
-  const Json context{{"date", text_at(environment, "/started")},
-                     {"executable", "bench-host"},
-                     {"num_cpus", environment.value("cpu_threads", Json(0))},
-                     {"library_build_type", "release"}};
-  return to_text({{"context", context}, {"benchmarks", rows}}, 1) + '\n';
+  return write_json(file, 1) + '\n';
 }
 
 } // namespace bh::host

@@ -1,6 +1,5 @@
 #include "report/kernel_tables.hpp"
 
-#include "base/json.hpp"
 #include "report/breakdown.hpp"
 
 #include <fmt/format.h>
@@ -26,15 +25,15 @@ Table ranked(Table table) {
   return table;
 }
 
-/// Engines' names for each layer's three passes.
-struct Argmax {
-  explicit Argmax(const Json& cell) {
-    for (const Json& group : list_at(cell, "/launch_groups")) {
-      std::string engines = text_at(group, "/engine");
-      for (const Json& node : group["nodes"]) {
-        const std::string op = node["op"];
+/// The family of the engine that runs each layer's three passes.
+struct EngineFamilies {
+  explicit EngineFamilies(const CellResult& cell) {
+    for (const LaunchGroup& group : cell.launch_groups) {
+      std::string engines = group.engine;
+      for (const NodeName& node : group.nodes) {
+        const std::string& op = node.op;
         if (op.starts_with("conv") || op.starts_with("linear")) {
-          add(node["layer"], op, engines.substr(0, engines.find_first_of(" :,")));
+          add(node.layer, op, engines.substr(0, engines.find_first_of(" :,")));
           engines.erase(0, engines.find(" + ") != std::string::npos ? engines.find(" + ") + 3 : 0);
         }
       }
@@ -57,78 +56,74 @@ struct Argmax {
 
 } // namespace
 
-Table engine_table(const Json& cell) {
+Table engine_table(const CellResult& cell) {
   Table table{{"layer", "forward", "data gradient", "weight gradient"}, 4};
-  const Argmax argmax(cell);
-  if (argmax.counts.size() < 2) {
+  const EngineFamilies engines(cell);
+  if (engines.counts.size() < 2) {
     return table;
   }
-  for (const auto& [family, counts] : argmax.counts) {
+  for (const auto& [family, counts] : engines.counts) {
     table.add(
         "In all",
         {family, std::to_string(counts[0]), std::to_string(counts[1]), std::to_string(counts[2])},
         {});
   }
-  for (const std::string& layer : argmax.layers) {
-    const auto& families = argmax.by_layer.at(layer);
+  for (const std::string& layer : engines.layers) {
+    const auto& families = engines.by_layer.at(layer);
     table.add("By layer", {layer, families[0], families[1], families[2]}, {});
   }
   return table;
 }
 
-Table op_table(const Json& cell) {
+Table op_table(const CellResult& cell) {
   Table table{{"op type", "us", "of step"}};
   for (const auto& [only, parts] : break_down({&cell})) {
     for (const auto& [ops, ms] : parts.ops) {
       if (ms > 0) {
-        table.add("", {ops}, {figure(1000 * ms), share(ms / number_at(cell, "/step_ms/median"))});
+        table.add("", {ops}, {figure(1000 * ms), share(ms / cell.median_ms())});
       }
     }
   }
   return ranked(table);
 }
 
-Table launch_group_table(const Json& cell) {
+Table launch_group_table(const CellResult& cell) {
   Table table{{"layer", "op", "engine", "us", "of step", "TFLOP/s", "GB/s", "of ceiling"}, 3};
-  const double ceiling = flop_ceiling(cell);
-  for (const Json& group : list_at(cell, "/launch_groups")) {
-    const double ms = number_at(group, "/ms");
-    const double flop_rate = 1000 * number_at(group, "/flops") / ms;
-    const double byte_rate = 1000 * number_at(group, "/bytes") / ms;
-    if (const auto [layers, ops] = name_nodes(group["nodes"]); ms > 0) {
-      table.add(
-          "",
-          {layers, ops,
-           (group.contains("backend") ? text_at(group, "/backend") + ": " : "") +
-               text_at(group, "/engine")},
-          {figure(1000 * ms), share(ms / number_at(cell, "/step_ms/median")),
-           figure(flop_rate / 1e12), figure(byte_rate / 1e9),
-           ceiling_share(std::fmax(flop_rate / ceiling,
-                                   byte_rate / number_at(cell, "/ceilings/bytes_per_second")))});
+  const Ceilings ceilings = ceilings_of(cell);
+  for (const LaunchGroup& group : cell.launch_groups) {
+    const double ms = or_nan(group.ms);
+    const double flop_rate = 1000 * or_nan(group.flops) / ms;
+    const double byte_rate = 1000 * or_nan(group.bytes) / ms;
+    if (const auto [layers, ops] = name_nodes(group.nodes); ms > 0) {
+      table.add("",
+                {layers, ops, (group.backend.empty() ? "" : group.backend + ": ") + group.engine},
+                {figure(1000 * ms), share(ms / cell.median_ms()), figure(flop_rate / 1e12),
+                 figure(byte_rate / 1e9),
+                 ceiling_share(std::fmax(flop_rate / ceilings.flops_per_second,
+                                         byte_rate / ceilings.bytes_per_second))});
     }
   }
   return ranked(table);
 }
 
-Table kernel_table(const Json& cell) {
+Table kernel_table(const CellResult& cell) {
   Table table{{"kernel", "us", "share", "calls", "mean us", "least us", "most us"}};
-  for (const Json& row : list_at(cell, "/profile/kernels")) {
-    const auto us = [&](const char* pointer) { return figure(1000 * number_at(row, pointer)); };
-    table.add("", {text_at(row, "/name")},
-              {us("/time_ms"), share(number_at(row, "/share")), count(number_at(row, "/calls")),
-               us("/avg_ms"), us("/min_ms"), us("/max_ms")});
+  const auto us = [](std::optional<double> ms) { return figure(1000 * or_nan(ms)); };
+  for (const KernelRow& row : cell.profile.value_or(Profile()).kernels) {
+    table.add("", {row.name},
+              {us(row.time_ms), share(row.share), count(or_nan(row.calls)), us(row.avg_ms),
+               us(row.min_ms), us(row.max_ms)});
   }
   return ranked(table);
 }
 
-Table conv_layer_table(const Json& cell) {
+Table conv_layer_table(const CellResult& cell) {
   Table table{{"shape", "pass", "engine", "us", "count", "TFLOP/s", "of ceiling"}, 3};
-  for (const Json& row : list_at(cell, "/conv_layers/rows")) {
-    const double ms = number_at(row, "/ms");
-    table.add("", {text_at(row, "/shape"), text_at(row, "/pass"), text_at(row, "/engine")},
-              {figure(1000 * ms), count(number_at(row, "/count")),
-               figure(number_at(row, "/flops") / ms / 1e9),
-               ceiling_share(number_at(row, "/floor_ms") / ms)});
+  for (const ConvLayer& row : cell.conv_layers.value_or(ConvLayers()).rows) {
+    table.add("", {row.shape, row.pass, row.engine},
+              {figure(1000 * row.ms), count(row.count),
+               figure(static_cast<double>(row.flops) / row.ms / 1e9),
+               ceiling_share(row.floor_ms / row.ms)});
   }
   return ranked(table);
 }

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t most_findings = 8;
 
-/// Stays text anywhere in a line.
+/// Escapes what Markdown would interpret, anywhere in a line.
 std::string escaped(const std::string& raw) {
   const std::string text = printable(raw);
   const auto in_word = [&](std::size_t i) {
@@ -27,7 +27,7 @@ std::string escaped(const std::string& raw) {
     const bool special = std::string_view("\\`*[]|~#$").find(c) != std::string_view::npos ||
                          (c == '_' && !(in_word(i - 1) && in_word(i + 1))) ||
                          (i == 0 && (c == '-' || c == '+'));
-    // A space without width keeps "@name" from calling anyone, and an address from being a link.
+    // A zero-width space keeps "@name" from being a mention, and an address from being a link.
     const bool links = c == '@' || (c == ':' && text.compare(i, 3, "://") == 0) ||
                        (c == '.' && i >= 3 && text.compare(i - 3, 3, "www") == 0);
     safe += c == '<'   ? "&lt;"

@@ -1,8 +1,6 @@
 #include "report/overview.hpp"
 
-#include "base/json.hpp"
 #include "results/comparisons.hpp"
-#include "scenario/settings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -10,28 +8,26 @@
 namespace bh::host {
 namespace {
 
-const Json* find(const Json& json, const std::string& pointer) {
-  const Json::json_pointer path(pointer);
-  return json.contains(path) ? &json[path] : nullptr;
-}
-
-/// The precision goes with the level.
-std::string value_of(const Json& cell, const std::string& axis) {
+/// The axis "amp" includes the precision.
+std::string value_of(const CellResult& cell, const std::string& axis) {
   if (axis == "amp") {
-    return brief(cell["amp"]) + " " + brief(cell["precision"]);
+    return cell.amp + " " + cell.precision;
   }
-  const Json& holder = axis == "run" ? cell : cell["settings"];
-  return holder.contains(axis) ? brief(holder[axis]) : "-";
+  if (axis == "run") {
+    return cell.run.empty() ? "-" : cell.run;
+  }
+  const Value* setting = cell.settings.find(axis);
+  return setting != nullptr ? brief(*setting) : "-";
 }
 
-/// A value with its setting's name, unless it speaks for itself.
-std::string spelled(const Json& cell, const std::string& axis) {
+/// A value with its setting's name, unless the value is clear without it.
+std::string spelled(const CellResult& cell, const std::string& axis) {
   static const std::set<std::string> plain{"model", "backend",    "amp",      "task",
                                            "run",   "grad_reset", "optimizer"};
   return (plain.contains(axis) ? "" : axis + " ") + value_of(cell, axis);
 }
 
-std::string spelled(const Json& cell, const Row& axes) {
+std::string spelled(const CellResult& cell, const Row& axes) {
   Row parts;
   std::ranges::transform(axes, std::back_inserter(parts),
                          [&](const std::string& axis) { return spelled(cell, axis); });
@@ -39,16 +35,17 @@ std::string spelled(const Json& cell, const Row& axes) {
 }
 
 bool varies(const Cells& cells, const std::string& axis) {
-  return std::ranges::any_of(
-      cells, [&](const Json* cell) { return value_of(*cell, axis) != value_of(*cells[0], axis); });
+  return std::ranges::any_of(cells, [&](const CellResult* cell) {
+    return value_of(*cell, axis) != value_of(*cells[0], axis);
+  });
 }
 
-/// The settings that some id names, with the usual ones first. Others only follow from these.
+/// The settings that some id names, with the usual ones first. The others derive from these.
 Row named_settings(const Cells& cells) {
   Row names{"model", "backend", "amp", "batch"};
   for (const std::string& key : setting_names()) {
-    const auto names_it = [&](const Json* cell) {
-      return ("," + text_at(*cell, "/id")).find("," + key + "=") != std::string::npos;
+    const auto names_it = [&](const CellResult* cell) {
+      return ("," + cell->id).find("," + key + "=") != std::string::npos;
     };
     if (key != "precision" && std::ranges::count(names, key) == 0 &&
         std::ranges::any_of(cells, names_it)) {
@@ -61,32 +58,15 @@ Row named_settings(const Cells& cells) {
 
 } // namespace
 
-double number_at(const Json& json, const std::string& pointer) {
-  const Json* found = find(json, pointer);
-  return found != nullptr && found->is_number() ? found->get<double>() : NAN;
-}
-
-std::string text_at(const Json& json, const std::string& pointer) {
-  const Json* found = find(json, pointer);
-  return found != nullptr && found->is_string() ? found->get<std::string>() : "";
-}
-
-const Json& list_at(const Json& json, const std::string& pointer) {
-  static const Json none = Json::array();
-  const Json* found = find(json, pointer);
-  return found != nullptr && found->is_array() ? *found : none;
-}
-
-Overview::Overview(const Json& results) : results_(results) {
+Overview::Overview(const ResultsDocument& results) : results_(results) {
   std::map<std::string, std::size_t> places;
-  for (const Json& cell : results["cells"]) {
+  for (const CellResult& cell : results.cells) {
     cells_.push_back(&cell);
-    const std::size_t place =
-        places.try_emplace(group_key(cell["settings"]), places.size()).first->second;
+    const std::size_t place = places.try_emplace(group_key(cell), places.size()).first->second;
     groups_.resize(places.size());
     groups_[place].cells.push_back(&cell);
-    by_id_[{cell["id"], text_at(cell, "/run")}] = &cell;
-    series_.try_emplace(cell["backend"], series_.size());
+    by_id_[{cell.id, cell.run}] = &cell;
+    series_.try_emplace(cell.backend, series_.size());
   }
   choose_axes();
   for (CellGroup& group : groups_) {
@@ -127,7 +107,7 @@ void Overview::choose_axes() {
   }
 }
 
-std::string Overview::name() const { return text_at(results_, "/scenario/name"); }
+std::string Overview::name() const { return entry_of(results_.scenario, "name").text; }
 
 std::string Overview::subtitle() const {
   Row parts;
@@ -141,38 +121,38 @@ std::string Overview::subtitle() const {
       add(spelled(*cells_[0], key));
     }
   }
-  for (const Json* cell : cells_) {
-    add(text_at(*cell, "/data/name") + " data");
+  for (const CellResult* cell : cells_) {
+    add(cell->data.name + " data");
   }
-  for (const Json* cell : cells_) {
-    add(text_at(*cell, "/device/name"));
+  for (const CellResult* cell : cells_) {
+    add(cell->device_name());
   }
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-Row Overview::labels(const Json& cell) const {
+Row Overview::labels(const CellResult& cell) const {
   Row row;
   std::ranges::transform(axes_, std::back_inserter(row),
                          [&](const std::string& axis) { return value_of(cell, axis); });
   return row;
 }
 
-std::string Overview::name_of(const Json& cell, const std::string& without) const {
+std::string Overview::name_of(const CellResult& cell, const std::string& without) const {
   Row axes = axes_;
   std::erase(axes, without);
   return spelled(cell, axes);
 }
 
-std::string Overview::full_name_of(const Json& cell) const {
+std::string Overview::full_name_of(const CellResult& cell) const {
   return (group_axes_.empty() ? "" : spelled(cell, group_axes_) + " / ") + name_of(cell);
 }
 
-const Json* Overview::reference_of(const Json& cell, const std::string& kind) const {
-  const auto found = by_id_.find(
-      {text_at(cell, "/versus/" + kind + "/id"), text_at(cell, "/versus/" + kind + "/run")});
+const CellResult* Overview::reference_of(const CellResult& cell, Reference kind) const {
+  const std::optional<Versus> versus = cell.against(kind);
+  const auto found = versus ? by_id_.find({versus->id, versus->run}) : by_id_.end();
   return found != by_id_.end() ? found->second : nullptr;
 }
 
-std::size_t Overview::series_of(const Json& cell) const { return series_.at(cell["backend"]); }
+std::size_t Overview::series_of(const CellResult& cell) const { return series_.at(cell.backend); }
 
 } // namespace bh::host

@@ -1,9 +1,6 @@
 #pragma once
 
-#include "base/json_fwd.hpp"
-
-#include <cstdint>
-#include <string>
+#include "results/document.hpp"
 
 namespace bh::host {
 
@@ -13,6 +10,6 @@ enum class Detail : std::uint8_t {
 };
 
 /// The profile tables of a cell of results.json.
-std::string render_profile(const Json& cell, Detail detail);
+std::string render_profile(const CellResult& cell, Detail detail);
 
 } // namespace bh::host

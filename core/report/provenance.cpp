@@ -1,8 +1,6 @@
 #include "report/provenance.hpp"
 
-#include "base/json.hpp"
 #include "results/builds.hpp"
-#include "scenario/settings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -12,13 +10,9 @@
 namespace bh::host {
 namespace {
 
-const Json& environment_of(const Json& results, const Json& cell) {
-  for (const Json& run : list_at(results, "/runs")) {
-    if (run["label"] == text_at(cell, "/run")) {
-      return run["environment"];
-    }
-  }
-  return results["environment"];
+const Environment& environment_of(const ResultsDocument& results, const CellResult& cell) {
+  const auto run = std::ranges::find(results.runs, cell.run, &JoinedRun::label);
+  return run != results.runs.end() ? run->environment : results.environment;
 }
 
 std::string shell_word(const std::string& word) {
@@ -52,19 +46,17 @@ std::string plain_command(const Row& words) {
 
 } // namespace
 
-Facts facts_of(const Json& results, const Json& cell) {
-  Facts facts;
-  for (const std::string key : {"bench_host", "system", "compiler"}) {
-    facts[key] = text_at(environment_of(results, cell), "/" + key);
-  }
-  const Json device = cell.value("device", Json::object());
-  for (const auto& [key, value] : device.items()) {
-    facts["device " + key] = brief(value);
+Facts facts_of(const ResultsDocument& results, const CellResult& cell) {
+  const Environment& environment = environment_of(results, cell);
+  Facts facts{{"bench_host", environment.bench_host},
+              {"system", environment.system},
+              {"compiler", environment.compiler}};
+  for (const auto& [key, value] : cell.device) {
+    facts["device " + key] = value;
   }
   facts.erase("device pci_bus");
-  const Json libraries = cell.value("libraries", Json::object());
-  for (const auto& [key, value] : libraries.items()) {
-    facts["library " + key] = brief(value);
+  for (const auto& [key, value] : cell.libraries.value_or(Properties())) {
+    facts["library " + key] = value;
   }
   facts.merge(builds_of(cell));
   return facts;
@@ -72,20 +64,20 @@ Facts facts_of(const Json& results, const Json& cell) {
 
 Table environment_table(const Overview& overview) {
   std::map<std::string, Cells> runs;
-  for (const Json* cell : overview.cells()) {
-    runs[text_at(*cell, "/run")].push_back(cell);
+  for (const CellResult* cell : overview.cells()) {
+    runs[cell->run].push_back(cell);
   }
   Table table{{"fact", "value"}, 2};
   for (const auto& [label, cells] : runs) {
     std::map<std::string, std::set<std::string>> values;
-    for (const Json* cell : cells) {
+    for (const CellResult* cell : cells) {
       for (const auto& [name, value] : facts_of(overview.results(), *cell)) {
         values[name].insert(value);
       }
     }
-    const Json& environment = environment_of(overview.results(), *cells[0]);
-    std::vector<Line> lines{{{"started"}, {text_at(environment, "/started")}},
-                            {{"command"}, {plain_command(environment["command"])}}};
+    const Environment& environment = environment_of(overview.results(), *cells[0]);
+    std::vector<Line> lines{{{"started"}, {environment.started}},
+                            {{"command"}, {plain_command(environment.command)}}};
     for (const auto& [name, all] : values) {
       lines.push_back({{name}, {fmt::format("{}", fmt::join(all, "; "))}});
     }
@@ -94,8 +86,8 @@ Table environment_table(const Overview& overview) {
   return table;
 }
 
-std::string repeat_command(const Json& results, const Json& cell) {
-  return command_for(environment_of(results, cell)["command"], cell["id"]);
+std::string repeat_command(const ResultsDocument& results, const CellResult& cell) {
+  return command_for(environment_of(results, cell).command, cell.id);
 }
 
 std::string command_for(const Row& command, const std::string& id) {

@@ -1,6 +1,5 @@
 #include "report/regressions.hpp"
 
-#include "base/json.hpp"
 #include "base/value.hpp"
 #include "report/provenance.hpp"
 #include "report/tables.hpp"
@@ -18,13 +17,13 @@ namespace {
 constexpr double busy_share = 0.1;
 constexpr double starved_share = 0.8;
 
-std::map<std::string, const Json*> by_id(const Json& results) {
-  std::map<std::string, const Json*> cells;
-  for (const Json& cell : results["cells"]) {
-    if (!cells.emplace(cell["id"], &cell).second) {
+std::map<std::string, const CellResult*> by_id(const ResultsDocument& results) {
+  std::map<std::string, const CellResult*> cells;
+  for (const CellResult& cell : results.cells) {
+    if (!cells.emplace(cell.id, &cell).second) {
       throw InputError(fmt::format("one side has several runs of the cell {}. Compare the files "
                                    "that it was joined from.",
-                                   text_at(cell, "/id")));
+                                   cell.id));
     }
   }
   return cells;
@@ -32,35 +31,34 @@ std::map<std::string, const Json*> by_id(const Json& results) {
 
 std::string change_text(double speedup) { return fmt::format("{:+.1f}%", 100 / speedup - 100); }
 
-Entry time_entry(const Json& cell) {
-  return {cell["status"] == "ok" ? rounded(number_at(cell, "/step_ms/median")) : status_text(cell)};
+Entry time_entry(const CellResult& cell) {
+  return {cell.ok() ? rounded(cell.median_ms()) : status_text(cell)};
 }
 
-/// Why a cell has no time that counts.
-std::string fault_of(const Json& cell) {
-  for (const Json& warning : cell["warnings"]) {
-    if (cell["status"] == "ok" && (warning["kind"] == "skips" || warning["kind"] == "not_finite")) {
-      return warning["text"];
+/// Why a cell's time cannot be compared.
+std::string fault_of(const CellResult& cell) {
+  for (const Warning& warning : cell.warnings) {
+    if (cell.ok() && (warning.kind == "skips" || warning.kind == "not_finite")) {
+      return warning.text;
     }
   }
-  return text_at(cell, "/reason");
+  return cell.reason;
 }
 
 /// Whether even the fastest new sample takes three times what the old time and the load explain.
-bool looks_far_slower(const Json& before, const Json& now) {
+bool looks_far_slower(const CellResult& before, const CellResult& now) {
   const std::vector<double> samples = samples_of(now).ms;
   const double load = std::max(load_factor(cpu_wait_of(now), cpu_wait_of(before)), 1.0);
-  return !samples.empty() &&
-         std::ranges::min(samples) > 3 * load * number_at(before, "/step_ms/median");
+  return !samples.empty() && std::ranges::min(samples) > 3 * load * before.median_ms();
 }
 
 class Comparer {
 public:
-  Comparer(const Json& older, const Json& newer, const Gate& gate)
+  Comparer(const ResultsDocument& older, const ResultsDocument& newer, const Gate& gate)
       : older_(older), newer_(newer), gate_(gate) {}
 
   /// Old and new time, change, interval and verdict.
-  Line compare(const Json& before, const Json& now) {
+  Line compare(const CellResult& before, const CellResult& now) {
     note_differences(before, now);
     Line line{time_entry(before), time_entry(now), {"-"}, {"-"}, {"not run", NAN, Tone::faint}};
     if (is_comparable(before) && is_comparable(now)) {
@@ -72,15 +70,15 @@ public:
       line[2] = {change_text(found.value)};
       line[3] = {std::isnan(found.low) ? "-"
                                        : change_text(found.high) + " to " + change_text(found.low)};
-      line[4] = check_tolerances(before, now, found);
+      line[4] = judge(before, now, found);
     } else if (is_comparable(before)) {
       line[4] = {"BROKEN", NAN, Tone::bad};
       ++judged_;
-      broken_.push_back(fmt::format("Stopped working: {}: {}", text_at(now, "/id"), fault_of(now)));
+      broken_.push_back(fmt::format("Stopped working: {}: {}", now.id, fault_of(now)));
     } else if (is_comparable(now)) {
       line[4] = {"mended", NAN, Tone::good};
       ++judged_;
-    } else if (before["status"] != "unsupported" || now["status"] != "unsupported") {
+    } else if (before.status != CellStatus::unsupported || now.status != CellStatus::unsupported) {
       line[4] = cannot_judge(now, "it works in neither run: " + fault_of(now));
     }
     return line;
@@ -99,7 +97,7 @@ public:
     for (const std::string& warning : warnings_) {
       all.push_back("Warning: " + warning);
     }
-    if (older_["complete"] == false) {
+    if (!older_.complete) {
       all.emplace_back("Warning: the old run did not reach its end.");
     }
     if (undecided_ > 0) {
@@ -111,7 +109,7 @@ public:
     }
     all.insert(all.end(), unjudged_.begin(), unjudged_.end());
     all.insert(all.end(), broken_.begin(), broken_.end());
-    if (newer_["complete"] == false) {
+    if (!newer_.complete) {
       all.emplace_back("The new run did not reach its end.");
     }
     all.push_back(summary());
@@ -119,15 +117,16 @@ public:
   }
 
 private:
-  Entry check_tolerances(const Json& before, const Json& now, const Comparison& found) {
+  Entry judge(const CellResult& before, const CellResult& now, const Comparison& found) {
     if (std::isnan(found.low)) {
       return cannot_judge(
           now, "an interval needs three rounds in each run (measure.steps of 3 or more)");
     }
-    const std::string verdict = verdict_of(found, gate_.threshold);
-    const bool undecided = verdict == "inconclusive" && found.low < 1 / (1 + gate_.threshold);
+    const Verdict verdict = verdict_of(found, gate_.threshold);
+    const bool undecided =
+        verdict == Verdict::inconclusive && found.low < 1 / (1 + gate_.threshold);
     // Threads that never run together spend a whole time slice at each barrier, without limit.
-    if (verdict == "slower" && cpu_wait_of(now) > starved_share) {
+    if (verdict == Verdict::slower && cpu_wait_of(now) > starved_share) {
       return cannot_judge(now, "it looks slower, but the machine was too busy to tell that from "
                                "noise: its threads hardly ever had their cores at once");
     }
@@ -145,7 +144,7 @@ private:
             fmt::format("the machine was busy: the {} run had to wait for its cores.", run));
       }
     }
-    if (verdict == "slower") {
+    if (verdict == Verdict::slower) {
       ++slower_;
       return {"SLOWER", NAN, Tone::bad};
     }
@@ -153,18 +152,16 @@ private:
       ++undecided_;
       least_undecided_ = std::min(least_undecided_, found.low);
     }
-    return {verdict == "inconclusive" && !undecided ? "not slower" : verdict, NAN,
-            verdict == "faster" ? Tone::good : Tone::faint};
+    return {verdict == Verdict::inconclusive && !undecided ? "not slower" : name_of(verdict), NAN,
+            verdict == Verdict::faster ? Tone::good : Tone::faint};
   }
 
-  Entry cannot_judge(const Json& cell, const std::string& reason) {
-    unjudged_.push_back(fmt::format("Not judged: {}: {}", text_at(cell, "/id"), reason));
+  Entry cannot_judge(const CellResult& cell, const std::string& reason) {
+    unjudged_.push_back(fmt::format("Not judged: {}: {}", cell.id, reason));
     return {"NOT JUDGED", NAN, Tone::bad};
   }
 
-  bool has_gaps() const {
-    return !missing_.empty() || !unjudged_.empty() || newer_["complete"] == false;
-  }
+  bool has_gaps() const { return !missing_.empty() || !unjudged_.empty() || !newer_.complete; }
 
   std::string summary() const {
     if (judged_ == 0) {
@@ -182,7 +179,7 @@ private:
     return text;
   }
 
-  void note_differences(const Json& before, const Json& now) {
+  void note_differences(const CellResult& before, const CellResult& now) {
     const Facts facts = facts_of(newer_, now);
     for (const auto& [name, value] : facts_of(older_, before)) {
       if (const auto found = facts.find(name); found != facts.end() && found->second != value) {
@@ -190,23 +187,26 @@ private:
                                      found->second));
       }
     }
-    // Where checksums tell whether the files are the same, their paths need not.
-    const auto text_of = before.contains("checksums") && now.contains("checksums")
-                             ? +[](const Json& settings) { return portable_text(settings); }
-                             : canonical_text;
-    for (const auto& [key, value] : before["settings"].items()) {
-      if (key != "measure" &&
-          text_of({{key, now["settings"].value(key, value)}}) != text_of({{key, value}})) {
-        warnings_.insert(fmt::format("the setting {} differs between cells with one id.", key));
+    // Paths may differ where checksums show whether the files are the same.
+    const auto text_of = [&](const Value& setting) {
+      const Value alone{.kind = Value::Kind::map, .items = {setting}};
+      return before.checksums.empty() || now.checksums.empty() ? canonical_text(alone)
+                                                               : portable_text(alone);
+    };
+    for (const Value& setting : before.settings.items) {
+      if (const Value* other = now.settings.find(setting.key);
+          setting.key != "measure" && other != nullptr && text_of(*other) != text_of(setting)) {
+        warnings_.insert(
+            fmt::format("the setting {} differs between cells with one id.", setting.key));
       }
     }
-    if (before["verified"] == true && now["verified"] == false && now["status"] == "ok") {
-      warnings_.insert(text_at(now, "/id") + " is no longer verified.");
+    if (before.verified && !now.verified && now.ok()) {
+      warnings_.insert(now.id + " is no longer verified.");
     }
   }
 
-  const Json& older_;
-  const Json& newer_;
+  const ResultsDocument& older_;
+  const ResultsDocument& newer_;
   Gate gate_;
   std::size_t judged_ = 0;
   std::size_t slower_ = 0;
@@ -220,7 +220,8 @@ private:
 
 } // namespace
 
-Regressions find_regressions(const Json& older, const Json& newer, const Gate& gate, bool colour) {
+Regressions find_regressions(const ResultsDocument& older, const ResultsDocument& newer,
+                             const Gate& gate, bool colour) {
   const auto old_cells = by_id(older);
   const auto new_cells = by_id(newer);
   const Overview overview(newer);
@@ -230,11 +231,11 @@ Regressions find_regressions(const Json& older, const Json& newer, const Gate& g
                       {"old ms", "new ms", "change", "95% interval", "verdict"});
   Row lines;
   for (const CellGroup& group : overview.groups()) {
-    for (const Json* cell : group.cells) {
-      if (const auto before = old_cells.find((*cell)["id"]); before != old_cells.end()) {
+    for (const CellResult* cell : group.cells) {
+      if (const auto before = old_cells.find(cell->id); before != old_cells.end()) {
         table.add(group.title, overview.labels(*cell), comparer.compare(*before->second, *cell));
       } else {
-        lines.push_back("Only in the new results: " + text_at(*cell, "/id"));
+        lines.push_back("Only in the new results: " + cell->id);
       }
     }
   }

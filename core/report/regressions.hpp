@@ -1,8 +1,6 @@
 #pragma once
 
-#include "base/json_fwd.hpp"
-
-#include <string>
+#include "results/document.hpp"
 
 namespace bh::host {
 
@@ -18,8 +16,10 @@ struct Regressions {
   bool fails = false;
 };
 
-/// Holds each cell of `older` against the one of `newer` with its id. A cell has regressed if it
-/// no longer works, or if the whole interval of its time lies over the threshold above the old one.
-Regressions find_regressions(const Json& older, const Json& newer, const Gate& gate, bool colour);
+/// Compares each cell of `older` with the one of `newer` that has its id. A cell has regressed if
+/// it no longer works, or if the whole interval of its time lies over the threshold above the old
+/// one.
+Regressions find_regressions(const ResultsDocument& older, const ResultsDocument& newer,
+                             const Gate& gate, bool colour);
 
 } // namespace bh::host

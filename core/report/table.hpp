@@ -16,7 +16,7 @@ struct Entry {
   Tone tone = Tone::plain;
 };
 
-/// The last entry of a line that is shorter than the titles runs on.
+/// In a line that has fewer entries than the titles, the last spans the remaining columns.
 using Line = std::vector<Entry>;
 
 struct Section {

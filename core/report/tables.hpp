@@ -20,6 +20,8 @@ std::string times(double ratio);
 /// "1.20 to 1.22", or empty if there is no interval.
 std::string interval_text(double low, double high);
 /// "out of memory" for "out_of_memory".
-std::string status_text(const Json& cell);
+std::string status_text(const CellResult& cell);
+/// "baseline" for the baseline itself, and empty for a cell without a speed-up.
+std::string baseline_verdict(const CellResult& cell);
 
 } // namespace bh::host

@@ -1,6 +1,5 @@
 #include "report/terminal.hpp"
 
-#include "base/json.hpp"
 #include "report/answer.hpp"
 #include "report/conv_layers_text.hpp"
 #include "report/findings.hpp"
@@ -97,9 +96,9 @@ std::string render_table(Table table, bool colour) {
 }
 
 std::string render_terminal(const Overview& overview, bool colour) {
-  std::string text = render_conv_layers(overview.results()["cells"]);
-  for (const Json* cell : overview.cells()) {
-    text += cell->contains("profile") ? render_profile(*cell, Detail::summary) + '\n' : "";
+  std::string text = render_conv_layers(overview.results().cells);
+  for (const CellResult* cell : overview.cells()) {
+    text += cell->profile ? render_profile(*cell, Detail::summary) + '\n' : "";
   }
   text += wrapped(overview.name() + ": " + overview.subtitle()) + '\n';
   for (const auto make : {speed_table, cost_table, training_table, phase_table}) {

@@ -11,8 +11,8 @@ using Row = std::vector<std::string>;
 
 inline constexpr std::size_t line_width = 100;
 
-/// Replaces the characters that a name or a plugin's message could steer a terminal with, or turn
-/// the direction of its text.
+/// Replaces control characters and bidirectional overrides, with which a name or a plugin's message
+/// could corrupt a terminal's output.
 std::string printable(std::string text);
 
 /// In characters, of UTF-8.
@@ -31,11 +31,11 @@ std::string listed(const Row& items);
 /// "1 cell", "2 cells".
 std::string counted(std::size_t count, const std::string& noun);
 
-/// Gets a cell's row, column and text, and may wrap the text in what takes no room.
+/// Gets a cell's row, column and text, and may wrap the text in escape codes that take no room.
 using Painter = std::function<std::string(std::size_t, std::size_t, const std::string&)>;
 
 /// Lines of columns two spaces apart. The first `left` columns and the last `trailing` are flush
-/// left, the others flush right. The last cell of a row that is shorter than the first runs on.
+/// left, the others flush right. The last cell of a row shorter than the first spans the rest.
 std::string columns(const std::vector<Row>& rows, std::size_t left, std::size_t trailing = 0,
                     const Painter& paint = {});
 

@@ -1,36 +1,34 @@
 #include "results/builds.hpp"
 
-#include "base/json.hpp"
-#include "scenario/settings.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 namespace bh::host {
 
-std::map<std::string, std::string> builds_of(const Json& cell) {
+std::map<std::string, std::string> builds_of(const CellResult& cell) {
+  const auto label = [&](const std::string& key, const std::string& fallback) {
+    const Value* setting = cell.settings.find(key);
+    return setting != nullptr ? brief(*setting) : fallback;
+  };
   std::map<std::string, std::string> builds;
-  const Json plugins = cell.value("plugins", Json::object());
-  for (const auto& [role, plugin] : plugins.items()) {
+  for (const auto& [role, plugin] : cell.plugins) {
     // By label, since one scenario may hold two builds of a plugin on purpose.
-    const std::string name = brief(cell["settings"].value(role, plugin["name"]));
-    const std::string version = plugin["version"];
-    builds[fmt::format("{} plugin {}", role, name)] = fmt::format(
-        "{}{}checksum {}", version, version.empty() ? "" : ", ", brief(plugin["checksum"]));
+    builds[fmt::format("{} plugin {}", role, label(role, plugin.name))] = fmt::format(
+        "{}{}checksum {}", plugin.version, plugin.version.empty() ? "" : ", ", plugin.checksum);
   }
-  const Json checksums = cell.value("checksums", Json::object());
-  for (const auto& [input, sum] : checksums.items()) {
-    builds[input + " " + brief(cell["settings"].value(input, Json("")))] = "checksum " + brief(sum);
+  for (const auto& [input, sum] : cell.checksums) {
+    builds[input + " " + label(input, "")] = "checksum " + sum;
   }
   return builds;
 }
 
-std::vector<std::string> differing_builds(const std::vector<const Json*>& cells) {
+std::vector<std::string> differing_builds(const Cells& cells) {
   std::map<std::string, std::vector<std::string>> seen;
-  for (const Json* cell : cells) {
+  for (const CellResult* cell : cells) {
     for (const auto& [name, build] : builds_of(*cell)) {
       // An optimizer has a plugin of the same name for each kind of device.
-      const std::string device = cell->value("/plugins/device/name"_json_pointer, "");
+      const std::string device =
+          cell->plugins.contains("device") ? cell->plugins.at("device").name : "";
       const bool by_device = name.starts_with("optimizer ") || name.starts_with("grad_reset ");
       std::vector<std::string>& builds =
           seen[by_device ? fmt::format("{} on {}", name, device) : name];

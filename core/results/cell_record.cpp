@@ -1,211 +1,164 @@
 #include "results/cell_record.hpp"
 
-#include "base/json.hpp"
 #include "base/summary.hpp"
-#include "measure/tables.hpp"
 
 #include <numeric>
 
 namespace bh::host {
 
-Json describe_cell(const Cell& cell) {
+CellResult describe_cell(const Cell& cell) {
   const Settings& settings = cell.settings;
-  Json data{{"name", cell.data_path.empty() ? "synthetic" : settings.data.name}};
-  if (!cell.data_path.empty()) {
-    data["path"] = cell.data_path;
-  } else if (settings.data.name != "synthetic") {
-    data["stands_in_for"] = settings.data.name;
-  }
-  Json record{{"id", cell.id},
-              {"status", "failed"},
-              {"reason", ""},
-              {"model", settings.model.label},
-              {"backend", settings.backend.label},
-              {"amp", settings.amp},
-              {"precision", settings.precision},
-              {"batch", settings.batch},
-              {"task", settings.task},
-              {"optimizer", settings.task == "train" ? settings.optimizer.label : "none"},
-              {"grad_reset", settings.has_backward() ? settings.grad_reset.label : "none"},
-              {"data", data},
-              {"settings", to_json(settings)},
-              {"preferred_baseline", cell.preferred_baseline},
-              {"verified", false},
-              {"warnings", Json::array()}};
-  for (const auto& [input, checksum] : cell.checksums) {
-    record["checksums"][input] = checksum;
-  }
-  for (const auto& [role, build] : cell.builds) {
-    record["plugins"][role] = {
-        {"name", build.name}, {"version", build.version}, {"checksum", build.checksum}};
-  }
-  return record;
+  const bool synthetic = cell.data_path.empty();
+  CellResult result;
+  result.id = cell.id;
+  result.model = settings.model.label;
+  result.backend = settings.backend.label;
+  result.amp = settings.amp;
+  result.precision = settings.precision;
+  result.batch = settings.batch;
+  result.task = settings.task;
+  result.optimizer = settings.task == "train" ? settings.optimizer.label : "none";
+  result.grad_reset = settings.has_backward() ? settings.grad_reset.label : "none";
+  result.data = {synthetic ? "synthetic" : settings.data.name, cell.data_path,
+                 synthetic && settings.data.name != "synthetic" ? settings.data.name : ""};
+  result.settings = stored_form(settings);
+  result.preferred_baseline = cell.preferred_baseline;
+  result.checksums = cell.checksums;
+  result.plugins = cell.builds;
+  return result;
 }
 
-void record_step(Json& record, const StepRunner& runner, std::uint32_t flags) {
-  record["emulated"] = (flags & BH_PLAN_EMULATED) != 0;
-  record["graph_replay"] = (flags & BH_PLAN_REPLAYABLE) != 0;
-  record["flops_per_step"] = 2 * count_macs(runner.network().graph) *
-                             runner.workload().accumulate_steps * runner.comm().size();
+void record_step(CellResult& result, const StepRunner& runner, std::uint32_t flags) {
+  result.emulated = (flags & BH_PLAN_EMULATED) != 0;
+  result.graph_replay = (flags & BH_PLAN_REPLAYABLE) != 0;
+  result.flops_per_step = 2 * count_macs(runner.network().graph) *
+                          runner.workload().accumulate_steps * runner.comm().size();
 }
 
-void record_verification(Json& record, const Verification& verification) {
-  const auto json_of = [](const Finding& finding) -> Json {
-    if (finding.place.empty()) {
-      return nullptr;
-    }
-    return {{"error", finding.error}, {"tolerance", finding.tolerance}, {"place", finding.place}};
+void record_verification(CellResult& result, const Verification& verification) {
+  const auto worst = [](const Finding& found) {
+    return found.place.empty()
+               ? std::nullopt
+               : std::optional(WorstError{found.error, found.tolerance, found.place});
   };
-  double total = 0;
-  for (const auto& stage : verification.stage_seconds) {
-    total += stage.second;
-  }
   const Findings& findings = verification.findings;
-  Json& made = record["verification"] = {{"oracle", "the fp64 reference"},
-                                         {"oracle_device", verification.oracle_device},
-                                         {"seconds", total},
-                                         {"stage_seconds", verification.stage_seconds},
-                                         {"inspected", findings.inspected},
-                                         {"groups_checked", findings.groups_checked},
-                                         {"error", findings.error},
-                                         {"group", json_of(findings.group)},
-                                         {"loss", json_of(findings.loss)},
-                                         {"output", json_of(findings.output)},
-                                         {"gradient", json_of(findings.gradient)},
-                                         {"statistics", json_of(findings.statistics)},
-                                         {"update", json_of(findings.update)}};
-  if (!findings.inconclusive.empty()) {
-    made["inconclusive"] = findings.inconclusive;
+  VerificationResult& stored = result.verification.emplace();
+  stored.oracle = "the fp64 reference";
+  stored.oracle_device = verification.oracle_device;
+  stored.stage_seconds = verification.stage_seconds;
+  for (const auto& [stage, seconds] : verification.stage_seconds) {
+    stored.seconds = stored.seconds.value_or(0) + seconds;
   }
-  record["verified"] = verification.verified();
+  stored.inspected = findings.inspected;
+  stored.groups_checked = findings.groups_checked;
+  stored.error = findings.error;
+  stored.group = worst(findings.group);
+  stored.loss = worst(findings.loss);
+  stored.output = worst(findings.output);
+  stored.gradient = worst(findings.gradient);
+  stored.statistics = worst(findings.statistics);
+  stored.update = worst(findings.update);
+  stored.inconclusive = findings.inconclusive;
+  result.verified = verification.verified();
 }
 
-void record_groups(Json& record, const CompiledPlan& plan) {
+void record_groups(CellResult& result, const CompiledPlan& plan) {
   for (const Group& group : plan.info().groups) {
-    Json nodes;
+    LaunchGroup& stored = result.launch_groups.emplace_back();
     for (const std::int32_t index : group.nodes) {
-      const Node& node = plan.graph().nodes[index];
-      nodes.push_back({{"layer", node.layer}, {"op", node.op}});
+      stored.nodes.push_back({plan.graph().nodes[index].layer, plan.graph().nodes[index].op});
     }
-    record["launch_groups"].push_back(
-        {{"nodes", nodes},
-         {"engine", group.engine},
-         {"tensor_cores", (group.flags & BH_GROUP_TENSOR_CORES) != 0}});
-    if (!plan.owners().empty()) {
-      record["launch_groups"].back()["backend"] =
-          plan.owners().at(record["launch_groups"].size() - 1);
-    }
+    stored.engine = group.engine;
+    stored.tensor_cores = (group.flags & BH_GROUP_TENSOR_CORES) != 0;
+    stored.backend = plan.owners().empty() ? "" : plan.owners().at(result.launch_groups.size() - 1);
   }
 }
 
-void record_timing(Json& record, const Settings& settings, const Timing& timing) {
+void record_timing(CellResult& result, const Settings& settings, const Timing& timing) {
   const Samples& samples = timing.samples;
   const double ms = samples.median();
-  record["step_ms"] = {{"median", ms},
-                       {"min", std::ranges::min(samples.ms)},
-                       {"max", std::ranges::max(samples.ms)},
-                       {"samples", samples.ms},
-                       {"samples_with_skips", samples.skipping},
-                       {"samples_per_round", samples.per_round},
-                       {"steps", timing.steps},
-                       {"warmup_steps", timing.warmup_steps}};
-  record["enqueue_ms"] = median(timing.enqueue_ms);
-  record["images_per_second"] =
+  const auto [least, most] = std::ranges::minmax(samples.ms);
+  result.step_ms = {ms,
+                    least,
+                    most,
+                    samples.ms,
+                    samples.skipping,
+                    samples.per_round,
+                    timing.steps,
+                    timing.warmup_steps};
+  result.enqueue_ms = median(timing.enqueue_ms);
+  result.images_per_second =
       static_cast<double>(settings.batch * settings.accumulate_steps * settings.ranks) / ms * 1e3;
-  record["tflops"] = record["flops_per_step"].get<double>() / ms / 1e9;
+  result.tflops = static_cast<double>(result.flops_per_step.value()) / ms / 1e9;
   if (settings.has_backward()) {
-    record["loss"] = timing.loss;
-    record["loss_scale"] = timing.state.loss_scale;
+    result.loss = timing.loss;
+    result.loss_scale = timing.state.loss_scale;
   }
   if (settings.task == "train") {
-    record["skipped_steps"] = timing.state.skipped;
+    result.skipped_steps = timing.state.skipped;
   }
 }
 
-void record_readings(Json& record, const std::vector<bh_reading>& readings) {
+void record_readings(CellResult& result, const std::vector<bh_reading>& readings) {
   std::vector<double> clocks;
+  Telemetry& telemetry = result.telemetry.emplace();
   for (const bh_reading& reading : readings) {
-    Json reasons = Json::array();
+    RoundReading& round = telemetry.rounds.emplace_back(RoundReading{reading.clock_mhz, {}});
     for (const auto& [bit, name] : {std::pair{BH_THROTTLED_BY_POWER, "power"},
                                     {BH_THROTTLED_BY_HEAT, "heat"},
                                     {BH_THROTTLED_BY_HARDWARE, "hardware"}}) {
       if ((reading.throttled & bit) != 0) {
-        reasons.push_back(name);
+        round.throttled.emplace_back(name);
       }
     }
-    record["telemetry"]["rounds"].push_back(
-        {{"clock_mhz", reading.clock_mhz}, {"throttled", reasons}});
     if (reading.clock_mhz > 0) {
       clocks.push_back(reading.clock_mhz);
     }
   }
   if (!clocks.empty()) {
-    record["telemetry"]["clock_mhz"] = median(clocks);
+    telemetry.clock_mhz = median(clocks);
   }
 }
 
-void record_latencies(Json& record, const std::vector<double>& latencies) {
-  Json& latency = record["latency_ms"];
-  for (const int percent : {50, 90, 95, 99}) {
-    latency["p" + std::to_string(percent)] = percentile(latencies, percent);
-  }
-  latency["max"] = std::ranges::max(latencies);
-  latency["samples"] = latencies;
+void record_latencies(CellResult& result, const std::vector<double>& latencies) {
+  const auto at = [&](double percent) { return percentile(latencies, percent); };
+  result.latency_ms = {at(50), at(90), at(95), at(99), std::ranges::max(latencies), latencies};
 }
 
-void record_phases(Json& record, const PhaseTimes& times) {
+void record_phases(CellResult& result, const PhaseTimes& times) {
   const double total = std::accumulate(times.begin(), times.end(), 0.0);
-  const double step_ms = record["step_ms"]["median"];
   for (std::size_t i = 0; i < times.size(); ++i) {
     const double share = times.at(i) / total;
-    record["phases"][phase_names.at(i)] = {{"ms", share * step_ms}, {"share", share}};
+    result.phases[static_cast<Phase>(i)] = {share * result.median_ms(), share};
   }
 }
 
-void record_all_reduce(Json& record, const GradientReducer& reducer, double alone_ms) {
-  record["communication"] = {
-      {"buckets", reducer.bucket_count()}, {"bytes", reducer.bytes()}, {"alone_ms", alone_ms}};
-  record["libraries"].update(reducer.describe());
+void record_all_reduce(CellResult& result, const GradientReducer& reducer, double alone_ms) {
+  result.communication = {reducer.bucket_count(), reducer.bytes(), alone_ms};
+  for (const auto& [name, version] : reducer.describe()) {
+    result.libraries.value()[name] = version;
+  }
 }
 
-void record_parts(Json& record, Recording& recording, const CompiledPlan& plan, bool overlaps) {
+void record_parts(CellResult& result, Recording& recording, const CompiledPlan& plan,
+                  std::int64_t calls, bool overlaps) {
   PhaseTimes phases{};
-  for (std::size_t i = 0; i < phases.size(); ++i) {
-    phases.at(i) = record["phases"][phase_names.at(i)]["ms"];
+  for (const auto& [phase, time] : result.phases) {
+    phases.at(static_cast<std::size_t>(phase)) = time.ms;
   }
-  const auto calls = record["settings"]["accumulate_steps"].get<std::int64_t>();
-  Ceilings ceilings = ceilings_from(record["ceilings"]);
   for (const auto& [key, ms] : fit_to_phases(recording, phases, overlaps)) {
     const auto& [phase, group] = key;
     if (group) {
       const PartWork work = describe_part(plan, {phase, group});
-      record["launch_groups"][*group].update(
-          {{"ms", ms}, {"flops", calls * work.flops}, {"bytes", calls * work.bytes}});
-      ceilings.raise_to(static_cast<double>(calls * work.flops), ms);
+      LaunchGroup& stored = result.launch_groups.at(*group);
+      stored.ms = ms;
+      stored.flops = calls * work.flops;
+      stored.bytes = calls * work.bytes;
+      result.ceilings.value().raise_to(static_cast<double>(*stored.flops), ms);
     } else {
-      record["outside_plan_ms"][name_of(phase)] = ms;
+      result.outside_plan_ms[phase] = ms;
     }
   }
-  record["ceilings"] = to_json(ceilings);
-}
-
-void record_conv_layers(Json& record, const std::vector<ConvLayer>& layers, Ceilings ceilings) {
-  for (const ConvLayer& layer : layers) {
-    ceilings.raise_to(static_cast<double>(layer.flops), layer.ms);
-  }
-  Json rows = Json::array();
-  for (const ConvLayer& layer : layers) {
-    rows.push_back({{"layer", layer.layer},
-                    {"shape", layer.shape},
-                    {"pass", layer.pass},
-                    {"count", layer.count},
-                    {"engine", layer.engine},
-                    {"flops", layer.flops},
-                    {"bytes", layer.bytes},
-                    {"ms", layer.ms},
-                    {"floor_ms", layer.floor_ms(ceilings)}});
-  }
-  record["conv_layers"] = {{"ceilings", to_json(ceilings)}, {"rows", rows}};
 }
 
 } // namespace bh::host

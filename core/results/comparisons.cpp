@@ -1,13 +1,12 @@
 #include "results/comparisons.hpp"
 
-#include "base/json.hpp"
 #include "base/summary.hpp"
 #include "results/warnings.hpp"
 
 namespace bh::host {
 namespace {
 
-std::string key_without(Json settings, std::initializer_list<const char*> names) {
+std::string key_without(Value settings, std::initializer_list<const char*> names) {
   for (const char* name : names) {
     settings.erase(name);
   }
@@ -15,108 +14,81 @@ std::string key_without(Json settings, std::initializer_list<const char*> names)
   return canonical_text(settings);
 }
 
-double ms_per_image(const Json& cell) {
-  return cell["step_ms"]["median"].get<double>() / images_per_step(cell);
-}
+double ms_per_image(const CellResult& cell) { return cell.median_ms() / images_per_step(cell); }
 
-Rounds rounds_per_image(const Json& cell) {
+Rounds rounds_per_image(const CellResult& cell) {
   Rounds rounds = samples_of(cell).rounds();
   const double images = images_per_step(cell);
   std::ranges::for_each(rounds, [&](double& ms) { ms /= images; });
   return rounds;
 }
 
-/// The cells that others are held against.
+/// Finds the cells that each cell is compared with.
 class References {
 public:
-  explicit References(const Json& cells) {
-    for (const Json& cell : cells) {
+  explicit References(const std::vector<CellResult>& cells) {
+    for (const CellResult& cell : cells) {
       if (!is_comparable(cell)) {
         continue;
       }
-      const Json*& baseline = baselines_[group_key(cell["settings"])];
-      if (baseline == nullptr || (is_preferred(cell) && !is_preferred(*baseline))) {
+      const CellResult*& baseline = baselines_[group_key(cell)];
+      if (baseline == nullptr || (cell.preferred_baseline && !baseline->preferred_baseline)) {
         baseline = &cell;
       }
       first_backends_.emplace(apart_from_backend(cell), &cell);
-      if (cell["precision"] == "tf32") {
+      if (cell.precision == "tf32") {
         tf32_.emplace(apart_from_precision(cell), &cell);
       }
-      first_runs_.emplace(cell["id"], &cell);
-      by_run_.emplace(std::pair(cell["id"].get<std::string>(), cell.value("run", "")), &cell);
+      first_runs_.emplace(cell.id, &cell);
+      by_run_.emplace(std::pair(cell.id, cell.run), &cell);
     }
   }
 
-  const Json& baseline_of(const Json& cell) const {
-    return beside(cell, *baselines_.at(group_key(cell["settings"])));
-  }
-
-  Json versus(const Json& cell) const {
-    Json all = Json::object();
-    const auto add = [&](const char* kind, const Json& reference) {
-      if (&reference == &cell) {
-        return;
-      }
-      const Comparison found = compare_cells(cell, reference);
-      all[kind] = {{"id", reference["id"]}, {"speedup", found.value},   {"low", found.low},
-                   {"high", found.high},    {"verdict", found.verdict}, {"paired", found.paired}};
-      if (reference.contains("run")) {
-        all[kind]["run"] = reference["run"];
-      }
-    };
-    add("baseline", baseline_of(cell));
-    add("backend", beside(cell, *first_backends_.at(apart_from_backend(cell))));
+  /// A reference may be `cell` itself.
+  std::map<Reference, const CellResult*> of(const CellResult& cell) const {
+    std::map<Reference, const CellResult*> all{
+        {Reference::baseline, in_run_of(cell, baselines_.at(group_key(cell)))},
+        {Reference::backend, in_run_of(cell, first_backends_.at(apart_from_backend(cell)))},
+        {Reference::run, first_runs_.at(cell.id)}};
     if (const auto found = tf32_.find(apart_from_precision(cell));
-        found != tf32_.end() && cell["amp"] != "O0") {
-      add("tf32", beside(cell, *found->second));
+        found != tf32_.end() && cell.amp != "O0") {
+      all[Reference::tf32] = in_run_of(cell, found->second);
     }
-    add("run", *first_runs_.at(cell["id"]));
     return all;
   }
 
 private:
-  static bool is_preferred(const Json& cell) { return cell.value("preferred_baseline", false); }
-
-  /// In joined results, the cell's own run may have that reference too.
-  const Json& beside(const Json& cell, const Json& reference) const {
-    const auto found = by_run_.find({reference["id"], cell.value("run", "")});
-    return found != by_run_.end() ? *found->second : reference;
+  /// In joined results, prefers the cell with the reference's id from `cell`'s own run.
+  const CellResult* in_run_of(const CellResult& cell, const CellResult* reference) const {
+    const auto found = by_run_.find({reference->id, cell.run});
+    return found != by_run_.end() ? found->second : reference;
   }
 
-  std::map<std::string, const Json*> baselines_;
-  std::map<std::string, const Json*> first_backends_;
-  std::map<std::string, const Json*> tf32_;
-  std::map<std::string, const Json*> first_runs_;
-  std::map<std::pair<std::string, std::string>, const Json*> by_run_;
+  std::map<std::string, const CellResult*> baselines_, first_backends_, tf32_, first_runs_;
+  std::map<std::pair<std::string, std::string>, const CellResult*> by_run_;
 };
 
 } // namespace
 
-std::string canonical_text(const Json& value) {
-  return nlohmann::json(value).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-std::string group_key(const Json& settings) {
+std::string group_key(const CellResult& cell) {
   std::string key;
   for (const char* name : group_settings) {
-    key += canonical_text(settings.value(name, Json())) + ' ';
+    key += canonical_text(entry_of(cell.settings, name)) + ' ';
   }
   return key;
 }
 
-std::string apart_from_backend(const Json& cell) {
-  return key_without(cell["settings"], {"backend"});
+std::string apart_from_backend(const CellResult& cell) {
+  return key_without(cell.settings, {"backend"});
 }
 
-std::string apart_from_precision(const Json& cell) {
-  return key_without(cell["settings"], {"amp", "precision", "loss_scale"});
+std::string apart_from_precision(const CellResult& cell) {
+  return key_without(cell.settings, {"amp", "precision", "loss_scale"});
 }
 
-Samples samples_of(const Json& cell) {
-  const Json& step = cell["step_ms"];
-  Samples samples{step["samples"].get<std::vector<double>>(),
-                  step.value("samples_with_skips", std::set<std::size_t>()),
-                  step.value("samples_per_round", std::vector<std::size_t>())};
+Samples samples_of(const CellResult& cell) {
+  const StepTimes& step = cell.step_ms.value();
+  Samples samples{step.samples, step.samples_with_skips, step.samples_per_round};
   std::erase_if(samples.skipping, [&](std::size_t i) { return i >= samples.ms.size(); });
   if (samples.per_round.empty()) {
     samples.per_round.assign(samples.ms.size(), 1);
@@ -124,54 +96,60 @@ Samples samples_of(const Json& cell) {
   return samples;
 }
 
-double images_per_step(const Json& cell) {
-  return cell["batch"].get<double>() * cell["settings"].value("accumulate_steps", 1.0) *
-         cell["settings"].value("ranks", 1.0);
+double images_per_step(const CellResult& cell) {
+  const auto factor = [&](const char* key) {
+    return json_number(entry_of(cell.settings, key)).value_or(1);
+  };
+  return static_cast<double>(cell.batch) * factor("accumulate_steps") * factor("ranks");
 }
 
-double cpu_wait_of(const Json& cell) {
-  const auto shares = cell.value("cpu_wait", std::vector<double>());
-  const bool matters =
-      cell.contains("/device/threads"_json_pointer) || has_warning(cell, "launch_bound");
-  return matters && !shares.empty() ? median(shares) : 0;
+double cpu_wait_of(const CellResult& cell) {
+  const bool matters = cell.on_cpu() || has_warning(cell, "launch_bound");
+  return matters && !cell.cpu_wait.empty() ? median(cell.cpu_wait) : 0;
 }
 
-bool is_comparable(const Json& cell) {
-  return cell["status"] == "ok" && !has_warning(cell, "skips") && !has_warning(cell, "not_finite");
+bool is_comparable(const CellResult& cell) {
+  return cell.ok() && !has_warning(cell, "skips") && !has_warning(cell, "not_finite");
 }
 
-Comparison compare_cells(const Json& cell, const Json& reference) {
+Comparison compare_cells(const CellResult& cell, const CellResult& reference) {
   const Rounds own = rounds_per_image(cell);
   const Rounds other = rounds_per_image(reference);
-  Comparison found;
-  if (cell.contains("lineup") && cell["lineup"] == reference.value("lineup", Json())) {
-    found = {paired_speedup(own, other), true, ""};
+  const bool interleaved = !cell.lineup.empty() && cell.lineup == reference.lineup;
+  Speedup found = interleaved ? paired_speedup(own, other) : Speedup();
+  const bool paired = !std::isnan(found.value);
+  if (!paired) {
+    found = allow_for_load(unpaired_speedup(own, other), cpu_wait_of(cell), cpu_wait_of(reference));
   }
-  if (std::isnan(found.value)) {
-    found = {
-        allow_for_load(unpaired_speedup(own, other), cpu_wait_of(cell), cpu_wait_of(reference)),
-        false, ""};
-  }
-  found = {stated_as(found, ms_per_image(reference) / ms_per_image(cell)), found.paired, ""};
-  const auto counts = [](const Json& one) {
-    return one["verified"] == true && !one.value("emulated", false);
-  };
-  found.verdict = counts(cell) && counts(reference) ? verdict_of(found) : "none";
-  return found;
+  found = stated_as(found, ms_per_image(reference) / ms_per_image(cell));
+  const auto counts = [](const CellResult& one) { return one.verified && !one.is_emulated(); };
+  return {found, paired, counts(cell) && counts(reference) ? verdict_of(found) : Verdict::none};
 }
 
-void add_comparisons(Json& cells) {
+void clear_comparisons(CellResult& cell) {
+  cell.baseline.clear();
+  cell.speedup.reset();
+  cell.versus.reset();
+}
+
+void add_comparisons(std::vector<CellResult>& cells) {
   const References references(cells);
-  for (Json& cell : cells) {
-    for (const char* key : {"baseline", "speedup", "versus"}) {
-      cell.erase(key);
+  for (CellResult& cell : cells) {
+    clear_comparisons(cell);
+    if (!is_comparable(cell)) {
+      continue;
     }
-    if (is_comparable(cell)) {
-      const Json versus = references.versus(cell);
-      cell.update({{"baseline", references.baseline_of(cell)["id"]},
-                   {"speedup", versus.value("/baseline/speedup"_json_pointer, 1.0)},
-                   {"versus", versus}});
+    const auto others = references.of(cell);
+    auto& versus = cell.versus.emplace();
+    for (const auto& [kind, other] : others) {
+      if (other != &cell) {
+        const Comparison found = compare_cells(cell, *other);
+        versus[kind] = {other->id,     found.value,  found.low, found.high,
+                        found.verdict, found.paired, other->run};
+      }
     }
+    cell.baseline = others.at(Reference::baseline)->id;
+    cell.speedup = versus.contains(Reference::baseline) ? versus[Reference::baseline].speedup : 1;
   }
 }
 

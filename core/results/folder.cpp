@@ -1,6 +1,5 @@
 #include "results/folder.hpp"
 
-#include "base/json.hpp"
 #include "base/value.hpp"
 
 #include <fmt/chrono.h>
@@ -17,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Each report's name, with texts of which one is in every such file that bench-host writes.
+/// Each report's name, with texts that identify such a file as written by bench-host.
 const std::map<std::string, Names>& report_signatures() {
   static const std::map<std::string, Names> all{
       {"report.html", {" - bench-host</title>"}},
@@ -107,7 +106,7 @@ void claim_folder(const fs::path& folder, Replace replace, bool gbench) {
   }
 }
 
-void remove_reports(const fs::path& folder, const Json& results) {
+void remove_reports(const fs::path& folder, const ResultsDocument& results) {
   for (const auto& [name, signatures] : report_signatures()) {
     if (name != "gbench.json" || has_gbench_export(folder)) {
       fs::remove(folder / name);
@@ -115,10 +114,9 @@ void remove_reports(const fs::path& folder, const Json& results) {
     }
   }
   std::set<std::string> named;
-  for (const Json& cell : results["cells"]) {
-    if (cell.contains("profile")) {
-      named.insert(cell["profile"].value("text", ""));
-      named.insert(cell["profile"].value("trace", ""));
+  for (const CellResult& cell : results.cells) {
+    if (cell.profile) {
+      named.insert({cell.profile->text, cell.profile->trace});
     }
   }
   bool removed = false;

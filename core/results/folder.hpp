@@ -1,7 +1,7 @@
 // The folder that a results.json shares with the reports and profiles that belong to it.
 #pragma once
 
-#include "base/json_fwd.hpp"
+#include "results/document.hpp"
 
 #include <dirent.h>
 
@@ -18,13 +18,13 @@ enum class Replace : std::uint8_t {
   anything
 };
 
-/// Makes the folder. Throws InputError if it cannot, or if a file in it is in the way. `gbench`
+/// Makes the folder. Throws InputError if it cannot, or if a file in it would be lost. `gbench`
 /// says that gbench.json will be written too.
 void claim_folder(const std::filesystem::path& folder, Replace replace, bool gbench = false);
 
 /// Removes the reports, and the profiles that no cell of `results` names. This comes before
-/// results.json is replaced, so that no kill leaves it beside the reports of other results.
-void remove_reports(const std::filesystem::path& folder, const Json& results);
+/// results.json is replaced, so that a killed run never leaves it beside the reports of another.
+void remove_reports(const std::filesystem::path& folder, const ResultsDocument& results);
 
 /// Whether the folder has a gbench.json that bench-host wrote.
 bool has_gbench_export(const std::filesystem::path& folder);

@@ -1,9 +1,7 @@
 #include "results/results.hpp"
 
-#include "base/json.hpp"
 #include "base/replace_file.hpp"
 #include "results/comparisons.hpp"
-#include "results/journal.hpp"
 #include "results/resume.hpp"
 #include "results/stored.hpp"
 
@@ -13,30 +11,24 @@
 #include <thread>
 
 namespace bh::host {
-namespace {
 
 namespace fs = std::filesystem;
 
-Json environment(const Names& command) {
+Environment current_environment(const Names& command) {
   utsname system{};
   uname(&system);
-  return {{"bench_host", BH_VERSION},
-          {"started", fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr)))},
-          {"command", command},
-          {"system", fmt::format("{} {} {}", system.sysname, system.release, system.machine)},
-          {"cpu_threads", std::thread::hardware_concurrency()},
-          {"compiler", __VERSION__}};
+  return {BH_VERSION,
+          fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr))),
+          command,
+          fmt::format("{} {} {}", system.sysname, system.release, system.machine),
+          std::thread::hardware_concurrency(),
+          __VERSION__};
 }
 
-} // namespace
-
 Results::Results(const fs::path& folder, OnExisting earlier, const RunPlan& run_plan)
-    : file_(folder / "results.json"), lock_(folder),
-      document_(std::make_unique<Json>(Json{
-          {"format", 1}, {"complete", false}, {"environment", environment(run_plan.command)}})),
+    : file_(folder / "results.json"), lock_(folder), document_(run_plan),
       cell_count_(run_plan.cells.size()) {
-  document_->update(run_plan.facts);
-  (*document_)["cells"] = Json::array();
+  document_.cells.clear();
   try {
     const bool resumes =
         (earlier == OnExisting::resume || earlier == OnExisting::retry) && fs::exists(file_);
@@ -48,43 +40,40 @@ Results::Results(const fs::path& folder, OnExisting earlier, const RunPlan& run_
     } else {
       remove_journal(file_);
     }
-    remove_reports(folder, *document_);
+    remove_reports(folder, document_);
     save();
   } catch (const std::system_error& error) {
     refuse_folder(folder, error.code());
   }
 }
 
-Results::~Results() = default;
-
 void Results::resume(const RunPlan& run_plan, bool retry) {
-  Json stored = read_results(file_);
+  ResultsDocument stored = read_results(file_);
   if (const std::string change = change_since(stored, run_plan); !change.empty()) {
     throw InputError(
         fmt::format("cannot resume {}: {}. Start anew in another folder, or with --force.",
                     file_.parent_path().string(), change));
   }
-  Json& notes = (*document_)["notes"] = stored["notes"];
-  for (auto& [index, record] : finished_cells(stored, run_plan)) {
-    if (!retry || record["status"] == "ok") {
+  document_.notes = stored.notes;
+  for (auto& [index, cell] : finished_cells(stored, run_plan)) {
+    if (!retry || cell.ok()) {
       indices_.push_back(index);
-      (*document_)["cells"].push_back(std::move(record));
-    } else if (record["status"] == "wrong") { // A race may pass the second time.
-      notes.push_back(fmt::format("{} was run again after it was found wrong: {}",
-                                  record["id"].get<std::string>(),
-                                  record["reason"].get<std::string>()));
+      document_.cells.push_back(std::move(cell));
+    } else if (cell.status == CellStatus::wrong) { // A race may pass the second time.
+      document_.notes.push_back(
+          fmt::format("{} was run again after it was found wrong: {}", cell.id, cell.reason));
     }
   }
-  (*document_)["environment"] = stored["environment"];
+  document_.environment = stored.environment;
   // Shards are joined by it, and the others may have been started by the same earlier release.
   if (has_old_fingerprint(stored)) {
-    (*document_)["fingerprint"] = stored["fingerprint"];
+    document_.fingerprint = stored.fingerprint;
   }
 }
 
-void Results::add(std::size_t index, Json record) {
+void Results::add(std::size_t index, CellResult record) {
   const auto place = indices_.insert(std::ranges::upper_bound(indices_, index), index);
-  Json& cells = (*document_)["cells"];
+  std::vector<CellResult>& cells = document_.cells;
   const auto added = cells.insert(cells.begin() + (place - indices_.begin()), std::move(record));
   if (std::chrono::steady_clock::now() >= next_save_) {
     save();
@@ -102,9 +91,9 @@ void Results::attach(const fs::path& name, const std::string& text) const {
 void Results::save() {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
-  (*document_)["complete"] = indices_.size() == cell_count_;
-  add_comparisons((*document_)["cells"]);
-  const std::string text = to_text(*document_, 1) + '\n';
+  document_.complete = indices_.size() == cell_count_;
+  add_comparisons(document_.cells);
+  const std::string text = results_text(document_);
   replace_file(file_, text);
   remove_journal(file_);
   // Once the file is large, rewriting it takes at most a twentieth of the run.

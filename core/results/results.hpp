@@ -1,24 +1,21 @@
 #pragma once
 
-#include "base/value.hpp"
 #include "results/folder.hpp"
 
 #include <algorithm>
 #include <chrono>
 #include <functional>
-#include <memory>
 
 namespace bh::host {
 
-/// What a run sets out to do.
-struct RunPlan {
-  const Json& cells; ///< In order, each as far as it is known before it runs.
-  /// The `scenario`, `notes` and `fingerprint` of results.json, and any `shard`.
-  const Json& facts;
-  Names command = {};
-  /// The fingerprint that release 0.1 would have stored in these results, if they are of this run.
-  std::function<std::string(const Json& results)> old_fingerprint = {};
+/// The document that a run sets out to make, with its cells as describe_cell gives them.
+struct RunPlan : ResultsDocument {
+  /// The fingerprint that release 0.1 would have stored for this run, given its stored settings.
+  std::function<std::string(const std::vector<Value>&)> old_fingerprint = {};
 };
+
+/// This machine and this build, now.
+Environment current_environment(const Names& command);
 
 /// What to do where the folder already has results. `retry` resumes, but keeps only the cells that
 /// are ok.
@@ -31,24 +28,23 @@ public:
   /// Throws InputError for that, and for files that it may not replace or results that it cannot
   /// resume.
   Results(const std::filesystem::path& folder, OnExisting earlier, const RunPlan& run_plan);
-  ~Results();
 
   bool has(std::size_t index) const { return std::ranges::binary_search(indices_, index); }
-  /// Adds the record of the plan's cell `index`. It is on the disk when this returns.
-  void add(std::size_t index, Json record);
+  /// Adds the result of the plan's cell `index`. It is on the disk when this returns.
+  void add(std::size_t index, CellResult record);
   /// Writes a further file into the results' folder.
   void attach(const std::filesystem::path& name, const std::string& text) const;
   /// Works out the speed-ups, and replaces the file in one step.
   void save();
 
-  const Json& document() const { return *document_; }
+  const ResultsDocument& document() const { return document_; }
 
 private:
   void resume(const RunPlan& run_plan, bool retry);
 
   std::filesystem::path file_;
   FolderLock lock_;
-  std::unique_ptr<Json> document_;
+  ResultsDocument document_;
   std::size_t cell_count_;
   std::vector<std::size_t> indices_; // Of the cells so far, ascending.
   std::chrono::steady_clock::time_point next_save_;

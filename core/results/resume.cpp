@@ -1,7 +1,5 @@
 #include "results/resume.hpp"
 
-#include "base/json.hpp"
-#include "results/comparisons.hpp"
 #include "scenario/fingerprint.hpp"
 
 #include <fmt/format.h>
@@ -11,32 +9,29 @@
 namespace bh::host {
 namespace {
 
-bool differs(const Json& one, const Json& other, const std::string& key) {
-  return canonical_text(one.value(key, Json())) != canonical_text(other.value(key, Json()));
-}
-
-/// The stored records by their place in the plan. An id may hold a path, so a record whose id is
+/// The stored cells by their place in the plan. An id may hold a path, so a cell whose id is
 /// gone goes to the first free cell with its settings.
-std::map<std::size_t, const Json*> match_cells(const Json& stored, const RunPlan& run_plan) {
-  std::map<std::string, const Json*> by_id;
-  for (const Json& record : stored["cells"]) {
-    by_id[record["id"]] = &record;
+std::map<std::size_t, const CellResult*> match_cells(const ResultsDocument& stored,
+                                                     const RunPlan& run_plan) {
+  std::map<std::string, const CellResult*> by_id;
+  for (const CellResult& record : stored.cells) {
+    by_id[record.id] = &record;
   }
-  std::map<std::size_t, const Json*> matches;
+  std::map<std::size_t, const CellResult*> matches;
   std::map<std::string, std::list<std::size_t>> free_places;
   for (std::size_t i = 0; i < run_plan.cells.size(); ++i) {
-    if (const auto found = by_id.extract(run_plan.cells[i]["id"].get<std::string>())) {
+    if (const auto found = by_id.extract(run_plan.cells[i].id)) {
       matches[i] = found.mapped();
     } else {
-      free_places[portable_text(run_plan.cells[i]["settings"])].push_back(i);
+      free_places[portable_text(run_plan.cells[i].settings)].push_back(i);
     }
   }
-  for (const Json& record : stored["cells"]) {
-    std::list<std::size_t>& places = free_places[portable_text(record["settings"])];
+  for (const CellResult& record : stored.cells) {
+    std::list<std::size_t>& places = free_places[portable_text(record.settings)];
     const auto place = std::ranges::find_if(places, [&](std::size_t i) {
-      return !record.contains("checksums") || !differs(record, run_plan.cells[i], "checksums");
+      return record.checksums.empty() || record.checksums == run_plan.cells[i].checksums;
     });
-    if (by_id.contains(record["id"]) && place != places.end()) {
+    if (by_id.contains(record.id) && place != places.end()) {
       matches[*place] = &record;
       places.erase(place);
     }
@@ -45,12 +40,13 @@ std::map<std::size_t, const Json*> match_cells(const Json& stored, const RunPlan
 }
 
 /// With `same_cells`, the keys that can name files are left out: they may have moved.
-std::string changed_key(const Json& stored, const Json& wanted, bool same_cells) {
-  for (const Json* scenario : {&stored, &wanted}) {
-    for (const auto& entry : scenario->items()) {
-      const std::string& key = entry.key();
+std::string changed_key(const Value& before, const Value& now, bool same_cells) {
+  for (const Value* scenario : {&before, &now}) {
+    for (const Value& entry : scenario->items) {
+      const std::string& key = entry.key;
       const bool of_cells = key != "name" && key != "description" && key != "baseline";
-      if (key != "timeout" && !(same_cells && of_cells) && differs(stored, wanted, key)) {
+      if (key != "timeout" && !(same_cells && of_cells) &&
+          canonical_text(entry_of(before, key)) != canonical_text(entry_of(now, key))) {
         return key;
       }
     }
@@ -58,20 +54,21 @@ std::string changed_key(const Json& stored, const Json& wanted, bool same_cells)
   return "";
 }
 
-std::string changed_input(const Json& stored, const RunPlan& run_plan) {
+std::string changed_input(const ResultsDocument& stored, const RunPlan& run_plan) {
   for (const auto& [index, record] : match_cells(stored, run_plan)) {
-    if (!record->contains("checksums")) {
+    const CellResult& cell = run_plan.cells[index];
+    Properties before = record->checksums;
+    Properties now = cell.checksums;
+    if (before.empty()) {
       continue;
     }
-    const Json& cell = run_plan.cells[index];
-    const Json now = cell.value("checksums", Json::object());
-    if (differs((*record)["checksums"], now, "model")) {
+    if (before["model"] != now["model"]) {
       return fmt::format("the model {} has changed, through a model's file or one that it reads",
-                         cell["model"].get<std::string>());
+                         cell.model);
     }
-    if (differs((*record)["checksums"], now, "data")) {
+    if (before["data"] != now["data"]) {
       return fmt::format("the data has changed ({})",
-                         cell["data"].value("path", "it is no longer found"));
+                         cell.data.path.empty() ? "it is no longer found" : cell.data.path);
     }
   }
   return "";
@@ -79,21 +76,21 @@ std::string changed_input(const Json& stored, const RunPlan& run_plan) {
 
 } // namespace
 
-bool has_old_fingerprint(const Json& stored) {
-  return stored.contains("fingerprint") &&
-         stored["fingerprint"].get<std::string>().find(':') == std::string::npos;
+bool has_old_fingerprint(const ResultsDocument& stored) {
+  return !stored.fingerprint.empty() && stored.fingerprint.find(':') == std::string::npos;
 }
 
-std::string change_since(const Json& stored, const RunPlan& run_plan) {
-  const bool same_cells = has_old_fingerprint(stored)
-                              ? stored["fingerprint"] == run_plan.old_fingerprint(stored)
-                              : !differs(stored, run_plan.facts, "fingerprint");
-  if (const std::string key =
-          changed_key(stored["scenario"], run_plan.facts["scenario"], same_cells);
+std::string change_since(const ResultsDocument& stored, const RunPlan& run_plan) {
+  std::vector<Value> settings;
+  std::ranges::transform(stored.cells, std::back_inserter(settings), &CellResult::settings);
+  const bool same_cells =
+      stored.fingerprint ==
+      (has_old_fingerprint(stored) ? run_plan.old_fingerprint(settings) : run_plan.fingerprint);
+  if (const std::string key = changed_key(stored.scenario, run_plan.scenario, same_cells);
       !key.empty()) {
     return fmt::format("the scenario's \"{}\" has changed", key);
   }
-  if (differs(stored, run_plan.facts, "shard")) {
+  if (stored.shard != run_plan.shard) {
     return "it was started with another --shard";
   }
   const std::string input = changed_input(stored, run_plan);
@@ -102,17 +99,18 @@ std::string change_since(const Json& stored, const RunPlan& run_plan) {
              : "its cells have changed, through --filter, a model's file or the data";
 }
 
-std::map<std::size_t, Json> finished_cells(const Json& stored, const RunPlan& run_plan) {
-  std::map<std::size_t, Json> records;
+std::map<std::size_t, CellResult> finished_cells(const ResultsDocument& stored,
+                                                 const RunPlan& run_plan) {
+  std::map<std::size_t, CellResult> records;
   for (const auto& [index, match] : match_cells(stored, run_plan)) {
-    const Json& cell = run_plan.cells[index];
-    Json& record = records[index] = *match;
-    record["id"] = cell["id"];
-    record["data"] = cell["data"];
+    const CellResult& cell = run_plan.cells[index];
+    CellResult& record = records[index] = *match;
+    record.id = cell.id;
+    record.data = cell.data;
     // Groups are told apart by their settings, which must therefore name the same files.
-    for (const auto& [key, setting] : cell["settings"].items()) {
-      if (setting.is_object()) {
-        record["settings"][key] = setting;
+    for (const Value& setting : cell.settings.items) {
+      if (setting.is_map()) {
+        record.settings.set(setting);
       }
     }
   }

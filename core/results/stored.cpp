@@ -1,10 +1,7 @@
 #include "results/stored.hpp"
 
-#include "base/json.hpp"
-#include "base/shipped.hpp"
+#include "base/replace_file.hpp"
 #include "results/comparisons.hpp"
-#include "results/journal.hpp"
-#include "results/schema.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -12,66 +9,68 @@
 #include <cstring>
 #include <fstream>
 #include <ranges>
+#include <sstream>
 
 namespace bh::host {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int most_depth = 100;
+std::string journal_of(const fs::path& file) { return file.string() + ".journal"; }
 
-Json parse(const fs::path& file) {
-  const Location where{file.string()};
-  std::ifstream stream(file);
-  if (!stream || fs::is_directory(file)) {
-    where.fail(
-        fmt::format("cannot read it: {}.", stream ? "it is a folder" : std::strerror(errno)));
-  }
-  try {
-    return Json::parse(stream, [&](int depth, Json::parse_event_t, const Json&) {
-      if (depth > most_depth) {
-        where.fail("this is not a results file: it is nested too deeply.");
+[[noreturn]] void refuse(const Location& where, const JsonError& error) {
+  where.fail(fmt::format("{}: {}.",
+                         error.kind == JsonError::Kind::syntax ? "this is not a whole JSON file"
+                         : error.kind == JsonError::Kind::depth
+                             ? "this is not a results file"
+                             : "this is not a results file, or a damaged one",
+                         error.what()));
+}
+
+/// Appends the journal's cells that `cells` lacks. A line that was cut short is left out.
+void add_journal(const fs::path& file, std::vector<CellResult>& cells) {
+  std::set<std::string> ids;
+  std::ranges::transform(cells, std::inserter(ids, ids.end()), &CellResult::id);
+  std::ifstream journal(journal_of(file));
+  std::string line;
+  for (int number = 1; std::getline(journal, line); ++number) {
+    try {
+      if (auto cell = read_json<CellResult>(JsonDocument(line).reader());
+          ids.insert(cell.id).second) {
+        cells.push_back(std::move(cell));
       }
-      return true;
-    });
-  } catch (const Json::exception& error) {
-    const std::string what = error.what();
-    where.fail("this is not a whole JSON file: " + what.substr(what.find(' ') + 1, 200));
+    } catch (const JsonError& error) {
+      if (error.kind != JsonError::Kind::syntax) {
+        refuse({journal_of(file), number, 1}, error);
+      }
+    }
   }
 }
 
-struct Run {
-  Json environment;
-  Json scenario;
-  Json cells;
-
-  bool operator==(const Run&) const = default;
+/// A run with its cells, and without its label. Equal runs have equal JSON.
+struct Run : JoinedRun {
+  std::vector<CellResult> cells = {};
+  BH_FIELDS(environment, scenario, cells)
 
   std::string device() const {
-    for (const Json& cell : cells) {
-      if (cell.contains("/device/name"_json_pointer)) {
-        return cell["device"]["name"];
-      }
-    }
-    return "no device";
+    const auto cell =
+        std::ranges::find_if(cells, [](const auto& one) { return !one.device_name().empty(); });
+    return cell != cells.end() ? cell->device_name() : "no device";
   }
 };
 
-/// Without what depends on the company that a cell is in.
-std::vector<Run> runs_of(const Json& document) {
-  const Json own{
-      {"label", ""}, {"environment", document["environment"]}, {"scenario", document["scenario"]}};
+/// Drops the cells' run labels and speed-ups, which depend on the other cells of the document.
+std::vector<Run> runs_of(const ResultsDocument& document) {
+  const std::vector<JoinedRun> own{{"", document.environment, document.scenario}};
   std::vector<Run> runs;
   std::map<std::string, std::size_t> places;
-  for (const Json& run : document.value("runs", Json::array({own}))) {
-    places[run["label"]] = runs.size();
-    runs.push_back({run["environment"], run["scenario"], Json::array()});
+  for (const JoinedRun& run : document.runs.empty() ? own : document.runs) {
+    places[run.label] = runs.size();
+    runs.push_back({run});
   }
-  for (Json cell : document["cells"]) {
-    const std::size_t place = places[cell.value("run", "")];
-    for (const char* key : {"run", "baseline", "speedup", "versus"}) {
-      cell.erase(key);
-    }
+  for (CellResult cell : document.cells) {
+    clear_comparisons(cell);
+    const std::size_t place = places[std::exchange(cell.run, "")];
     runs[place].cells.push_back(std::move(cell));
   }
   return runs;
@@ -79,7 +78,7 @@ std::vector<Run> runs_of(const Json& document) {
 
 /// The first kind of name that tells all the runs apart.
 Names labels_for(const std::vector<Run>& runs) {
-  const auto started = [](const Run& run) { return run.environment["started"].get<std::string>(); };
+  const auto started = [](const Run& run) { return run.environment.started; };
   const std::vector<std::function<std::string(const Run&)>> kinds{
       &Run::device, [&](const Run& run) { return started(run).substr(0, 10); }, started,
       [&](const Run& run) { return fmt::format("run {}", &run - runs.data() + 1); }};
@@ -92,38 +91,35 @@ Names labels_for(const std::vector<Run>& runs) {
 }
 
 /// Whether they are different shards of one run.
-bool are_shards(const std::vector<Json>& documents) {
-  std::set<Json> indices;
-  return std::ranges::all_of(documents, [&](const Json& one) {
-    return one.contains("shard") && one["shard"]["count"] == documents[0]["shard"]["count"] &&
-           one.value("fingerprint", "") == documents[0].value("fingerprint", "") &&
-           indices.insert(one["shard"]["index"]).second;
+bool are_shards(const std::vector<ResultsDocument>& documents) {
+  std::set<std::int64_t> indices;
+  return std::ranges::all_of(documents, [&](const ResultsDocument& one) {
+    return one.shard && one.shard->count == documents[0].shard->count &&
+           one.fingerprint == documents[0].fingerprint && indices.insert(one.shard->index).second;
   });
 }
 
-/// They compare no cell with another shard's, and so make one run again.
-Json join_shards(const std::vector<Json>& documents) {
-  std::map<std::int64_t, const Json*> shards;
-  for (const Json& document : documents) {
-    shards[document["shard"]["index"]] = &document;
+/// A shard holds whole groups, so the shards together are the unsharded run.
+ResultsDocument join_shards(const std::vector<ResultsDocument>& documents) {
+  std::map<std::int64_t, const ResultsDocument*> shards;
+  for (const ResultsDocument& document : documents) {
+    shards[document.shard->index] = &document;
   }
-  Json joined = *shards.begin()->second;
-  const std::int64_t count = joined["shard"]["count"];
-  joined.erase("shard");
-  joined["cells"] = Json::array();
-  joined["complete"] = std::ssize(shards) == count;
+  ResultsDocument joined = *shards.begin()->second;
+  const std::int64_t count = std::exchange(joined.shard, std::nullopt)->count;
+  joined.cells.clear();
+  joined.complete = std::ssize(shards) == count;
   for (const auto& [index, shard] : shards) {
-    joined["complete"] = joined["complete"] == true && (*shard)["complete"] == true;
-    joined["cells"].insert(joined["cells"].end(), (*shard)["cells"].begin(),
-                           (*shard)["cells"].end());
+    joined.complete &= shard->complete;
+    joined.cells.insert(joined.cells.end(), shard->cells.begin(), shard->cells.end());
   }
   if (std::ssize(shards) < count) {
     std::vector<std::int64_t> given;
     std::ranges::copy(shards | std::views::keys, std::back_inserter(given));
-    joined["notes"].push_back(
+    joined.notes.push_back(
         fmt::format("Of {} shards, only these were joined: {}.", count, fmt::join(given, ", ")));
   }
-  add_comparisons(joined["cells"]);
+  add_comparisons(joined.cells);
   return joined;
 }
 
@@ -134,70 +130,78 @@ fs::path results_file(const fs::path& path) {
   return fs::is_directory(path, ignored) ? path / "results.json" : path;
 }
 
-Json read_results(const fs::path& file) {
-  Json document = parse(file);
-  const Location where{file.string()};
-  if (document.is_object() && document.value("format", Json()).is_number_integer() &&
-      document["format"] > 1) {
-    where.fail(fmt::format("it has format {}, which needs a later bench-host than this one.",
-                           document["format"].dump()));
-  }
-  static const Json schema = Json::parse(shipped_text("schemas/results.schema.json"));
-  const auto validate = [&] {
-    if (const std::string fault = schema_fault(document, schema); !fault.empty()) {
-      where.fail(fmt::format("this is not a results file, or a damaged one: {}.", fault));
-    }
-  };
-  validate();
-  if (document["complete"] == false) {
-    add_journal(file, document["cells"]);
-    validate();
-  }
-  add_comparisons(document["cells"]);
-  return document;
+std::string results_text(const ResultsDocument& results) { return write_json(results, 1) + '\n'; }
+
+void append_to_journal(const fs::path& file, const CellResult& cell) {
+  append_to_file(journal_of(file), write_json(cell) + '\n');
 }
 
-Json join_results(const std::vector<Json>& documents) {
+void remove_journal(const fs::path& file) { fs::remove(journal_of(file)); }
+
+ResultsDocument read_results(const fs::path& file) {
+  const Location where{file.string()};
+  const std::ifstream stream(file);
+  if (!stream || fs::is_directory(file)) {
+    where.fail(
+        fmt::format("cannot read it: {}.", stream ? "it is a folder" : std::strerror(errno)));
+  }
+  std::ostringstream text;
+  text << stream.rdbuf();
+  try {
+    const JsonDocument json(text.view());
+    if (const auto format = read_json<std::int64_t>(json.reader().at("format")); format > 1) {
+      where.fail(
+          fmt::format("it has format {}, which needs a later bench-host than this one.", format));
+    }
+    auto results = read_json<ResultsDocument>(json.reader());
+    if (!results.complete) {
+      add_journal(file, results.cells);
+    }
+    add_comparisons(results.cells);
+    return results;
+  } catch (const JsonError& error) {
+    refuse(where, error);
+  }
+}
+
+ResultsDocument join_results(const std::vector<ResultsDocument>& documents) {
   if (are_shards(documents)) {
     return join_shards(documents);
   }
-  Json joined = documents.at(0);
-  joined.erase("shard");
-  joined.erase("fingerprint");
+  const auto add_once = [](Names& list, const std::string& text) {
+    if (std::ranges::count(list, text) == 0) {
+      list.push_back(text);
+    }
+  };
+  const ResultsDocument& first = documents.at(0);
+  ResultsDocument joined{1, true, first.environment, first.scenario, first.notes, "", {}, {}, {}};
   std::vector<Run> runs;
+  std::set<std::string> seen;
   Names names;
-  for (const Json& document : documents) {
+  for (const ResultsDocument& document : documents) {
     for (Run& run : runs_of(document)) {
-      if (std::ranges::count(names, run.scenario["name"].get<std::string>()) == 0) {
-        names.push_back(run.scenario["name"]);
-      }
-      if (std::ranges::count(runs, run) == 0) {
+      add_once(names, entry_of(run.scenario, "name").text);
+      if (seen.insert(write_json(run)).second) {
         runs.push_back(std::move(run));
       }
     }
-    joined["complete"] = joined["complete"] == true && document["complete"] == true;
-    for (const Json& note : document["notes"]) {
-      if (std::count(joined["notes"].begin(), joined["notes"].end(), note) == 0) {
-        joined["notes"].push_back(note);
-      }
+    joined.complete &= document.complete;
+    for (const std::string& note : document.notes) {
+      add_once(joined.notes, note);
     }
   }
   if (names.size() > 1) {
-    joined["scenario"] = {{"name", fmt::format("{}", fmt::join(names, " + "))}};
+    joined.scenario = to_value(Properties{{"name", fmt::format("{}", fmt::join(names, " + "))}});
   }
-  joined["runs"] = Json::array();
-  joined["cells"] = Json::array();
   const Names labels = labels_for(runs);
   for (std::size_t i = 0; i < runs.size(); ++i) {
-    joined["runs"].push_back({{"label", labels[i]},
-                              {"environment", runs[i].environment},
-                              {"scenario", runs[i].scenario}});
-    for (Json& cell : runs[i].cells) {
-      cell["run"] = labels[i];
-      joined["cells"].push_back(std::move(cell));
+    joined.runs.push_back({labels[i], runs[i].environment, runs[i].scenario});
+    for (CellResult& cell : runs[i].cells) {
+      cell.run = labels[i];
+      joined.cells.push_back(std::move(cell));
     }
   }
-  add_comparisons(joined["cells"]);
+  add_comparisons(joined.cells);
   return joined;
 }
 

@@ -1,6 +1,5 @@
 #include "results/warnings.hpp"
 
-#include "base/json.hpp"
 #include "base/summary.hpp"
 #include "results/comparisons.hpp"
 
@@ -13,18 +12,18 @@ namespace {
 constexpr double most_spread = 0.03;
 constexpr double launch_bound_share = 0.9;
 
-void warn_of_throttling(Json& record) {
-  const Json rounds = record.value("/telemetry/rounds"_json_pointer, Json::array());
+void warn_of_throttling(CellResult& cell) {
+  const std::vector<RoundReading> rounds = cell.telemetry.value_or(Telemetry()).rounds;
   std::set<std::string> reasons;
   std::size_t count = 0;
   double least_mhz = HUGE_VAL;
-  for (const Json& round : rounds) {
-    reasons.insert(round["throttled"].begin(), round["throttled"].end());
-    count += round["throttled"].empty() ? 0 : 1;
-    least_mhz = std::min(least_mhz, round["clock_mhz"].get<double>());
+  for (const RoundReading& round : rounds) {
+    reasons.insert(round.throttled.begin(), round.throttled.end());
+    count += round.throttled.empty() ? 0 : 1;
+    least_mhz = std::min(least_mhz, round.clock_mhz);
   }
   if (count > 0) {
-    warn(record, "throttled",
+    warn(cell, "throttled",
          fmt::format("throttled by {} in {} of {} rounds, down to {:.0f} MHz",
                      fmt::join(reasons, " and "), count, rounds.size(), least_mhz));
   }
@@ -32,40 +31,38 @@ void warn_of_throttling(Json& record) {
 
 } // namespace
 
-void warn(Json& record, const char* kind, const std::string& text) {
-  record["warnings"].push_back({{"kind", kind}, {"text", text}});
+void warn(CellResult& cell, const char* kind, const std::string& text) {
+  cell.warnings.push_back({kind, text});
 }
 
-void warn_of_figures(Json& record, bool enqueues) {
-  const Samples samples = samples_of(record);
+void warn_of_figures(CellResult& cell, bool enqueues) {
+  const Samples samples = samples_of(cell);
   if (samples.every_one_skips()) {
-    warn(record, "skips", "every sample holds a skipped update, so it gets no speed-up");
+    warn(cell, "skips", "every sample holds a skipped update, so it gets no speed-up");
   }
-  if (record["emulated"] == true) {
-    warn(record, "emulated",
+  if (cell.is_emulated()) {
+    warn(cell, "emulated",
          "emulated (~): rounded to the half type, but not computed in it. The time says nothing "
          "about that type");
   }
-  warn_of_throttling(record);
+  warn_of_throttling(cell);
   Rounds rounds = samples.rounds();
   std::erase_if(rounds, [](double ms) { return std::isnan(ms); });
   if (const double spread = relative_spread(rounds); spread > most_spread) {
-    warn(record, "noisy", fmt::format("noisy: its rounds scatter by {:.0f}%", 100 * spread));
+    warn(cell, "noisy", fmt::format("noisy: its rounds scatter by {:.0f}%", 100 * spread));
   }
-  const double enqueue_ms = record["enqueue_ms"];
+  const double enqueue_ms = cell.enqueue_ms.value();
   if (enqueues && enqueue_ms > launch_bound_share * samples.median()) {
     warn(
-        record, "launch_bound",
+        cell, "launch_bound",
         fmt::format("launch-bound: the host needs {:.3g} ms to enqueue a step of {:.3g} ms, so the "
                     "device waits for it",
                     enqueue_ms, samples.median()));
   }
 }
 
-bool has_warning(const Json& record, const char* kind) {
-  const Json& warnings = record["warnings"];
-  return std::any_of(warnings.begin(), warnings.end(),
-                     [&](const Json& warning) { return warning["kind"] == kind; });
+bool has_warning(const CellResult& cell, const char* kind) {
+  return std::ranges::count(cell.warnings, kind, &Warning::kind) != 0;
 }
 
 } // namespace bh::host

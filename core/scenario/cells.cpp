@@ -1,7 +1,5 @@
 #include "scenario/cells.hpp"
 
-#include "base/json.hpp"
-
 #include <fmt/format.h>
 
 namespace bh::host {
@@ -48,8 +46,9 @@ void for_each_combination(const Scenario& scenario,
   }
 }
 
-/// A pair that makes no sense is a slip where one map spells it out, and is left out otherwise.
-void refuse_senseless_pair(const Value& map) {
+/// An amp level and a precision that contradict each other are an error where one map has both.
+/// Where axes combine into such a pair, the cell is only left out.
+void refuse_contradiction(const Value& map) {
   const Value* amp = map.find("amp");
   const Value* precision = map.find("precision");
   if (amp == nullptr || precision == nullptr || amp->location.line == 0 ||
@@ -64,40 +63,36 @@ void refuse_senseless_pair(const Value& map) {
   }
 }
 
-bool same_value(const Json& actual, const Value& wanted) {
-  const Json json = to_json(wanted);
-  return actual == json || lower_case(brief(actual)) == lower_case(brief(json));
-}
-
-bool matches_entry(const Settings& settings, const Json& json, const Value& entry) {
-  const Json actual = json.value(setting_of(entry.key), Json());
+bool matches_entry(const Settings& settings, const Value& stored, const Value& entry) {
+  const Value& actual = entry_of(stored, setting_of(entry.key));
   const auto has = [&](const std::string& option, const Value& wanted) {
-    return actual.contains(option) && same_value(actual[option], wanted);
+    return actual.is_map() && actual.find(option) != nullptr &&
+           lower_case(brief(*actual.find(option))) == lower_case(brief(wanted));
   };
   if (is_dotted(entry)) {
     return has(option_of(entry), entry);
   }
-  if (actual.is_object()) {
+  if (actual.is_map()) {
     const auto has_option = [&](const Value& option) { return has(option.key, option); };
     return entry.is_map() ? std::ranges::all_of(entry.items, has_option)
                           : has("name", entry) || has("label", entry);
   }
   Settings changed = settings;
   read_setting(changed, entry);
-  return to_json(changed)[entry.key] == actual;
+  return write_json(entry_of(stored_form(changed), entry.key)) == write_json(actual);
 }
 
-bool matches(const Settings& settings, const Json& json, const Value& pattern) {
-  const auto holds = [&](const Value& entry) { return matches_entry(settings, json, entry); };
+bool matches(const Settings& settings, const Value& stored, const Value& pattern) {
+  const auto holds = [&](const Value& entry) { return matches_entry(settings, stored, entry); };
   return !pattern.items.empty() && std::ranges::all_of(pattern.items, holds);
 }
 
-std::string id_of(const Json& settings, Names keys) {
+std::string id_of(const Value& settings, Names keys) {
   keys.insert(keys.end(), {"model", "backend", "amp", "precision", "batch"});
   std::string id;
-  for (const std::string& key : setting_names()) {
-    if (std::ranges::count(keys, key) != 0 && settings.contains(key)) {
-      id += fmt::format("{}{}={}", id.empty() ? "" : ",", key, brief(settings.at(key)));
+  for (const Value& setting : settings.items) {
+    if (std::ranges::count(keys, setting.key) != 0) {
+      id += fmt::format("{}{}={}", id.empty() ? "" : ",", setting.key, brief(setting));
     }
   }
   return id;
@@ -109,8 +104,8 @@ public:
       : scenario_(scenario), resolver_(catalog, scenario.gpu) {}
 
   Expansion run() && {
-    refuse_senseless_pair(scenario_.settings);
-    std::ranges::for_each(scenario_.cases, refuse_senseless_pair);
+    refuse_contradiction(scenario_.settings);
+    std::ranges::for_each(scenario_.cases, refuse_contradiction);
     for_each_combination(scenario_, std::bind_front(&Expander::add, this));
     for (const auto& [key, use] : options_) {
       if (!use.taken) {
@@ -119,10 +114,11 @@ public:
       }
     }
     if (expansion_.cells.empty()) {
-      throw InputError(senseless_.empty() ? "exclude leaves no cell to run."
-                                          : "no cell is left to run: " + *senseless_.begin() + ".");
+      throw InputError(contradictions_.empty()
+                           ? "exclude leaves no cell to run."
+                           : "no cell is left to run: " + *contradictions_.begin() + ".");
     }
-    for (const std::string& fault : senseless_) {
+    for (const std::string& fault : contradictions_) {
       expansion_.notes.push_back("Left out: " + fault + ".");
     }
     return std::move(expansion_);
@@ -140,27 +136,25 @@ private:
     Settings settings = read_settings(with_options_folded(map));
     for (const auto complete : {complete_precision, complete_task}) {
       if (const std::string fault = complete(settings); !fault.empty()) {
-        senseless_.insert(fault);
+        contradictions_.insert(fault);
         return;
       }
     }
     Cell cell = resolver_.resolve(std::move(settings));
-    const Json json = to_json(cell.settings);
-    const auto applies = [&](const Value& pattern) {
-      return matches(cell.settings, json, pattern);
-    };
+    const Value stored = stored_form(cell.settings);
+    const auto applies = std::bind_front(matches, std::cref(cell.settings), std::cref(stored));
     if (std::ranges::any_of(scenario_.exclude, applies)) {
       return;
     }
-    cell.id = id_of(json, scenario_.axes);
+    cell.id = id_of(stored, scenario_.axes);
     cell.preferred_baseline = applies(scenario_.baseline);
-    const auto [earlier, fresh] = seen_.emplace(cell.id, to_line(json));
+    const auto [earlier, fresh] = seen_.emplace(cell.id, write_json(stored));
     if (fresh) {
       std::ranges::copy_if(
           cell.notes, std::back_inserter(expansion_.notes),
           [&](const std::string& note) { return std::ranges::count(expansion_.notes, note) == 0; });
       expansion_.cells.push_back(std::move(cell));
-    } else if (earlier->second != to_line(json)) {
+    } else if (earlier->second != write_json(stored)) {
       map.fail(fmt::format("two different cells are both called {}. Give each a label.", cell.id));
     }
   }
@@ -215,7 +209,7 @@ private:
   Expansion expansion_;
   std::map<std::string, std::string> seen_; // Ids, with their settings.
   std::map<std::string, OptionUse> options_;
-  std::set<std::string> senseless_;
+  std::set<std::string> contradictions_;
 };
 
 } // namespace

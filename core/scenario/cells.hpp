@@ -10,7 +10,7 @@ struct Expansion {
   Names notes;
 };
 
-/// Crosses the matrix with the cases, drops what is excluded or makes no sense, and merges cells
+/// Crosses the matrix with the cases, drops what is excluded or contradictory, and merges cells
 /// that are equal. The first axis changes slowest, and the cases fastest.
 Expansion expand(const Scenario& scenario, Catalog& catalog);
 

@@ -1,7 +1,6 @@
 #include "scenario/fingerprint.hpp"
 
 #include "base/checksum.hpp"
-#include "base/json.hpp"
 #include "base/shipped.hpp"
 #include "graph/model_file.hpp"
 #include "loader/import.hpp"
@@ -19,7 +18,7 @@ std::string model_checksum(const Choice& model) {
   Checksum sum;
   const auto add_layers = [&](Value file) {
     file.erase("description");
-    sum.add(to_line(to_json(file)));
+    sum.add(write_json(file));
   };
   if (model.importer.empty()) {
     add_layers(read_model_file(model.path.empty() ? find_yaml("model", model.name) : model.path));
@@ -54,21 +53,19 @@ std::map<std::string, std::string> plugins_in_use(const Cell& cell) {
   return files;
 }
 
-/// The folder that has moved since `results` were begun: where it is, and where it was. Both end
-/// in a slash, or are empty if none has.
+/// The folder that has moved since the settings were `stored`: where it is, and where it was. Both
+/// end in a slash, or are empty if none has.
 std::pair<std::string, std::string> moved_folder(const std::vector<Cell>& cells,
-                                                 const Json& results) {
-  for (const Json& record : results["cells"]) {
-    const auto cell = std::ranges::find_if(cells, [&](const Cell& one) {
-      return portable_text(to_json(one.settings)) == portable_text(record["settings"]);
+                                                 const std::vector<Value>& stored) {
+  for (const Value& earlier : stored) {
+    const auto cell = std::ranges::find(cells, portable_text(earlier), [](const Cell& one) {
+      return portable_text(stored_form(one.settings));
     });
-    const Json settings = cell != cells.end() ? to_json(cell->settings) : Json::object();
-    for (const auto& [key, value] : settings.items()) {
-      const Json::json_pointer place("/" + key + "/path");
-      const Json stored = record["settings"].value(place, Json());
-      if (value.contains("path") && stored.is_string() && stored != value["path"]) {
-        fs::path now = value["path"].get<std::string>();
-        fs::path before = stored.get<std::string>();
+    const Value settings = cell != cells.end() ? stored_form(cell->settings) : Value();
+    for (const Value& setting : settings.items) {
+      fs::path now = entry_of(setting, "path").text;
+      fs::path before = entry_of(entry_of(earlier, setting.key), "path").text;
+      if (!now.empty() && !before.empty() && now != before) {
         while (now.has_filename() && now.filename() == before.filename()) {
           now = now.parent_path();
           before = before.parent_path();
@@ -101,30 +98,28 @@ void add_checksums(std::vector<Cell>& cells, Catalog& catalog) {
   }
 }
 
-std::string portable_text(Json settings) {
+std::string portable_text(Value settings) {
   settings.erase("timeout");
-  for (Json& setting : settings) {
-    if (setting.is_object()) {
-      setting.erase("path");
-    }
+  for (Value& setting : settings.items) {
+    setting.erase("path");
   }
-  return to_line(nlohmann::json(settings));
+  return canonical_text(settings);
 }
 
 std::string fingerprint_of(const std::vector<Cell>& cells) {
   Checksum sum;
   for (const Cell& cell : cells) {
-    sum.add(portable_text(to_json(cell.settings))).add(to_line(cell.checksums));
+    sum.add(portable_text(stored_form(cell.settings))).add(write_json(cell.checksums));
   }
   return "crc32:" + sum.text();
 }
 
-std::string old_fingerprint_of(const std::vector<Cell>& cells, const Json& results) {
-  const auto [now, before] = moved_folder(cells, results);
+std::string old_fingerprint_of(const std::vector<Cell>& cells, const std::vector<Value>& stored) {
+  const auto [now, before] = moved_folder(cells, stored);
   Checksum sum;
   std::set<fs::path> models;
   for (const Cell& cell : cells) {
-    sum.add(boost::replace_all_copy(cell.id + to_line(to_json(cell.settings)), now, before));
+    sum.add(boost::replace_all_copy(cell.id + write_json(stored_form(cell.settings)), now, before));
     sum.add(cell.data_path.empty() ? "synthetic" : "");
     models.insert(cell.settings.model.path);
   }

@@ -1,4 +1,4 @@
-// What tells one experiment from another, wherever its files lie.
+// Checksums that identify an experiment, wherever its files are stored.
 #pragma once
 
 #include "scenario/resolve.hpp"
@@ -11,14 +11,14 @@ void add_checksums(std::vector<Cell>& cells, Catalog& catalog);
 
 /// `settings`, in the form that results keep, without the paths and the timeout. Those may change
 /// and leave the experiment the same.
-std::string portable_text(Json settings);
+std::string portable_text(Value settings);
 
 /// After add_checksums. Changes with the cells' order and settings, their models and their data.
 /// Plugins may be rebuilt, and files moved, without changing it.
 std::string fingerprint_of(const std::vector<Cell>& cells);
 
-/// What release 0.1 would have stored in `results` for these cells. That covered the paths, so the
-/// cells in `results` show where the files were.
-std::string old_fingerprint_of(const std::vector<Cell>& cells, const Json& results);
+/// The fingerprint that release 0.1 would have stored for these cells. It covered the paths, which
+/// are taken from the `stored` settings of the cells that it finished.
+std::string old_fingerprint_of(const std::vector<Cell>& cells, const std::vector<Value>& stored);
 
 } // namespace bh::host

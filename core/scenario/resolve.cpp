@@ -1,7 +1,6 @@
 #include "scenario/resolve.hpp"
 
 #include "base/checksum.hpp"
-#include "base/json.hpp"
 #include "base/shipped.hpp"
 #include "data/known_sets.hpp"
 #include "graph/model_file.hpp"
@@ -18,14 +17,14 @@ namespace fs = std::filesystem;
 void give_label(Choice& choice, std::string name) {
   std::ranges::sort(choice.options, {}, &Value::key);
   for (const Value& option : choice.options) {
-    name += fmt::format(":{}={}", option.key, brief(to_json(option)));
+    name += fmt::format(":{}={}", option.key, brief(option));
   }
   if (choice.label.empty()) {
     choice.label = name;
   }
 }
 
-/// Checks an option's value and spells it in the one way that plugins are promised.
+/// Checks an option's value, and rewrites it in the canonical form that plugins receive.
 void normalise(Value& value, const OptionSpec& spec) {
   if (spec.type == BH_OPTION_BOOL) {
     value.text = value.as_bool() ? "true" : "false";
@@ -285,8 +284,8 @@ void Resolver::resolve_model(Cell& cell) {
   for (const std::int64_t batch : {settings.batch, last}) {
     shape.n = batch;
     const std::string key =
-        fmt::format("{} {} {} {} {} {}", to_line(to_json(settings)["model"]), to_string(shape),
-                    classes, settings.task, settings.loss, settings.input_grad);
+        fmt::format("{} {} {} {} {} {}", write_json(entry_of(stored_form(settings), "model")),
+                    to_string(shape), classes, settings.task, settings.loss, settings.input_grad);
     if (batch > 0 && checked_.insert(key).second) {
       require_fit(model.build(shape, classes, settings.task != "inference"), settings);
     }

@@ -16,6 +16,7 @@ struct PluginBuild {
   std::string name;
   std::string version;
   std::string checksum; ///< Of its file.
+  BH_FIELDS(name, version, checksum)
 };
 
 struct Cell {
@@ -28,13 +29,15 @@ struct Cell {
   std::string data_path = {};       ///< A folder or an archive; empty for synthetic data.
   bool preferred_baseline = false;
   bool framework = false; ///< Its backend owns the whole step.
-  Properties rest_options =
-      {};                    ///< Of plugins["rest"], which takes the ops that the backend refuses.
+  /// Of plugins["rest"], which takes the ops that the backend refuses.
+  Properties rest_options = {};
   Names notes = {};          ///< About its model.
   Properties checksums = {}; ///< Of its "model", and of its "data" unless that is synthetic.
   std::map<std::string, PluginBuild> builds = {}; ///< Of the plugins that it uses, by role.
+  BH_FIELDS(id, settings, device, plugins, why_unavailable, data_path, preferred_baseline,
+            framework, rest_options, notes, checksums, builds)
 
-  /// Which of its device's kind it runs on, given the GPU in use.
+  /// The index of the device that it runs on, given the GPU in use.
   std::int32_t device_index(std::int32_t gpu) const { return device == "cpu" ? 0 : gpu; }
 };
 

@@ -1,6 +1,5 @@
 #include "scenario/settings.hpp"
 
-#include "base/json.hpp"
 #include "data/known_sets.hpp"
 #include "graph/model.hpp"
 
@@ -82,44 +81,48 @@ Measure read_measure(const Value& value) {
   return measure;
 }
 
-Json choice_json(const Choice& choice) {
-  if (!choice.is_given()) {
-    return nullptr;
+Value choice_value(const Choice& choice) {
+  Value map;
+  if (choice.is_given()) {
+    map.set(to_value(choice.name.text, "name"));
+    map.set(to_value(choice.label, "label"));
+    if (!choice.path.empty()) {
+      map.set(to_value(choice.path.string(), "path"));
+    }
+    std::ranges::for_each(choice.options, std::bind_front(&Value::set, &map));
   }
-  Json json{{"name", choice.name.text}, {"label", choice.label}};
-  if (!choice.path.empty()) {
-    json["path"] = choice.path.string();
+  return map;
+}
+
+Value data_value(const Settings& settings) {
+  Value map;
+  map.set(to_value(settings.data.name, "name"));
+  map.set(to_value<std::string>(settings.data.fallback ? "synthetic" : "none", "fallback"));
+  if (!settings.data.path.empty()) {
+    map.set(to_value(settings.data.path.string(), "path"));
   }
-  for (const Value& option : choice.options) {
-    json[option.key] = to_json(option);
-  }
-  return json;
+  return map;
 }
 
 struct Field {
   std::string key;
   std::function<void(Settings&, const Value&)> read;
-  std::function<Json(const Settings&)> write; ///< Null where there is no value yet.
+  std::function<Value(const Settings&)> write; ///< Empty where there is no value yet.
   Choice Settings::* choice = nullptr;
 };
-
-template <class T> Json json_of(const T& value) { return value; }
-template <class T> Json json_of(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
 
 template <class T, class Read>
 Field field(std::string key, T Settings::* member, const Read& read) {
   return {
       std::move(key),
       [=](Settings& settings, const Value& value) { settings.*member = std::invoke(read, value); },
-      [=](const Settings& settings) { return json_of(settings.*member); }};
+      [=](const Settings& settings) { return to_value(settings.*member); }};
 }
 
 Field choice_field(std::string key, Choice Settings::* member) {
   return {std::move(key),
           [=](Settings& settings, const Value& value) { settings.*member = read_choice(value); },
-          [=](const Settings& settings) { return choice_json(settings.*member); }, member};
+          [=](const Settings& settings) { return choice_value(settings.*member); }, member};
 }
 
 auto whole(std::int64_t least, std::int64_t most) {
@@ -144,17 +147,10 @@ const std::vector<Field>& fields() {
       field("batch", &Settings::batch, whole(1, most_batch)),
       choice_field("optimizer", &Settings::optimizer),
       choice_field("grad_reset", &Settings::grad_reset),
-      {"data", [](Settings& s, const Value& value) { s.data = read_data(value); },
-       [](const Settings& s) {
-         Json json{{"name", s.data.name}, {"fallback", s.data.fallback ? "synthetic" : "none"}};
-         if (!s.data.path.empty()) {
-           json["path"] = s.data.path.string();
-         }
-         return json;
-       }},
+      {"data", [](Settings& s, const Value& value) { s.data = read_data(value); }, data_value},
       {"input", [](Settings& s, const Value& value) { s.input = read_input_shape(value); },
        [](const Settings& s) {
-         return s.input ? Json{s.input->c, s.input->h, s.input->w} : Json();
+         return s.input ? to_value(std::array{s.input->c, s.input->h, s.input->w}) : Value();
        }},
       field("classes", &Settings::classes, read_classes),
       field("augment", &Settings::augment, &Value::as_bool),
@@ -163,7 +159,7 @@ const std::vector<Field>& fields() {
       field("schedule", &Settings::schedule, one_of({"constant", "cosine"})),
       {"loss_scale", [](Settings& s, const Value& value) { s.loss_scale = read_loss_scale(value); },
        [](const Settings& s) {
-         return s.loss_scale == 0 ? Json("dynamic") : json_of(s.loss_scale);
+         return s.loss_scale == 0 ? to_value<std::string>("dynamic") : to_value(s.loss_scale);
        }},
       field("accumulate_steps", &Settings::accumulate_steps, whole(1, 1024)),
       field("ranks", &Settings::ranks, whole(1, 1 << 16)),
@@ -181,16 +177,7 @@ const std::vector<Field>& fields() {
       field("profile", &Settings::profile, &Value::as_bool),
       field("conv_layers", &Settings::conv_layers, &Value::as_bool),
       field("timeout", &Settings::timeout, real(0.1, 1e9)),
-      {"measure", [](Settings& s, const Value& value) { s.measure = read_measure(value); },
-       [](const Settings& s) {
-         Json json{{"max_time", s.measure.max_time},
-                   {"interval", s.measure.interval},
-                   {"warmup", s.measure.warmup}};
-         if (s.measure.steps != 0) {
-           json["steps"] = s.measure.steps;
-         }
-         return json;
-       }}};
+      field("measure", &Settings::measure, read_measure)};
   return all;
 }
 
@@ -303,48 +290,49 @@ std::string complete_task(Settings& settings) {
   return "";
 }
 
-Json to_json(const Settings& settings) {
-  Json json;
+Value stored_form(const Settings& settings) {
+  Value map;
   for (const Field& field : fields()) {
-    if (Json value = field.write(settings); !value.is_null()) {
-      json[field.key] = std::move(value);
+    if (Value value = field.write(settings); value.kind != Value::Kind::empty) {
+      value.key = field.key;
+      map.set(std::move(value));
     }
   }
-  return json;
+  return map;
 }
 
-Json to_json(const Value& value) {
-  if (value.is_scalar()) {
-    const Json typed = value.quoted ? Json() : Json::parse(value.text, nullptr, false);
-    return typed.is_number() || typed.is_boolean() ? typed : Json(value.text);
-  }
-  Json json = value.is_list() ? Json::array() : value.is_map() ? Json::object() : Json();
-  for (const Value& item : value.items) {
-    (value.is_list() ? json.emplace_back() : json[item.key]) = to_json(item);
-  }
-  return json;
+void write_custom(const JsonWriter& out, const Settings& settings) {
+  out.member("values").set(stored_form(settings));
+  out.member("importer").set(settings.model.importer);
 }
 
-std::string brief(const Json& setting) {
-  if (setting.is_string()) {
-    return setting;
+void read_custom(const JsonReader& in, Settings& settings) {
+  settings = read_settings(read_json<Value>(in.at("values")));
+  in.at("importer").get(settings.model.importer);
+}
+
+const Value& entry_of(const Value& map, const std::string& key) {
+  static const Value absent;
+  const Value* found = map.is_map() ? map.find(key) : nullptr;
+  return found != nullptr ? *found : absent;
+}
+
+std::string brief(const Value& setting) {
+  if (setting.is_scalar()) {
+    const bool whole_or_text = setting.text.find_first_of(".eE") == std::string::npos;
+    const std::optional<double> number = whole_or_text ? std::nullopt : json_number(setting);
+    return number ? fmt::format("{}", *number) : setting.text;
   }
-  if (setting.is_number_float()) {
-    return fmt::format("{}", setting.get<double>());
+  if (const Value& label = entry_of(setting, "label"); label.is_scalar()) {
+    return label.text;
   }
-  if (!setting.is_structured()) {
-    return to_line(setting);
-  }
-  if (setting.contains("label")) {
-    return setting["label"];
-  }
-  std::string text;
-  for (const auto& [key, item] : setting.items()) {
-    if (key == "fallback") {
-      continue;
+  std::string text = setting.kind == Value::Kind::empty ? "null" : "";
+  for (const Value& item : setting.items) {
+    if (setting.is_list()) {
+      text += (text.empty() ? "" : "x") + brief(item);
+    } else if (item.key != "fallback") {
+      text += (text.empty() ? "" : ":") + (item.key == "name" ? "" : item.key + "=") + brief(item);
     }
-    text += text.empty() ? "" : setting.is_array() ? "x" : ":";
-    text += (setting.is_array() || key == "name" ? "" : key + "=") + brief(item);
   }
   return text;
 }

@@ -1,8 +1,7 @@
 // One cell's settings. docs/scenarios.md describes each.
 #pragma once
 
-#include "base/json_fwd.hpp"
-#include "base/value.hpp"
+#include "base/json_fields.hpp"
 
 #include <bench_host/graph.hpp>
 
@@ -34,6 +33,7 @@ struct Measure {
   double interval = 0.2;  ///< Percent: the sampling error at which rounds may stop.
   std::int64_t steps = 0; ///< If not 0, times exactly this many.
   std::int64_t warmup = 2;
+  BH_FIELDS(max_time, interval, warmup, omit_empty(steps))
 };
 
 struct Settings {
@@ -87,19 +87,24 @@ Choice read_choice(const Value& value);
 void read_setting(Settings& settings, const Value& value);
 Settings read_settings(const Value& map);
 
-/// Derives what is missing of amp, precision and loss_scale. Returns why the first two make no
-/// sense together, or nothing.
+/// Derives what is missing of amp, precision and loss_scale. Returns how the first two contradict
+/// each other, or nothing.
 std::string complete_precision(Settings& settings);
 
-/// Drops a dynamic loss scale where there is no update to skip. Returns why another setting makes
-/// no sense with the task or the loss, or nothing.
+/// Drops a dynamic loss scale where there is no update to skip. Returns how another setting
+/// contradicts the task or the loss, or nothing.
 std::string complete_task(Settings& settings);
 
-/// In the form of a scenario, so that read_settings takes it back.
-Json to_json(const Settings& settings);
-Json to_json(const Value& value);
+/// As results store them: a scenario's map, which read_settings takes back.
+Value stored_form(const Settings& settings);
+/// For a worker.
+void write_custom(const JsonWriter& out, const Settings& settings);
+void read_custom(const JsonReader& in, Settings& settings);
 
-/// A setting or option of to_json's result as short text without commas: "O1", "3x32x32".
-std::string brief(const Json& setting);
+/// An empty Value if `map` has no such entry, or is no map.
+const Value& entry_of(const Value& map, const std::string& key);
+
+/// A stored setting or option as short text without commas: "O1", "3x32x32".
+std::string brief(const Value& setting);
 
 } // namespace bh::host

@@ -16,6 +16,7 @@ struct ToolPlugins {
   /// The vendor's backend for the cell's device. It gives the ceilings.
   std::string library;
   Properties library_options;
+  BH_FIELDS(cpu, reference, device_reference, profiler, monitor, library, library_options)
 
   PluginSpec library_spec() const { return {library, library_options}; }
 };

@@ -1,6 +1,7 @@
 // Training for whole epochs, with an evaluation after each.
 #pragma once
 
+#include "base/json_fields.hpp"
 #include "base/progress.hpp"
 #include "step/trainer.hpp"
 
@@ -16,6 +17,7 @@ struct CurvePoint {
   double progress = 0; ///< The share of the epoch that is done at its end.
   double loss = 0;
   double loss_scale = 0;
+  BH_FIELDS(progress, nullable(loss), nullable(loss_scale))
 };
 
 struct Epoch {

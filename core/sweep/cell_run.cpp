@@ -1,12 +1,10 @@
 #include "sweep/cell_run.hpp"
 
-#include "base/json.hpp"
 #include "measure/cpu_wait.hpp"
 #include "measure/power.hpp"
 #include "measure/tables.hpp"
 #include "report/text.hpp"
 #include "results/cell_record.hpp"
-#include "results/training_record.hpp"
 #include "results/warnings.hpp"
 
 #include <fmt/format.h>
@@ -15,18 +13,18 @@
 
 namespace bh::host {
 
-CellRun::CellRun(const Job& job, const Communicator& comm, Progress& progress, Json& record)
-    : job_(job), settings_(job.cell.settings), comm_(comm), progress_(progress), record_(record),
+CellRun::CellRun(const Job& job, const Communicator& comm, Progress& progress, CellResult& result)
+    : job_(job), settings_(job.cell.settings), comm_(comm), progress_(progress), result_(result),
       device_(job.cell.plugins.at("device"), job.device_index) {
   Properties about = device_.describe();
   if (!job.tools.monitor.empty()) {
     try {
       about.merge(monitor_.emplace(device_, job.tools.monitor).describe());
     } catch (const Error& error) {
-      record_["no_telemetry_because"] = error.what();
+      result_.no_telemetry_because = error.what();
     }
   }
-  record_["device"] = about;
+  result_.device = about;
 }
 
 StepRunner& CellRun::make_runner(std::int64_t seed) {
@@ -34,37 +32,35 @@ StepRunner& CellRun::make_runner(std::int64_t seed) {
   workload.seed = static_cast<std::uint64_t>(seed);
   if (job_.cell.framework) {
     framework_.emplace(device_, job_.cell, std::move(workload), data_);
-    record_.emplace("tuning_seconds", framework_->loading_seconds());
+    result_.tuning_seconds = result_.tuning_seconds.value_or(framework_->loading_seconds());
     return *framework_;
   }
   trainer_.reset();
   executor_.emplace(*backend_, std::move(workload), data_);
   const Stopwatch tuning;
   trainer_.emplace(*executor_, trainer_setup(job_.cell));
-  record_.emplace("tuning_seconds", tuning.seconds());
+  result_.tuning_seconds = result_.tuning_seconds.value_or(tuning.seconds());
   return *trainer_;
 }
 
-Json CellRun::prepare() {
+Prepared CellRun::prepare() {
   progress_.update("compiling and tuning", 0, 0);
   data_ = load_dataset(job_.cell);
   if (job_.cell.framework) {
     make_runner(settings_.seed);
-    record_step(record_, *framework_, framework_->plan_flags());
-    record_.update({{"framework", true}, {"libraries", framework_->describe()}});
+    record_step(result_, *framework_, framework_->plan_flags());
+    result_.framework = true;
+    result_.libraries = framework_->describe();
   } else {
-    record_["libraries"] =
+    result_.libraries =
         backend_.emplace(device_, plugin_spec(job_.cell, settings_.backend), rest_spec(job_.cell))
             .describe();
     make_runner(settings_.seed);
     const CompiledPlan& plan = executor_->full_plan().plan;
-    record_step(record_, *trainer_,
+    record_step(result_, *trainer_,
                 plan.info().flags & (trainer_->replays() ? ~0U : unsigned{BH_PLAN_EMULATED}));
-    record_groups(record_, plan);
+    record_groups(result_, plan);
   }
-  const bool emulated =
-      ((framework_ ? framework_->plan_flags() : executor_->full_plan().plan.info().flags) &
-       BH_PLAN_EMULATED) != 0;
   const double before_checks = age_.seconds();
   const bh_memory_use unchecked = device_.take_memory_use();
   if (settings_.verify) {
@@ -73,46 +69,43 @@ Json CellRun::prepare() {
   }
   const Stopwatch restarting;
   runner().restart();
-  record_["setup_seconds"] = before_checks + restarting.seconds();
+  result_.setup_seconds = before_checks + restarting.seconds();
 
   malloc_trim(0); // For the cells that are prepared while this one waits.
   bh_memory_use memory = device_.take_memory_use();
   checking_bytes_ = memory.allocated - std::min(memory.allocated, unchecked.allocated);
-  // Room is left for twice the peak, in case the next cell tunes in more. Its checks need no more.
+  // The host reserves twice the peak, in case the next cell needs more to tune. Checks do not vary.
   memory.peak = std::max(memory.peak / 2, unchecked.peak);
   if (framework_) {
     memory.allocated += framework_->memory_use().allocated;
     memory.peak = std::max(memory.peak, memory.allocated);
   }
   Measure limits = settings_.measure;
-  limits.max_time /= emulated ? 5 : 1; // It gets no verdict, so a rough time will do.
+  limits.max_time /= result_.is_emulated() ? 5 : 1; // It gets no verdict, so a rough time will do.
   sampler_.emplace(verifier_ ? verifier_->audited_steps() : runner(), limits, progress_);
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
-  return {{"device_held", memory.allocated},
-          {"device_peak", memory.peak},
-          {"device_total", std::stod(record_["device"].value("memory_mib", "0")) * (1 << 20)},
-          {"host_peak", usage.ru_maxrss * 1024 * comm_.local_size()}};
+  const auto total = result_.device.find("memory_mib");
+  return {static_cast<double>(memory.allocated), static_cast<double>(memory.peak),
+          total != result_.device.end() ? std::stod(total->second) * (1 << 20) : 0,
+          static_cast<double>(usage.ru_maxrss * 1024 * comm_.local_size())};
 }
 
-Json CellRun::run_round(std::int64_t own_processes) {
+RoundDone CellRun::run_round(std::int64_t own_processes) {
   const CpuWait wait;
   sampler_.value().run_round();
-  record_["cpu_wait"].push_back(wait.share());
+  result_.cpu_wait.push_back(wait.share());
   if (monitor_) {
     other_processes_ = std::max(other_processes_,
                                 readings_.emplace_back(monitor_->read()).processes - own_processes);
   }
-  return {{"ms", sampler_->timing().samples.rounds().back()},
-          {"appetite", sampler_->sampling_state()}};
+  return {sampler_->timing().samples.rounds().back(), sampler_->sampling_state()};
 }
 
-void CellRun::finish(const Json& known_ceilings) {
-  if (!known_ceilings.is_null()) {
-    ceilings_ = ceilings_from(known_ceilings);
-  }
+void CellRun::finish(const std::optional<Ceilings>& known_ceilings) {
+  ceilings_ = known_ceilings;
   measure();
-  // Each check spoils the weights and the loss scale that the layers are timed with.
+  // The layers are timed first, because each check overwrites the weights and the loss scale.
   if (settings_.epochs == 0) {
     explain();
   }
@@ -126,7 +119,7 @@ void CellRun::finish(const Json& known_ceilings) {
 
 void CellRun::record_checks() {
   if (verifier_ && !verifier_->result().stage_seconds.empty()) {
-    record_verification(record_, verifier_->result());
+    record_verification(result_, verifier_->result());
   }
 }
 
@@ -140,7 +133,7 @@ void CellRun::measure() {
   record_rounds();
   if (settings_.task == "inference") {
     progress_.update("timing single steps", 0, 0);
-    record_latencies(record_,
+    record_latencies(result_,
                      time_latencies([&] { return runner().time_latency(); }, settings_.measure));
   }
   if (settings_.explain && monitor_ && comm_.size() == 1) {
@@ -148,17 +141,17 @@ void CellRun::measure() {
   }
   if (trainer_) {
     progress_.update("timing the phases", 0, 0);
-    record_phases(record_, time_phases(*trainer_, sampler_->timing().samples.median()));
+    record_phases(result_, time_phases(*trainer_, result_.median_ms()));
   }
   if (trainer_ && trainer_->reducer() != nullptr) {
-    record_all_reduce(record_, *trainer_->reducer(), time_all_reduce(*trainer_));
+    record_all_reduce(result_, *trainer_->reducer(), time_all_reduce(*trainer_));
   }
 }
 
 void CellRun::explain() {
   if (framework_) {
     if (settings_.profile || settings_.conv_layers) {
-      warn(record_, "no_layers", "a framework's layers cannot be timed one by one");
+      warn(result_, "no_layers", "a framework's layers cannot be timed one by one");
     }
     return;
   }
@@ -171,44 +164,46 @@ void CellRun::explain() {
     try {
       record_launches();
     } catch (const Error& error) {
-      warn(record_, "no_layers", std::string("its layers could not be timed: ") + error.what());
+      warn(result_, "no_layers", std::string("its layers could not be timed: ") + error.what());
     }
   }
 }
 
 void CellRun::record_rounds() {
   const Timing& timing = sampler_.value().timing();
-  record_timing(record_, settings_, timing);
+  record_timing(result_, settings_, timing);
   if (const std::uint64_t peak = framework_ ? framework_->memory_use().peak
                                             : device_.take_memory_use().peak -
                                                   executor_->dataset_bytes() - checking_bytes_;
       peak > 0) {
-    record_["peak_memory_bytes"] = peak;
+    result_.peak_memory_bytes = peak;
   }
-  record_readings(record_, readings_);
+  if (monitor_) {
+    record_readings(result_, readings_);
+  }
   if (!std::ranges::all_of(settings_.has_backward() ? Values{timing.loss} : runner().output(),
                            [](double x) { return std::isfinite(x); })) {
-    warn(record_, "not_finite",
+    warn(result_, "not_finite",
          settings_.task == "train"
              ? "the loss stopped being finite while it was timed, so it gets no speed-up. Try a "
                "lower learning rate"
              : "its result was not finite while it was timed, so it gets no speed-up");
   }
   if (other_processes_ > 0) {
-    warn(record_, "shared_device",
+    warn(result_, "shared_device",
          fmt::format("the device was shared with {} other process{}", other_processes_,
                      other_processes_ > 1 ? "es" : ""));
   }
-  warn_of_figures(record_, job_.cell.device != "cpu");
+  warn_of_figures(result_, job_.cell.device != "cpu");
 }
 
 void CellRun::measure_power() {
   progress_.update("measuring power", 0, 0);
-  const double ms = sampler_->timing().samples.median();
+  const double ms = result_.median_ms();
   const double seconds = std::clamp(settings_.measure.max_time, 0.6, 1.0);
   if (const double watts = sustained_watts(runner(), *monitor_, ms, seconds); watts > 0) {
-    record_["telemetry"]["watts"] = watts;
-    record_["telemetry"]["joules_per_step"] = watts * ms / 1000;
+    result_.telemetry.value().watts = watts;
+    result_.telemetry->joules_per_step = watts * ms / 1000;
   }
 }
 
@@ -217,7 +212,7 @@ void CellRun::run_training() {
   const auto images = static_cast<double>(runner().sample_count(Mode::step) * comm_.size() *
                                           setup.epochs * settings_.seeds);
   progress_.note("training will take about " +
-                 spoken_time(images / record_["images_per_second"].get<double>()));
+                 spoken_time(images / result_.images_per_second.value()));
   sampler_.reset();
   for (std::int64_t seed = settings_.seed; seed < settings_.seed + settings_.seeds; ++seed) {
     progress_.update("preparing to train", 0, 0);
@@ -230,7 +225,7 @@ void CellRun::run_training() {
     }
     int done = 0;
     train(trained, setup, progress_, [&](const Epoch& epoch) {
-      record_epoch(record_, seed, epoch);
+      record_epoch(result_, seed, epoch);
       progress_.note(fmt::format("{}epoch {}/{}: loss {:.3f}, {}test accuracy {:.1f}%, {:.1f} s",
                                  settings_.seeds > 1 ? fmt::format("seed {}, ", seed) : "", ++done,
                                  setup.epochs, epoch.train.loss,
@@ -257,7 +252,7 @@ void CellRun::run_conv_layers() {
       verifier_->check_alone(*backend_, plan, layers[i].node);
     }
   }
-  record_conv_layers(record_, layers, ceilings());
+  result_.conv_layers = with_floors(std::move(layers), ceilings());
 }
 
 /// Comes after all that is timed, because a profiler may slow down what follows it.
@@ -268,21 +263,21 @@ void CellRun::record_launches() {
   if (!job_.tools.profiler.empty()) {
     profiler.emplace(device_, job_.tools.profiler);
   }
-  Recording recording = record_steps(*trainer_, profiler ? &*profiler : nullptr,
-                                     record_["step_ms"]["median"] < 300 ? 3 : 1,
-                                     settings_.profile ? Kinds::both : Kinds::parts_only);
+  Recording recording =
+      record_steps(*trainer_, profiler ? &*profiler : nullptr, result_.median_ms() < 300 ? 3 : 1,
+                   settings_.profile ? Kinds::both : Kinds::parts_only);
   const CompiledPlan& plan = executor_->full_plan().plan;
-  record_parts(record_, recording, plan, job_.cell.device != "cpu");
+  record_parts(result_, recording, plan, settings_.accumulate_steps, job_.cell.device != "cpu");
   if (settings_.profile) {
     if (!profiler && job_.cell.device != "cpu") {
       recording.why_not = "no profiler plugin can run here (bench-host list plugins says why)";
     }
-    record_["profile"] = profile_tables(recording, plan, limits);
-    record_["profile"]["trace"] = to_line(chrome_trace(recording, plan));
+    result_.profile = profile_tables(recording, plan, limits);
+    result_.profile->trace = chrome_trace(recording, plan);
   }
 }
 
-/// The library backend's, so that all backends on a device are held to the same ones.
+/// Measured with the vendor's library, so that all backends on a device share the same ones.
 const Ceilings& CellRun::ceilings() {
   const Workload& workload = executor_->workload();
   const auto measure = [&](const OpenBackend& backend) {
@@ -293,7 +288,7 @@ const Ceilings& CellRun::ceilings() {
     ceilings_ = job_.tools.library.empty() ? measure(*backend_)
                                            : measure({device_, job_.tools.library_spec()});
   }
-  record_["ceilings"] = to_json(*ceilings_);
+  result_.ceilings = ceilings_;
   return *ceilings_;
 }
 

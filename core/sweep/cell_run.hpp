@@ -2,26 +2,24 @@
 
 #include "base/stopwatch.hpp"
 #include "loader/open_monitor.hpp"
-#include "measure/ceilings.hpp"
-#include "measure/timing.hpp"
 #include "step/framework.hpp"
 #include "sweep/job.hpp"
 #include "verify/verifier.hpp"
 
 namespace bh::host {
 
-/// One cell from start to end, in the stages that Worker describes. It writes each result to
-/// `record` as soon as it has it.
+/// One cell from start to end, with a method for each Request. It writes each figure to `result` as
+/// soon as it has it.
 class CellRun {
 public:
-  CellRun(const Job& job, const Communicator& comm, Progress& progress, Json& record);
+  CellRun(const Job& job, const Communicator& comm, Progress& progress, CellResult& result);
 
-  Json prepare();
-  Json run_round(std::int64_t own_processes);
-  void finish(const Json& known_ceilings);
-  /// After any of those threw Diverged. Throws VerificationError if that was the backend's doing.
+  Prepared prepare();
+  RoundDone run_round(std::int64_t own_processes);
+  void finish(const std::optional<Ceilings>& known_ceilings);
+  /// After any of those threw Diverged. Throws VerificationError if the backend caused that.
   void look_for_fault();
-  /// However the cell ends.
+  /// Records what the checks have found. Call it however the cell ends.
   void record_checks();
 
 private:
@@ -43,7 +41,7 @@ private:
   const Settings& settings_;
   const Communicator& comm_;
   Progress& progress_;
-  Json& record_;
+  CellResult& result_;
   Stopwatch age_;
   OpenDevice device_;
   std::optional<OpenMonitor> monitor_;

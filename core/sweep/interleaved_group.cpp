@@ -1,8 +1,5 @@
 #include "sweep/interleaved_group.hpp"
 
-#include "base/json.hpp"
-#include "measure/tables.hpp"
-
 #include <bench_host/host_memory.hpp>
 
 #include <fmt/format.h>
@@ -23,48 +20,61 @@ std::string ceilings_key(const Job& job) {
 
 } // namespace
 
+InterleavedGroup::InterleavedGroup(const Setup& setup) : setup_(setup) {
+  std::random_device entropy;
+  id_ = fmt::format("{:08x}{:08x}", entropy(), entropy());
+}
+
+template <class Expected>
+std::optional<Expected> InterleavedGroup::ask(Member& member, const Request& request) {
+  Reply reply = member.worker->ask(request);
+  if (auto* finished = std::get_if<Finished>(&reply)) {
+    retire(member, std::move(*finished));
+    return std::nullopt;
+  }
+  return std::get<Expected>(reply);
+}
+
 void InterleavedGroup::run(std::list<PendingCell>& waiting) {
-  for (; !waiting.empty() && (members_.empty() || (has_room() && !waiting.front().needs_room));
+  for (; !waiting.empty() && (members_.empty() || (has_room() && !waiting.front().runs_alone));
        waiting.pop_front()) {
     admit(waiting.front());
   }
-  take_turns();
-  std::random_device entropy;
-  const std::string name = fmt::format("{:08x}{:08x}", entropy(), entropy());
+  interleave();
   for (Member& member : members_) {
     if (member.worker != nullptr) {
-      finish(member, name);
+      setup_.console.begin_cell(member.pending.index, member.pending.job.cell.id);
+      ask<Finished>(member, Finish{setup_.ceilings[ceilings_key(member.pending.job)]});
     }
   }
   waiting.splice(waiting.end(), postponed_);
 }
 
 /// The next cell may need twice what any has so far. Short of memory, a backend might not fail but
-/// settle for slower engines.
+/// silently choose slower engines.
 bool InterleavedGroup::has_room() const {
-  return members_.size() < most_members && !members_.front().pending.needs_room &&
+  return members_.size() < most_members && !members_.front().pending.runs_alone &&
          device_free_ > 2 * device_peak_ + context_bytes && available_host_bytes() > 2 * host_peak_;
 }
 
 void InterleavedGroup::admit(PendingCell pending) {
   setup_.console.begin_cell(pending.index, pending.job.cell.id);
   auto worker = setup_.start(pending.job);
-  const Json answer = ask(members_.emplace_back(Member{std::move(pending), std::move(worker)}),
-                          {{"do", "prepare"}});
-  if (answer.is_null()) {
+  const auto memory = ask<Prepared>(
+      members_.emplace_back(Member{std::move(pending), std::move(worker)}), Prepare{});
+  if (!memory) {
     members_.pop_back();
     return;
   }
-  const auto bytes = [&](const char* key) { return answer["memory"][key].get<double>(); };
-  host_peak_ = std::max(host_peak_, bytes("host_peak"));
-  if (bytes("device_total") > 0) {
+  host_peak_ = std::max(host_peak_, memory->host_peak);
+  if (memory->device_total > 0) {
     device_free_ =
-        std::min(device_free_, bytes("device_total")) - bytes("device_held") - context_bytes;
-    device_peak_ = std::max(device_peak_, bytes("device_peak"));
+        std::min(device_free_, memory->device_total) - memory->device_held - context_bytes;
+    device_peak_ = std::max(device_peak_, memory->device_peak);
   }
 }
 
-void InterleavedGroup::take_turns() {
+void InterleavedGroup::interleave() {
   for (std::size_t round = 0;; ++round) {
     std::vector<Member*> going;
     std::vector<const Rounds*> rounds;
@@ -82,7 +92,7 @@ void InterleavedGroup::take_turns() {
     if (std::ranges::all_of(going, may_stop) && is_settled(rounds, tolerance)) {
       return;
     }
-    // One noisy cell need not keep all the others going, only the one that it is measured against.
+    // A noisy cell keeps only the first cell running, which it is compared with.
     std::erase_if(going, [&](Member* member) {
       const bool leaves = &member->rounds != rounds[0] && may_stop(member) &&
                           is_settled({rounds[0], &member->rounds}, tolerance);
@@ -90,10 +100,10 @@ void InterleavedGroup::take_turns() {
       return leaves;
     });
     if (round == 0 && going.size() > 1) {
-      setup_.console.begin_turns(going.size());
+      setup_.console.begin_interleaving(going.size());
     }
     setup_.console.update("timing", 0, 0);
-    // There and back, so that a steady drift favours no place in the order.
+    // The order alternates, so that a steady drift favours no cell.
     if (round % 2 == 1) {
       std::ranges::reverse(going);
     }
@@ -111,45 +121,27 @@ void InterleavedGroup::run_round(const std::vector<Member*>& members) {
         own_processes += cell.framework ? 2 : 1;
       }
     }
-    if (const Json answer = ask(*member, {{"do", "round"}, {"company", own_processes}});
-        !answer.is_null()) {
-      member->rounds.push_back(answer["ms"].is_number() ? answer["ms"].get<double>() : NAN);
-      member->sampling_state = answer["appetite"];
+    if (const auto done = ask<RoundDone>(*member, RunRound{own_processes})) {
+      member->rounds.push_back(done->ms);
+      member->sampling_state = done->sampling_state;
     }
   }
 }
 
-void InterleavedGroup::finish(Member& member, const std::string& name) {
-  const Job& job = member.pending.job;
-  setup_.console.begin_cell(member.pending.index, job.cell.id);
-  const auto known = setup_.ceilings.find(ceilings_key(job));
-  ask(member,
-      {{"do", "finish"},
-       {"ceilings", known != setup_.ceilings.end() ? to_json(known->second) : Json()}},
-      name);
-}
-
-Json InterleavedGroup::ask(Member& member, const Json& order, const std::string& name) {
-  Json answer = member.worker->ask(order);
-  if (!answer.contains("record")) {
-    return answer;
-  }
+void InterleavedGroup::retire(Member& member, Finished finished) {
   member.worker.reset();
-  Json& record = answer["record"];
-  if ((record["status"] == "out_of_memory" || answer.value("killed", false)) &&
+  CellResult& result = finished.result;
+  if ((result.status == CellStatus::out_of_memory || finished.killed) &&
       std::ranges::any_of(members_, [](const Member& other) { return other.worker != nullptr; })) {
     setup_.console.note("out of memory beside the others: it will run alone");
-    postponed_.emplace_back(member.pending).needs_room = true;
-    return nullptr;
+    postponed_.emplace_back(member.pending).runs_alone = true;
+    return;
   }
-  if (record.contains("step_ms")) {
-    record["lineup"] = name;
+  result.lineup = result.step_ms ? id_ : "";
+  if (result.ceilings) {
+    setup_.ceilings[ceilings_key(member.pending.job)] = result.ceilings;
   }
-  if (record.contains("ceilings")) {
-    setup_.ceilings[ceilings_key(member.pending.job)] = ceilings_from(record["ceilings"]);
-  }
-  setup_.deliver(member.pending, std::move(record));
-  return nullptr;
+  setup_.deliver(member.pending, std::move(result));
 }
 
 } // namespace bh::host

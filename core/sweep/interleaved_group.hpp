@@ -1,7 +1,5 @@
 #pragma once
 
-#include "measure/ceilings.hpp"
-#include "measure/timing.hpp"
 #include "report/console.hpp"
 #include "sweep/job.hpp"
 
@@ -14,23 +12,23 @@ namespace bh::host {
 struct PendingCell {
   std::size_t index = 0;
   Job job;
-  bool needs_room = false; ///< It ran out of memory beside others.
+  bool runs_alone = false; ///< It ran out of memory while other cells were loaded.
 };
 
 /// By device and precision, as workers have measured them.
-using KnownCeilings = std::map<std::string, Ceilings>;
+using KnownCeilings = std::map<std::string, std::optional<Ceilings>>;
 
-/// Cells that are in memory together and take turns, so that drift hits them alike.
+/// Cells that are in memory together and whose rounds alternate, so that drift affects them alike.
 class InterleavedGroup {
 public:
   struct Setup {
     std::function<std::unique_ptr<Worker>(const Job&)> start;
-    std::function<void(const PendingCell&, Json record)> deliver;
+    std::function<void(const PendingCell&, CellResult result)> deliver;
     KnownCeilings& ceilings;
     Console& console;
   };
 
-  explicit InterleavedGroup(const Setup& setup) : setup_(setup) {}
+  explicit InterleavedGroup(const Setup& setup);
 
   /// Runs as many of `waiting` as fit together, and at least one. The rest stay there.
   void run(std::list<PendingCell>& waiting);
@@ -45,13 +43,15 @@ private:
 
   bool has_room() const;
   void admit(PendingCell pending);
-  void take_turns();
+  void interleave();
   void run_round(const std::vector<Member*>& members);
-  void finish(Member& member, const std::string& name);
-  /// Null once the member has ended.
-  Json ask(Member& member, const Json& order, const std::string& name = "");
+  /// Empty if the member's job has ended instead.
+  template <class Expected> std::optional<Expected> ask(Member& member, const Request& request);
+  /// Delivers the result, or postpones a cell that may have lacked memory because of the others.
+  void retire(Member& member, Finished finished);
 
   const Setup& setup_;
+  std::string id_;
   std::list<Member> members_; // Those without a worker have ended.
   std::list<PendingCell> postponed_;
   double device_free_ = HUGE_VAL;

@@ -1,6 +1,5 @@
 #include "sweep/job.hpp"
 
-#include "base/json.hpp"
 #include "results/cell_record.hpp"
 #include "sweep/cell_run.hpp"
 #include "sweep/predict.hpp"
@@ -11,64 +10,61 @@ namespace {
 class LocalWorker final : public Worker {
 public:
   LocalWorker(Job job, const Communicator* comm, Progress& progress)
-      : job_(std::move(job)), comm_(comm), progress_(progress), record_(describe_cell(job_.cell)) {}
+      : job_(std::move(job)), comm_(comm), progress_(progress), result_(describe_cell(job_.cell)) {}
 
-  Json ask(const Json& order) override {
-    const auto end = [&](const char* status, const std::string& reason) {
-      record_["status"] = status;
-      record_["reason"] = reason;
-    };
+  Reply ask(const Request& request) override {
+    Failure ending{CellStatus::ok, ""};
     try {
-      if (Json answer = obey(order); !answer.is_null()) {
-        return answer;
+      if (std::optional<Reply> reply = handle(request)) {
+        return std::move(*reply);
       }
-      end("ok", "");
     } catch (const VerificationError& wrong) {
       run_.value().record_checks();
-      record_ = untimed(record_);
       run_.reset();
-      end("wrong", wrong.what());
+      discard_timing();
+      ending = {CellStatus::wrong, wrong.what()};
     } catch (const Error& error) {
-      record_.update(outcome_of(error));
+      ending = failure_of(error);
     } catch (const std::bad_alloc&) {
-      end("out_of_memory", "out of host memory");
+      ending = {CellStatus::out_of_memory, "out of host memory"};
     } catch (const std::exception& error) {
-      end("failed", error.what());
+      ending = {CellStatus::failed, error.what()};
     }
     if (run_) {
       run_->record_checks();
     }
     run_.reset();
-    return {{"record", record_}};
+    return Finished{ended(result_, ending)};
   }
 
 private:
-  /// Null once the job is done.
-  Json obey(const Json& order) {
+  /// Empty once the job is done.
+  std::optional<Reply> handle(const Request& request) {
     try {
       if (!job_.prediction.empty()) {
         predict(job_);
-      } else if (order["do"] == "prepare") {
-        const Json memory = run_.emplace(job_, comm(), progress_, record_).prepare();
-        prepared_ = record_;
-        return {{"memory", memory}};
-      } else if (order["do"] == "round") {
-        return run_.value().run_round(order["company"]);
+      } else if (const auto* round = std::get_if<RunRound>(&request)) {
+        return run_.value().run_round(round->own_processes);
+      } else if (const auto* finish = std::get_if<Finish>(&request)) {
+        run_.value().finish(finish->ceilings);
       } else {
-        run_.value().finish(order["ceilings"]);
+        const Prepared memory = run_.emplace(job_, comm(), progress_, result_).prepare();
+        untimed_ = result_;
+        return memory;
       }
     } catch (const Diverged&) {
       run_.value().look_for_fault();
       throw;
     }
-    return nullptr;
+    return std::nullopt;
   }
 
   /// A cell that turns out wrong keeps no figure of its timing or its training.
-  Json untimed(const Json& record) const {
-    Json kept = prepared_.is_null() ? record : prepared_;
-    kept["verification"] = record["verification"];
-    return kept;
+  void discard_timing() {
+    if (untimed_) {
+      untimed_->verification = result_.verification;
+      result_ = *untimed_;
+    }
   }
 
   const Communicator& comm() {
@@ -82,27 +78,28 @@ private:
   const Communicator* comm_;
   std::optional<Communicator> own_comm_; // Of one rank, with --in-process.
   Progress& progress_;
-  Json record_;
-  Json prepared_; // The record before the first round.
+  CellResult result_;
+  std::optional<CellResult> untimed_; // The result before the first round.
   std::optional<CellRun> run_;
 };
 
 } // namespace
 
-std::unique_ptr<Worker> start_here(const Job& job, Progress& progress) {
-  return std::make_unique<LocalWorker>(job, nullptr, progress);
+std::unique_ptr<Worker> start_here(const Job& job, Progress& progress, const Communicator* comm) {
+  return std::make_unique<LocalWorker>(job, comm, progress);
 }
 
-std::unique_ptr<Worker> start_as_rank(const Job& job, const Communicator& comm,
-                                      Progress& progress) {
-  return std::make_unique<LocalWorker>(job, &comm, progress);
+Failure failure_of(const Error& error) {
+  return {error.status() == BH_UNSUPPORTED     ? CellStatus::unsupported
+          : error.status() == BH_OUT_OF_MEMORY ? CellStatus::out_of_memory
+                                               : CellStatus::failed,
+          error.what()};
 }
 
-Json outcome_of(const Error& error) {
-  return {{"status", error.status() == BH_UNSUPPORTED     ? "unsupported"
-                     : error.status() == BH_OUT_OF_MEMORY ? "out_of_memory"
-                                                          : "failed"},
-          {"reason", error.what()}};
+CellResult ended(CellResult result, const Failure& failure) {
+  result.status = failure.status;
+  result.reason = failure.reason;
+  return result;
 }
 
 } // namespace bh::host

@@ -1,5 +1,4 @@
-// The workers' side of the conversation that worker.cpp describes.
-#include "base/json.hpp"
+// The worker's side of the protocol in messages.hpp.
 #include "sweep/job.hpp"
 
 #include <bench_host/channel.hpp>
@@ -17,17 +16,17 @@
 namespace bh::host {
 namespace {
 
-using Send = std::function<void(const Json&)>;
+using Send = std::function<void(const WorkerMessage&)>;
 
 class RemoteProgress : public Progress {
 public:
   explicit RemoteProgress(Send send) : send_(std::move(send)) {}
 
   void update(const std::string& stage, double done, double total) override {
-    send_({{"stage", stage}, {"done", done}, {"total", total}});
+    send_(StageUpdate{stage, done, total});
   }
 
-  void note(const std::string& text) override { send_({{"note", text}}); }
+  void note(const std::string& text) override { send_(text); }
 
 private:
   Send send_;
@@ -43,8 +42,8 @@ void keep_freed_memory() {
 Send claim_standard_output() {
   std::FILE* host = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w");
   dup2(STDERR_FILENO, STDOUT_FILENO);
-  return [host](const Json& message) {
-    fmt::print(host, "\n{}\n", to_line(message)); // Another rank may be within a line.
+  return [host](const WorkerMessage& message) {
+    fmt::print(host, "\n{}\n", write_json(message)); // Another rank may be within a line.
     std::fflush(host);
   };
 }
@@ -66,7 +65,7 @@ std::int32_t device_of_rank(const Job& job, const Communicator& comm) {
   return wanted % std::max(count, 1);
 }
 
-/// Only rank 0 hears the host, and passes each line on.
+/// Only rank 0 reads the host's lines, and broadcasts each.
 std::string next_line(const Communicator& comm) {
   std::string line;
   if (comm.rank() == 0) {
@@ -77,20 +76,21 @@ std::string next_line(const Communicator& comm) {
 
 /// The other ranks may be waiting for this one, so it cannot leave the communicator. The host ends
 /// them all.
-[[noreturn]] void report_fault(const Send& send, std::int32_t rank, Json record) {
+[[noreturn]] void report_fault(const Send& send, std::int32_t rank, const Failure& failure,
+                               const Reply* reply = nullptr) {
   if (rank > 0) {
-    // If rank 0 has the same fault, its record says more.
+    // If rank 0 has the same fault, its reply says more and should arrive first.
     std::this_thread::sleep_for(std::chrono::seconds(1));
-    record = {{"status", record["status"]},
-              {"reason", fmt::format("rank {}: {}", rank, record["reason"].get<std::string>())}};
+    send(Failure{failure.status, fmt::format("rank {}: {}", rank, failure.reason)});
+  } else {
+    send(reply != nullptr ? WorkerMessage(*reply) : failure);
   }
-  send({{"answer", {{"record", record}}}});
   std::this_thread::sleep_for(std::chrono::seconds(30));
   _exit(1);
 }
 
-void follow_orders(const Communicator& comm, const Send& send) {
-  Job job = decode_job(next_line(comm));
+void serve_requests(const Communicator& comm, const Send& send) {
+  auto job = read_message<Job>(next_line(comm));
   if (comm.size() != job.cell.settings.ranks) {
     throw Error(fmt::format("{} of {} ranks found each other. Do the launcher and the collective "
                             "use the same MPI?",
@@ -98,16 +98,16 @@ void follow_orders(const Communicator& comm, const Send& send) {
   }
   job.device_index = device_of_rank(job, comm);
   share_cores(comm);
-  const Send send_once = comm.rank() == 0 ? send : [](const Json&) {};
+  const Send send_once = comm.rank() == 0 ? send : [](const WorkerMessage&) {};
   RemoteProgress progress(send_once);
-  const auto worker = start_as_rank(job, comm, progress);
-  for (Json answer; !answer.contains("record");) {
-    answer = worker->ask(Json::parse(next_line(comm)));
-    if (answer.contains("record") && answer["record"]["status"] != "ok") {
-      report_fault(send, comm.rank(), answer["record"]);
+  const auto worker = start_here(job, progress, &comm);
+  for (Reply reply; !std::holds_alternative<Finished>(reply);) {
+    reply = worker->ask(read_message<Request>(next_line(comm)));
+    if (const auto* end = std::get_if<Finished>(&reply); end != nullptr && !end->result.ok()) {
+      report_fault(send, comm.rank(), {end->result.status, end->result.reason}, &reply);
     }
     comm.wait_for_all();
-    send_once({{"answer", answer}});
+    send_once(reply);
   }
 }
 
@@ -115,13 +115,13 @@ void follow_orders(const Communicator& comm, const Send& send) {
 
 void serve_job(Channel& channel) {
   keep_freed_memory();
-  const Send send = [&](const Json& message) { channel.send(to_line(message)); };
+  const Send send = [&](const WorkerMessage& message) { channel.send(write_json(message)); };
   RemoteProgress progress(send);
-  const auto worker = start_here(decode_job(channel.receive().value_or("")), progress);
-  while (const auto order = channel.receive()) {
-    const Json answer = worker->ask(Json::parse(*order));
-    send({{"answer", answer}});
-    if (answer.contains("record")) {
+  const auto worker = start_here(read_message<Job>(channel.receive().value_or("")), progress);
+  while (const auto request = channel.receive()) {
+    const Reply reply = worker->ask(read_message<Request>(*request));
+    send(reply);
+    if (std::holds_alternative<Finished>(reply)) {
       return;
     }
   }
@@ -134,9 +134,9 @@ void serve_rank(const std::string& collective) {
   std::optional<Communicator> comm;
   bh_error error{};
   if (const bh_status status =
-          guard(&error, [&] { follow_orders(comm.emplace(collective), send); });
+          guard(&error, [&] { serve_requests(comm.emplace(collective), send); });
       status != BH_OK) {
-    report_fault(send, comm ? comm->rank() : 0, outcome_of(Error(error.text, status)));
+    report_fault(send, comm ? comm->rank() : 0, failure_of(Error(error.text, status)));
   }
 }
 

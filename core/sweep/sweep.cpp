@@ -1,7 +1,6 @@
 #include "sweep/sweep.hpp"
 
 #include "base/interruption.hpp"
-#include "base/json.hpp"
 #include "report/profile_text.hpp"
 #include "results/cell_record.hpp"
 #include "results/comparisons.hpp"
@@ -23,8 +22,8 @@ std::vector<std::vector<std::size_t>> groups_of(const std::vector<Cell>& cells) 
   std::map<std::string, std::size_t> firsts;
   std::map<std::size_t, std::multimap<std::size_t, std::size_t>> places;
   for (std::size_t i = 0; i < cells.size(); ++i) {
-    const Json cell = describe_cell(cells[i]);
-    const std::size_t group = firsts.try_emplace(group_key(cell["settings"]), i).first->second;
+    const CellResult cell = describe_cell(cells[i]);
+    const std::size_t group = firsts.try_emplace(group_key(cell), i).first->second;
     places[group].emplace(firsts.try_emplace(apart_from_backend(cell), i).first->second, i);
   }
   std::vector<std::vector<std::size_t>> groups;
@@ -34,19 +33,19 @@ std::vector<std::vector<std::size_t>> groups_of(const std::vector<Cell>& cells) 
   return groups;
 }
 
-/// Moves the trace out of the record into a file, and writes the whole tables beside it.
-void save_profile(Json& record, std::size_t number, const Results& results) {
-  Json& profile = record["profile"];
+/// Moves the trace out of the result into a file, and writes the whole tables beside it.
+void save_profile(CellResult& result, std::size_t number, const Results& results) {
+  Profile& profile = result.profile.value();
   const std::string stem = fmt::format("profile/{}", number);
-  results.attach(stem + ".trace.json", profile["trace"]);
-  profile["trace"] = stem + ".trace.json";
-  profile["text"] = stem + ".txt";
-  results.attach(stem + ".txt", render_profile(record, Detail::whole));
+  results.attach(stem + ".trace.json", profile.trace);
+  profile.trace = stem + ".trace.json";
+  profile.text = stem + ".txt";
+  results.attach(stem + ".txt", render_profile(result, Detail::whole));
 }
 
 using Places = std::vector<std::size_t>;
 
-/// What the lanes of a sweep share.
+/// What the GPU queues of a sweep share.
 struct Sweep {
   const std::vector<Cell>& cells;
   const Catalog& catalog;
@@ -67,11 +66,11 @@ public:
     for (const std::size_t place : places) {
       throw_if_interrupted();
       PendingCell pending{place, {.cell = cells[place]}};
-      if (const Json why_unavailable = equip(pending.job); why_unavailable.is_null()) {
+      try {
+        complete(pending.job);
         waiting.push_back(std::move(pending));
-      } else {
-        console_.begin_cell(place, cells[place].id);
-        deliver(pending, why_unavailable);
+      } catch (const Error& error) {
+        deliver(pending, ended(describe_cell(cells[place]), failure_of(error)));
       }
     }
     const InterleavedGroup::Setup setup{std::bind_front(&GpuQueue::start, this),
@@ -83,35 +82,28 @@ public:
   }
 
 private:
-  /// Completes the job. Returns the outcome of a cell that cannot start, or null.
-  Json equip(Job& job) {
+  /// Throws Error for a cell that cannot start.
+  void complete(Job& job) const {
     if (!job.cell.why_unavailable.empty()) {
-      return outcome_of(Unsupported(job.cell.why_unavailable));
+      throw Unsupported(job.cell.why_unavailable);
     }
     job.device_index = job.cell.device_index(gpu_);
     job.gpus = sweep_.options.gpus;
     job.launcher = sweep_.options.launcher;
-    try {
-      job.tools = find_tool_plugins(sweep_.catalog, job.cell);
-    } catch (const Error& error) {
-      return outcome_of(error);
-    }
-    return nullptr;
+    job.tools = find_tool_plugins(sweep_.catalog, job.cell);
   }
 
   std::unique_ptr<Worker> start(const Job& job) {
-    return (sweep_.options.in_process ? start_here : start_in_child)(job, console_);
+    return sweep_.options.in_process ? start_here(job, console_) : start_in_child(job, console_);
   }
 
-  void deliver(const PendingCell& pending, const Json& outcome) {
-    Json record = describe_cell(pending.job.cell);
-    record.update(outcome);
-    console_.end_cell(pending.index, record);
+  void deliver(const PendingCell& pending, CellResult result) {
+    console_.end_cell(pending.index, result);
     const std::scoped_lock lock(sweep_.results_lock);
-    if (record.contains("profile")) {
-      save_profile(record, pending.index + 1, sweep_.results);
+    if (result.profile) {
+      save_profile(result, pending.index + 1, sweep_.results);
     }
-    sweep_.results.add(pending.index, std::move(record));
+    sweep_.results.add(pending.index, std::move(result));
   }
 
   Sweep& sweep_;
@@ -123,21 +115,21 @@ private:
 void run_side_by_side(Sweep& sweep, const std::vector<Places>& groups) {
   std::atomic<std::size_t> next = 0;
   const auto take_groups = [&](std::int32_t gpu) {
-    GpuQueue lane(sweep, gpu, fmt::format("GPU {}", gpu));
+    GpuQueue queue(sweep, gpu, fmt::format("GPU {}", gpu));
     try {
       for (std::size_t group = next++; group < groups.size(); group = next++) {
-        lane.run_group(groups[group]);
+        queue.run_group(groups[group]);
       }
     } catch (...) {
       next = groups.size();
       throw;
     }
   };
-  std::vector<std::future<void>> lanes;
-  std::ranges::transform(sweep.options.gpus, std::back_inserter(lanes), [&](std::int32_t gpu) {
+  std::vector<std::future<void>> queues;
+  std::ranges::transform(sweep.options.gpus, std::back_inserter(queues), [&](std::int32_t gpu) {
     return std::async(std::launch::async, take_groups, gpu);
   });
-  std::ranges::for_each(lanes, &std::future<void>::get);
+  std::ranges::for_each(queues, &std::future<void>::get);
 }
 
 } // namespace
@@ -171,8 +163,8 @@ void run_sweep(const std::vector<Cell>& cells, const Catalog& catalog, const Swe
   if (!spread.empty()) {
     run_side_by_side(sweep, spread);
   }
-  GpuQueue lane(sweep, options.gpus[0]);
-  std::ranges::for_each(alone, std::bind_front(&GpuQueue::run_group, &lane));
+  GpuQueue queue(sweep, options.gpus[0]);
+  std::ranges::for_each(alone, std::bind_front(&GpuQueue::run_group, &queue));
 }
 
 } // namespace bh::host

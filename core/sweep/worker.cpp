@@ -1,9 +1,8 @@
-// The host's side of the conversation with a worker, in lines of JSON: the job goes out, and then
-// orders. Progress and notes come back, and an answer to each order.
+// The host's side of the protocol in messages.hpp.
 #include "base/child.hpp"
 #include "base/interruption.hpp"
-#include "base/json.hpp"
 #include "base/stopwatch.hpp"
+#include "results/cell_record.hpp"
 #include "sweep/job.hpp"
 
 #include <bench_host/host_memory.hpp>
@@ -18,7 +17,8 @@ namespace {
 class ChildWorker final : public Worker {
 public:
   ChildWorker(const Job& job, Progress& progress)
-      : progress_(progress), timeout_(job.cell.settings.timeout) {
+      : described_(describe_cell(job.cell)), progress_(progress),
+        timeout_(job.cell.settings.timeout) {
     if (job.cell.settings.has_collective()) {
       Names launcher = job.launcher;
       launcher.insert(launcher.end(), {"-n", std::to_string(job.cell.settings.ranks)});
@@ -27,21 +27,21 @@ public:
     } else {
       child_.emplace("job");
     }
-    child_->channel().send(encode_job(job));
+    child_->channel().send(write_json(job));
   }
 
-  Json ask(const Json& order) override {
+  Reply ask(const Request& request) override {
     constexpr double most_reserve = 2.0 * (1 << 30);
-    turn_ = silence_ = Stopwatch();
-    stage_ = order["do"] == "round" ? "timing" : stage_;
+    request_time_ = silence_ = Stopwatch();
+    stage_ = std::holds_alternative<RunRound>(request) ? "timing" : stage_;
     reserve_ = std::min(available_bytes() / 16, most_reserve);
     try {
-      Json answer = converse(order);
-      used_seconds_ += turn_.seconds();
-      return answer;
+      Reply reply = exchange(request);
+      used_seconds_ += request_time_.seconds();
+      return reply;
     } catch (const Error& error) {
       child_.reset();
-      return {{"record", outcome_of(Error(reason(error.what()), error.status()))}};
+      return Finished{ended(described_, failure_of(Error(reason(error.what()), error.status())))};
     }
   }
 
@@ -56,34 +56,36 @@ private:
                        what, stage_);
   }
 
-  Json converse(const Json& order) {
-    child_->channel().send(to_line(order));
-    Json answer = await_answer();
-    if (answer.is_object() && !answer.contains("record")) {
-      return answer;
+  Reply exchange(const Request& request) {
+    child_->channel().send(write_json(request));
+    std::optional<Reply> reply = await_reply();
+    const Finished* end = reply ? std::get_if<Finished>(&*reply) : nullptr;
+    if (reply && end == nullptr) {
+      return *reply;
     }
-    if (!launcher_.empty() && answer.is_object() && answer["record"]["status"] != "ok") {
+    if (!launcher_.empty() && end != nullptr && !end->result.ok()) {
       child_.reset(); // The other ranks are waiting for the one that failed.
-      return answer;
+      return *end;
     }
-    stage_ = answer.is_null() ? stage_ : "shutting down";
+    stage_ = end == nullptr ? stage_ : "shutting down";
     for (; !child_->has_ended(); std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
-      keep_watch();
+      enforce_limits();
     }
     const std::string ending = child_->wait();
-    if (answer.is_null() || (!ending.empty() && answer["record"]["status"] == "ok")) {
-      answer["killed"] = ending.starts_with("was killed");
-      answer["record"]["status"] = "failed";
-      answer["record"]["reason"] = reason(ending.empty() ? "ended without a result" : ending);
+    if (end != nullptr && (ending.empty() || !end->result.ok())) {
+      return *end;
     }
-    return answer;
+    const Failure failure{CellStatus::failed,
+                          reason(ending.empty() ? "ended without a result" : ending)};
+    return Finished{ended(end != nullptr ? end->result : described_, failure),
+                    ending.starts_with("was killed")};
   }
 
-  /// The time that it waits for other cells' turns does not count.
-  void keep_watch() const {
+  /// The time in which other cells run does not count towards the timeout.
+  void enforce_limits() const {
     constexpr double most_silent_seconds = 3600;
     throw_if_interrupted();
-    if (timeout_ && used_seconds_ + turn_.seconds() > *timeout_) {
+    if (timeout_ && used_seconds_ + request_time_.seconds() > *timeout_) {
       throw Error(fmt::format("passed its timeout of {:g} s", *timeout_));
     }
     if (!timeout_ && silence_.seconds() > most_silent_seconds) {
@@ -94,40 +96,48 @@ private:
     }
   }
 
-  /// Null if the worker has gone. What it started may outlive it, and keep its socket open.
-  Json await_answer() {
+  /// Empty if the worker has gone. What it started may outlive it, and keep its socket open.
+  std::optional<Reply> await_reply() {
     constexpr int watch_ms = 50;
-    for (;; keep_watch()) {
-      const bool ended = child_->has_ended();
+    for (;; enforce_limits()) {
+      const bool gone = child_->has_ended();
       const bool news = child_->channel().has_news(watch_ms);
-      if (!news && !ended) {
+      if (!news && !gone) {
         continue;
       }
       const auto line = news ? child_->channel().receive() : std::nullopt;
       if (!line) {
         throw_if_interrupted(); // A batch system signals every process of a job.
-        return nullptr;
+        return std::nullopt;
       }
       silence_ = Stopwatch();
-      const Json message = Json::parse(*line, nullptr, false);
-      if (message.contains("stage")) {
-        stage_ = message["stage"];
-        progress_.update(stage_, message["done"], message["total"]);
-      } else if (message.contains("note")) {
-        progress_.note(message["note"]);
-      } else if (message.contains("answer")) {
-        return message["answer"];
+      WorkerMessage message;
+      try {
+        message = read_message<WorkerMessage>(*line);
+      } catch (const JsonError&) {
+        continue; // A launcher's own output shares the channel.
+      }
+      if (const auto* update = std::get_if<StageUpdate>(&message)) {
+        stage_ = update->stage;
+        progress_.update(stage_, update->done, update->total);
+      } else if (const auto* note = std::get_if<std::string>(&message)) {
+        progress_.note(*note);
+      } else if (const auto* failure = std::get_if<Failure>(&message)) {
+        return Finished{ended(described_, *failure)};
+      } else {
+        return std::get<Reply>(std::move(message));
       }
     }
   }
 
+  CellResult described_;
   std::optional<Child> child_;
   std::string launcher_; // Empty without ranks.
   Progress& progress_;
   std::optional<double> timeout_;
-  double used_seconds_ = 0; // In earlier turns.
+  double used_seconds_ = 0; // In earlier requests.
   double reserve_ = 0;      // Bytes of host memory that it must leave free.
-  Stopwatch turn_;
+  Stopwatch request_time_;
   Stopwatch silence_;
   std::string stage_ = "starting";
 };

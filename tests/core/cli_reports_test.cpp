@@ -126,6 +126,7 @@ BOOST_AUTO_TEST_CASE(a_damaged_results_file_is_refused_or_reported_whole) {
       "epochs=1 "
       "--set batch=256 --set 'matrix.grad_reset=[zero,zero_flat]'");
   const Json whole = Json::parse(read_text(path() / "r/results.json"));
+  const ResultsDocument intact = read_results(path() / "r/results.json");
   std::set<std::string> shapes;
   std::vector<Json::json_pointer> places;
   const Json leaves = whole.flatten();
@@ -138,7 +139,7 @@ BOOST_AUTO_TEST_CASE(a_damaged_results_file_is_refused_or_reported_whole) {
       }
     }
   }
-  const Json unattributed = Json::parse(R"([null, "", -1, 0, 1e300, [], {}, true])");
+  const Json wrong_values = Json::parse(R"([null, "", -1, 0, 1e300, [], {}, true])");
   std::size_t refused = 0;
   for (std::size_t i = 0; i < 2 * places.size(); ++i) {
     Json damaged = whole;
@@ -146,18 +147,18 @@ BOOST_AUTO_TEST_CASE(a_damaged_results_file_is_refused_or_reported_whole) {
     if (Json& holder = damaged[place.parent_pointer()]; i % 2 == 0 && holder.is_object()) {
       holder.erase(place.back());
     } else {
-      damaged[place] = unattributed[random_bits(1, i) % unattributed.size()];
+      damaged[place] = wrong_values[random_bits(1, i) % wrong_values.size()];
     }
     const std::string error = error_of([&] {
-      const Json results = read_results(write("damaged.json", damaged.dump()));
+      const ResultsDocument results = read_results(write("damaged.json", damaged.dump()));
       const Overview overview(results);
       for (const auto render :
            {render_html, render_chart, render_markdown, render_csv, render_gbench}) {
         render(overview);
       }
       render_terminal(overview, true);
-      find_regressions(whole, results, {}, false);
-      join_results({whole, results});
+      find_regressions(intact, results, {}, false);
+      join_results({intact, results});
     });
     refused += mentions(error, "a damaged one") ? 1 : 0;
     BOOST_TEST((error == "nothing was thrown" || mentions(error, "a damaged one")),

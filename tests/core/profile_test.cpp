@@ -1,4 +1,3 @@
-#include "base/json.hpp"
 #include "base/summary.hpp"
 #include "measure/kernel_names.hpp"
 #include "measure/tables.hpp"
@@ -36,12 +35,12 @@ BOOST_AUTO_TEST_CASE(the_kernel_table_is_per_step_and_overlap_is_not_idle) {
   };
   const std::vector activities{at("a", BH_KERNEL, 10, 20), at("b", BH_KERNEL, 12, 15),
                                at("a", BH_KERNEL, 24, 26), at("CUDA memset", BH_FILL, 26, 27)};
-  const Json table = kernel_table(activities, activities, 2);
+  const std::vector<KernelRow> table = kernel_table(activities, activities, 2);
   BOOST_TEST(
-      table[0].dump() ==
+      write_json(table[0]) ==
       R"({"name":"a","time_ms":6.0,"calls":1.0,"avg_ms":6.0,"min_ms":2.0,"max_ms":10.0,"share":0.6})");
-  BOOST_TEST(table[1].dump() == R"({"name":"[idle]","time_ms":2.0,"share":0.2})");
-  BOOST_TEST(table[3]["name"].get<std::string>() == "[CUDA memset]");
+  BOOST_TEST(write_json(table[1]) == R"({"name":"[idle]","time_ms":2.0,"share":0.2})");
+  BOOST_TEST(table[3].name == "[CUDA memset]");
 }
 
 BOOST_AUTO_TEST_CASE(percentiles_go_by_nearest_rank) {

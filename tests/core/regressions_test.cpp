@@ -7,7 +7,7 @@ namespace {
 /// Two runs of four cells, which take 8, 4, 2 and 1 ms until a test changes them.
 struct TwoRuns {
   TwoRuns() {
-    std::ranges::for_each(newer["cells"], [](Json& cell) { cell["lineup"] = "second"; });
+    std::ranges::for_each(newer.cells, [](CellResult& cell) { cell.lineup = "second"; });
   }
 
   bool fails(const Gate& gate = {}) const {
@@ -15,10 +15,10 @@ struct TwoRuns {
   }
   std::string text() const { return find_regressions(older, newer, {}, false).text; }
 
-  Json older = two_by_two({8, 4, 2, 1});
-  Json newer = older;
-  Json& before = older["cells"][1];
-  Json& now = newer["cells"][1];
+  ResultsDocument older = two_by_two({8, 4, 2, 1});
+  ResultsDocument newer = older;
+  CellResult& before = older.cells[1];
+  CellResult& now = newer.cells[1];
 };
 
 constexpr Gate lenient{.allow_missing = true};
@@ -36,28 +36,28 @@ BOOST_AUTO_TEST_CASE(only_a_significant_slowdown_or_a_broken_cell_is_a_regressio
   set_time(now, 5);
   BOOST_TEST(mentions(text(), "+25.0%"));
   BOOST_TEST(fails(lenient));
-  now["status"] = "unsupported";
+  now.status = CellStatus::unsupported;
   BOOST_TEST(fails(lenient));
 }
 
 BOOST_AUTO_TEST_CASE(a_missing_cell_or_an_unfinished_run_fails_unless_that_is_allowed) {
-  newer["complete"] = false;
+  newer.complete = false;
   BOOST_TEST((fails() && !fails(lenient)));
-  newer["complete"] = true;
-  now["id"] = "renamed";
+  newer.complete = true;
+  now.id = "renamed";
   BOOST_TEST((fails() && !fails(lenient)));
   for (const char* part :
        {"Only in the new results: renamed", "Only in the old results: model=", "--allow-missing"}) {
     BOOST_TEST(mentions(text(), part));
   }
-  older["cells"].erase(1);
+  older.cells.erase(older.cells.begin() + 1);
   BOOST_TEST(!fails());
 }
 
 BOOST_AUTO_TEST_CASE(comparing_nothing_always_fails) {
-  newer["cells"] = Json::array();
+  newer.cells.clear();
   BOOST_TEST(fails(lenient));
-  older["cells"] = Json::array();
+  older.cells.clear();
   BOOST_TEST(fails(lenient));
 }
 
@@ -67,9 +67,9 @@ BOOST_AUTO_TEST_CASE(a_cell_that_cannot_be_judged_fails_unless_that_is_allowed) 
   BOOST_TEST(mentions(text(), "NOT JUDGED"));
   set_rounds(now, {52, 52, 900});
   BOOST_TEST((fails() && !fails(lenient)));
-  before["status"] = now["status"] = "wrong";
+  before.status = now.status = CellStatus::wrong;
   BOOST_TEST((fails() && !fails(lenient)));
-  before["status"] = now["status"] = "unsupported";
+  before.status = now.status = CellStatus::unsupported;
   BOOST_TEST(!fails());
 }
 
@@ -91,15 +91,15 @@ BOOST_AUTO_TEST_CASE(a_level_that_both_runs_reach_is_noise_and_one_beyond_it_is_
 }
 
 BOOST_AUTO_TEST_CASE(a_steady_load_is_no_regression_and_hides_none_if_both_runs_had_it) {
-  before["device"]["threads"] = now["device"]["threads"] = "2";
+  before.device["threads"] = now.device["threads"] = "2";
   set_time(now, 8);
-  now["cpu_wait"] = {0.5, 0.5, 0.5, 0.5};
+  now.cpu_wait = {0.5, 0.5, 0.5, 0.5};
   BOOST_TEST(!fails());
   BOOST_TEST(mentions(text(), "the new run had to wait for its cores"));
-  before["cpu_wait"] = now["cpu_wait"];
+  before.cpu_wait = now.cpu_wait;
   BOOST_TEST(mentions(text(), "SLOWER"));
   set_time(now, 500);
-  now["cpu_wait"] = {1, 1, 1, 1};
+  now.cpu_wait = {1, 1, 1, 1};
   BOOST_TEST((fails() && !fails(lenient)));
   BOOST_TEST(mentions(text(), "too busy"));
 }
@@ -111,13 +111,16 @@ BOOST_AUTO_TEST_CASE(the_change_is_that_between_the_times_beside_it) {
 }
 
 BOOST_AUTO_TEST_CASE(other_builds_and_devices_are_warned_of_but_not_other_paths) {
-  before["checksums"] = now["checksums"] = {{"model", "11111111"}};
-  now["settings"]["model"]["path"] = "/elsewhere/net.yaml";
-  now["settings"] = nlohmann::json(now["settings"]); // Sorts the keys.
+  before.checksums = now.checksums = {{"model", "11111111"}};
+  set_option(now, "model", "path", "/elsewhere/net.yaml");
+  for (Value& setting : now.settings.items) {
+    std::ranges::sort(setting.items, {}, &Value::key);
+  }
+  std::ranges::sort(now.settings.items, {}, &Value::key);
   BOOST_TEST(!mentions(text(), "Warning"));
-  before["plugins"]["backend"] = {{"name", "reference"}, {"version", "1"}, {"checksum", "aa"}};
-  now["plugins"]["backend"] = {{"name", "reference"}, {"version", "2"}, {"checksum", "bb"}};
-  now["device"]["name"] = "another card";
+  before.plugins["backend"] = {"reference", "1", "aa"};
+  now.plugins["backend"] = {"reference", "2", "bb"};
+  now.device["name"] = "another card";
   BOOST_TEST(mentions(text(), "backend plugin a was 1, checksum aa, and is 2, checksum bb"));
   BOOST_TEST(mentions(text(), "device name was a card, and is another card"));
   BOOST_TEST(!fails());

@@ -1,5 +1,4 @@
-// Warm-up, rounds and turns, on made-up steps and workers.
-#include "base/json.hpp"
+// Warm-up, rounds and interleaving, on made-up steps and workers.
 #include "support/support.hpp"
 #include "sweep/interleaved_group.hpp"
 
@@ -36,48 +35,46 @@ Timing time_alone(const std::function<double(double)>& ms, const Measure& measur
   return sampler.timing();
 }
 
-/// Workers on a device with `room` for so many. Each writes its letter to `turns` in each round.
-struct Stage {
-  struct Actor : Worker {
-    Actor(Stage& own, char name) : stage(own), letter(name) { ++stage.alive; }
-    ~Actor() override { --stage.alive; }
+/// Workers on a device with `room` for so many. Each appends its letter to `order` in each round.
+struct FakeDevice {
+  struct FakeWorker : Worker {
+    FakeWorker(FakeDevice& own, char name) : device(own), letter(name) { ++device.alive; }
+    ~FakeWorker() override { --device.alive; }
 
-    Json ask(const Json& order) override {
-      if (stage.alive > stage.room) {
-        return {{"record", {{"status", "out_of_memory"}}}};
+    Reply ask(const Request& request) override {
+      CellResult result;
+      if (device.alive > device.room) {
+        return Finished{ended(result, {CellStatus::out_of_memory, ""})};
       }
-      if (order["do"] == "prepare") {
-        return {{"memory",
-                 {{"device_held", 4e9},
-                  {"device_peak", 5e9},
-                  {"device_total", stage.bytes},
-                  {"host_peak", 0}}}};
+      if (std::holds_alternative<Prepare>(request)) {
+        return Prepared{.device_held = 4e9, .device_peak = 5e9, .device_total = device.bytes};
       }
-      if (order["do"] == "finish") {
-        return {{"record", {{"status", "ok"}, {"step_ms", 1}}}};
+      if (std::holds_alternative<Finish>(request)) {
+        result.step_ms.emplace();
+        return Finished{ended(result, {CellStatus::ok, ""})};
       }
-      stage.turns += letter;
-      const double ms = letter == stage.noisy && ++rounds % 2 == 0 ? 2 : 1;
-      return {{"ms", ms}, {"appetite", rounds < 30 ? SamplingState::may : SamplingState::done}};
+      device.order += letter;
+      const double ms = letter == device.noisy && ++rounds % 2 == 0 ? 2 : 1;
+      return RoundDone{ms, rounds < 30 ? SamplingState::may : SamplingState::done};
     }
 
-    Stage& stage;
+    FakeDevice& device;
     char letter;
     int rounds = 0;
   };
 
   /// Each cell's record.
-  std::map<std::string, Json> run(const std::string& letters) {
+  std::map<std::string, CellResult> run(const std::string& letters) {
     std::list<PendingCell> waiting;
     for (const char letter : letters) {
       waiting.push_back({waiting.size(), {.cell = {.id = {letter}}}});
     }
-    std::map<std::string, Json> records;
+    std::map<std::string, CellResult> records;
     KnownCeilings ceilings;
     Console console(letters.size());
     const InterleavedGroup::Setup setup{
-        [&](const Job& job) { return std::make_unique<Actor>(*this, job.cell.id[0]); },
-        [&](const PendingCell& pending, const Json& record) {
+        [&](const Job& job) { return std::make_unique<FakeWorker>(*this, job.cell.id[0]); },
+        [&](const PendingCell& pending, const CellResult& record) {
           records[pending.job.cell.id] = record;
         },
         ceilings, console};
@@ -91,12 +88,12 @@ struct Stage {
   double bytes = 80e9;
   char noisy = ' ';
   int alive = 0;
-  std::string turns;
+  std::string order;
 };
 
 } // namespace
 
-BOOST_FIXTURE_TEST_SUITE(rounds, Stage)
+BOOST_FIXTURE_TEST_SUITE(rounds, FakeDevice)
 
 BOOST_AUTO_TEST_CASE(warm_up_lasts_until_steps_stop_getting_faster) {
   BOOST_TEST(time_alone([](double) { return 10; }, {.steps = 1}).warmup_steps == 21);
@@ -118,35 +115,35 @@ BOOST_AUTO_TEST_CASE(time_is_up_at_max_time_but_not_before_three_rounds) {
   BOOST_TEST(time_alone([](double) { return 9000; }, {.max_time = 3}).steps == 3);
 }
 
-BOOST_AUTO_TEST_CASE(cells_take_turns_there_and_back_until_they_have_settled) {
+BOOST_AUTO_TEST_CASE(cells_are_interleaved_in_alternating_order_until_they_have_settled) {
   auto records = run("abc");
-  BOOST_TEST(turns.starts_with("abccbaabc"));
-  BOOST_TEST(turns.size() == 30U);
-  BOOST_TEST((records["a"]["lineup"] == records["c"]["lineup"]));
+  BOOST_TEST(order.starts_with("abccbaabc"));
+  BOOST_TEST(order.size() == 30U);
+  BOOST_TEST((records["a"].lineup == records["c"].lineup));
 }
 
 BOOST_AUTO_TEST_CASE(a_noisy_cell_keeps_only_the_first_going_until_its_time_is_up) {
   noisy = 'b';
   run("abc");
-  BOOST_TEST(std::ranges::count(turns, 'a') == 30);
-  BOOST_TEST(std::ranges::count(turns, 'b') == 30);
-  BOOST_TEST(std::ranges::count(turns, 'c') == 10);
+  BOOST_TEST(std::ranges::count(order, 'a') == 30);
+  BOOST_TEST(std::ranges::count(order, 'b') == 30);
+  BOOST_TEST(std::ranges::count(order, 'c') == 10);
 }
 
 BOOST_AUTO_TEST_CASE(cells_that_might_not_fit_together_run_apart) {
   bytes = 20e9;
   auto records = run("abc");
-  BOOST_TEST((records["a"]["lineup"] == records["b"]["lineup"]));
-  BOOST_TEST((records["a"]["lineup"] != records["c"]["lineup"]));
+  BOOST_TEST((records["a"].lineup == records["b"].lineup));
+  BOOST_TEST((records["a"].lineup != records["c"].lineup));
 }
 
 BOOST_AUTO_TEST_CASE(a_cell_that_runs_out_of_memory_beside_others_runs_again_alone) {
   room = 2;
   auto records = run("abc");
-  BOOST_TEST((records["c"]["status"] == "ok"));
-  BOOST_TEST(turns.ends_with("bacccccccccc"));
+  BOOST_TEST((records["c"].ok()));
+  BOOST_TEST(order.ends_with("bacccccccccc"));
   room = 0;
-  BOOST_TEST((run("a")["a"]["status"] == "out_of_memory"));
+  BOOST_TEST((run("a")["a"].status == CellStatus::out_of_memory));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

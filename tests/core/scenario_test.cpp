@@ -1,4 +1,3 @@
-#include "base/json.hpp"
 #include "base/shipped.hpp"
 #include "base/yaml.hpp"
 #include "support/support.hpp"
@@ -14,8 +13,11 @@ const std::string levels =
 std::string column(const Expansion& expansion, const std::string& pointer) {
   std::string text;
   for (const Cell& cell : expansion.cells) {
-    text +=
-        (text.empty() ? "" : " ") + brief(to_json(cell.settings).at(Json::json_pointer(pointer)));
+    Value found = stored_form(cell.settings);
+    for (const std::filesystem::path& key : std::filesystem::path(pointer).relative_path()) {
+      found = Value(entry_of(found, key));
+    }
+    text += (text.empty() ? "" : " ") + brief(found);
   }
   return text;
 }
@@ -95,12 +97,12 @@ BOOST_AUTO_TEST_CASE(the_baseline_is_picked_by_its_settings) {
 }
 
 BOOST_AUTO_TEST_CASE(settings_read_back_as_they_were_written) {
-  const Json written =
-      to_json(expand_text(levels, {"optimizer={name: sgd, momentum: 0.9, label: '7'}",
-                                   "measure.steps=3", "seed=9007199254740991"})
-                  .cells[2]
-                  .settings);
-  BOOST_TEST(to_json(read_settings(parse_yaml(written.dump(), "f"))).dump() == written.dump());
+  const std::string written = write_json(
+      stored_form(expand_text(levels, {"optimizer={name: sgd, momentum: 0.9, label: '7'}",
+                                       "measure.steps=3", "seed=9007199254740991"})
+                      .cells[2]
+                      .settings));
+  BOOST_TEST(write_json(stored_form(read_settings(parse_yaml(written, "f")))) == written);
 }
 
 BOOST_AUTO_TEST_CASE(slips_say_where_what_and_what_to_do) {

@@ -1,4 +1,5 @@
 // Seeded simulations of whole measurements, with the stopping rule, whose true ratio is known.
+#include "base/json_fields.hpp"
 #include "measure/samples.hpp"
 
 #include <bench_host/random.hpp>
@@ -76,7 +77,7 @@ std::map<std::string, double> outcomes(const Machine& machine, double slowdown) 
   std::map<std::string, double> shares;
   for (int trial = 0; trial < trials; ++trial) {
     const Speedup found = Simulation(machine, random_key(trial, "trial")).measure(slowdown);
-    shares[verdict_of(found)] += 1.0 / trials;
+    shares[name_of(verdict_of(found))] += 1.0 / trials;
     shares["covered"] += found.low <= 1 / slowdown && 1 / slowdown <= found.high ? 1.0 / trials : 0;
   }
   return shares;
@@ -110,13 +111,13 @@ BOOST_AUTO_TEST_CASE(intervals_are_no_wider_than_they_need_be) {
 
 BOOST_AUTO_TEST_CASE(a_verdict_needs_the_whole_interval) {
   const auto verdict = [](double low, double high) {
-    return std::string(verdict_of({1, low, high}));
+    return std::string(name_of(verdict_of({1, low, high})));
   };
   BOOST_TEST(verdict(1.011, 1.5) == "faster");
   BOOST_TEST(verdict(0.5, 0.989) == "slower");
   BOOST_TEST(verdict(0.991, 1.009) == "same");
   BOOST_TEST(verdict(1.005, 1.5) == "inconclusive");
-  BOOST_TEST(std::string(verdict_of(paired_speedup({1, 1}, {2, 2}))) == "inconclusive");
+  BOOST_TEST(std::string(name_of(verdict_of(paired_speedup({1, 1}, {2, 2})))) == "inconclusive");
 }
 
 BOOST_AUTO_TEST_CASE(three_rounds_get_students_interval) {

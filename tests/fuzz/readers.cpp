@@ -1,6 +1,5 @@
 #include "fuzz/readers.hpp"
 
-#include "base/json.hpp"
 #include "base/yaml.hpp"
 #include "data/known_sets.hpp"
 #include "report/exports.hpp"
@@ -35,7 +34,7 @@ void feed_scenario(const std::string& bytes) {
   const Value file = parse_yaml(bytes, scratch().path() / "s.yaml");
   const Expansion expansion = expand(read_scenario(file, {}, ""), inert_plugins());
   try {
-    decode_job(encode_job({.cell = expansion.cells.at(0)}));
+    read_message<Job>(write_json(Job{.cell = expansion.cells.at(0)}));
   } catch (const InputError& error) {
     throw std::logic_error(std::string("a worker would refuse this cell: ") + error.what());
   }
@@ -70,15 +69,15 @@ void feed_idx(const std::string& bytes) {
 }
 
 void feed_results(const std::string& bytes) {
-  const Json results = read_results(scratch().write("results.json", bytes));
+  const ResultsDocument results = read_results(scratch().write("results.json", bytes));
   const Overview overview(results);
   for (const auto render :
        {render_html, render_chart, render_markdown, render_csv, render_gbench}) {
     render(overview);
   }
-  Json later = results;
-  later["environment"]["started"] = "later";
-  const Json joined = join_results({results, later});
+  ResultsDocument later = results;
+  later.environment.started = "later";
+  const ResultsDocument joined = join_results({results, later});
   render_terminal(Overview(joined), false);
   find_regressions(results, joined, {}, false);
 }

@@ -30,7 +30,7 @@ void expect_wrong(Names sets, const Names& more, const std::string& words = "") 
     BOOST_TEST_MESSAGE(verdict.reason);
     BOOST_TEST(verdict.status == "wrong", verdict.status << ' ' << verdict.reason);
     BOOST_TEST(mentions(verdict.reason, words));
-    BOOST_TEST(!verdict.record.contains("step_ms"));
+    BOOST_TEST(!verdict.record.step_ms);
   }
 }
 

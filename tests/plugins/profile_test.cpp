@@ -1,5 +1,4 @@
 // Phases and profiles of the tested backend, through its device's profiler if it has one.
-#include "base/json.hpp"
 #include "measure/phases.hpp"
 #include "measure/tables.hpp"
 #include "step/tool_plugins.hpp"
@@ -32,29 +31,29 @@ BOOST_AUTO_TEST_CASE(every_group_has_a_row_and_every_kernel_a_place) {
     profiler.emplace(rig.device, find_tool_plugins(built_plugins(), rig.cell).profiler);
   }
   const CompiledPlan& plan = rig.executor.full_plan().plan;
-  const Json profile =
+  const Profile profile =
       profile_tables(record_steps(rig.trainer, profiler ? &*profiler : nullptr, 3), plan, {});
-  BOOST_TEST(profile["layers"].size() == plan.info().groups.size() + 3);
+  BOOST_TEST(profile.layers.size() == plan.info().groups.size() + 3);
   double flops = 0;
-  for (const Json& row : profile["layers"]) {
-    BOOST_TEST(row["device_ms"].get<double>() > 0, row.dump());
-    flops += row["flops"].get<double>();
+  for (const LayerRow& row : profile.layers) {
+    BOOST_TEST(row.device_ms > 0, write_json(row));
+    flops += row.flops;
   }
   BOOST_TEST(flops == 4 * count_macs(plan.graph()));
   if (!profiler) {
     return;
   }
-  BOOST_REQUIRE_MESSAGE(profile.contains("kernels"), profile.value("no_kernels_because", ""));
-  BOOST_TEST(profile["attributed_share"].get<double>() > 0.95);
-  BOOST_TEST(profile["lost_records"].get<int>() == 0);
+  BOOST_REQUIRE_MESSAGE(!profile.kernels.empty(), profile.no_kernels_because);
+  BOOST_TEST(profile.attributed_share.value() > 0.95);
+  BOOST_TEST(profile.lost_records.value() == 0U);
   std::map<std::string, double> calls;
-  for (const Json& row : profile["kernels"]) {
-    calls[row["name"]] = row.value("calls", 0.0);
+  for (const KernelRow& row : profile.kernels) {
+    calls[row.name] = row.calls.value_or(0);
   }
   BOOST_TEST(calls["end_of_step"] == 1);
   BOOST_TEST(calls["end_of_batch"] == 2);
-  for (const Json& row : profile["layers"]) {
-    for (const std::string name : row["kernels"]) {
+  for (const LayerRow& row : profile.layers) {
+    for (const std::string& name : row.kernels) {
       BOOST_TEST((name.starts_with('[') || calls[name] >= 1),
                  name << " is not in the kernel table");
     }

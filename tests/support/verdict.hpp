@@ -1,9 +1,7 @@
 // What becomes of a cell of the tested backend, run as its worker would run it.
 #pragma once
 
-#include "base/json.hpp"
 #include "base/shipped.hpp"
-#include "measure/timing.hpp"
 #include "support/rig.hpp"
 #include "sweep/job.hpp"
 
@@ -14,7 +12,7 @@ namespace bh::host::test {
 struct Verdict {
   std::string status; ///< "verified" and "inconclusive" stand for "ok".
   std::string reason;
-  Json record;
+  CellResult record;
 };
 
 inline Verdict run_cell(const Names& sets) {
@@ -24,18 +22,18 @@ inline Verdict run_cell(const Names& sets) {
   job.tools = find_tool_plugins(built_plugins(), job.cell);
   Progress silent;
   const auto worker = start_here(job, silent);
-  Json answer = worker->ask({{"do", "prepare"}});
-  while (!answer.contains("record")) {
-    const bool done = answer.value("appetite", SamplingState::must) == SamplingState::done;
-    answer =
-        worker->ask({{"do", done ? "finish" : "round"}, {"company", 1}, {"ceilings", nullptr}});
+  Reply reply = worker->ask(Prepare{});
+  while (!std::holds_alternative<Finished>(reply)) {
+    const auto* round = std::get_if<RoundDone>(&reply);
+    const bool done = round != nullptr && round->sampling_state == SamplingState::done;
+    reply = worker->ask(done ? Request(Finish{}) : RunRound{});
   }
-  const Json& record = answer["record"];
-  if (record["status"] != "ok") {
-    return {record["status"], record["reason"], record};
+  const CellResult& record = std::get<Finished>(reply).result;
+  if (!record.ok()) {
+    return {name_of(record.status), record.reason, record};
   }
-  return {record["verified"] == true ? "verified" : "inconclusive",
-          record["verification"].value("inconclusive", ""), record};
+  return {record.verified ? "verified" : "inconclusive", record.verification.value().inconclusive,
+          record};
 }
 
 /// A file that was built for the tests, as the value of a setting, with `options` after it.

@@ -1,9 +1,7 @@
-#include "base/json.hpp"
 #include "base/summary.hpp"
 #include "report/breakdown.hpp"
 #include "report/html/charts.hpp"
 #include "report/tables.hpp"
-#include "step/observer.hpp"
 
 #include <fmt/format.h>
 
@@ -14,10 +12,10 @@ constexpr std::size_t most_dots = 200;
 
 /// `fill` sets the figure and the marks, or leaves the figure empty to leave the row out.
 RowChart chart_of(const Overview& overview,
-                  const std::function<void(const Json&, ChartRow&)>& fill) {
+                  const std::function<void(const CellResult&, ChartRow&)>& fill) {
   RowChart chart;
   for (const CellGroup& group : overview.groups()) {
-    for (const Json* cell : group.cells) {
+    for (const CellResult* cell : group.cells) {
       ChartRow row{group.title, overview.name_of(*cell), ""};
       fill(*cell, row);
       if (!row.figure.empty()) {
@@ -28,22 +26,22 @@ RowChart chart_of(const Overview& overview,
   return chart;
 }
 
-double largest(const Overview& overview, const std::string& pointer) {
+double largest(const Overview& overview, const Figure& figure) {
   double most = 0;
-  for (const Json* cell : overview.cells()) {
-    most = (*cell)["status"] == "ok" ? std::fmax(most, number_at(*cell, pointer)) : most;
+  for (const CellResult* cell : overview.cells()) {
+    most = cell->ok() ? std::fmax(most, or_nan(figure(*cell))) : most;
   }
   return most;
 }
 
 /// None for a cell that was found wrong, or failed, after it was timed.
-std::vector<double> offsets_of(const Json& cell) {
+std::vector<double> offsets_of(const CellResult& cell) {
   std::vector<double> offsets;
-  if (cell["status"] != "ok") {
+  if (!cell.ok()) {
     return offsets;
   }
-  for (const Json& sample : list_at(cell, "/step_ms/samples")) {
-    offsets.push_back(sample.get<double>() / number_at(cell, "/step_ms/median") - 1);
+  for (const double sample : cell.step_ms->samples) {
+    offsets.push_back(sample / cell.median_ms() - 1);
   }
   return offsets;
 }
@@ -51,36 +49,34 @@ std::vector<double> offsets_of(const Json& cell) {
 } // namespace
 
 RowChart speedup_chart(const Overview& overview) {
-  const double most = largest(overview, "/speedup");
-  const double end =
-      1.02 * std::min(std::max(most, largest(overview, "/versus/baseline/high")), 1.5 * most);
-  return chart_of(overview, [&](const Json& cell, ChartRow& row) {
-    const double speedup = number_at(cell, "/speedup");
+  const auto versus = [](const CellResult& cell) {
+    return cell.against(Reference::baseline).value_or(Versus());
+  };
+  const double most = largest(overview, &CellResult::speedup);
+  const double highest =
+      largest(overview, [&](const CellResult& cell) { return versus(cell).high; });
+  const double end = 1.02 * std::min(std::max(most, highest), 1.5 * most);
+  return chart_of(overview, [&](const CellResult& cell, ChartRow& row) {
+    const double speedup = or_nan(cell.speedup);
     if (std::isnan(speedup)) {
-      row.figure = cell["status"] == "ok" ? "no speed-up" : status_text(cell);
+      row.figure = cell.ok() ? "no speed-up" : status_text(cell);
       return;
     }
-    const std::string verdict = text_at(cell, "/versus/baseline/verdict");
-    row.figure =
-        fmt::format("{}{} {}, {} ms", cell.value("emulated", false) ? "~" : "", times(speedup),
-                    verdict.empty()     ? "baseline"
-                    : verdict == "none" ? "no verdict"
-                                        : verdict,
-                    rounded(number_at(cell, "/step_ms/median")));
+    row.figure = fmt::format("{}{} {}, {} ms", cell.is_emulated() ? "~" : "", times(speedup),
+                             baseline_verdict(cell), rounded(cell.median_ms()));
     row.marks = bar_mark(0, speedup / end, overview.series_of(cell)) + rule_mark(1 / end) +
-                interval_mark(number_at(cell, "/versus/baseline/low") / end,
-                              number_at(cell, "/versus/baseline/high") / end);
+                interval_mark(versus(cell).low / end, versus(cell).high / end);
   });
 }
 
 RowChart distribution_chart(const Overview& overview) {
   std::vector<double> distances{0};
-  for (const Json* cell : overview.cells()) {
+  for (const CellResult* cell : overview.cells()) {
     std::ranges::transform(offsets_of(*cell), std::back_inserter(distances),
                            [](double x) { return std::abs(x); });
   }
   const double reach = std::ceil(100 * percentile(distances, 98) + 0.01) / 100;
-  RowChart chart = chart_of(overview, [&](const Json& cell, ChartRow& row) {
+  RowChart chart = chart_of(overview, [&](const CellResult& cell, ChartRow& row) {
     const std::vector<double> offsets = offsets_of(cell);
     row.marks = rule_mark(0.5);
     for (std::size_t i = 0; i < offsets.size(); i += 1 + offsets.size() / most_dots) {
@@ -89,8 +85,8 @@ RowChart distribution_chart(const Overview& overview) {
                             overview.series_of(cell));
     }
     if (!offsets.empty()) {
-      row.figure = fmt::format("{} to {} ms", rounded(number_at(cell, "/step_ms/min")),
-                               rounded(number_at(cell, "/step_ms/max")));
+      row.figure =
+          fmt::format("{} to {} ms", rounded(cell.step_ms->min), rounded(cell.step_ms->max));
     }
   });
   if (!chart.empty()) {
@@ -102,16 +98,12 @@ RowChart distribution_chart(const Overview& overview) {
 }
 
 RowChart phase_chart(const Overview& overview) {
-  return chart_of(overview, [&](const Json& cell, ChartRow& row) {
-    if (cell["status"] != "ok" || has_disturbed_phases(cell)) {
-      return;
-    }
+  return chart_of(overview, [&](const CellResult& cell, ChartRow& row) {
     double start = 0;
     double most = 0;
-    for (std::size_t i = 0; i < phase_names.size(); ++i) {
-      const std::string phase = phase_names.at(i);
-      if (const double share = number_at(cell, "/phases/" + phase + "/share"); share > 0) {
-        const std::string hint = fmt::format("{} {:.0f}%", phase, 100 * share);
+    for (std::size_t i = 0; cell.ok() && i < phase_names.size(); ++i) {
+      if (const double share = phase_share(cell, static_cast<Phase>(i)); share > 0) {
+        const std::string hint = fmt::format("{} {:.0f}%", phase_names.at(i), 100 * share);
         row.marks += bar_mark(start, start + share, i + 2, hint);
         row.figure = share > most ? hint : row.figure;
         start += share;
@@ -121,11 +113,11 @@ RowChart phase_chart(const Overview& overview) {
   });
 }
 
-RowChart amount_chart(const Overview& overview, const std::string& pointer, double unit,
+RowChart amount_chart(const Overview& overview, const Figure& figure, double unit,
                       const std::string& unit_name) {
-  const double end = largest(overview, pointer);
-  return chart_of(overview, [&](const Json& cell, ChartRow& row) {
-    if (const double amount = number_at(cell, pointer); amount > 0 && cell["status"] == "ok") {
+  const double end = largest(overview, figure);
+  return chart_of(overview, [&](const CellResult& cell, ChartRow& row) {
+    if (const double amount = or_nan(figure(cell)); amount > 0 && cell.ok()) {
       row.figure = rounded(amount / unit) + " " + unit_name;
       row.marks = bar_mark(0, amount / end, overview.series_of(cell));
     }
@@ -134,19 +126,23 @@ RowChart amount_chart(const Overview& overview, const std::string& pointer, doub
 
 RowChart error_chart(const Overview& overview) {
   constexpr double limit = 0.8; // The tolerance's place on the track.
-  return chart_of(overview, [&](const Json& cell, ChartRow& row) {
+  return chart_of(overview, [&](const CellResult& cell, ChartRow& row) {
     double worst = -1;
-    for (const std::string check :
-         {"group", "loss", "output", "gradient", "statistics", "update"}) {
-      const double tolerance = number_at(cell, "/verification/" + check + "/tolerance");
+    const VerificationResult checks = cell.verification.value_or(VerificationResult());
+    for (const auto& [name, check] : {std::pair{"kernel", &checks.group},
+                                      {"loss", &checks.loss},
+                                      {"output", &checks.output},
+                                      {"gradient", &checks.gradient},
+                                      {"statistics", &checks.statistics},
+                                      {"update", &checks.update}}) {
+      const double tolerance = check->value_or(WorstError()).tolerance;
       // An error that is not finite is stored as null.
-      const double error =
-          std::fmin(number_at(cell, "/verification/" + check + "/error"), HUGE_VAL);
-      // The update's allowance is one of roundings, which a right cell uses about half of.
-      if (error / tolerance > worst && (check != "update" || error > tolerance)) {
+      const double error = std::fmin(check->value_or(WorstError()).error, HUGE_VAL);
+      // A correct update uses about half of its tolerance, so it is shown only where it fails.
+      if (error / tolerance > worst && (check != &checks.update || error > tolerance)) {
         worst = error / tolerance;
-        row.figure = fmt::format("{}{} {:.1e} of {:.1e}", worst > 1 ? "WRONG: " : "",
-                                 check == "group" ? "kernel" : check, error, tolerance);
+        row.figure = fmt::format("{}{} {:.1e} of {:.1e}", worst > 1 ? "WRONG: " : "", name, error,
+                                 tolerance);
       }
     }
     row.marks = bar_mark(0, limit * worst, overview.series_of(cell)) + rule_mark(limit);

@@ -1,4 +1,3 @@
-#include "base/json.hpp"
 #include "report/breakdown.hpp"
 #include "report/html/charts.hpp"
 
@@ -11,35 +10,35 @@ std::string titled(const std::string& title, const CellGroup& group) {
   return group.title.empty() ? title : title + ": " + group.title;
 }
 
-Series along_epochs(Series series, const Json& cell, const std::string& field) {
+Series along_epochs(Series series, const CellResult& cell, double CurvePoint::* figure) {
   double done = 0;
-  for (const Json& epoch : list_at(cell, "/epochs")) {
-    for (const Json& point : list_at(epoch, "/curve")) {
-      series.points.push_back({done + number_at(point, "/progress"), number_at(point, field)});
+  for (const EpochResult& epoch : cell.epochs) {
+    for (const CurvePoint& point : epoch.curve) {
+      series.points.push_back({done + point.progress, point.*figure});
     }
     ++done;
   }
   return series;
 }
 
-void add_accuracies(Plot& plot, Series series, const Json& cell) {
-  for (const Json& seed : list_at(cell, "/seeds")) {
+void add_accuracies(Plot& plot, Series series, const CellResult& cell) {
+  for (const SeedResult& seed : cell.seeds) {
     std::vector<Point>& points = plot.series.emplace_back(series).points;
-    for (const Json& accuracy : list_at(seed, "/accuracy_by_epoch")) {
-      points.push_back({static_cast<double>(points.size() + 1), 100 * number_at(accuracy, "")});
+    for (const double accuracy : seed.accuracy_by_epoch) {
+      points.push_back({static_cast<double>(points.size() + 1), 100 * accuracy});
     }
     series.name.clear();
   }
 }
 
 /// Groups that do the same work at the same speed, as repeated blocks do, make one point.
-std::vector<Point> roofline_points(const Json& cell) {
+std::vector<Point> roofline_points(const CellResult& cell) {
   std::map<std::pair<double, double>, Point> distinct;
-  for (const Json& group : list_at(cell, "/launch_groups")) {
-    const double flops = number_at(group, "/flops");
-    const Point point{flops / number_at(group, "/bytes"), flops / number_at(group, "/ms") / 1e9};
+  for (const LaunchGroup& group : cell.launch_groups) {
+    const double flops = or_nan(group.flops);
+    const Point point{flops / or_nan(group.bytes), flops / or_nan(group.ms) / 1e9};
     if (point.x > 0 && point.y > 0 && std::isfinite(point.x + point.y)) {
-      const auto [layers, ops] = name_nodes(group["nodes"]);
+      const auto [layers, ops] = name_nodes(group.nodes);
       distinct.try_emplace(
           {point.x, std::round(20 * std::log(point.y))},
           Point{point.x, point.y,
@@ -53,12 +52,14 @@ std::vector<Point> roofline_points(const Json& cell) {
 }
 
 /// The highest ceilings of the plot's cells, and a steeper slope if points lie above the memory's.
-std::vector<Series> roofs_over(const Plot& plot, const std::map<std::size_t, const Json*>& cells) {
+std::vector<Series> roofs_over(const Plot& plot,
+                               const std::map<std::size_t, const CellResult*>& cells) {
   double peak = 0;
   double slope = 0;
   for (const auto& [series, cell] : cells) {
-    peak = std::fmax(peak, flop_ceiling(*cell) / 1e12);
-    slope = std::fmax(slope, number_at(*cell, "/ceilings/bytes_per_second") / 1e12);
+    const Ceilings ceilings = ceilings_of(*cell);
+    peak = std::fmax(peak, ceilings.flops_per_second / 1e12);
+    slope = std::fmax(slope, ceilings.bytes_per_second / 1e12);
   }
   double least = peak / slope / 2;
   double most = 2 * peak / slope;
@@ -86,21 +87,21 @@ std::vector<Series> roofs_over(const Plot& plot, const std::map<std::size_t, con
 std::vector<Plot> training_plots(const Overview& overview) {
   std::vector<Plot> plots;
   for (const CellGroup& group : overview.groups()) {
-    const bool synthetic = text_at(*group.cells[0], "/data/name") == "synthetic";
+    const bool synthetic = group.cells[0]->is_synthetic();
     Plot loss{titled("Training loss", group), {"epoch"}, {"loss"}};
     Plot accuracy{titled(synthetic ? "Test accuracy on synthetic data" : "Test accuracy", group),
                   {"epoch"},
                   {"percent"}};
     Plot scale{titled("Loss scale", group), {"epoch"}, {"scale", 2}};
     std::map<std::string, std::size_t> patterns;
-    for (const Json* cell : group.cells) {
+    for (const CellResult* cell : group.cells) {
       const Series series{
           overview.name_of(*cell), overview.series_of(*cell),
           patterns.try_emplace(overview.name_of(*cell, "backend"), patterns.size()).first->second};
-      loss.series.push_back(along_epochs(series, *cell, "/loss"));
+      loss.series.push_back(along_epochs(series, *cell, &CurvePoint::loss));
       add_accuracies(accuracy, series, *cell);
-      if (text_at(*cell, "/settings/loss_scale") == "dynamic") {
-        scale.series.push_back(along_epochs(series, *cell, "/loss_scale"));
+      if (entry_of(cell->settings, "loss_scale").text == "dynamic") {
+        scale.series.push_back(along_epochs(series, *cell, &CurvePoint::loss_scale));
       }
     }
     plots.insert(plots.end(), {loss, accuracy, scale});
@@ -112,12 +113,11 @@ std::vector<Plot> roofline_plots(const Overview& overview) {
   std::vector<Plot> plots;
   for (const CellGroup& group : overview.groups()) {
     // The first cell of each backend stands for those that differ in other ways.
-    std::map<std::string, std::map<std::size_t, const Json*>> chosen;
-    for (const Json* cell : group.cells) {
-      if ((*cell)["status"] == "ok" && cell->contains("ceilings") &&
-          !cell->value("emulated", false)) {
-        chosen[text_at(*cell, "/precision") + " on " + text_at(*cell, "/device/name")].emplace(
-            overview.series_of(*cell), cell);
+    std::map<std::string, std::map<std::size_t, const CellResult*>> chosen;
+    for (const CellResult* cell : group.cells) {
+      if (cell->ok() && cell->ceilings && !cell->is_emulated()) {
+        chosen[cell->precision + " on " + cell->device_name()].emplace(overview.series_of(*cell),
+                                                                       cell);
       }
     }
     for (const auto& [title, cells] : chosen) {

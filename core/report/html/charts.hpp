@@ -11,8 +11,8 @@ RowChart speedup_chart(const Overview& overview);
 /// Each sample's distance from its cell's median.
 RowChart distribution_chart(const Overview& overview);
 RowChart phase_chart(const Overview& overview);
-/// The number at `pointer`, divided by `unit`.
-RowChart amount_chart(const Overview& overview, const std::string& pointer, double unit,
+/// In multiples of `unit`.
+RowChart amount_chart(const Overview& overview, const Figure& figure, double unit,
                       const std::string& unit_name);
 /// The check that came nearest to its tolerance.
 RowChart error_chart(const Overview& overview);

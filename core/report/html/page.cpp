@@ -1,6 +1,5 @@
 #include "report/html/page.hpp"
 
-#include "base/json.hpp"
 #include "base/shipped.hpp"
 #include "report/answer.hpp"
 #include "report/breakdown.hpp"
@@ -10,7 +9,6 @@
 #include "report/kernel_tables.hpp"
 #include "report/provenance.hpp"
 #include "report/tables.hpp"
-#include "step/observer.hpp"
 
 #include <fmt/format.h>
 
@@ -40,40 +38,46 @@ std::string speed_section(const Overview& overview) {
   const bool compares = overview.cells().size() > overview.groups().size();
   return explained("Each ratio is against the first backend at the same settings.",
                    html_table(backend_table(overview))) +
-         subsection("Speed-up over the baseline",
-                    explained("Longer is faster. A whisker is the 95% interval. Faster or slower "
-                              "means that all of it "
-                              "lies beyond 1%, and same that all of it lies within.",
-                              compares ? to_html(speedup_chart(overview)) : "")) +
+         subsection(
+             "Speed-up over the baseline",
+             explained("Longer is faster. A whisker is the 95% interval. Faster or slower means "
+                       "that all of it lies beyond 1%, and same that all of it lies within.",
+                       compares ? to_html(speedup_chart(overview)) : "")) +
          html_table(speed_table(overview));
 }
 
-/// The page's script subtracts one cell's parts from another's.
+/// What the page's script needs to subtract one cell's parts from another's.
+struct ScriptCell {
+  std::string name;
+  double ms = 0;
+  std::vector<std::pair<std::string, double>> layers, ops;
+  std::optional<std::size_t> baseline, backend; ///< The places of those references.
+  BH_FIELDS(name, ms, layers, ops, baseline, backend)
+};
+
 std::string why_section(const Overview& overview) {
   const auto breakdowns = break_down(overview.cells());
-  std::map<const Json*, std::size_t> places;
-  for (const Json* cell : overview.cells()) {
+  std::map<const CellResult*, std::size_t> places;
+  for (const CellResult* cell : overview.cells()) {
     if (breakdowns.contains(cell)) {
       places.emplace(cell, places.size());
     }
   }
-  std::vector<Json> cells(places.size());
+  const auto place_of = [&](const CellResult* cell) {
+    return places.contains(cell) ? std::optional(places.at(cell)) : std::nullopt;
+  };
+  std::vector<ScriptCell> cells(places.size());
   for (const auto& [cell, place] : places) {
-    using Pairs = std::vector<std::pair<std::string, double>>;
     const auto& [layers, ops] = breakdowns.at(cell);
-    cells[place] = {{"name", printable(overview.full_name_of(*cell))},
-                    {"ms", number_at(*cell, "/step_ms/median")},
-                    {"layers", Pairs(layers.begin(), layers.end())},
-                    {"ops", Pairs(ops.begin(), ops.end())}};
-    for (const char* kind : {"baseline", "backend"}) {
-      if (const auto found = places.find(overview.reference_of(*cell, kind));
-          found != places.end()) {
-        cells[place][kind] = found->second;
-      }
-    }
+    cells[place] = {printable(overview.full_name_of(*cell)),
+                    cell->median_ms(),
+                    {layers.begin(), layers.end()},
+                    {ops.begin(), ops.end()},
+                    place_of(overview.reference_of(*cell, Reference::baseline)),
+                    place_of(overview.reference_of(*cell, Reference::backend))};
   }
   std::string data;
-  for (const char c : to_line(cells)) {
+  for (const char c : write_json(cells)) {
     data += c == '<' ? "\\u003c" : std::string(1, c);
   }
   return html_list(findings_of(overview, most_findings)) +
@@ -104,8 +108,8 @@ std::string phase_section(const Overview& overview) {
 
 std::string kernel_section(const Overview& overview) {
   std::string all;
-  for (const Json* cell : overview.cells()) {
-    if ((*cell)["status"] != "ok") {
+  for (const CellResult* cell : overview.cells()) {
+    if (!cell->ok()) {
       continue;
     }
     all += html_fold(overview.full_name_of(*cell),
@@ -121,7 +125,7 @@ std::string kernel_section(const Overview& overview) {
 
 std::string command_section(const Overview& overview) {
   std::string all;
-  for (const Json* cell : overview.cells()) {
+  for (const CellResult* cell : overview.cells()) {
     all += text_element("dt", overview.full_name_of(*cell)) +
            element("dd", text_element("code", repeat_command(overview.results(), *cell))) + '\n';
   }
@@ -129,34 +133,32 @@ std::string command_section(const Overview& overview) {
 }
 
 std::vector<std::pair<std::string, std::string>> sections_of(const Overview& overview) {
-  return {{"Speed", speed_section(overview)},
-          {"Notes", html_list(notes_of(overview))},
-          {"Why", why_section(overview)},
-          {"Step times", explained("Each dot is a sample, from the first at the top of its row to "
-                                   "the last at the bottom. Those "
-                                   "beyond the scale lie at its ends.",
-                                   to_html(distribution_chart(overview)))},
-          {"Phases", phase_section(overview)},
-          {"Memory and energy",
-           subsection("Peak memory",
-                      to_html(amount_chart(overview, "/peak_memory_bytes", 1 << 20, "MiB"))) +
-               subsection("Energy per step",
-                          to_html(amount_chart(overview, "/telemetry/joules_per_step", 1, "J"))) +
-               html_table(cost_table(overview))},
-          {"Error", explained("The check that came nearest to its tolerance, which is the dashed "
-                              "line. Errors are relative, "
-                              "against the oracle.",
-                              to_html(error_chart(overview)))},
-          {"Loss and accuracy",
-           figures(training_plots(overview)) + html_table(training_table(overview))},
-          {"Roofline", explained("Each point is a convolution or a linear layer in one pass. Under "
-                                 "the slope, memory bounds it; "
-                                 "under the flat part, arithmetic. A point whose data stays in the "
-                                 "cache can lie on a steeper slope.",
-                                 figures(roofline_plots(overview)))},
-          {"Kernels", kernel_section(overview)},
-          {"Environment", element("div class=\"wraps\"", html_table(environment_table(overview)))},
-          {"Repeat a cell", command_section(overview)}};
+  const Figure joules = figure_in(&CellResult::telemetry, &Telemetry::joules_per_step);
+  return {
+      {"Speed", speed_section(overview)},
+      {"Notes", html_list(notes_of(overview))},
+      {"Why", why_section(overview)},
+      {"Step times", explained("Each dot is a sample, from the first at the top of its row to the "
+                               "last at the bottom. Those beyond the scale lie at its ends.",
+                               to_html(distribution_chart(overview)))},
+      {"Phases", phase_section(overview)},
+      {"Memory and energy",
+       subsection("Peak memory",
+                  to_html(amount_chart(overview, &CellResult::peak_memory_bytes, 1 << 20, "MiB"))) +
+           subsection("Energy per step", to_html(amount_chart(overview, joules, 1, "J"))) +
+           html_table(cost_table(overview))},
+      {"Error", explained("The check that came nearest to its tolerance, which is the dashed line. "
+                          "Errors are relative, against the oracle.",
+                          to_html(error_chart(overview)))},
+      {"Loss and accuracy",
+       figures(training_plots(overview)) + html_table(training_table(overview))},
+      {"Roofline", explained("Each point is a convolution or a linear layer in one pass. Under the "
+                             "slope, memory bounds it; under the flat part, arithmetic. A point "
+                             "whose data stays in the cache can lie on a steeper slope.",
+                             figures(roofline_plots(overview)))},
+      {"Kernels", kernel_section(overview)},
+      {"Environment", element("div class=\"wraps\"", html_table(environment_table(overview)))},
+      {"Repeat a cell", command_section(overview)}};
 }
 
 } // namespace
@@ -173,7 +175,7 @@ std::string render_html(const Overview& overview) {
           '\n';
     }
   }
-  const std::string question = text_at(overview.results(), "/scenario/description");
+  const std::string& question = entry_of(overview.results().scenario, "description").text;
   const std::string head =
       R"(<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">)"
       R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; )"
