@@ -1,6 +1,7 @@
 // Parsed user input with its source location, and accessors that validate it.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <stdexcept>
@@ -67,6 +68,13 @@ struct Value {
   /// Expands "~". A relative path is resolved against the folder of its source file.
   std::filesystem::path as_path() const;
 };
+
+/// Appends `name` unless `names` has it.
+inline void add_once(Names& names, const std::string& name) {
+  if (std::ranges::count(names, name) == 0) {
+    names.push_back(name);
+  }
+}
 
 std::string lower_case(std::string text);
 

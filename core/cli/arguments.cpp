@@ -83,6 +83,10 @@ Value Arguments::value_of(const std::string& option, const std::string& fallback
       .kind = Value::Kind::scalar, .text = text_of(option, fallback), .location = {"--" + option}};
 }
 
+Value Arguments::word(std::size_t index) const {
+  return {.kind = Value::Kind::scalar, .text = words.at(index), .location = {words[0]}};
+}
+
 std::vector<std::size_t> Arguments::filtered(const Names& ids) const {
   const Location where{"--filter " + text_of("filter")};
   std::vector<std::size_t> places;

@@ -10,17 +10,14 @@ namespace bh::host {
 int data_command(const Arguments& arguments) {
   arguments.expect(3, "data fetch NAME [--out DIR] [--mirror URL] [--force]",
                    {"out", "mirror", "force"});
-  const auto word = [&](std::size_t i) {
-    return Value{.kind = Value::Kind::scalar, .text = arguments.words[i], .location = {"data"}};
-  };
-  word(1).as_choice({"fetch"});
+  arguments.word(1).as_choice({"fetch"});
   Names names;
   for (const KnownSet& set : known_sets()) {
     if (!set.downloads.empty()) {
       names.push_back(set.name);
     }
   }
-  KnownSet set = *known_set(word(2).as_choice(names));
+  KnownSet set = *known_set(arguments.word(2).as_choice(names));
   if (arguments.has("mirror")) {
     set.site = arguments.text_of("mirror").substr(
         0, arguments.text_of("mirror").find_last_not_of('/') + 1);

@@ -87,11 +87,9 @@ std::string as_text(const ModelSummary& model) {
 
 int describe_command(const Arguments& arguments) {
   arguments.expect(2, "describe MODEL [--json]", {"json"});
-  const std::string& word = arguments.words[1];
+  const Value word = arguments.word(1);
   const ModelSummary model = describe(
-      read_choice(word.starts_with('{')
-                      ? parse_yaml_argument(word, "describe")
-                      : Value{.kind = Value::Kind::scalar, .text = word, .location = {"describe"}}),
+      read_choice(word.text.starts_with('{') ? parse_yaml_argument(word.text, "describe") : word),
       arguments);
   fmt::print("{}", arguments.has("json") ? write_json(model, 2) + '\n' : as_text(model));
   return 0;

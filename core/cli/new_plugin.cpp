@@ -31,9 +31,7 @@ int new_plugin_command(const Arguments& arguments) {
   namespace fs = std::filesystem;
   arguments.expect(3, "new-plugin backend|optimizer|grad_reset NAME [--device gpu] [--out DIR]",
                    {"out", "device"});
-  const std::string kind =
-      Value{.kind = Value::Kind::scalar, .text = arguments.words[1], .location = {"new-plugin"}}
-          .as_choice({"backend", "optimizer", "grad_reset"});
+  const std::string kind = arguments.word(1).as_choice({"backend", "optimizer", "grad_reset"});
   const bool gpu = arguments.value_of("device", "cpu").as_choice({"cpu", "gpu", "cuda"}) != "cpu";
   if (gpu && kind != "backend") {
     throw InputError("--device gpu applies only to a backend.");

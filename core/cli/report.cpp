@@ -32,21 +32,6 @@ fs::path folder_of(const std::string& word) {
   return folder.empty() ? "." : folder;
 }
 
-Names ids_of(const std::vector<CellResult>& cells) {
-  Names ids;
-  std::ranges::transform(cells, std::back_inserter(ids), &CellResult::id);
-  return ids;
-}
-
-void keep_matching(std::vector<CellResult>& cells, const Arguments& arguments) {
-  std::vector<CellResult> kept;
-  for (const std::size_t index : arguments.filtered(ids_of(cells))) {
-    kept.push_back(std::move(cells[index]));
-  }
-  cells = std::move(kept);
-  add_comparisons(cells);
-}
-
 /// Stores `results` in the folder. Repeating a copy of one run needs no --force.
 void store(const ResultsDocument& results, const fs::path& folder, const Arguments& arguments,
            bool is_copy) {
@@ -83,7 +68,7 @@ int report_command(const Arguments& arguments) {
   if (arguments.has("filter")) { // Before any folder is made, in case it matches nothing.
     Names ids;
     for (const ResultsDocument& document : documents) {
-      std::ranges::copy(ids_of(document.cells), std::back_inserter(ids));
+      std::ranges::transform(document.cells, std::back_inserter(ids), &CellResult::id);
     }
     arguments.filtered(ids);
   }
@@ -107,7 +92,8 @@ int report_command(const Arguments& arguments) {
   }
   ResultsDocument results = words.size() > 1 ? join_results(documents) : std::move(documents[0]);
   if (arguments.has("filter")) {
-    keep_matching(results.cells, arguments);
+    arguments.keep_matching(results.cells);
+    add_comparisons(results.cells);
   }
   std::optional<FolderLock> lock;
   if (in_place) { // Without the lock, so that a run can be looked at while it goes on.
@@ -136,10 +122,10 @@ int compare_command(const Arguments& arguments) {
   ResultsDocument older = read_results(results_file(arguments.words[1]));
   ResultsDocument newer = read_results(results_file(arguments.words[2]));
   if (arguments.has("filter")) {
-    keep_matching(older.cells, arguments);
-    const Names ids = ids_of(older.cells);
-    std::erase_if(newer.cells,
-                  [&](const CellResult& cell) { return std::ranges::count(ids, cell.id) == 0; });
+    arguments.keep_matching(older.cells);
+    std::erase_if(newer.cells, [&](const CellResult& cell) {
+      return std::ranges::count(older.cells, cell.id, &CellResult::id) == 0;
+    });
   }
   const Gate gate{percent / 100, arguments.has("allow-missing"), arguments.has("strict")};
   const Regressions regressions = find_regressions(older, newer, gate, wants_colour());

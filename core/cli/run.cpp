@@ -23,20 +23,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Names ids_in(const std::vector<Cell>& cells) {
-  Names ids;
-  std::ranges::transform(cells, std::back_inserter(ids), &Cell::id);
-  return ids;
-}
-
-void apply_filter(std::vector<Cell>& cells, const Arguments& arguments) {
-  std::vector<Cell> kept;
-  for (const std::size_t index : arguments.filtered(ids_in(cells))) {
-    kept.push_back(std::move(cells[index]));
-  }
-  cells = std::move(kept);
-}
-
 Shard apply_shard(std::vector<Cell>& cells, const Value& given) {
   std::smatch parts;
   const bool matches = std::regex_match(given.text, parts, std::regex(R"((\d{1,6})/(\d{1,6}))"));
@@ -209,7 +195,7 @@ int run_command(const Arguments& arguments) {
   const Scenario scenario = read_scenario(std::move(file), sets, gpu.why_none);
   Expansion expansion = expand(scenario, catalog);
   std::vector<Cell>& cells = expansion.cells;
-  apply_filter(cells, arguments);
+  arguments.keep_matching(cells);
   add_checksums(cells, catalog);
   const Names notes = notes_for(scenario, expansion);
   RunPlan run_plan;

@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 namespace bh::host {
 namespace {
 
@@ -76,12 +78,8 @@ std::vector<ConvLayer> distinct_convolutions(const Graph& graph) {
       ++layer.count;
     }
   }
-  std::vector<ConvLayer> layers;
-  layers.reserve(found.size());
-  for (const auto& entry : found) {
-    layers.push_back(entry.second);
-  }
-  return layers;
+  const auto layers = found | std::views::values;
+  return {layers.begin(), layers.end()};
 }
 
 void time_alone(const OpenBackend& backend, const CompiledPlan& plan, ConvLayer& layer) {

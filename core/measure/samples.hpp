@@ -13,7 +13,7 @@ struct Samples {
   std::vector<std::size_t> per_round = {}; ///< How many each round has.
 
   bool every_one_skips() const { return skipping.size() == ms.size(); }
-  /// Of those that did all their work, if there are any.
+  /// Of those without a skipped update, if there are any.
   double median() const;
   /// Each round's median, since the samples of one round are not independent.
   Rounds rounds() const;

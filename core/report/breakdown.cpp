@@ -94,9 +94,7 @@ std::pair<std::string, std::string> name_nodes(const std::vector<NodeName>& node
   for (const NodeName& node : nodes) {
     if (all_small || !is_small(node)) {
       ops.insert(node.op);
-      if (std::ranges::count(layers, node.layer) == 0) {
-        layers.push_back(node.layer);
-      }
+      add_once(layers, node.layer);
     }
   }
   return {joined(layers), joined({ops.begin(), ops.end()})};

@@ -1,6 +1,5 @@
-#include "report/conv_layers_text.hpp"
-
 #include "report/overview.hpp"
+#include "report/profile_text.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "report/exports.hpp"
+#include "report/files.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

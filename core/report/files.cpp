@@ -1,9 +1,6 @@
 #include "report/files.hpp"
 
 #include "base/replace_file.hpp"
-#include "report/exports.hpp"
-#include "report/html/page.hpp"
-#include "report/markdown.hpp"
 
 namespace bh::host {
 

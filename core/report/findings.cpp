@@ -1,5 +1,4 @@
-#include "report/findings.hpp"
-
+#include "report/answer.hpp"
 #include "report/breakdown.hpp"
 #include "report/tables.hpp"
 #include "results/comparisons.hpp"

@@ -1,4 +1,4 @@
-#include "report/exports.hpp"
+#include "report/files.hpp"
 #include "results/comparisons.hpp"
 
 namespace bh::host {

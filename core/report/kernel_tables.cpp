@@ -41,9 +41,7 @@ struct EngineFamilies {
   }
 
   void add(const std::string& layer, const std::string& op, const std::string& family) {
-    if (!by_layer.contains(layer)) {
-      layers.push_back(layer);
-    }
+    add_once(layers, layer);
     const std::size_t pass = op.ends_with("_data") ? 1 : op.ends_with("_weights") ? 2 : 0;
     by_layer[layer][pass] = family;
     ++counts[family][pass];

@@ -1,7 +1,5 @@
-#include "report/markdown.hpp"
-
 #include "report/answer.hpp"
-#include "report/findings.hpp"
+#include "report/files.hpp"
 #include "report/provenance.hpp"
 #include "report/tables.hpp"
 

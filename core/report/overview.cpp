@@ -47,9 +47,8 @@ Row named_settings(const Cells& cells) {
     const auto names_it = [&](const CellResult* cell) {
       return ("," + cell->id).find("," + key + "=") != std::string::npos;
     };
-    if (key != "precision" && std::ranges::count(names, key) == 0 &&
-        std::ranges::any_of(cells, names_it)) {
-      names.push_back(key);
+    if (key != "precision" && std::ranges::any_of(cells, names_it)) {
+      add_once(names, key);
     }
   }
   names.emplace_back("run");
@@ -111,22 +110,18 @@ std::string Overview::name() const { return entry_of(results_.scenario, "name").
 
 std::string Overview::subtitle() const {
   Row parts;
-  const auto add = [&](const std::string& part) {
-    if (!part.empty() && std::ranges::count(parts, part) == 0) {
-      parts.push_back(part);
-    }
-  };
   for (const std::string key : {"model", "backend", "amp", "batch", "task"}) {
     if (!cells_.empty() && !varies(cells_, key)) {
-      add(spelled(*cells_[0], key));
+      add_once(parts, spelled(*cells_[0], key));
     }
   }
   for (const CellResult* cell : cells_) {
-    add(cell->data.name + " data");
+    add_once(parts, cell->data.name + " data");
   }
   for (const CellResult* cell : cells_) {
-    add(cell->device_name());
+    add_once(parts, cell->device_name());
   }
+  std::erase(parts, "");
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 

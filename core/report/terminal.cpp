@@ -1,8 +1,6 @@
 #include "report/terminal.hpp"
 
 #include "report/answer.hpp"
-#include "report/conv_layers_text.hpp"
-#include "report/findings.hpp"
 #include "report/profile_text.hpp"
 #include "report/tables.hpp"
 

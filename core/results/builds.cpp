@@ -30,11 +30,7 @@ std::vector<std::string> differing_builds(const Cells& cells) {
       const std::string device =
           cell->plugins.contains("device") ? cell->plugins.at("device").name : "";
       const bool by_device = name.starts_with("optimizer ") || name.starts_with("grad_reset ");
-      std::vector<std::string>& builds =
-          seen[by_device ? fmt::format("{} on {}", name, device) : name];
-      if (std::ranges::count(builds, build) == 0) {
-        builds.push_back(build);
-      }
+      add_once(seen[by_device ? fmt::format("{} on {}", name, device) : name], build);
     }
   }
   std::vector<std::string> sentences;

@@ -168,11 +168,6 @@ ResultsDocument join_results(const std::vector<ResultsDocument>& documents) {
   if (are_shards(documents)) {
     return join_shards(documents);
   }
-  const auto add_once = [](Names& list, const std::string& text) {
-    if (std::ranges::count(list, text) == 0) {
-      list.push_back(text);
-    }
-  };
   const ResultsDocument& first = documents.at(0);
   ResultsDocument joined{1, true, first.environment, first.scenario, first.notes, "", {}, {}, {}};
   std::vector<Run> runs;

@@ -150,9 +150,7 @@ private:
     cell.preferred_baseline = applies(scenario_.baseline);
     const auto [earlier, fresh] = seen_.emplace(cell.id, write_json(stored));
     if (fresh) {
-      std::ranges::copy_if(
-          cell.notes, std::back_inserter(expansion_.notes),
-          [&](const std::string& note) { return std::ranges::count(expansion_.notes, note) == 0; });
+      std::ranges::for_each(cell.notes, std::bind_front(add_once, std::ref(expansion_.notes)));
       expansion_.cells.push_back(std::move(cell));
     } else if (earlier->second != write_json(stored)) {
       map.fail(fmt::format("two different cells are both called {}. Give each a label.", cell.id));

@@ -1,7 +1,5 @@
 // Measurements, reports and comparisons, as a user runs them.
-#include "report/exports.hpp"
-#include "report/html/page.hpp"
-#include "report/markdown.hpp"
+#include "report/files.hpp"
 #include "report/regressions.hpp"
 #include "report/terminal.hpp"
 #include "results/stored.hpp"

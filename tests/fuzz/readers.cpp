@@ -2,9 +2,7 @@
 
 #include "base/yaml.hpp"
 #include "data/known_sets.hpp"
-#include "report/exports.hpp"
-#include "report/html/page.hpp"
-#include "report/markdown.hpp"
+#include "report/files.hpp"
 #include "report/regressions.hpp"
 #include "report/terminal.hpp"
 #include "results/stored.hpp"

@@ -36,13 +36,8 @@ double largest(const Overview& overview, const Figure& figure) {
 
 /// None for a cell that was found wrong, or failed, after it was timed.
 std::vector<double> offsets_of(const CellResult& cell) {
-  std::vector<double> offsets;
-  if (!cell.ok()) {
-    return offsets;
-  }
-  for (const double sample : cell.step_ms->samples) {
-    offsets.push_back(sample / cell.median_ms() - 1);
-  }
+  std::vector<double> offsets = cell.ok() ? cell.step_ms->samples : std::vector<double>();
+  std::ranges::for_each(offsets, [&](double& ms) { ms = ms / cell.median_ms() - 1; });
   return offsets;
 }
 

@@ -1,9 +1,7 @@
-#include "report/html/page.hpp"
-
 #include "base/shipped.hpp"
 #include "report/answer.hpp"
 #include "report/breakdown.hpp"
-#include "report/findings.hpp"
+#include "report/files.hpp"
 #include "report/html/charts.hpp"
 #include "report/html/markup.hpp"
 #include "report/kernel_tables.hpp"
