@@ -154,7 +154,7 @@ std::string help_text() {
          "  bench-host describe MODEL [--json]      show a model's layers and counts\n"
          "  bench-host predict MODEL IN.npy OUT.npy compute a model's output\n"
          "  bench-host new-plugin KIND NAME         start a backend, an optimizer or a grad_reset\n"
-         "  bench-host check PLUGIN [options]       hold a plugin to the interface and the "
+         "  bench-host check PLUGIN [options]       test a plugin against the interface and the "
          "reference\n"
          "  bench-host data fetch NAME [--out DIR]  download cifar10, cifar100, mnist or "
          "fashion_mnist\n\n"

@@ -19,10 +19,10 @@ std::string lead_over(const CellResult& cell, const CellResult& other, const std
   const std::string range = interval.empty() ? "" : " (" + interval + ")";
   const Verdict verdict = verdict_of(found);
   if (verdict == Verdict::same) {
-    return "level with " + name;
+    return "as fast as " + name + ", within 1%";
   }
   return verdict != Verdict::faster
-             ? fmt::format("not clearly ahead of {}, at {}{}", name, times(found.value), range)
+             ? fmt::format("not clearly faster than {}, at {}{}", name, times(found.value), range)
              : fmt::format("{}{} as fast as {}", times(found.value), range, name);
 }
 
@@ -41,7 +41,7 @@ std::string fastest_of(const Overview& overview, const CellGroup& group) {
   const std::string ms = rounded(best.median_ms());
   if (ranked.size() == 1 || ranked[1]->verified != best.verified) {
     return fmt::format("{}{} takes {} ms a step{}.", opening, overview.name_of(best), ms,
-                       group.cells.size() > 1 ? ", and no other cell can be held against it" : "");
+                       group.cells.size() > 1 ? ". There is nothing to compare it with" : "");
   }
   const CellResult* baseline = overview.reference_of(best, Reference::baseline);
   std::string lead =
@@ -73,7 +73,7 @@ Row backend_summaries(const Overview& overview) {
     Row parts;
     std::size_t compared = 0;
     for (const auto& [verdict, words] : {std::pair{Verdict::faster, "faster"},
-                                         {Verdict::same, "level"},
+                                         {Verdict::same, "equally fast"},
                                          {Verdict::slower, "slower"},
                                          {Verdict::inconclusive, "not clearly different"}}) {
       if (const std::vector<double>& found = ratios[verdict]; !found.empty()) {
@@ -100,7 +100,7 @@ std::string verification_summary(const Overview& overview) {
     ++(cell->ok() && cell->verified ? oracles[checks.oracle]
        : !cell->ok()                ? others[status_text(*cell)]
        : !checks.inconclusive.empty()
-           ? others["NOT verified, as rounding leaves no room, so without a verdict"]
+           ? others["NOT verified, as rounding noise could hide a fault, so without a verdict"]
            : others["NOT verified (verify: false), so without a verdict"]);
   }
   const auto share = [&](std::size_t count) {
@@ -167,7 +167,7 @@ std::string fallback_summary(const CellResult& cell) {
       taken.push_back(fmt::format("{} ({} of {})", op, count.first, counted(count.second, "node")));
     }
   }
-  return taken.empty() ? fmt::format("{} took NO node, so all of the time is that of {}", own, rest)
+  return taken.empty() ? fmt::format("{} ran NO node, so all of the time is that of {}", own, rest)
                        : fmt::format("{} ran {}, and {} the rest", own, listed(taken), rest);
 }
 
@@ -196,7 +196,7 @@ void remark_on(const CellResult& cell, Remarks& remarks) {
                                   checks.gradient.value_or(WorstError()).tolerance));
   }
   if (cell.versus && !std::ranges::all_of(*cell.versus | std::views::values, &Versus::paired)) {
-    remarks.add(cell, "did not take turns with a cell that it is compared with, so drift may be "
+    remarks.add(cell, "was not interleaved with a cell that it is compared with, so drift may be "
                       "part of that ratio");
   }
 }

@@ -35,7 +35,7 @@ void Console::begin_cell(std::size_t index, const std::string& id) {
 }
 
 void Console::begin_interleaving(std::size_t cells) {
-  print_line(fmt::format("{} cells take turns", cells));
+  print_line(fmt::format("timing {} cells, interleaved", cells));
   current_.reset();
   stage_.clear();
 }

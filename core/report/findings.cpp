@@ -34,13 +34,13 @@ std::string explain_gap(const Breakdown& cell, const Breakdown& reference, doubl
   std::erase_if(layers, [](const auto& gap) { return gap.first.starts_with('('); });
   std::string text;
   if (const Row found = causes(ops, total, most_causes); !found.empty()) {
-    text += ", above all in " + listed(found);
+    text += ", mainly in " + listed(found);
   }
   if (const Row found = causes(ops, -total, 1); !found.empty()) {
     text += fmt::format(". It {} in {}", total < 0 ? "loses" : "gains", found[0]);
   }
   if (!layers.empty() && layers[0].second / total > 0.05) {
-    text += fmt::format(". The layer that counts most is {}, with {} ms", layers[0].first,
+    text += fmt::format(". The layer that differs most is {}, with {} ms", layers[0].first,
                         rounded(std::abs(layers[0].second)));
   }
   return text + '.';
@@ -143,7 +143,7 @@ private:
       const double ms = cell.median_ms();
       if (const Row found = causes(differences(parts->second.ops, {}), ms, most_causes);
           !found.empty()) {
-        found_.emplace(0, fmt::format("{} spends its {} ms above all in {}.",
+        found_.emplace(0, fmt::format("{}: the largest share of the {} ms step is in {}.",
                                       overview_.full_name_of(cell), rounded(ms), listed(found)));
       }
     }

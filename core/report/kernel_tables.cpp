@@ -105,7 +105,7 @@ Table launch_group_table(const CellResult& cell) {
 }
 
 Table kernel_table(const CellResult& cell) {
-  Table table{{"kernel", "us", "share", "calls", "mean us", "least us", "most us"}};
+  Table table{{"kernel", "us", "share", "calls", "mean us", "min us", "max us"}};
   const auto us = [](std::optional<double> ms) { return figure(1000 * or_nan(ms)); };
   for (const KernelRow& row : cell.profile.value_or(Profile()).kernels) {
     table.add("", {row.name},

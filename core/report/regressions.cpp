@@ -76,7 +76,7 @@ public:
       ++judged_;
       broken_.push_back(fmt::format("Stopped working: {}: {}", now.id, fault_of(now)));
     } else if (is_comparable(now)) {
-      line[4] = {"mended", NAN, Tone::good};
+      line[4] = {"fixed", NAN, Tone::good};
       ++judged_;
     } else if (before.status != CellStatus::unsupported || now.status != CellStatus::unsupported) {
       line[4] = cannot_judge(now, "it works in neither run: " + fault_of(now));

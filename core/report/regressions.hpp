@@ -17,8 +17,7 @@ struct Regressions {
 };
 
 /// Compares each cell of `older` with the one of `newer` that has its id. A cell has regressed if
-/// it no longer works, or if the whole interval of its time lies over the threshold above the old
-/// one.
+/// it no longer works, or if its time's whole interval exceeds the old time by the threshold.
 Regressions find_regressions(const ResultsDocument& older, const ResultsDocument& newer,
                              const Gate& gate, bool colour);
 

@@ -27,23 +27,23 @@ std::size_t control_bytes(std::string_view text) {
     const unsigned byte = i < text.size() ? static_cast<unsigned char>(text[i]) : 256;
     return byte >= least && byte <= most;
   };
-  const bool turns = text.starts_with("\xE2\x80")
-                         ? within(2, 0xA8, 0xAE)
-                         : text.starts_with("\xE2\x81") && within(2, 0xA6, 0xA9);
-  return turns                                               ? 3
+  const bool bidirectional = text.starts_with("\xE2\x80")
+                                 ? within(2, 0xA8, 0xAE)
+                                 : text.starts_with("\xE2\x81") && within(2, 0xA6, 0xA9);
+  return bidirectional                                       ? 3
          : text.starts_with('\xC2') && within(1, 0x80, 0x9F) ? 2
          : within(0, 0, 31) || within(0, 127, 127)           ? 1
                                                              : 0;
 }
 
-bool runs_on(const std::vector<Row>& rows, const Row& row, std::size_t i) {
+bool spans_rest(const std::vector<Row>& rows, const Row& row, std::size_t i) {
   return row.size() < rows[0].size() && i + 1 == row.size();
 }
 
 std::vector<std::size_t> widths_of(const std::vector<Row>& rows) {
   std::vector<std::size_t> widths(rows.empty() ? 0 : rows[0].size(), 0);
   for (const Row& row : rows) {
-    for (std::size_t i = 0; i < row.size() && !runs_on(rows, row, i); ++i) {
+    for (std::size_t i = 0; i < row.size() && !spans_rest(rows, row, i); ++i) {
       widths[i] = std::max(widths[i], width_of(printable(row[i])));
     }
   }
@@ -125,7 +125,7 @@ std::string columns(const std::vector<Row>& rows, std::size_t left, std::size_t 
     for (std::size_t i = 0; i < rows[r].size(); ++i) {
       const std::string plain = printable(rows[r][i]);
       const std::string shown = paint && !plain.empty() ? paint(r, i, plain) : plain;
-      const std::string fill(runs_on(rows, rows[r], i) ? 0 : widths[i] - width_of(plain), ' ');
+      const std::string fill(spans_rest(rows, rows[r], i) ? 0 : widths[i] - width_of(plain), ' ');
       line += i < left || i + trailing >= widths.size() ? shown + fill : fill + shown;
       line.append(gap, ' ');
     }

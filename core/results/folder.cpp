@@ -49,7 +49,7 @@ Names profile_names(const fs::path& folder) {
 }
 
 /// The files that new results would replace or remove.
-Names files_at_stake(const fs::path& folder, bool gbench) {
+Names files_to_replace(const fs::path& folder, bool gbench) {
   Names names{"results.json", "results.json.journal", "results.json.draft"};
   for (const auto& [name, signatures] : report_signatures()) {
     if (name != "gbench.json" || gbench || has_gbench_export(folder)) {
@@ -63,9 +63,9 @@ Names files_at_stake(const fs::path& folder, bool gbench) {
   return names;
 }
 
-void require_room(const fs::path& folder, Replace replace, bool gbench) {
+void require_replaceable(const fs::path& folder, Replace replace, bool gbench) {
   constexpr std::size_t most_named = 5;
-  Names names = files_at_stake(folder, gbench);
+  Names names = files_to_replace(folder, gbench);
   for (const std::string& name : names) {
     if (fs::is_directory(fs::symlink_status(folder / name))) {
       throw InputError(fmt::format("{} is a folder, where a file must go. Name another --out.",
@@ -100,7 +100,7 @@ void require_room(const fs::path& folder, Replace replace, bool gbench) {
 void claim_folder(const fs::path& folder, Replace replace, bool gbench) {
   try {
     fs::create_directories(folder);
-    require_room(folder, replace, gbench);
+    require_replaceable(folder, replace, gbench);
   } catch (const std::system_error& error) {
     refuse_folder(folder, error.code());
   }

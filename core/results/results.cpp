@@ -65,7 +65,7 @@ void Results::resume(const RunPlan& run_plan, bool retry) {
     }
   }
   document_.environment = stored.environment;
-  // Shards are joined by it, and the others may have been started by the same earlier release.
+  // Shards are joined by fingerprint, and release 0.1 may have started the other shards too.
   if (has_old_fingerprint(stored)) {
     document_.fingerprint = stored.fingerprint;
   }

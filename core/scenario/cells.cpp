@@ -10,7 +10,7 @@ constexpr std::size_t most_cells = 10'000;
 bool is_dotted(const Value& entry) { return entry.key.find('.') != std::string::npos; }
 std::string option_of(const Value& entry) { return entry.key.substr(entry.key.find('.') + 1); }
 
-/// Visits every combination, as one map in which a case outranks an axis, and an axis the top
+/// Visits every combination, as one map in which a case overrides an axis, and an axis the top
 /// level.
 void for_each_combination(const Scenario& scenario,
                           const std::function<void(const Value&)>& visit) {

@@ -19,7 +19,7 @@ bool contains(const Names& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
-/// Checks the key and, where it can be judged alone, the value. A slip is reported even if
+/// Checks the key and, where it can be judged alone, the value. A mistake is reported even if
 /// something else replaces that value on this machine.
 void check_setting(const Value& entry, const Names& other_keys = {}) {
   const std::string setting = setting_of(entry.key);
@@ -63,8 +63,8 @@ std::vector<Value> checked_maps(const Value& value) {
   return maps;
 }
 
-/// Takes a setting out of the places that would outrank a new value for it.
-void unpin(Scenario& scenario, const Value& replacement) {
+/// Removes a setting from the places that would take precedence over a new value for it.
+void remove_setting(Scenario& scenario, const Value& replacement) {
   Names keys{replacement.key};
   for (const Value& option : replacement.is_map() ? replacement.items : std::vector<Value>{}) {
     keys.push_back(replacement.key + "." + option.key);
@@ -83,9 +83,7 @@ void note_axes(Scenario& scenario) {
   maps.push_back(scenario.matrix);
   for (const Value& map : maps) {
     for (const Value& entry : map.entries()) {
-      if (!contains(scenario.axes, setting_of(entry.key))) {
-        scenario.axes.push_back(setting_of(entry.key));
-      }
+      add_once(scenario.axes, setting_of(entry.key));
     }
   }
 }
@@ -125,21 +123,21 @@ void replace(Scenario& scenario, const Value& entry) {
   }
 }
 
-/// Applies entries that outrank all that is in the scenario so far.
+/// Applies entries that take precedence over all that is in the scenario so far.
 void override_with(Scenario& scenario, const std::vector<Value>& entries) {
   for (Value entry : entries) {
     if (entry.key.starts_with("matrix.")) {
       entry.key.erase(0, entry.key.find('.') + 1);
-      unpin(scenario, entry);
+      remove_setting(scenario, entry);
       scenario.matrix.set(axis_of(entry));
       continue;
     }
     if (entry.key == "matrix") {
       for (const Value& axis : entry.entries()) {
-        unpin(scenario, axis);
+        remove_setting(scenario, axis);
       }
     }
-    unpin(scenario, entry);
+    remove_setting(scenario, entry);
     replace(scenario, entry);
   }
 }
@@ -194,10 +192,9 @@ Scenario read_scenario(Value file, const Names& sets, const std::string& no_gpu)
 
 Value Scenario::document() const {
   Value all{.kind = Value::Kind::map};
-  all.set({.kind = Value::Kind::scalar, .text = name, .quoted = true, .key = "name"});
+  all.set(to_value(name, "name"));
   if (!description.empty()) {
-    all.set(
-        {.kind = Value::Kind::scalar, .text = description, .quoted = true, .key = "description"});
+    all.set(to_value(description, "description"));
   }
   all.items.insert(all.items.end(), settings.items.begin(), settings.items.end());
   for (const Value& part :

@@ -76,12 +76,12 @@ void InterleavedGroup::admit(PendingCell pending) {
 
 void InterleavedGroup::interleave() {
   for (std::size_t round = 0;; ++round) {
-    std::vector<Member*> going;
+    std::vector<Member*> active;
     std::vector<const Rounds*> rounds;
     double tolerance = HUGE_VAL;
     for (Member& member : members_) {
       if (member.worker != nullptr && member.sampling_state != SamplingState::done) {
-        going.push_back(&member);
+        active.push_back(&member);
         rounds.push_back(&member.rounds);
         tolerance = std::min(tolerance, member.pending.job.cell.settings.measure.interval / 100);
       }
@@ -89,25 +89,25 @@ void InterleavedGroup::interleave() {
     const auto may_stop = [](const Member* member) {
       return member->sampling_state == SamplingState::may;
     };
-    if (std::ranges::all_of(going, may_stop) && is_settled(rounds, tolerance)) {
+    if (std::ranges::all_of(active, may_stop) && is_settled(rounds, tolerance)) {
       return;
     }
     // A noisy cell keeps only the first cell running, which it is compared with.
-    std::erase_if(going, [&](Member* member) {
+    std::erase_if(active, [&](Member* member) {
       const bool leaves = &member->rounds != rounds[0] && may_stop(member) &&
                           is_settled({rounds[0], &member->rounds}, tolerance);
       member->sampling_state = leaves ? SamplingState::done : member->sampling_state;
       return leaves;
     });
-    if (round == 0 && going.size() > 1) {
-      setup_.console.begin_interleaving(going.size());
+    if (round == 0 && active.size() > 1) {
+      setup_.console.begin_interleaving(active.size());
     }
     setup_.console.update("timing", 0, 0);
     // The order alternates, so that a steady drift favours no cell.
     if (round % 2 == 1) {
-      std::ranges::reverse(going);
+      std::ranges::reverse(active);
     }
-    run_round(going);
+    run_round(active);
   }
 }
 
@@ -133,7 +133,7 @@ void InterleavedGroup::retire(Member& member, Finished finished) {
   CellResult& result = finished.result;
   if ((result.status == CellStatus::out_of_memory || finished.killed) &&
       std::ranges::any_of(members_, [](const Member& other) { return other.worker != nullptr; })) {
-    setup_.console.note("out of memory beside the others: it will run alone");
+    setup_.console.note("out of memory while other cells were loaded: it will run again alone");
     postponed_.emplace_back(member.pending).runs_alone = true;
     return;
   }

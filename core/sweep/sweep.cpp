@@ -112,7 +112,7 @@ private:
   KnownCeilings ceilings_;
 };
 
-void run_side_by_side(Sweep& sweep, const std::vector<Places>& groups) {
+void run_on_all_gpus(Sweep& sweep, const std::vector<Places>& groups) {
   std::atomic<std::size_t> next = 0;
   const auto take_groups = [&](std::int32_t gpu) {
     GpuQueue queue(sweep, gpu, fmt::format("GPU {}", gpu));
@@ -152,7 +152,7 @@ void run_sweep(const std::vector<Cell>& cells, const Catalog& catalog, const Swe
     return cells[place].device != "cpu" && cells[place].settings.ranks == 1;
   };
   std::vector<Places> spread;
-  std::vector<Places> alone; // Others would disturb them.
+  std::vector<Places> alone; // Groups with CPU cells or ranks, which others would disturb.
   for (Places& places : groups_of(cells)) {
     std::erase_if(places, std::bind_front(&Results::has, &results));
     const bool shares = options.gpus.size() > 1 && !options.in_process &&
@@ -161,7 +161,7 @@ void run_sweep(const std::vector<Cell>& cells, const Catalog& catalog, const Swe
   }
   Sweep sweep{cells, catalog, options, results};
   if (!spread.empty()) {
-    run_side_by_side(sweep, spread);
+    run_on_all_gpus(sweep, spread);
   }
   GpuQueue queue(sweep, options.gpus[0]);
   std::ranges::for_each(alone, std::bind_front(&GpuQueue::run_group, &queue));

@@ -89,7 +89,7 @@ function offerGaps(holder, cells) {
         `${Math.abs(gap).toFixed(3)} ms ${gap < 0 ? "less" : "more"}. Bars to the left are A's gains.`),
       gapTable("op type", first.ops, second.ops), gapTable("layer", first.layers, second.layers));
   };
-  // At first, the fastest cell that has a rival backend, or else a baseline.
+  // Starts with the fastest cell that is compared with another backend, or else with a baseline.
   const kind = cells.some((cell) => "backend" in cell) ? "backend" : "baseline";
   const fastest = cells.filter((cell) => kind in cell).sort((x, y) => x.ms - y.ms)[0];
   a.selectedIndex = fastest ? cells.indexOf(fastest) : 1;

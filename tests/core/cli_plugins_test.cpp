@@ -13,7 +13,7 @@ BOOST_AUTO_TEST_CASE(a_plugin_in_c_with_the_frozen_header_runs_one_op_and_the_re
   BOOST_TEST(mentions(outcome.out, "2 of 2 cells"));
   BOOST_TEST(mentions(outcome.out,
                       "O0 fp32: frozen_relu ran relu (4 of 4 nodes), and reference the rest"));
-  BOOST_TEST(mentions(outcome.out, "O1 fp16: frozen_relu took NO node"));
+  BOOST_TEST(mentions(outcome.out, "O1 fp16: frozen_relu ran NO node"));
   BOOST_TEST(mentions(read_text(path() / "r/report.html"), "frozen_relu: a loop in C"));
   BOOST_TEST(run(command + "--set \"backend.rest=''\"").code == 1);
   BOOST_TEST(text_of(cells()[0]["status"]) == "unsupported");

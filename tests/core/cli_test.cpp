@@ -92,7 +92,7 @@ BOOST_AUTO_TEST_CASE(a_cell_that_rounding_leaves_no_room_to_judge_is_timed_witho
       run("runs/small.yaml --plugin-dir \"$FAULTY\" --out r --set task=forward "
           "--set precision=bf16 --set 'matrix.backend=[reference,planted_cpu]'");
   BOOST_TEST(outcome.code == 0, outcome.out);
-  BOOST_TEST(mentions(outcome.out, "as rounding leaves no room"));
+  BOOST_TEST(mentions(outcome.out, "NOT verified, as rounding noise could hide"));
   BOOST_TEST(cells()[0]["verified"].get<bool>()); // Its groups can be seen.
   const Json hidden = cells()[1];
   BOOST_TEST(!hidden["verified"].get<bool>());

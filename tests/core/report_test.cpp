@@ -57,7 +57,7 @@ BOOST_AUTO_TEST_CASE(the_answer_says_what_is_fastest_by_how_much_and_whether_it_
       "The fastest is b, O1 fp16, at 2.000 ms a step. It is 4.00x (3.97 to 4.03) as fast as the "
       "baseline (a, O0 fp32), and 2.00x (1.98 to 2.02) as fast as the next (a, O1 fp16).");
   BOOST_TEST(answer.at(1) ==
-             "Against a, b is faster in 1 setting (2.00x) and level in 1 setting (1.00x).");
+             "Against a, b is faster in 1 setting (2.00x) and equally fast in 1 setting (1.00x).");
   BOOST_TEST(answer.at(2) == "Verified against an oracle: 4 of 4 cells.");
 }
 
@@ -125,7 +125,7 @@ BOOST_AUTO_TEST_CASE(the_gap_is_lined_up_across_different_fusions) {
   BOOST_TEST(gaps.at(0).second == -2.25);
   BOOST_TEST(gaps.at(1).second == 0.25);
   BOOST_TEST(mentions(findings_of(overview, 1).at(0),
-                      "b, O1 fp16 takes 2.000 ms less than a, above all in "
+                      "b, O1 fp16 takes 2.000 ms less than a, mainly in "
                       "batch_norm + conv (2.250 ms). It loses in conv (0.250 ms)."));
 }
 
@@ -197,7 +197,7 @@ BOOST_AUTO_TEST_CASE(a_cell_found_wrong_after_its_timing_is_in_no_chart_of_times
   BOOST_TEST(!mentions(render_html(Overview(results)), "1.234"));
 }
 
-BOOST_AUTO_TEST_CASE(each_pass_of_a_layer_names_whose_engine_won) {
+BOOST_AUTO_TEST_CASE(each_pass_of_a_layer_names_its_engine) {
   ResultsDocument results = two_by_two({4, 4, 2, 2});
   CellResult& cell = results.cells[0];
   set_groups(cell, {{"main:conv main:batch_norm side:conv", 1},
@@ -215,7 +215,7 @@ BOOST_AUTO_TEST_CASE(each_pass_of_a_layer_names_whose_engine_won) {
     }
   }
   BOOST_TEST(text == "cuDNN|1|0|0|wgmma|1|0|1|main|wgmma||wgmma|side|cuDNN|||");
-  BOOST_TEST(mentions(render_html(Overview(results)), "Who won each layer"));
+  BOOST_TEST(mentions(render_html(Overview(results)), "Engine of each layer"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -105,7 +105,7 @@ BOOST_AUTO_TEST_CASE(settings_read_back_as_they_were_written) {
   BOOST_TEST(write_json(stored_form(read_settings(parse_yaml(written, "f")))) == written);
 }
 
-BOOST_AUTO_TEST_CASE(slips_say_where_what_and_what_to_do) {
+BOOST_AUTO_TEST_CASE(mistakes_say_where_what_and_what_to_do) {
   BOOST_TEST(scenario_refusal(three_lines + "amp: 01") ==
              "test.yaml:4:6: amp: \"01\" is not an opt level. Did you mean \"O1\" (the letter O)?");
   for (const auto& [line, message] : std::map<std::string, std::string>{

@@ -114,7 +114,7 @@ std::string kernel_section(const Overview& overview) {
                      subsection("Op types", html_table(op_table(*cell))) +
                          subsection("Kernels", html_table(kernel_table(*cell))) +
                          subsection("Convolutions alone", html_table(conv_layer_table(*cell))) +
-                         subsection("Who won each layer", html_table(engine_table(*cell))) +
+                         subsection("Engine of each layer", html_table(engine_table(*cell))) +
                          subsection("Launch groups", html_table(launch_group_table(*cell))));
   }
   return explained(
