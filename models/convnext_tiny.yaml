@@ -1,0 +1,32 @@
+description: ConvNeXt-T, as in torchvision, without stochastic depth
+input: [3, 224, 224]
+classes: 1000
+params: {width: 96, depths: [3, 3, 9, 3]}
+init: {conv: 0.02, conv_bias: 0, linear: 0.02, linear_bias: 0}
+
+blocks:
+  block:
+    layers:
+      - parameter: {name: layer_scale, shape: [in, 1, 1], value: 1e-6}
+      - conv: {name: depthwise, from: input, out: in, kernel: 7, pad: 3, groups: in, bias: true}
+      - layer_norm: {name: norm, eps: 1e-6}
+      - linear: {name: fc1, out: 4 * in, flatten: false}
+      - gelu
+      - linear: {name: fc2, out: in / 4, flatten: false}
+      - multiply: {name: scaled, from: [fc2, layer_scale]}
+      - add: {from: [scaled, input]}
+
+  stage:
+    params: {s: ~}
+    layers:
+      - layer_norm: {name: norm, if: s > 0, eps: 1e-6}
+      - conv: {name: downsample, if: s > 0, out: 2 * in, kernel: 2, stride: 2, bias: true}
+      - block: {repeat: "depths[s]"}
+
+layers:
+  - conv: {name: stem, out: width, kernel: 4, stride: 4, bias: true}
+  - layer_norm: {name: stem_norm, eps: 1e-6}
+  - stage: {name: features, repeat: 4, s: i}
+  - global_avg_pool: {name: avgpool}
+  - layer_norm: {name: norm, eps: 1e-6}
+  - linear: {name: classifier, out: classes}
