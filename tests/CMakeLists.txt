@@ -79,6 +79,7 @@ add_executable(host_tests
   core/fetch_test.cpp
   core/fuzz_finds_test.cpp
   core/input_test.cpp
+  core/model_inputs_test.cpp
   core/model_test.cpp
   core/ops_test.cpp
   core/profile_test.cpp
@@ -113,6 +114,7 @@ add_executable(backend_tests
   plugins/custom_test.cpp
   plugins/device_test.cpp
   plugins/faults_test.cpp
+  plugins/feed_test.cpp
   plugins/large_test.cpp
   plugins/op_suite_test.cpp
   plugins/op_values_test.cpp
@@ -135,7 +137,7 @@ foreach(target bh_test_support host_tests backend_tests)
 endforeach()
 
 foreach(suite amp cli cli_plugins cli_reports cli_tasks gpu_planning datasets fetching fuzz_finds
-    input model ops profile reference regressions reports results rounds scenario sdk stats zoo)
+    input model model_inputs ops profile reference regressions reports results rounds scenario sdk stats zoo)
   add_test(NAME ${suite} COMMAND host_tests --run_test=${suite})
   set_tests_properties(${suite} PROPERTIES LABELS host)
 endforeach()

@@ -19,6 +19,10 @@ struct Graphs {
         all.push_back(workload.network(3, Mode::evaluation).graph);
       }
     }
+    for (const char* loss : {"cross_entropy", "mse"}) {
+      all.push_back(
+          workload_of(tested.cell(sequences(loss) + precision).settings).network(3).graph);
+    }
     // For the fusions of a backend that lacks one of the rarer ops.
     const Names plain = every_layer(35) + precision + Names{"model.with_samples=false"};
     all.push_back(workload_of(tested.cell(plain).settings).network(3).graph);

@@ -53,6 +53,10 @@ std::vector<Case> step_cases(PluginUnderTest& tested) {
   cases.push_back(steps("master weights, accumulated", {"amp=O2", "accumulate_steps=2"}));
   cases.push_back({"an overflow skips the step", [&] { check_overflow(tested); }});
   cases.push_back({"restart", [&] { check_restart(tested); }});
+  if (tested.entry().kind == "backend" || tested.entry().kind == "device") {
+    cases.push_back(steps("a label for each token", sequences("cross_entropy")));
+    cases.push_back(steps("a target for each output", sequences("mse") + Names{"amp=O1"}));
+  }
   if (tested.entry().kind == "backend") {
     cases.push_back(steps("every layer in one network", every_layer(35) + Names{"batch=9"}));
     cases.push_back(steps("inference", {"task=inference"}));

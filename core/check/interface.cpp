@@ -45,6 +45,9 @@ void check_table(const PluginEntry& entry) {
                                  table.launch_replay != nullptr, table.destroy_replay != nullptr};
     require_that(capture.size() == 1,
                  "it has some of the functions for graph capture, but not all");
+    const auto* feed = optional_table<bh_feed_table>(entry.file);
+    require_that(feed == nullptr || feed->load_column != nullptr,
+                 BH_FEED_TABLE " lacks load_column");
   }
 }
 

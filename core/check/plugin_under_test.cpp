@@ -11,11 +11,9 @@ namespace bh::host {
 
 SmallRun::SmallRun(Cell resolved, const OpenDevice& device, const Communicator& comm)
     : cell(std::move(resolved)), data(load_dataset(cell)) {
-  constexpr std::int64_t images = 100;
-  for (Split* split : {&data.train, &data.test}) {
-    split->labels.resize(images);
-    split->images.resize(images * data.image.elements());
-  }
+  constexpr std::int64_t samples = 100;
+  data.train.keep_first(samples);
+  data.test.keep_first(samples);
   if (cell.framework) {
     framework.emplace(device, cell, workload_of(cell.settings), data);
   } else {
@@ -92,6 +90,11 @@ Names every_layer(int channels) {
   const Json model{{"path", shipped_file("conformance/every_layer.yaml").string()},
                    {"channels", channels}};
   return {"model=" + to_line(model), fmt::format("input=[{}, 13, 11]", channels)};
+}
+
+Names sequences(const std::string& loss) {
+  return {"model=" + to_line({{"path", shipped_file("conformance/sequences.yaml").string()}}),
+          "input=[11]", "loss=" + loss};
 }
 
 } // namespace bh::host

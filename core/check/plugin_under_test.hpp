@@ -6,7 +6,7 @@
 
 namespace bh::host {
 
-/// A cell that is ready for its first step, on a few of its images.
+/// A cell that is ready for its first step, on a few of its samples.
 struct SmallRun {
   SmallRun(Cell resolved, const OpenDevice& device, const Communicator& comm);
 
@@ -51,5 +51,7 @@ private:
 
 /// The settings that replace that network by the conformance model.
 Names every_layer(int channels);
+/// Likewise, by the one of tokens, with several inputs and outputs.
+Names sequences(const std::string& loss);
 
 } // namespace bh::host

@@ -4,11 +4,36 @@
 
 namespace bh::host {
 
+/// The values of one of a network's fed_tensors, for all the samples.
+struct DataColumn {
+  Shape sample;
+  bh_dtype dtype = BH_F32;      ///< Or BH_I32.
+  std::vector<std::byte> bytes; ///< [count][H][W][C]
+
+  std::int64_t sample_bytes() const { return sample.elements() * 4; }
+  /// Of the first `count` samples.
+  bh_view view(std::int64_t count) const {
+    const Shape shape{count, sample.c, sample.h, sample.w};
+    return view_of({"", shape, dtype, BH_PLAIN, BH_INPUT, channels_last(shape)},
+                   const_cast<std::byte*>(bytes.data()));
+  }
+};
+
 struct Split {
-  std::vector<std::uint8_t> images; ///< [count][C][H][W]
+  std::vector<std::uint8_t> images; ///< [count][C][H][W]. None if the model takes no images.
   std::vector<std::int32_t> labels;
+  std::vector<DataColumn> columns = {};
 
   std::int64_t count() const { return std::ssize(labels); }
+
+  void keep_first(std::int64_t samples) {
+    samples = std::min(samples, count());
+    images.resize(images.size() / labels.size() * samples);
+    labels.resize(samples);
+    for (DataColumn& column : columns) {
+      column.bytes.resize(column.sample_bytes() * samples);
+    }
+  }
 };
 
 struct Dataset {
@@ -19,12 +44,6 @@ struct Dataset {
   Split train;
   Split test;
 };
-
-/// How many training images make_synthetic gives: CIFAR-10's count, or fewer if they are large.
-std::int64_t synthetic_train_count(const Shape& image);
-
-/// Noisy stripes whose colour and spacing identify the class, even after cropping and mirroring.
-Dataset make_synthetic(const Shape& image, std::int64_t classes);
 
 /// How many of a training set's samples each rank takes in an epoch. A remainder is left out.
 inline std::int64_t share_of_samples(std::int64_t count, std::int64_t ranks) {

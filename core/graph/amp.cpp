@@ -29,9 +29,9 @@ void retype_variables(Network& network, const AmpPolicy& policy, bh_dtype wide, 
   }
 }
 
-/// O1 leaves the input in fp32. Where every reader would cast it, the input pipeline does.
-bh_dtype input_dtype(const Network& network, const AmpPolicy& policy) {
-  const auto readers = network.graph.consumers()[network.input];
+/// O1 leaves an input in fp32. Where every reader would cast it, the input pipeline does.
+bh_dtype input_dtype(const Network& network, std::int32_t input, const AmpPolicy& policy) {
+  const auto readers = network.graph.consumers()[input];
   const auto casts = [&](std::int32_t node) { return runs_in_half(network.graph.nodes[node]); };
   return policy.level != 1 || std::ranges::all_of(readers, casts) ? policy.dtype : BH_F32;
 }
@@ -57,7 +57,11 @@ Network apply_amp(Network network, const AmpPolicy& policy, bool updated) {
   Graph& graph = network.graph;
   const bh_dtype wide = policy.level == 0 ? policy.dtype : BH_F32;
   retype_variables(network, policy, wide, updated);
-  graph.tensors[network.input].dtype = input_dtype(network, policy);
+  for (const Input& input : network.inputs) {
+    if (Tensor& tensor = graph.tensors[input.tensor]; is_real(tensor.dtype)) {
+      tensor.dtype = input_dtype(network, input.tensor, policy);
+    }
+  }
 
   std::vector<Node> nodes;
   std::map<std::int32_t, std::int32_t> casts;

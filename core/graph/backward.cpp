@@ -22,7 +22,9 @@ public:
 
   Network run() && {
     network_.loss_scale = graph_.add({"loss.scale", {}, BH_F32, BH_PLAIN, BH_INPUT});
-    terms_[network_.loss] = {network_.loss_scale};
+    for (const std::int32_t loss : network_.losses) {
+      terms_[loss] = {network_.loss_scale};
+    }
     const std::vector<Node> forward = graph_.nodes;
     for (auto node = forward.rbegin(); node != forward.rend(); ++node) {
       layer_ = node->layer;

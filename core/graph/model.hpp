@@ -1,9 +1,8 @@
 // A model file, and the forward network that it describes. docs/models.md has the format.
 #pragma once
 
-#include "base/expression.hpp"
 #include "graph/imported_model.hpp"
-#include "graph/network.hpp"
+#include "graph/model_inputs.hpp"
 
 namespace bh::host {
 
@@ -20,8 +19,12 @@ public:
   Names notes() const { return imported_ != nullptr ? imported_->notes : Names(); }
   bool has_weights() const { return imported_ != nullptr; }
   Names parameter_names() const;
-  /// Of one sample.
+  const Scope& parameters() const { return parameters_; }
+  /// Those of the first input, and of one sample.
+  Input::Type input_type() const { return type_; }
+  const InputSizes& default_sizes() const { return sizes_; }
   const Shape& default_input() const { return input_; }
+  /// 0 if the file names none.
   std::int64_t default_classes() const { return classes_; }
 
   /// All in fp32, without a loss. In training, batch norm uses the batch's own statistics
@@ -34,15 +37,12 @@ private:
   Value file_;
   const ImportedModel* imported_ = nullptr;
   Scope parameters_;
+  Input::Type type_ = Input::Type::image;
+  InputSizes sizes_;
   Shape input_;
   std::int64_t classes_ = 0;
 };
 
-/// Reads [channels, height, width].
-Shape read_input_shape(const Value& value);
 std::int64_t read_classes(const Value& value);
-
-/// Throws unless the network ends in one score per class.
-void require_classifier(const Network& network, std::int64_t classes, const Location& where);
 
 } // namespace bh::host

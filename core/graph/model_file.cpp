@@ -3,6 +3,8 @@
 #include "base/shipped.hpp"
 #include "base/yaml.hpp"
 
+#include <fmt/format.h>
+
 namespace bh::host {
 namespace {
 
@@ -39,5 +41,26 @@ Value read_with_ancestors(const std::filesystem::path& path, int depth) {
 } // namespace
 
 Value read_model_file(const std::filesystem::path& path) { return read_with_ancestors(path, 0); }
+
+const Value& section(const Value& map, const char* key) {
+  static const Value absent;
+  const Value* found = map.find(key);
+  return found != nullptr ? *found : absent;
+}
+
+const Value& required(const Value& map, const char* key) {
+  const Value* found = map.find(key);
+  if (found == nullptr) {
+    map.fail(fmt::format("\"{}\" is missing.", key));
+  }
+  return *found;
+}
+
+Names keys_of(const Value& map, Names keys) {
+  for (const Value& entry : map.entries()) {
+    keys.push_back(entry.key);
+  }
+  return keys;
+}
 
 } // namespace bh::host

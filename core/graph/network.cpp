@@ -1,19 +1,56 @@
 #include "graph/network.hpp"
 
+#include <set>
+#include <utility>
+
 namespace bh::host {
 
-Network add_loss(Network network, Loss loss) {
-  Graph& graph = network.graph;
-  network.loss = graph.add({"loss.value", {}, BH_F32, BH_PLAIN, BH_OUTPUT});
-  if (loss == Loss::sum) {
-    graph.nodes.push_back({"loss", "sum", {network.output}, {network.loss}});
+Tensors fed_tensors(const Network& network) {
+  Tensors fed;
+  for (const Input& input : network.inputs) {
+    if (input.type != Input::Type::image) {
+      fed.push_back(input.tensor);
+    }
+  }
+  if (network.labels >= 0 && !network.has_image_labels()) {
+    fed.push_back(network.labels);
+  }
+  fed.insert(fed.end(), network.targets.begin(), network.targets.end());
+  return fed;
+}
+
+Network keep_first_output(Network network) {
+  if (network.outputs.size() == 1) {
     return network;
   }
-  const Shape per_sample{network.tensor(network.output).shape.n};
-  network.labels = graph.add({"loss.labels", per_sample, BH_I32, BH_PLAIN, BH_INPUT});
-  network.correct = graph.add({"loss.correct", {}, BH_I32, BH_PLAIN, BH_OUTPUT});
-  graph.nodes.push_back(
-      {"loss", "cross_entropy", {network.output, network.labels}, {network.loss, network.correct}});
+  Graph whole = std::exchange(network.graph, {});
+  std::set<std::int32_t> needed{network.input, network.output};
+  for (auto node = whole.nodes.rbegin(); node != whole.nodes.rend(); ++node) {
+    if (needed.contains(node->outputs[0])) {
+      needed.insert(node->inputs.begin(), node->inputs.end());
+      needed.insert(node->outputs.begin(), node->outputs.end());
+    }
+  }
+  Tensors numbers(whole.tensors.size(), -1);
+  for (const std::int32_t tensor : needed) {
+    numbers[tensor] = network.graph.add(whole.tensors[tensor]);
+  }
+  const auto renumber = [&](std::int32_t& tensor) { tensor = numbers[tensor]; };
+  for (Node& node : whole.nodes) {
+    if (needed.contains(node.outputs[0])) {
+      std::ranges::for_each(node.inputs, renumber);
+      std::ranges::for_each(node.outputs, renumber);
+      network.graph.nodes.push_back(std::move(node));
+    }
+  }
+  const auto keep_needed = [&]<class Holder>(std::vector<Holder>& holders) {
+    std::ranges::for_each(holders, renumber, &Holder::tensor);
+    std::erase_if(holders, [](const Holder& holder) { return holder.tensor < 0; });
+  };
+  keep_needed(network.variables);
+  keep_needed(network.inputs);
+  renumber(network.output);
+  network.outputs = {network.output};
   return network;
 }
 

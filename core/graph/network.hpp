@@ -6,36 +6,58 @@
 
 namespace bh::host {
 
-/// An input besides the first.
 struct Input {
-  enum class Type : std::uint8_t { values, tokens, mask };
+  /// Only the first can be an image. Tokens and masks are int32, of the kind BH_PLAIN.
+  enum class Type : std::uint8_t { image, values, tokens, mask };
 
   std::string name;
   Type type = Type::values;
-  std::int64_t vocabulary = 0; ///< Tokens lie below it.
+  std::int64_t vocabulary = 0; ///< Tokens and a mask lie below it.
   std::int32_t tensor = -1;
 };
 
 struct Network {
   Graph graph;
   std::vector<Variable> variables;
-  std::int32_t input = -1;
-  std::vector<Input> further_inputs; ///< Those that a layer reads.
+  std::vector<Input> inputs; ///< Those that a layer reads, in the model file's order.
+  Tensors outputs;
+  std::int32_t input = -1; ///< The first of each.
   std::int32_t output = -1;
   // Set by add_loss:
-  std::int32_t loss = -1;
+  Tensors losses;           ///< One for each output. The network's loss is their sum.
+  std::int32_t loss = -1;   ///< The first.
   std::int32_t labels = -1; ///< With `correct`, only for cross entropy.
   std::int32_t correct = -1;
+  Tensors targets; ///< Only for mean squared error.
   // Set by add_backward:
   std::int32_t loss_scale = -1;
   std::int32_t input_gradient = -1; ///< Only where it was asked for.
 
   const Tensor& tensor(std::int32_t index) const { return graph.tensors[index]; }
+  bool is_output(std::int32_t index) const { return std::ranges::count(outputs, index) != 0; }
+  bool takes_images() const { return inputs.at(0).type == Input::Type::image; }
+  /// 0 without cross entropy.
+  std::int64_t labels_per_sample() const {
+    return labels >= 0 ? tensor(labels).shape.h * tensor(labels).shape.w : 0;
+  }
+  /// Whether `labels` are those that a data set has for its images.
+  bool has_image_labels() const { return takes_images() && labels_per_sample() == 1; }
 };
 
-enum class Loss : std::uint8_t { cross_entropy, sum };
+/// What each batch fills besides images and their labels: the other inputs, and then the labels or
+/// the targets. A data set has a column for each.
+Tensors fed_tensors(const Network& network);
 
-/// Appends the mean cross entropy of the output, or the sum of all its elements.
+enum class Loss : std::uint8_t { cross_entropy, mse, sum };
+
+/// `name` is a scenario's.
+Loss loss_named(const std::string& name);
+
+/// Drops the other outputs, and the nodes, variables and further inputs that only they need.
+Network keep_first_output(Network network);
+
+/// Appends the mean cross entropy of the first output, which is all that is then kept; or for each
+/// output its mean squared error, or the sum of its elements.
 Network add_loss(Network network, Loss loss = Loss::cross_entropy);
 
 struct AmpPolicy {

@@ -12,13 +12,17 @@ namespace bh::host {
 /// The library is never unloaded: CUDA libraries crash at exit if they are.
 bh_plugin load_plugin(const std::filesystem::path& file);
 
+/// Null if the plugin lacks it.
+template <class Table> const Table* optional_table(const std::filesystem::path& file) {
+  return static_cast<const Table*>(load_plugin(file).get_table(table_name(Table{})));
+}
+
 template <class Table> const Table& load_table(const std::filesystem::path& file) {
-  const char* name = table_name(Table{});
-  const void* table = load_plugin(file).get_table(name);
+  const auto* table = optional_table<Table>(file);
   if (table == nullptr) {
-    throw Error(file.string() + " has no " + name + " table");
+    throw Error(file.string() + " has no " + table_name(Table{}) + " table");
   }
-  return *static_cast<const Table*>(table);
+  return *table;
 }
 
 /// A plugin's file, and a value for each option that it declares.

@@ -11,7 +11,7 @@ OpenDevice::Owned<Object> OpenDevice::make(bh_status (*create)(void*, Object**, 
 }
 
 OpenDevice::OpenDevice(const std::filesystem::path& file, std::int32_t index)
-    : table_(load_table<bh_device_table>(file)),
+    : table_(load_table<bh_device_table>(file)), feed_(optional_table<bh_feed_table>(file)),
       self_(instantiate(table_.open, table_.close, index)),
       stream_(make(table_.create_stream, table_.destroy_stream)), begin_(make_event()),
       end_(make_event()), raw_{sizeof raw_, index, &table_, self_.get(), stream_.get()},

@@ -26,6 +26,11 @@ public:
   /// The device's own time for what `enqueue` puts on the stream. Waits for it.
   double time_ms(const std::function<void()>& enqueue) const;
 
+  bool can_feed() const { return feed_ != nullptr; }
+  void load_column(const bh_feed_request& request) const {
+    call(feed_->load_column, self_.get(), &request, stream_.get());
+  }
+
   bool can_replay() const { return table_.begin_capture != nullptr; }
   Replay capture(const std::function<void()>& enqueue) const;
 
@@ -37,6 +42,7 @@ private:
                      void (*destroy)(void*, Object*)) const;
 
   const bh_device_table& table_;
+  const bh_feed_table* feed_;
   Instance self_;
   Owned<bh_stream_s> stream_;
   Event begin_;

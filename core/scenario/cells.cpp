@@ -101,7 +101,8 @@ std::string id_of(const Value& settings, Names keys) {
 class Expander {
 public:
   Expander(const Scenario& scenario, Catalog& catalog)
-      : scenario_(scenario), resolver_(catalog, scenario.gpu) {}
+      : scenario_(scenario),
+        resolver_(catalog, scenario.gpu, std::ranges::count(scenario.axes, "model") != 0) {}
 
   Expansion run() && {
     refuse_contradiction(scenario_.settings);
@@ -112,6 +113,10 @@ public:
         use.where.fail(fmt::format("no {} here has the option \"{}\".{}", setting_of(key), use.name,
                                    suggestion(use.name, {use.known.begin(), use.known.end()})));
       }
+    }
+    const auto fits = [](const Cell& cell) { return cell.model_fault.empty(); };
+    if (!expansion_.cells.empty() && std::ranges::none_of(expansion_.cells, fits)) {
+      throw InputError(expansion_.cells[0].model_fault);
     }
     if (expansion_.cells.empty()) {
       throw InputError(contradictions_.empty()

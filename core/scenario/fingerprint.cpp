@@ -85,10 +85,10 @@ void add_checksums(std::vector<Cell>& cells, Catalog& catalog) {
   for (Cell& cell : cells) {
     const Choice& model = cell.settings.model;
     std::string& sum = models[{model.name.text, model.path}];
-    if (sum.empty()) {
+    if (sum.empty() && cell.model_fault.empty()) {
       sum = model_checksum(model);
     }
-    cell.checksums["model"] = sum;
+    cell.checksums["model"] = cell.model_fault.empty() ? sum : "none";
     for (const auto& [role, file] : plugins_in_use(cell)) {
       if (!builds.contains(file)) {
         builds[file] = build_of(role, file, catalog);

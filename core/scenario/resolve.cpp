@@ -7,6 +7,7 @@
 #include "loader/import.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace bh::host {
 namespace {
@@ -89,16 +90,21 @@ void resolve_options(Choice& choice, const PluginEntry& plugin) {
   std::ranges::sort(choice.options, {}, &Value::key);
 }
 
-/// Throws unless the network can do the task.
-void require_fit(const Network& network, const Settings& settings) {
-  const Location& where = settings.model.name.location;
-  if (settings.has_backward() && settings.loss == "cross_entropy") {
-    require_classifier(network, settings.classes.value(), where);
-  }
-  if (settings.has_backward() && network.variables.empty() &&
-      (settings.task == "train" || !settings.input_grad)) {
-    where.fail("the model has no parameters to train.");
-  }
+/// All that fit_model reads.
+std::string fit_key(const Model& model, const Cell& cell) {
+  const Settings& s = cell.settings;
+  return fmt::format("{}",
+                     std::tuple(s.model.name.text, s.model.path.string(), model.parameters(),
+                                *s.input, s.classes.value_or(0), s.batch, s.task, s.loss,
+                                s.names_loss, s.input_grad, *s.augment, s.data.name, cell.data_path,
+                                s.ranks, s.epochs > 0, s.target_accuracy.has_value()));
+}
+
+/// Throws InputError for a mistake in the file itself, which no setting causes.
+void check_as_written(const Model& model) {
+  Shape input = model.default_input();
+  input.n = 2;
+  model.build(input, model.default_classes(), true);
 }
 
 } // namespace
@@ -136,8 +142,7 @@ Model load_model(const Choice& choice) {
 std::optional<Names> Resolver::declared_options(const Choice& choice) {
   if (choice.name.key == "model") {
     Choice located = choice;
-    locate_model(located, [&]() -> const Catalog& { return catalog_; });
-    return load_model(located).parameter_names();
+    return locate(located).empty() ? load_model(located).parameter_names() : Names();
   }
   const PluginEntry& plugin = plugin_of(choice);
   return plugin.loaded ? std::optional(names_of(plugin.options)) : std::nullopt;
@@ -253,42 +258,72 @@ void Resolver::resolve_data(Cell& cell) {
         "{} was not found in {}. {}", set->title,
         data.path.empty() ? "./data or the cache folder" : data.path.string(), set->advice()));
   }
-  if (settings.input.value_or(facts.image) != facts.image ||
+  const InputSizes sizes{facts.image.c, facts.image.h, facts.image.w};
+  if (settings.input.value_or(sizes) != sizes ||
       settings.classes.value_or(facts.classes) != facts.classes) {
     throw InputError(
         fmt::format("{} has input [{}, {}, {}] and {} classes. For others, use synthetic data.",
                     data.name, facts.image.c, facts.image.h, facts.image.w, facts.classes));
   }
-  settings.input = facts.image;
+  settings.input = sizes;
   settings.classes = facts.classes;
+}
+
+std::string Resolver::locate(Choice& choice) {
+  try {
+    locate_model(choice, [&]() -> const Catalog& { return catalog_; });
+    if (!choice.importer.empty() && import_faults_.try_emplace(choice.path).second) {
+      Choice plain = choice;
+      plain.options.clear();
+      load_model(plain);
+    }
+  } catch (const InputError& error) {
+    if (std::error_code absent; !several_models_ || !fs::is_regular_file(choice.path, absent)) {
+      throw;
+    }
+    import_faults_[choice.path] = error.what();
+  }
+  return import_faults_.contains(choice.path) ? import_faults_[choice.path] : "";
 }
 
 void Resolver::resolve_model(Cell& cell) {
   Settings& settings = cell.settings;
   Choice& choice = settings.model;
-  locate_model(choice, [&]() -> const Catalog& { return catalog_; });
-  const Model model = load_model(choice);
-  std::ranges::transform(model.notes(), std::back_inserter(cell.notes),
-                         [&](const std::string& note) { return choice.name.text + ": " + note; });
+  cell.model_fault = locate(choice);
   give_label(choice, choice.name.text);
-  Shape shape = settings.input.emplace(settings.input.value_or(model.default_input()));
-  const std::int64_t classes =
-      settings.classes.emplace(settings.classes.value_or(model.default_classes()));
-
-  // An epoch's last batch may be smaller, and batch norm refuses some sizes.
-  const std::int64_t count =
-      cell.data_path.empty() ? synthetic_train_count(shape)
-                             : facts_of(*known_set(settings.data.name), cell.data_path).train_count;
-  const std::int64_t last =
-      settings.epochs > 0 ? share_of_samples(count, settings.ranks) % settings.batch : 0;
-  for (const std::int64_t batch : {settings.batch, last}) {
-    shape.n = batch;
-    const std::string key =
-        fmt::format("{} {} {} {} {} {}", write_json(entry_of(stored_form(settings), "model")),
-                    to_string(shape), classes, settings.task, settings.loss, settings.input_grad);
-    if (batch > 0 && checked_.insert(key).second) {
-      require_fit(model.build(shape, classes, settings.task != "inference"), settings);
+  if (!cell.model_fault.empty()) {
+    return;
+  }
+  const Model model = load_model(choice);
+  settings.input = settings.input.value_or(model.default_sizes());
+  if (!settings.classes && model.default_classes() > 0) {
+    settings.classes = model.default_classes();
+  }
+  const std::string key = fit_key(model, cell);
+  if (!fits_.contains(key)) {
+    const std::int64_t count =
+        cell.data_path.empty()
+            ? 0
+            : facts_of(*known_set(settings.data.name), cell.data_path).train_count;
+    try {
+      fits_[key] = fit_model(model, settings, count);
+    } catch (const InputError& error) {
+      if (!several_models_) {
+        throw;
+      }
+      if (choice.importer.empty()) {
+        check_as_written(model);
+      }
+      cell.model_fault = error.what();
+      return;
     }
+  }
+  const ModelFit& fit = fits_[key];
+  settings.loss = fit.loss;
+  settings.classes = fit.classes;
+  for (const Names& notes : {model.notes(), fit.notes}) {
+    std::ranges::transform(notes, std::back_inserter(cell.notes),
+                           [&](const std::string& note) { return choice.name.text + ": " + note; });
   }
 }
 
@@ -305,6 +340,9 @@ Cell Resolver::resolve(Settings settings) {
   resolve_collective(cell);
   resolve_data(cell);
   resolve_model(cell);
+  if (!cell.model_fault.empty()) {
+    cell.why_unavailable = cell.model_fault;
+  }
   return cell;
 }
 

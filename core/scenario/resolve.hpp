@@ -1,9 +1,8 @@
 // Turning the names in a cell's settings into files, and filling in every default.
 #pragma once
 
-#include "graph/model.hpp"
 #include "loader/catalog.hpp"
-#include "scenario/settings.hpp"
+#include "scenario/model_fit.hpp"
 
 #include <functional>
 #include <set>
@@ -26,6 +25,7 @@ struct Cell {
   /// The plugins' files, by kind.
   std::map<std::string, std::string> plugins = {};
   std::string why_unavailable = {}; ///< Why it cannot run here, or empty.
+  std::string model_fault = {};     ///< The same, if its model is the cause.
   std::string data_path = {};       ///< A folder or an archive; empty for synthetic data.
   bool preferred_baseline = false;
   bool framework = false; ///< Its backend owns the whole step.
@@ -48,8 +48,11 @@ Model load_model(const Choice& choice);
 
 class Resolver {
 public:
-  /// A framework runs on the GPU if `gpu`, unless its options say otherwise.
-  explicit Resolver(Catalog& catalog, bool gpu = false) : catalog_(catalog), gpu_(gpu) {}
+  /// A framework runs on the GPU if `gpu`, unless its options say otherwise. Among
+  /// `several_models`, one that cannot be imported or does not fit is no error: its cells have a
+  /// `model_fault`.
+  explicit Resolver(Catalog& catalog, bool gpu = false, bool several_models = false)
+      : catalog_(catalog), gpu_(gpu), several_models_(several_models) {}
 
   /// The options that the plugin or model `choice` takes; nothing if it cannot be loaded.
   std::optional<Names> declared_options(const Choice& choice);
@@ -73,13 +76,17 @@ private:
   void resolve_rest(Cell& cell);
   void resolve_collective(Cell& cell);
   void resolve_data(Cell& cell);
+  /// Calls locate_model. Returns why the file cannot be imported, or nothing.
+  std::string locate(Choice& choice);
   void resolve_model(Cell& cell);
 
   Catalog& catalog_;
   bool gpu_;
+  bool several_models_;
 
   std::map<std::pair<std::string, std::string>, DataFacts> data_facts_;
-  std::set<std::string> checked_; // Models, with their shapes and tasks.
+  std::map<std::filesystem::path, std::string> import_faults_;
+  std::map<std::string, ModelFit> fits_;
 };
 
 } // namespace bh::host

@@ -148,13 +148,10 @@ const std::vector<Field>& fields() {
       choice_field("optimizer", &Settings::optimizer),
       choice_field("grad_reset", &Settings::grad_reset),
       {"data", [](Settings& s, const Value& value) { s.data = read_data(value); }, data_value},
-      {"input", [](Settings& s, const Value& value) { s.input = read_input_shape(value); },
-       [](const Settings& s) {
-         return s.input ? to_value(std::array{s.input->c, s.input->h, s.input->w}) : Value();
-       }},
+      field("input", &Settings::input, read_input_sizes),
       field("classes", &Settings::classes, read_classes),
       field("augment", &Settings::augment, &Value::as_bool),
-      field("loss", &Settings::loss, one_of({"cross_entropy", "sum"})),
+      field("loss", &Settings::loss, one_of({"cross_entropy", "mse", "sum"})),
       field("input_grad", &Settings::input_grad, &Value::as_bool),
       field("schedule", &Settings::schedule, one_of({"constant", "cosine"})),
       {"loss_scale", [](Settings& s, const Value& value) { s.loss_scale = read_loss_scale(value); },
@@ -246,6 +243,7 @@ void read_setting(Settings& settings, const Value& value) {
         fmt::format("expected one value. To try several, make an axis: matrix.{}", value.key));
   }
   found->read(settings, value);
+  settings.names_loss |= value.key == "loss";
 }
 
 Settings read_settings(const Value& map) {
@@ -278,8 +276,8 @@ std::string complete_task(Settings& settings) {
   if (settings.task != "train" && settings.loss_scale == 0) {
     settings.loss_scale = 1;
   }
-  if (settings.epochs > 0 && (settings.task != "train" || settings.loss != "cross_entropy")) {
-    return "epochs need the task train and the loss cross_entropy (set epochs to 0)";
+  if (settings.epochs > 0 && (settings.task != "train" || settings.loss == "sum")) {
+    return "epochs need the task train and the loss cross_entropy or mse (set epochs to 0)";
   }
   if (settings.input_grad && !settings.has_backward()) {
     return fmt::format("the task {} has no backward pass to give input_grad", settings.task);

@@ -46,10 +46,12 @@ struct Settings {
   Choice optimizer;
   Choice grad_reset;
   DataChoice data;
-  std::optional<Shape> input; ///< By default the data set's, or else the model's.
-  std::optional<std::int64_t> classes;
+  /// One sample's sizes. By default the data set's, or else the model's.
+  std::optional<std::vector<std::int64_t>> input;
+  std::optional<std::int64_t> classes; ///< Stays empty where it means nothing.
   std::optional<bool> augment;
   std::string loss = "cross_entropy";
+  bool names_loss = false; ///< If not, resolving chooses one that fits the model.
   bool input_grad = false;
   std::string schedule = "constant";
   std::optional<double> loss_scale; ///< 0 is dynamic. Empty until complete_precision.

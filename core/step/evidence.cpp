@@ -46,8 +46,10 @@ Evidence::Evidence(Executor& executor, const std::filesystem::path& checker)
   add(Of::input, network.input, 16);
   columns_.push_back({Of::skips, -1, elements.size(), 1});
   pick(dense_view({}, BH_I32, &executor.device_state()->skipped), 1, elements);
-  add(network.loss >= 0 ? Of::loss : Of::output, network.loss >= 0 ? network.loss : network.output,
-      256);
+  for (const std::int32_t result : network.loss >= 0 ? network.losses : network.outputs) {
+    add(network.loss >= 0 ? Of::loss : Of::output, result,
+        std::max<std::size_t>(256 / network.outputs.size(), 16));
+  }
   add(Of::gradient, network.input_gradient, 64);
 
   std::vector<std::size_t> trained;

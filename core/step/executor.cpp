@@ -27,11 +27,17 @@ void run_in_parts(const CompiledPlan& plan, bh_run run, StepObserver& observer) 
 
 template <class T> Buffer Executor::make_resident(const std::vector<T>& values) {
   dataset_bytes_ += values.size() * sizeof(T);
-  return device().allocate_copy(values.data(), values.size() * sizeof(T));
+  return values.empty() ? Buffer()
+                        : device().allocate_copy(values.data(), values.size() * sizeof(T));
 }
 
 Executor::ResidentSplit Executor::make_resident(const Split& split) {
-  return {make_resident(split.images), make_resident(split.labels), split.count()};
+  ResidentSplit made{make_resident(split.images), make_resident(split.labels), split.count()};
+  for (const DataColumn& column : split.columns) {
+    made.columns.emplace_back(column.view(made.count)).data =
+        made.column_memory.emplace_back(make_resident(column.bytes)).get();
+  }
+  return made;
 }
 
 Executor::Executor(const OpenBackend& backend, Workload workload, const Dataset& data)
@@ -53,6 +59,11 @@ const BatchPlan& Executor::plan(std::int64_t batch, Mode mode, double parts) {
   }
   const bool timed = mode == Mode::step && batch == workload_.input.n && parts == usual_parts;
   Network network = workload_.network(batch, mode, parts);
+  if ((!fed_tensors(network).empty() || network.losses.size() > 1) &&
+      !backend_.device().can_feed()) {
+    throw Unsupported("the device's plugin lacks the table " BH_FEED_TABLE
+                      ", so it serves only images with one label each, and one loss");
+  }
   Graph graph = network.graph;
   std::vector<void*> buffers(graph.tensors.size());
   model_.bind(network, buffers);
@@ -81,6 +92,13 @@ void Executor::bind(BatchPlan& plan) const {
   if (network.loss_scale >= 0) {
     plan.buffers[network.loss_scale] = offset_by(state_.get(), offsetof(bh_step_state, loss_scale));
   }
+  if (network.losses.size() > 1) { // The device adds up an array.
+    const std::uint64_t bytes = bh_dtype_bytes(network.tensor(network.loss).dtype);
+    void* all = own(network.losses.size() * bytes);
+    for (std::size_t i = 0; i < network.losses.size(); ++i) {
+      plan.buffers[network.losses[i]] = offset_by(all, i * bytes);
+    }
+  }
   for (std::size_t i = 0; i < plan.buffers.size(); ++i) {
     const Tensor& tensor = plan.plan.graph().tensors[i];
     if (tensor.role != BH_INTERNAL && plan.buffers[i] == nullptr) {
@@ -88,8 +106,9 @@ void Executor::bind(BatchPlan& plan) const {
     }
   }
   plan.labels = static_cast<std::int32_t*>(
-      network.labels >= 0 ? plan.buffers[network.labels]
-                          : own(network.tensor(network.input).shape.n * sizeof(std::int32_t)));
+      network.has_image_labels()
+          ? plan.buffers[network.labels]
+          : own(network.tensor(network.input).shape.n * sizeof(std::int32_t)));
 }
 
 void Executor::enqueue_input(const BatchPlan& plan) const {
@@ -107,14 +126,31 @@ void Executor::enqueue_input(const BatchPlan& plan) const {
   request.out_images = plan.buffers[network.input];
   request.out_labels = plan.labels;
   request.state = device_state();
-  device().call(&bh_device_table::load_batch, &request, device().stream());
+  if (network.takes_images()) {
+    device().call(&bh_device_table::load_batch, &request, device().stream());
+  }
+  const Tensors fed = fed_tensors(network);
+  for (std::size_t i = 0; i < fed.size(); ++i) {
+    bh_feed_request feed{sizeof feed,
+                         request.flags,
+                         request.seed,
+                         split.columns.at(i),
+                         view_of(plan.plan.graph().tensors[fed[i]], plan.buffers[fed[i]]),
+                         request.state};
+    feed.from.dims[0] = request.image_count;
+    backend_.device().load_column(feed);
+  }
 }
 
 /// Moves the cursor past the batches of so many other ranks.
 void Executor::skip_samples(const BatchPlan& plan, std::int64_t ranks) const {
   if (plan.mode == Mode::step && ranks > 0) {
-    const bh_batch_result result{sizeof result, BH_F32, nullptr, nullptr,
-                                 ranks * plan.network.tensor(plan.network.input).shape.n};
+    const bh_batch_result result{sizeof result,
+                                 BH_F32,
+                                 nullptr,
+                                 nullptr,
+                                 ranks * plan.network.tensor(plan.network.input).shape.n,
+                                 0};
     device().call(&bh_device_table::finish_batch, &result, device_state(), device().stream());
   }
 }
@@ -154,11 +190,12 @@ void Executor::enqueue(const BatchPlan& plan, std::int32_t write_mode, StepObser
 
 void Executor::enqueue_count(const BatchPlan& plan) const {
   const Network& network = plan.network;
-  bh_batch_result result{sizeof result, BH_F32, nullptr, nullptr,
-                         network.tensor(network.input).shape.n};
+  bh_batch_result result{
+      sizeof result, BH_F32, nullptr, nullptr, network.tensor(network.input).shape.n, 0};
   if (network.loss >= 0) {
     result.loss_dtype = network.tensor(network.loss).dtype;
     result.loss = plan.buffers[network.loss];
+    result.further_losses = std::ssize(network.losses) - 1;
   }
   if (network.correct >= 0) {
     result.correct = static_cast<const std::int32_t*>(plan.buffers[network.correct]);

@@ -13,7 +13,7 @@ struct BatchPlan {
   Network network;
   std::vector<void*> buffers;
   std::vector<Buffer> owned;
-  std::int32_t* labels; ///< Drawn with each batch, even if the graph reads none.
+  std::int32_t* labels; ///< Drawn with each batch of images, even if the graph reads none.
   CompiledPlan plan;    ///< Destroyed first, in case it has left work running on the buffers.
 };
 
@@ -58,6 +58,8 @@ private:
     Buffer images;
     Buffer labels;
     std::int64_t count = 0;
+    std::vector<bh_view> columns = {};
+    std::vector<Buffer> column_memory = {};
   };
 
   bh_run run_of(const BatchPlan& plan) const;

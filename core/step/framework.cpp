@@ -25,6 +25,23 @@ Properties job_settings(const Settings& settings) {
   return all;
 }
 
+std::vector<bh_view> columns_of(const Split& split) {
+  std::vector<bh_view> views;
+  std::ranges::transform(split.columns, std::back_inserter(views),
+                         [&](const DataColumn& column) { return column.view(split.count()); });
+  return views;
+}
+
+void require_understood(const bh_framework_job& job, const std::filesystem::path& file) {
+  constexpr std::size_t needed = offsetof(bh_framework_job, column_count) + sizeof job.column_count;
+  const auto* table = optional_table<bh_framework_feed_table>(file);
+  if ((job.column_count > 0 || job.output_count > 1) &&
+      (table == nullptr || table->job_size < needed)) {
+    throw Unsupported("the framework lacks the table " BH_FRAMEWORK_FEED_TABLE
+                      ", so it takes only images with one label each, and one output");
+  }
+}
+
 } // namespace
 
 Framework::Framework(const OpenDevice& device, const Cell& cell, const TrainerSetup& setup,
@@ -51,13 +68,25 @@ Framework::Framework(const OpenDevice& device, const Cell& cell, Workload worklo
   const RawOptions raw_settings(settings);
   const bh_batch_request train = workload_.batch_request(workload_.input.n, Mode::step, data);
   const bh_batch_request test = workload_.batch_request(workload_.input.n, Mode::evaluation, data);
+  Tensors inputs;
+  std::ranges::transform(forward.inputs, std::back_inserter(inputs), &Input::tensor);
+  const std::vector<bh_view> train_columns = columns_of(data.train);
+  const std::vector<bh_view> test_columns = columns_of(data.test);
   const bh_framework_job job{sizeof job,
                              workload_.compile_flags & (BH_ALLOW_TF32 | BH_DETERMINISTIC),
                              graph.get(),
                              forward.output,
                              raw_settings.get(),
                              &train,
-                             &test};
+                             &test,
+                             inputs.data(),
+                             inputs.size(),
+                             forward.outputs.data(),
+                             forward.outputs.size(),
+                             train_columns.data(),
+                             test_columns.data(),
+                             train_columns.size()};
+  require_understood(job, cell.plugins.at("backend"));
   const Stopwatch watch;
   call(table_.load, self_.get(), &job, &plan_flags_);
   loading_seconds_ = watch.seconds();

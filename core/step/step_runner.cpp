@@ -30,6 +30,15 @@ void StepRunner::edit_state(const std::function<void(bh_step_state&)>& edit) {
   write_state(state);
 }
 
+Values StepRunner::output() const {
+  Values all;
+  for (const std::int32_t tensor : network().outputs) {
+    const Values values = download(place_result(tensor));
+    all.insert(all.end(), values.begin(), values.end());
+  }
+  return all;
+}
+
 bh_step_state StepRunner::with_totals(bh_step_state state) const {
   std::array sums{state.loss_sum, static_cast<double>(state.correct)};
   comm().combine(BH_SUM, sums);

@@ -35,12 +35,13 @@ public:
   void edit_state(const std::function<void(bh_step_state&)>& edit);
 
   /// Both are good until the next call, and give gradients with the last step's loss scale. A
-  /// master's half copy has no data if the runner does not expose it. A result is the output, where
+  /// master's half copy has no data if the runner does not expose it. A result is an output, where
   /// the task has no loss, or the input's gradient.
   virtual TensorRef place(std::size_t variable, Storage storage) const = 0;
   virtual TensorRef place_result(std::int32_t tensor) const = 0;
   Values value(std::size_t variable) const { return download(place(variable, Storage::value)); }
-  Values output() const { return download(place_result(network().output)); }
+  /// All the outputs, end to end.
+  Values output() const;
   virtual bool gradients_accumulate() const { return false; }
 
   /// Both wait. The first gives the device's milliseconds, and the second scores test batches.

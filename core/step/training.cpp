@@ -16,9 +16,10 @@ void clear_sums(bh_step_state& state) {
   state.correct = 0;
 }
 
-Score score_of(const bh_step_state& state, std::int64_t samples) {
-  const auto count = static_cast<double>(samples);
-  return {state.loss_sum / count, static_cast<double>(state.correct) / count};
+Score score_of(const Network& network, const bh_step_state& state, std::int64_t samples) {
+  const auto labels = static_cast<double>(samples * network.labels_per_sample());
+  return {state.loss_sum / static_cast<double>(samples),
+          labels > 0 ? static_cast<double>(state.correct) / labels : NAN};
 }
 
 /// It reads the state only now and then, since each read leaves the device idle.
@@ -52,7 +53,7 @@ void run_epoch(StepRunner& runner, const std::vector<Batches>& steps, const std:
 void require_finite_statistics(StepRunner& runner) {
   const Network& network = runner.network();
   for (std::size_t i = 0; i < network.variables.size(); ++i) {
-    if (!network.variables[i].trainable() &&
+    if (network.variables[i].is_statistic() &&
         !std::ranges::all_of(runner.value(i), [](double x) { return std::isfinite(x); })) {
       throw Diverged(fmt::format("training diverged: {} is not finite. Try a lower learning rate",
                                  network.tensor(network.variables[i].tensor).name));
@@ -64,7 +65,8 @@ Score evaluate(StepRunner& runner, const Batches& batches) {
   const bh_step_state training = runner.read_state();
   runner.edit_state([](bh_step_state& state) { state = {}; });
   runner.evaluate(batches);
-  const Score score = score_of(runner.read_state(), runner.sample_count(Mode::evaluation));
+  const Score score =
+      score_of(runner.network(), runner.read_state(), runner.sample_count(Mode::evaluation));
   runner.edit_state([&](bh_step_state& state) { state = training; });
   return score;
 }
@@ -124,7 +126,8 @@ void train(StepRunner& runner, const TrainingSetup& setup, Progress& progress,
     });
     run_epoch(runner, steps, fmt::format("epoch {}/{}", index + 1, setup.epochs), progress, epoch);
     const bh_step_state state = runner.with_totals(runner.read_state());
-    epoch.train = score_of(state, runner.sample_count(Mode::step) * runner.comm().size());
+    epoch.train =
+        score_of(runner.network(), state, runner.sample_count(Mode::step) * runner.comm().size());
     epoch.loss_scale = state.loss_scale;
     epoch.skipped_steps = state.skipped;
     require_finite_statistics(runner);

@@ -1,6 +1,7 @@
 #include "step/workload.hpp"
 
 #include "data/known_sets.hpp"
+#include "data/synthetic.hpp"
 
 #include <bench_host/random.hpp>
 
@@ -29,7 +30,7 @@ bh_batch_request Workload::batch_request(std::int64_t batch, Mode mode, const Da
   const Split& split = mode == Mode::step ? data.train : data.test;
   const std::int64_t ranks = mode == Mode::step ? comm->size() : 1;
   bh_batch_request request = batch_request(batch, mode);
-  request.images = split.images.data();
+  request.images = split.images.empty() ? nullptr : split.images.data();
   request.labels = split.labels.data();
   request.image_count = std::min(split.count(), share_of_samples(split.count(), ranks) * ranks);
   request.mean = data.mean.data();
@@ -40,6 +41,9 @@ bh_batch_request Workload::batch_request(std::int64_t batch, Mode mode, const Da
 Network Workload::forward(std::int64_t batch, Mode mode) const {
   Network made = model.build({batch, input.c, input.h, input.w}, classes,
                              mode == Mode::step && task != Task::inference);
+  if (has_backward() && loss == Loss::cross_entropy) {
+    made = keep_first_output(std::move(made));
+  }
   for (Node& node : made.graph.nodes) {
     if (has_trait(node, Trait::draws_mask)) {
       node.attributes["seed"] = {static_cast<double>(random_key(seed, node.layer.c_str()) >> 11)};
@@ -53,7 +57,9 @@ Network Workload::network(std::int64_t batch, Mode mode, double parts) const {
   if (has_backward()) {
     made = add_loss(std::move(made), loss);
   } else {
-    made.graph.tensors[made.output].role = BH_OUTPUT;
+    for (const std::int32_t output : made.outputs) {
+      made.graph.tensors[output].role = BH_OUTPUT;
+    }
   }
   made = apply_amp(std::move(made), amp, task == Task::train);
   if (mode == Mode::evaluation || !has_backward()) {
@@ -64,7 +70,8 @@ Network Workload::network(std::int64_t batch, Mode mode, double parts) const {
 }
 
 Workload workload_of(const Settings& settings, const Communicator& comm) {
-  Shape input = settings.input.value();
+  Model model = load_model(settings.model);
+  Shape input = sample_shape(model.input_type(), settings.input.value(), {});
   input.n = settings.batch;
   const bh_dtype dtype = settings.precision == "fp16"   ? BH_F16
                          : settings.precision == "bf16" ? BH_BF16
@@ -78,12 +85,12 @@ Workload workload_of(const Settings& settings, const Communicator& comm) {
                                                  {"forward_backward", Task::forward_backward},
                                                  {"forward", Task::forward},
                                                  {"inference", Task::inference}};
-  return {.model = load_model(settings.model),
+  return {.model = std::move(model),
           .input = input,
-          .classes = settings.classes.value(),
+          .classes = settings.classes.value_or(0),
           .amp = {settings.amp_level(), dtype},
           .task = tasks.at(settings.task),
-          .loss = settings.loss == "sum" ? Loss::sum : Loss::cross_entropy,
+          .loss = loss_named(settings.loss),
           .input_grad = settings.input_grad,
           .compile_flags = flags,
           .accumulate_steps = settings.accumulate_steps,
@@ -93,9 +100,11 @@ Workload workload_of(const Settings& settings, const Communicator& comm) {
 }
 
 Dataset load_dataset(const Cell& cell) {
-  return cell.data_path.empty()
-             ? make_synthetic(cell.settings.input.value(), cell.settings.classes.value())
-             : read_dataset(*known_set(cell.settings.data.name), cell.data_path);
+  if (!cell.data_path.empty()) {
+    return read_dataset(*known_set(cell.settings.data.name), cell.data_path);
+  }
+  const Workload workload = workload_of(cell.settings);
+  return make_synthetic(workload.network(workload.input.n), workload.classes);
 }
 
 } // namespace bh::host

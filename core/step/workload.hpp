@@ -20,8 +20,8 @@ double parts_of(const Batches& batches, std::int64_t batch);
 
 struct Workload {
   Model model;
-  Shape input; ///< Of a full batch.
-  std::int64_t classes = 0;
+  Shape input;              ///< The first, of a full batch.
+  std::int64_t classes = 0; ///< 0 where it means nothing.
   AmpPolicy amp = {};
   Task task = Task::train;
   Loss loss = Loss::cross_entropy;
@@ -42,7 +42,7 @@ struct Workload {
   /// In fp32, without a loss. The tensors of `network` begin with its own.
   Network forward(std::int64_t batch, Mode mode = Mode::step) const;
   /// With its types and, where the use has them, its loss and backward nodes. Without a loss, its
-  /// output leaves the graph. The batch is one of `parts` as large that make an update: a whole
+  /// outputs leave the graph. The batch is one of `parts` as large that make an update: a whole
   /// number, unless an epoch ends there. 0 stands for `accumulate_steps`.
   Network network(std::int64_t batch, Mode mode = Mode::step, double parts = 0) const;
 };

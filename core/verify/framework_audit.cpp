@@ -103,9 +103,9 @@ private:
     };
     // One step of 16 that is left out must show. A sum that is near zero shows nothing.
     const double error = std::sqrt(squares(together, apart) / squares(apart, Values(apart.size())));
-    const bool summed = runner_.network().loss >= 0 && runner_.network().labels < 0;
-    if (error > (runner_.network().labels >= 0 ? 1.0 / 32 : 0.25) &&
-        (!summed || squares(after(steps, 1), apart) == 0)) {
+    const bool positive = runner_.network().labels >= 0 || !runner_.network().targets.empty();
+    const bool summed = runner_.network().loss >= 0 && !positive;
+    if (error > (positive ? 1.0 / 32 : 0.25) && (!summed || squares(after(steps, 1), apart) == 0)) {
       throw VerificationError(
           fmt::format("the {} of {} steps in one burst is off by {:.2g} from that of the same "
                       "steps one by one",

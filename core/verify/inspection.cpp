@@ -76,11 +76,7 @@ private:
     if (group > 0) {
       return;
     }
-    const Network& network = plan_.network;
-    Arrays drawn{{network.input, batch_.images}};
-    if (network.labels >= 0) {
-      drawn[network.labels] = batch_.labels;
-    }
+    Arrays drawn = batch_.tensors_of(plan_.network);
     for (const auto& entry : drawn) {
       shown_[entry.first] = oracle_.fetch(executor_.place(plan_, entry.first));
     }
@@ -280,7 +276,8 @@ void check_views(Oracle& oracle, const Executor& executor, const BatchPlan& plan
 
 Finding& finding_for(Findings& findings, const Network& network, std::int32_t tensor) {
   const std::int32_t role = network.tensor(tensor).role;
-  return tensor == network.loss || tensor == network.correct       ? findings.loss
+  const bool is_loss = std::ranges::count(network.losses, tensor) != 0;
+  return is_loss || tensor == network.correct                      ? findings.loss
          : role == BH_GRADIENT || tensor == network.input_gradient ? findings.gradient
          : role == BH_STATE                                        ? findings.statistics
          : role == BH_OUTPUT                                       ? findings.output

@@ -3,7 +3,7 @@
 #include "step/initial_values.hpp"
 #include "verify/evaluator.hpp"
 
-#include <bench_host/input_pipeline.hpp>
+#include <bench_host/random.hpp>
 
 #include <numeric>
 #include <optional>
@@ -46,12 +46,12 @@ public:
         branch_ends_(ends_of_branches(graph_)), kind_(kind), scored_(scored), key_(key) {}
 
   Probe run(const Batch& batch) && {
-    std::set<std::int32_t> kept{network_.output};
+    std::set<std::int32_t> kept(network_.outputs.begin(), network_.outputs.end());
     std::ranges::transform(network_.variables, std::inserter(kept, kept.end()), &Variable::tensor);
     for (std::size_t i = 0; i < network_.variables.size(); ++i) {
       variables_[network_.variables[i].tensor] = i;
     }
-    values_[network_.input] = batch.images;
+    values_ = batch.tensors_of(network_);
     for (std::int32_t index = 0; index < std::ssize(graph_.nodes); ++index) {
       const Node& node = graph_.nodes[index];
       prepare(node);
@@ -71,7 +71,10 @@ public:
         }
       }
     }
-    Probe probe{{}, spread_of(values_.at(network_.output))};
+    Probe probe;
+    for (const std::int32_t output : network_.outputs) {
+      probe.output_spreads[output] = spread_of(values_.at(output));
+    }
     for (const Variable& variable : network_.variables) {
       probe.variables.push_back(oracle_.convert(values_.at(variable.tensor), BH_F32));
     }
@@ -287,6 +290,9 @@ bool has_kinks(const Graph& graph) {
 
 double flatness_of(const Workload& workload, const Dataset& data) {
   const std::span all(data.train.images);
+  if (all.empty()) {
+    return 0;
+  }
   const auto pixels = all.first(std::min<std::size_t>(all.size(), 1 << 18));
   const double repeats = std::transform_reduce(pixels.begin() + 1, pixels.end(), pixels.begin(),
                                                0.0, std::plus(), std::equal_to());
@@ -310,33 +316,6 @@ Probe make_probe(Oracle& oracle, const Workload& workload, const Dataset& data, 
       mode == Mode::step && workload.has_backward() && workload.loss == Loss::cross_entropy;
   return ProbeFitter(oracle, std::move(network), kind, scored, key)
       .run(draw_batch(oracle, workload, data, mode, samples, key >> 32));
-}
-
-Batch draw_batch(Oracle& oracle, const Workload& workload, const Dataset& data, Mode mode,
-                 std::int64_t size, std::uint64_t position) {
-  const bh_batch_request request = workload.batch_request(size, mode, data);
-  const Shape shape{size, workload.input.c, workload.input.h, workload.input.w};
-  BulkVector<float> pixels(shape.elements());
-  Values labels(size);
-#pragma omp parallel for if (shape.elements() > 16384)
-  for (std::int64_t plane = 0; plane < size * shape.c; ++plane) {
-    const std::int64_t c = plane % shape.c;
-    const Sample sample = draw_sample(request, position + plane / shape.c);
-    float* next = &pixels[plane * shape.h * shape.w];
-    for (std::int64_t y = 0; y < shape.h; ++y) {
-      for (std::int64_t x = 0; x < shape.w; ++x) {
-        *next++ = static_cast<float>(sample_value<double>(request, sample, c, y, x));
-      }
-    }
-    if (c == 0) {
-      labels[plane / shape.c] = request.labels[sample.image];
-    }
-  }
-  const bh_view channels_first{pixels.data(),
-                               BH_F32,
-                               {shape.n, shape.c, shape.h, shape.w},
-                               {shape.c * shape.h * shape.w, shape.h * shape.w, shape.w, 1}};
-  return {oracle.fetch({channels_first}), oracle.upload({size}, labels), position};
 }
 
 } // namespace bh::host

@@ -2,8 +2,7 @@
 // every layer's result has a spread of about 1, however deep the network is.
 #pragma once
 
-#include "step/workload.hpp"
-#include "verify/oracle.hpp"
+#include "verify/batch.hpp"
 
 namespace bh::host {
 
@@ -18,13 +17,8 @@ enum class ProbeKind : std::uint8_t {
 
 struct Probe {
   std::vector<Array> variables; ///< In fp32.
-  double output_spread = 0;     ///< The root mean square of what differs between samples.
-};
-
-struct Batch {
-  Array images; ///< In fp32.
-  Array labels;
-  std::uint64_t position; ///< Of its first sample.
+  /// By tensor: the root mean square of what differs between samples.
+  std::map<std::int32_t, double> output_spreads;
 };
 
 /// Whether the two kinds of probe differ for it.
@@ -35,9 +29,5 @@ double flatness_of(const Workload& workload, const Dataset& data);
 
 Probe make_probe(Oracle& oracle, const Workload& workload, const Dataset& data, Mode mode,
                  ProbeKind kind, std::uint64_t key);
-
-/// The samples that a device must draw from `position` on.
-Batch draw_batch(Oracle& oracle, const Workload& workload, const Dataset& data, Mode mode,
-                 std::int64_t size, std::uint64_t position);
 
 } // namespace bh::host

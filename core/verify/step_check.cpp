@@ -16,8 +16,17 @@ double first_loss_scale(const StepGraphs& graphs) {
   const Network& network = graphs.network();
   const Batches& batches = graphs.batches();
   const auto samples = static_cast<double>(std::reduce(batches.begin(), batches.end()));
-  const auto pixels = static_cast<double>(network.tensor(network.output).shape.pixels());
-  const double wanted = network.labels >= 0 ? 64 * samples : 2048 / pixels;
+  // A mean's gradient should have a norm of about 64 in each pixel or token.
+  double wanted = 64 * samples * static_cast<double>(network.labels_per_sample());
+  if (network.labels < 0) {
+    wanted = HUGE_VAL;
+    for (const std::int32_t output : network.outputs) {
+      const Shape& shape = network.tensor(output).shape;
+      const auto area = static_cast<double>(shape.h * shape.w);
+      wanted = std::min(wanted, network.targets.empty() ? 2048 / static_cast<double>(shape.pixels())
+                                                        : 32 * samples * area * std::sqrt(shape.c));
+    }
+  }
   return std::exp2(std::clamp(std::floor(std::log2(wanted)), -14.0, 15.0));
 }
 
@@ -106,7 +115,7 @@ void StepChecker::check_results(const Trial& trial, ProbeKind kind, const Arrays
   ToleranceReport found =
       check_tolerances(trial.graphs.evaluator(), results, std::bind_front(&Trial::compute, &trial),
                        {.noise = &history_[{&trial.graphs, kind}].noise,
-                        .spreads = {{network.output, trial.probe.output_spread}},
+                        .spreads = trial.probe.output_spreads,
                         .comm = &runner_.comm()});
   for (auto& [tensor, finding] : found.findings) {
     Finding& worst = finding_for(outcome.findings, network, tensor);
@@ -203,8 +212,7 @@ Arrays StepChecker::measure_error(Trial& trial) {
   if (std::isnan(findings_.error)) {
     findings_.error =
         check_tolerances(full_.evaluator(), step.results, std::bind_front(&Trial::compute, &trial),
-                         {.measures_noise = false,
-                          .spreads = {{full_.network().output, trial.probe.output_spread}}})
+                         {.measures_noise = false, .spreads = trial.probe.output_spreads})
             .error;
   }
   return std::move(step.results);

@@ -12,9 +12,11 @@ StepGraphs::StepGraphs(Oracle& oracle, const Workload& workload, const Dataset& 
                          workload.compile_flags, flatness_of(workload, data));
   }
   const Network& last = network();
-  results_ = {last.loss >= 0 ? last.loss : last.output,
-              mode == Mode::evaluation ? last.correct : -1,
+  results_ = {last.loss, mode == Mode::evaluation ? last.correct : -1,
               batches_.back() == workload.input.n ? last.input_gradient : -1};
+  if (last.loss < 0) {
+    results_.insert(last.outputs.begin(), last.outputs.end());
+  }
   for (const Variable& variable : last.variables) {
     results_.insert(last.tensor(variable.tensor).role == BH_STATE ? variable.tensor
                                                                   : variable.gradient);
@@ -39,20 +41,20 @@ Arrays Trial::compute(Arithmetic arithmetic) const {
   Arrays values = start();
   std::set<std::int32_t> kept = graphs.results();
   std::ranges::transform(values, std::inserter(kept, kept.end()), &Arrays::value_type::first);
+  kept.insert(graphs.network().losses.begin(), graphs.network().losses.end());
   bh_step_state sums{};
   for (std::size_t place = 0; place < batches.size(); ++place) {
     const Network& network = graphs.network(place);
     const Batch& batch = batches[place];
     const bool rounds = arithmetic.kind == Arithmetic::Kind::rounded;
-    values[network.input] =
-        oracle().convert(batch.images, rounds ? network.tensor(network.input).dtype : BH_F32);
-    values[network.labels] = batch.labels;
+    for (const auto& [tensor, drawn] : batch.tensors_of(network)) {
+      values[tensor] = rounds ? oracle().convert(drawn, network.tensor(tensor).dtype) : drawn;
+    }
     std::vector<std::int32_t> nodes(network.graph.nodes.size());
     std::iota(nodes.begin(), nodes.end(), 0);
     graphs.evaluator(place).evaluate(nodes, values, kept, arithmetic, batch.position);
-    if (network.loss >= 0) {
-      sums.loss_sum +=
-          oracle().download(values.at(network.loss))[0] * static_cast<double>(batch.images.shape.n);
+    for (const std::int32_t loss : network.losses) {
+      sums.loss_sum += oracle().download(values.at(loss))[0] * static_cast<double>(batch.size);
     }
     if (network.correct >= 0) {
       sums.correct += std::llround(oracle().download(values.at(network.correct))[0]);
@@ -107,11 +109,12 @@ std::string name_of_result(const Network& network, std::int32_t tensor) {
       return "the gradient of " + network.tensor(variable.tensor).name;
     }
   }
-  return tensor == network.loss             ? "the loss"
-         : tensor == network.correct        ? "the count of right predictions"
-         : tensor == network.output         ? "the output"
-         : tensor == network.input_gradient ? "the gradient of the input"
-                                            : network.tensor(tensor).name;
+  return tensor == network.loss               ? "the loss"
+         : tensor == network.correct          ? "the count of right predictions"
+         : Tensors{tensor} == network.outputs ? "the output"
+         : network.is_output(tensor)          ? "the output " + network.tensor(tensor).name
+         : tensor == network.input_gradient   ? "the gradient of the input"
+                                              : network.tensor(tensor).name;
 }
 
 Trial make_trial(const StepGraphs& graphs, const Workload& workload, const Dataset& data,

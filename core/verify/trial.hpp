@@ -54,7 +54,8 @@ struct Trial {
   Oracle& oracle() const { return graphs.evaluator().oracle(); }
   /// The variables in the types that the graph reads, the loss scale and any earlier gradients.
   Arrays start() const;
-  /// The step's results on the oracle. The loss is the mean over its samples.
+  /// The step's results on the oracle. The loss, under the first one's tensor, is the mean over
+  /// its samples of the sum over the outputs.
   Arrays compute(Arithmetic arithmetic) const;
   /// Replaces the parameters' gradients in `results` by their mean over the ranks.
   void average_over_ranks(Arrays& results) const;

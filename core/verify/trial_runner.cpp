@@ -37,8 +37,9 @@ Arrays TrialRunner::results_of(const Trial& trial) {
   const StepGraphs& graphs = trial.graphs;
   const Network& network = graphs.network();
   Arrays results;
-  for (const std::int32_t tensor :
-       {network.loss < 0 ? network.output : -1, network.input_gradient}) {
+  Tensors shown = network.outputs;
+  shown.push_back(network.input_gradient);
+  for (const std::int32_t tensor : shown) {
     if (graphs.results().contains(tensor)) {
       results[tensor] = oracle_.fetch(runner_.place_result(tensor));
     }

@@ -60,6 +60,18 @@ template <class T> void gather(const bh_batch_request& request) {
   }
 }
 
+template <class T> void gather(const bh_feed_request& request) {
+  using Stored = std::conditional_t<std::is_integral_v<T>, std::int32_t, float>;
+  const std::int64_t elements = request.from.strides[0];
+#pragma omp parallel for if (request.to.dims[0] * elements > 16384)
+  for (std::int64_t n = 0; n < request.to.dims[0]; ++n) {
+    const Stored* sample = static_cast<const Stored*>(request.from.data) + column_start(request, n);
+    for (std::int64_t i = 0; i < elements; ++i) {
+      static_cast<T*>(request.to.data)[batch_place(request, n, i)] = convert<T>(sample[i]);
+    }
+  }
+}
+
 template <class T> bool all_finite(const T* values, std::uint64_t count) {
   int faults = 0;
 #pragma omp parallel for simd reduction(| : faults)
@@ -127,6 +139,11 @@ public:
     with_type(request->dtype, [&](auto zero) { gather<decltype(zero)>(read_descriptor(request)); });
   }
 
+  void load_column(const bh_feed_request* request, bh_stream) {
+    with_type(request->to.dtype,
+              [&](auto zero) { gather<decltype(zero)>(read_descriptor(request)); });
+  }
+
   void finish_batch(const bh_batch_result* result, bh_step_state* state, bh_stream) {
     count_batch(read_descriptor(result), *state);
   }
@@ -154,11 +171,12 @@ private:
 };
 
 constexpr bh_device_table table = device_table<CpuDevice>();
+constexpr bh_feed_table feed_table{Entry<&CpuDevice::load_column>::checked};
 
 } // namespace
 } // namespace bh
 
 const bh_plugin* bh_plugin_entry() {
-  return bh::describe_plugin<bh::table>(
+  return bh::describe_plugin<bh::table, bh::feed_table>(
       {.name = "cpu", .version = BH_VERSION, .description = "The host's processor"});
 }

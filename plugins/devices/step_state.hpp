@@ -7,9 +7,9 @@
 namespace bh {
 
 BH_HOST_DEVICE inline void count_batch(const bh_batch_result& result, bh_step_state& state) {
-  if (result.loss != nullptr) {
-    const double loss = result.loss_dtype == BH_F64 ? *static_cast<const double*>(result.loss)
-                                                    : *static_cast<const float*>(result.loss);
+  for (std::int64_t i = 0; result.loss != nullptr && i <= result.further_losses; ++i) {
+    const double loss = result.loss_dtype == BH_F64 ? static_cast<const double*>(result.loss)[i]
+                                                    : static_cast<const float*>(result.loss)[i];
     state.loss_sum += loss * static_cast<double>(result.samples);
   }
   state.correct += result.correct != nullptr ? *result.correct : 0;

@@ -48,7 +48,7 @@ BOOST_AUTO_TEST_CASE(settings_that_the_task_cannot_use_are_refused) {
            {"--set task=forward --set epochs=1", "epochs need the task train"},
            {"--set loss=sum --set epochs=1", "the loss cross_entropy"},
            {"--set task=inference --set input_grad=true", "has no backward pass"},
-           {"--set model=conv_stack", "loss: sum"}}) {
+           {"--set model=conv_stack --set loss=cross_entropy", "loss: mse"}}) {
     const Outcome outcome = run("runs/small.yaml " + sets);
     BOOST_TEST(outcome.code == 2, sets);
     BOOST_TEST(mentions(outcome.err, message));

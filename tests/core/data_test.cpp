@@ -224,7 +224,8 @@ BOOST_FIXTURE_TEST_CASE(damaged_idx_files_are_named, IdxFolder) {
 }
 
 BOOST_AUTO_TEST_CASE(synthetic_data_has_cifars_shape) {
-  const Dataset data = make_synthetic(cifar_image, 10);
+  const Dataset data = load_dataset(
+      expand_text("{model: resnet18_cifar, backend: reference, batch: 2}").cells.at(0));
   BOOST_TEST(data.train.images.size() == 50'000U * 3072);
   BOOST_TEST(data.test.count() == 10'000);
   BOOST_TEST(std::abs(std::ranges::count(data.train.labels, 9) - 5000) < 300);

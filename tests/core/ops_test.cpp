@@ -41,7 +41,7 @@ void check_gradients(Oracle& oracle, const Network& network, const std::string& 
   if (network.labels >= 0) {
     start[network.labels] = oracle.upload({input.n}, {2, 0});
   }
-  for (const Input& further : network.further_inputs) {
+  for (const Input& further : std::span(network.inputs).subspan(1)) {
     const Shape& shape = network.tensor(further.tensor).shape;
     Values values = random_values(2, shape.elements(), 1);
     for (double& value : values) {
@@ -131,10 +131,13 @@ BOOST_DATA_TEST_CASE(a_shared_parameter_gets_the_sum_of_its_gradients,
 }
 
 BOOST_AUTO_TEST_CASE(the_conformance_model_has_each_node_with_its_declared_attributes) {
+  const Network sequences = Model(read_yaml_file(shipped_file("conformance/sequences.yaml")))
+                                .build({2, 1, 1, 11}, 0, true);
   std::map<std::string, std::set<std::string>> found;
   for (const Network& network :
        {with_backward(conformance_network(true), Loss::cross_entropy, {1, BH_F16}),
-        with_backward(conformance_network(true), Loss::sum), conformance_network(true, false)}) {
+        with_backward(conformance_network(true), Loss::sum), conformance_network(true, false),
+        add_backward(add_loss(sequences), 1), add_backward(add_loss(sequences, Loss::mse), 1)}) {
     for (const Node& node : network.graph.nodes) {
       std::set<std::string>& names = found[node.op];
       for (const auto& attribute : node.attributes) {

@@ -50,10 +50,8 @@ inline auto has_graphs() {
 /// The cell's synthetic data, cut to so many training images and 50 test images.
 inline Dataset small_data(const Cell& cell, int images = 203) {
   Dataset data = load_dataset(cell);
-  for (const auto& [split, count] : {std::pair{&data.train, images}, {&data.test, 50}}) {
-    split->labels.resize(count);
-    split->images.resize(count * data.image.elements());
-  }
+  data.train.keep_first(images);
+  data.test.keep_first(50);
   return data;
 }
 

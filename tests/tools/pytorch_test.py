@@ -47,6 +47,18 @@ class PyTorch(InFolder):
             for key in ("train_loss", "test_loss", "test_accuracy"):
                 self.assertAlmostEqual(epoch[key], expected[key], delta=0.02)
 
+    def test_tokens_and_several_outputs_are_verified_but_not_given_to_an_older_one(self) -> None:
+        older = backend("eager") | {"path": str(PROGRAM.parents[1] / "tests/plugins/hasty.so")}
+        del older["name"]
+        *verified, refused = self.cells(
+            model=str(SOURCE / "share/conformance/sequences.yaml"),
+            batch=4,
+            backend=backend("graph"),
+            cases=[{"loss": "mse"}, {"task": "inference"}, {"backend": older}],
+        )
+        self.assertEqual([cell["verified"] for cell in verified], [True] * 2)
+        self.assertIn("lacks the table framework_feed/1", refused["reason"])
+
     def test_a_tensor_larger_than_the_shared_window_goes_in_pieces(self) -> None:
         layers = [{"linear": {"out": 3000}}, "relu", {"linear": {"out": 4}}]
         model = self.folder / "wide.yaml"
@@ -96,14 +108,13 @@ class LinearModel:
         self.server.load(
             *data,
             *data,
-            graph={"shapes": shapes, "nodes": [node], "kinds": [0, 1, 0]},
-            output=2,
+            graph={"shapes": shapes, "kinds": [0, 1, 0], "nodes": [node]},
+            inputs=[0],
+            outputs=[2],
             settings=settings,
             deterministic=False,
-            augment=False,
-            border=0,
-            mean=[0.5, 0.5],
-            deviation=[0.25, 0.25],
+            images={"augment": False, "border": 0, "mean": [0.5, 0.5], "deviation": [0.25, 0.25]},
+            columns=[],
         )
         with tempfile.TemporaryFile() as file:
             file.truncate(16)

@@ -126,7 +126,7 @@ typedef struct bh_step_state {
   uint32_t floor_streak; /* Steps skipped in a row with the scale at its floor. */
   uint64_t cursor;       /* Samples drawn so far; the counter of all randomness. */
   double loss_sum;       /* Sum over samples, since the host last cleared it. */
-  uint64_t correct;      /* Likewise, samples classified correctly. */
+  uint64_t correct;      /* Likewise, samples, pixels or tokens classified correctly. */
 } bh_step_state;
 
 /* ---- device/1 ------------------------------------------------------------------------------ */
@@ -161,6 +161,8 @@ typedef struct bh_batch_result {
   const void* loss; /* The batch's loss. Like `correct`, NULL if the graph has none. */
   const int32_t* correct;
   int64_t samples;
+  /* So many more follow `loss` in memory, and are added to it. 0 on a device without feed/1. */
+  int64_t further_losses;
 } bh_batch_result;
 
 typedef struct bh_scaler_rule {
@@ -233,13 +235,35 @@ typedef struct bh_device {
   bh_stream stream; /* The stream that the host runs steps on. */
 } bh_device;
 
+/* ---- feed/1 -------------------------------------------------------------------------------- */
+
+/* Optional, beside device/1, whose `self` it takes. It draws all of a batch that is not an image or
+ * an image's label: tokens, masks, values, labels and targets. */
+#define BH_FEED_TABLE "feed/1"
+
+/* Copies the samples at state->cursor from one column of a data set. They are those that a
+ * bh_batch_request with these flags, this seed and as many images draws. All in device memory. */
+typedef struct bh_feed_request {
+  uint32_t size;
+  uint32_t flags; /* Only BH_BATCH_SHUFFLE counts. */
+  uint64_t seed;
+  bh_view from; /* All the samples, in fp32 or int32: dense, with channels innermost. */
+  bh_view to;   /* The batch: int32 if `from` is. Its padding is left alone. */
+  const bh_step_state* state;
+} bh_feed_request;
+
+typedef struct bh_feed_table {
+  bh_status (*load_column)(void* self, const bh_feed_request* request, bh_stream stream,
+                           bh_error* error);
+} bh_feed_table;
+
 /* ---- Graphs -------------------------------------------------------------------------------- */
 
 enum {
   BH_ACTIVATION = 0, /* N, C, H, W */
   BH_FILTER = 1,     /* Output channels, input channels, H, W */
   BH_CHANNELS = 2,   /* One value per channel: 1, C, 1, 1 */
-  BH_PLAIN = 3       /* Labels and scalars: N, 1, 1, 1; always dense */
+  BH_PLAIN = 3       /* Labels, tokens, masks, scalars and saved statistics; always dense */
 };
 
 enum {
@@ -560,7 +584,27 @@ typedef struct bh_framework_job {
   /* The data, and how to draw from it. Their types, layouts, outputs and states are not set. */
   const bh_batch_request* train;
   const bh_batch_request* test;
+  /* The tensors of all the model's inputs and outputs; the first are 0 and `output`. Cross entropy
+   * has one output. The losses mse and sum add up those of all. */
+  const int32_t* inputs;
+  uint64_t input_count;
+  const int32_t* outputs;
+  uint64_t output_count;
+  /* The data besides `images` and `labels`, as bh_feed_request's `from`: each input that is no
+   * image, and then the labels or each output's target. The requests' `images` are NULL unless the
+   * first input is an image, and their `labels` count only if no column replaces them. */
+  const bh_view* train_columns;
+  const bh_view* test_columns;
+  uint64_t column_count;
 } bh_framework_job;
+
+/* Optional, beside framework/1. A framework without it gets no job with a column or with several
+ * outputs, which it would misread: the host refuses such a cell. */
+#define BH_FRAMEWORK_FEED_TABLE "framework_feed/1"
+
+typedef struct bh_framework_feed_table {
+  uint64_t job_size; /* It honours all the fields in so many bytes of a bh_framework_job. */
+} bh_framework_feed_table;
 
 /* Steps that run with no pause between them. */
 typedef struct bh_burst {
@@ -593,7 +637,7 @@ typedef struct bh_framework_table {
   bh_status (*load)(void* self, const bh_framework_job* job, uint32_t* flags, bh_error* error);
   /* Sets a parameter or a running statistic. Values are dense, with channels innermost. */
   bh_status (*write)(void* self, int32_t tensor, const float* values, bh_error* error);
-  /* Those again (the master, where there is one), the output, or a gradient without the loss
+  /* Those again (the master, where there is one), an output, or a gradient without the loss
    * scale, as the last step left it. */
   bh_status (*read)(void* self, int32_t tensor, int32_t what, float* values, bh_error* error);
   /* Clears the optimizer's state. */

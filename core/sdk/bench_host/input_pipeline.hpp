@@ -1,4 +1,5 @@
-// Which pixels make up a batch. Every device uses these rules, so all see the same batches.
+// Which samples and pixels make up a batch. Every device uses these rules, so all see the same
+// batches.
 #pragma once
 
 #include <bench_host/abi.h>
@@ -35,16 +36,21 @@ struct Sample {
   bool mirrored;
 };
 
-/// The sample at `position` in the endless sequence of epochs.
-BH_HOST_DEVICE inline Sample draw_sample(const bh_batch_request& request, std::uint64_t position) {
-  const auto count = static_cast<std::uint64_t>(request.image_count);
-  std::uint64_t image = position % count;
-  if ((request.flags & BH_BATCH_SHUFFLE) != 0) {
-    image = shuffled(random_bits(random_bits(request.seed, 0), position / count), image, count);
+/// Which of `count` samples comes at `position` in the endless sequence of epochs.
+BH_HOST_DEVICE inline std::int64_t drawn_index(std::uint32_t flags, std::uint64_t seed,
+                                               std::uint64_t count, std::uint64_t position) {
+  std::uint64_t index = position % count;
+  if ((flags & BH_BATCH_SHUFFLE) != 0) {
+    index = shuffled(random_bits(random_bits(seed, 0), position / count), index, count);
   }
+  return static_cast<std::int64_t>(index);
+}
+
+/// That sample, with its crop and mirroring.
+BH_HOST_DEVICE inline Sample draw_sample(const bh_batch_request& request, std::uint64_t position) {
   const std::uint64_t bits = random_bits(random_bits(request.seed, 1), position);
   const int offsets = 2 * request.crop_padding + 1;
-  return {static_cast<std::int64_t>(image),
+  return {drawn_index(request.flags, request.seed, request.image_count, position),
           static_cast<int>(bits & 0xFFFFFF) % offsets - request.crop_padding,
           static_cast<int>((bits >> 24) & 0xFFFFFF) % offsets - request.crop_padding,
           (request.flags & BH_BATCH_FLIP) != 0 && (bits >> 63) != 0};
@@ -73,6 +79,21 @@ BH_HOST_DEVICE Real sample_value(const bh_batch_request& request, const Sample& 
   return normalised<Real>(source >= 0 ? request.images[source] : 0,
                           static_cast<Real>(request.mean[c]),
                           static_cast<Real>(request.deviation[c]));
+}
+
+/// Where the batch's n-th sample starts in `request.from`.
+BH_HOST_DEVICE inline std::int64_t column_start(const bh_feed_request& request, std::int64_t n) {
+  return drawn_index(request.flags, request.seed, request.from.dims[0], request.state->cursor + n) *
+         request.from.strides[0];
+}
+
+/// Where its i-th element, with channels innermost, goes in `request.to`.
+BH_HOST_DEVICE inline std::int64_t batch_place(const bh_feed_request& request, std::int64_t n,
+                                               std::int64_t i) {
+  const bh_view& to = request.to;
+  const std::int64_t pixel = i / to.dims[1];
+  return n * to.strides[0] + i % to.dims[1] * to.strides[1] + pixel / to.dims[3] * to.strides[2] +
+         pixel % to.dims[3] * to.strides[3];
 }
 
 } // namespace bh

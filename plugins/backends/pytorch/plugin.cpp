@@ -35,6 +35,39 @@ Json graph_json(const Graph& graph) {
   return json;
 }
 
+/// How images are drawn, or null if there are none.
+Json images_json(const bh_batch_request& train) {
+  if (train.images == nullptr) {
+    return nullptr;
+  }
+  return {{"augment", train.crop_padding > 0 || (train.flags & BH_BATCH_FLIP) != 0},
+          {"border", train.crop_padding},
+          {"mean", std::vector(train.mean, train.mean + train.dims[1])},
+          {"deviation", std::vector(train.deviation, train.deviation + train.dims[1])}};
+}
+
+/// A split's images and their labels, if it has any, and then its columns.
+void add_split(const bh_batch_request& request, std::span<const bh_view> columns,
+               std::vector<Bytes>& arrays) {
+  if (request.images != nullptr) {
+    const auto count = static_cast<std::size_t>(request.image_count);
+    arrays.push_back(std::as_bytes(
+        std::span(request.images, count * request.dims[1] * request.dims[2] * request.dims[3])));
+    arrays.push_back(std::as_bytes(std::span(request.labels, count)));
+  }
+  for (const bh_view& column : columns) {
+    arrays.emplace_back(static_cast<const std::byte*>(column.data),
+                        column.dims[0] * column.strides[0] * bh_dtype_bytes(column.dtype));
+  }
+}
+
+/// An earlier host gives no list.
+std::vector<std::int32_t> tensor_list(const std::int32_t* tensors, std::uint64_t count,
+                                      std::int64_t only) {
+  return count > 0 ? std::vector(tensors, tensors + count)
+                   : std::vector{static_cast<std::int32_t>(only)};
+}
+
 // JSON has no numbers that are not finite, so those travel as the texts "inf", "-inf" and "nan".
 Json json_of(double real) { return std::isfinite(real) ? Json(real) : Json(std::to_string(real)); }
 
@@ -57,25 +90,23 @@ public:
     const bh_framework_job job = read_descriptor(given);
     const Graph graph = read_graph(job.graph);
     requests_ = {read_descriptor(job.train), read_descriptor(job.test)};
-    const bh_batch_request& train = requests_[0];
-    const auto channels = static_cast<std::size_t>(train.dims[1]);
     std::vector<Bytes> arrays;
-    for (const bh_batch_request& request : requests_) {
-      const auto count = static_cast<std::size_t>(request.image_count);
-      arrays.push_back(std::as_bytes(
-          std::span(request.images, count * channels * train.dims[2] * train.dims[3])));
-      arrays.push_back(std::as_bytes(std::span(request.labels, count)));
+    add_split(requests_[0], {job.train_columns, job.column_count}, arrays);
+    add_split(requests_[1], {job.test_columns, job.column_count}, arrays);
+    Json columns = Json::array();
+    for (const bh_view& column : std::span(job.train_columns, job.column_count)) {
+      columns.push_back({{"shape", {column.dims[1], column.dims[2], column.dims[3]}},
+                         {"whole", column.dtype == BH_I32}});
     }
     const Json answer =
         python_.ask({{"do", "load"},
                      {"graph", graph_json(graph)},
-                     {"output", job.output},
+                     {"inputs", tensor_list(job.inputs, job.input_count, 0)},
+                     {"outputs", tensor_list(job.outputs, job.output_count, job.output)},
                      {"settings", Options(job.settings).all()},
                      {"deterministic", (job.flags & BH_DETERMINISTIC) != 0},
-                     {"augment", train.crop_padding > 0 || (train.flags & BH_BATCH_FLIP) != 0},
-                     {"border", train.crop_padding},
-                     {"mean", std::vector(train.mean, train.mean + channels)},
-                     {"deviation", std::vector(train.deviation, train.deviation + channels)}},
+                     {"images", images_json(requests_[0])},
+                     {"columns", columns}},
                     arrays);
     *flags = (answer["replays"] == true ? BH_PLAN_REPLAYABLE : 0) |
              (answer["emulated"] == true ? BH_PLAN_EMULATED : 0);
@@ -179,12 +210,15 @@ constexpr bh_framework_table table{
     .run = Entry<&PyTorch::run>::checked,
     .memory_use = Entry<&PyTorch::memory_use>::unchecked};
 
+constexpr bh_framework_feed_table feed_table{sizeof(bh_framework_job)};
+
 } // namespace
 } // namespace bh::pytorch
 
 const bh_plugin* bh_plugin_entry() {
-  return bh::describe_plugin<bh::pytorch::table>({.name = "pytorch",
-                                                  .version = BH_VERSION,
-                                                  .description = "PyTorch, in a Python process",
-                                                  .options = bh::pytorch::declared_options});
+  return bh::describe_plugin<bh::pytorch::table, bh::pytorch::feed_table>(
+      {.name = "pytorch",
+       .version = BH_VERSION,
+       .description = "PyTorch, in a Python process",
+       .options = bh::pytorch::declared_options});
 }

@@ -128,10 +128,12 @@ constexpr bh_device_table table = [] {
   return made;
 }();
 
+constexpr bh_feed_table feed_table{Entry<&CudaDevice::load_column>::checked};
+
 } // namespace
 } // namespace bh::cuda
 
 const bh_plugin* bh_plugin_entry() {
-  return bh::describe_plugin<bh::cuda::table>(
+  return bh::describe_plugin<bh::cuda::table, bh::cuda::feed_table>(
       {.name = "cuda", .version = BH_VERSION, .description = "An NVIDIA GPU"});
 }

@@ -118,6 +118,30 @@ template <int Channels> void launch_gather(const bh_batch_request& request, cuda
   });
 }
 
+// Copies a column's samples, one element a thread at a time. `shares` blocks split each sample.
+// Bound by latency for tokens and labels, else by memory.
+__global__ void gather_column(const __grid_constant__ bh_feed_request request, unsigned shares) {
+  __shared__ std::int64_t start;
+  wait_for_prior_grids();
+  launch_dependent_grids();
+  const std::int64_t n = blockIdx.x / shares;
+  if (threadIdx.x == 0) {
+    start = column_start(request, n);
+  }
+  __syncthreads();
+  for (std::int64_t i = std::int64_t{blockIdx.x % shares} * flat_block + threadIdx.x;
+       i < request.from.strides[0]; i += std::int64_t{shares} * flat_block) {
+    const std::int64_t place = batch_place(request, n, i);
+    if (request.to.dtype == BH_I32) {
+      static_cast<std::int32_t*>(request.to.data)[place] =
+          static_cast<const std::int32_t*>(request.from.data)[start + i];
+    } else {
+      store_float(request.to.data, static_cast<bh_dtype>(request.to.dtype), place,
+                  static_cast<const float*>(request.from.data)[start + i]);
+    }
+  }
+}
+
 __global__ void end_of_batch(const bh_batch_result result, bh_step_state* state) {
   wait_for_prior_grids();
   launch_dependent_grids();
@@ -164,6 +188,18 @@ void StepKernels::load_batch(const bh_batch_request* given, bh_stream stream) {
     throw Unsupported("an image has more than 2^30 pixels");
   }
   (request.dims[1] <= 4 ? launch_gather<4> : launch_gather<16>)(request, native(stream));
+}
+
+void StepKernels::load_column(const bh_feed_request* given, bh_stream stream) {
+  const bh_feed_request request = read_descriptor(given);
+  if (request.to.dtype != BH_I32) {
+    require_gpu_type(request.to.dtype);
+  }
+  constexpr std::int64_t block_elements = std::int64_t{4} * flat_block;
+  const auto shares = static_cast<unsigned>(
+      std::clamp<std::int64_t>(request.from.strides[0] / block_elements, 1, 1024));
+  launch(gather_column, {static_cast<unsigned>(request.to.dims[0]) * shares, flat_block},
+         native(stream), request, shares);
 }
 
 void StepKernels::finish_batch(const bh_batch_result* result, bh_step_state* state,

@@ -1,4 +1,4 @@
-// The parts of a training step that belong to the device. bh_device_table describes each.
+// The parts of a training step that belong to the device. Their tables describe each.
 #pragma once
 
 #include "common/cuda/runtime.hpp"
@@ -7,6 +7,7 @@ namespace bh::cuda {
 
 struct StepKernels {
   static void load_batch(const bh_batch_request* given, bh_stream stream);
+  static void load_column(const bh_feed_request* given, bh_stream stream);
   static void finish_batch(const bh_batch_result* result, bh_step_state* state, bh_stream stream);
   static void find_overflow(const bh_span* values, bh_step_state* state, bh_stream stream);
   static void clear_on_overflow(const bh_span* values, const bh_step_state* state,

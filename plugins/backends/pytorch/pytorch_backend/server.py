@@ -9,11 +9,11 @@ from itertools import pairwise
 from typing import Any
 
 import torch
-from feed import Batch, Feed
+from feed import Batch, Column, Feed, Images
 from masks import Masks
 from network import Builder
 from replay import Replay
-from step import Leftovers, Step
+from step import Forward, Leftovers, Step
 from torch import Tensor, nn
 from update import Update
 from window import Piece, Window, place_of
@@ -57,26 +57,37 @@ class Server:
         self,
         *data: bytearray,
         graph: Json,
-        output: int,
+        inputs: list[int],
+        outputs: list[int],
         settings: dict[str, str],
         deterministic: bool,
-        **drawing: Any,
+        images: Json | None,
+        columns: list[Json],
     ) -> Json:
+        """`data` has the training set's arrays, and then the test set's."""
         if settings["grad_reset"] not in ("set_to_none", "zero"):
             raise NotImplementedError("it resets gradients by set_to_none or by zero")
         if settings["precision"] == "tf32" and not self.on_gpu:
             raise NotImplementedError("a CPU has no TF32")
         set_precision(settings, deterministic)
-        self.built = Builder(graph["shapes"], graph["nodes"], [0], [output], graph["kinds"])
+        self.built = Builder(graph["shapes"], graph["nodes"], inputs, outputs, graph["kinds"])
+        self.outputs = outputs
 
         half = TYPES.get(settings["precision"])
         stored = half if half and settings["amp"] != "O1" else torch.float32
         module = self._place(self.built.module, stored, settings)
-        self.feeds = [self._feed(data[i], data[i + 1], stored, i == 0, **drawing) for i in (0, 2)]
+        splits = data[: len(data) // 2], data[len(data) // 2 :]
+        self.feeds = [
+            self._feed(split, images, columns, len(inputs), stored, trains=i == 0)
+            for i, split in enumerate(splits)
+        ]
         self.update = Update(module, settings, self.mode != "eager", self.device)
         self.step = Step(module, self.update, settings, half if settings["amp"] == "O1" else None)
         self.batches = [graph["shapes"][0][0]] * int(settings["accumulate_steps"])
-        peak = self._prepare(torch.compile(module) if self.mode == "compiled" else module)
+        # A loss over pixels or tokens is large enough to be worth fusing with the last layer.
+        with_loss = bool(self.feeds[0].targets)
+        compiles = self.mode == "compiled"
+        peak = self._prepare(self.step.compiled(with_loss) if compiles else self.step.forward)
         has_bf16 = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
         native = self.on_gpu or half is None or (half == torch.bfloat16 and has_bf16)
         return {
@@ -96,29 +107,53 @@ class Server:
         return module.train(settings["task"] != "inference")
 
     def _feed(
-        self, images: bytearray, labels: bytearray, dtype: torch.dtype, trains: bool, **drawing: Any
+        self,
+        arrays: tuple[bytearray, ...],
+        images: Json | None,
+        columns: list[Json],
+        input_count: int,
+        dtype: torch.dtype,
+        trains: bool,
     ) -> Feed:
+        inputs: list[Column] = []
+        targets: list[Column] = []
+        for column, array in zip(columns, arrays[2 if images else 0 :], strict=True):
+            c, h, w = column["shape"]
+            values = self._tensor(array, torch.int32 if column["whole"] else torch.float32)
+            is_input = len(inputs) < input_count - (1 if images else 0)
+            stored = dtype if is_input else torch.float32
+            made = Column(values.view(-1, h, w, c), stored, self.mode != "eager")
+            (inputs if is_input else targets).append(made)
         return Feed(
-            self._tensor(images, torch.uint8).view(-1, *self.built.shapes[0][1:]),
+            self._images(arrays[0], arrays[1], images, dtype, trains) if images else None,
+            inputs,
+            targets,
+            Masks(self.built.dropouts if trains else [], self.device),
+        )
+
+    def _images(
+        self, pixels: bytearray, labels: bytearray, drawing: Json, dtype: torch.dtype, trains: bool
+    ) -> Images:
+        return Images(
+            self._tensor(pixels, torch.uint8).view(-1, *self.built.shapes[0][1:]),
             self._tensor(labels, torch.int32).long(),
             torch.tensor(drawing["mean"], dtype=torch.float64, device=self.device),
             torch.tensor(drawing["deviation"], dtype=torch.float64, device=self.device),
             self.mode != "eager",
             dtype,
             drawing["border"] if trains and drawing["augment"] else None,
-            Masks(self.built.dropouts if trains else [], self.device),
         )
 
     def _tensor(self, data: bytearray, dtype: torch.dtype) -> Tensor:
         return torch.frombuffer(data, dtype=dtype).to(self.device)
 
-    def _prepare(self, model: Callable[..., Tensor]) -> int:
+    def _prepare(self, forward: Forward) -> int:
         """Tunes, compiles and captures. Returns a step's peak memory, without the data sets."""
 
         draw: Callable[[Tensor], Batch] = self.feeds[0].batch
 
         def run(tickets: Tensor) -> Leftovers:
-            return self.step.run(model, draw, tickets.split(self.batches))
+            return self.step.run(forward, draw, tickets.split(self.batches))
 
         tickets = self.feeds[0].tickets(
             torch.zeros(sum(self.batches), 5, dtype=torch.int64, device=self.device)
@@ -137,7 +172,7 @@ class Server:
         else:
             self.full_step = replay = Replay(run, tickets)
             replay.result.gradients = {weight: weight.grad for weight in self.update.weights}
-        return int(peak - sum(feed.images.nbytes + feed.labels.nbytes for feed in self.feeds))
+        return int(peak - sum(feed.bytes() for feed in self.feeds))
 
     def share(self, file: int, size: int) -> None:
         self.window = Window(file, size, self.device)
@@ -161,7 +196,8 @@ class Server:
 
     def _find(self, tensor: int, gradient: bool) -> Tensor | None:
         if tensor not in self.built.variables:
-            return self.left.input_gradient if gradient else self.left.output
+            outputs = dict(zip(self.outputs, self.left.outputs, strict=False))
+            return self.left.input_gradient if gradient else outputs.get(tensor)
         variable = self._variable(tensor)
         found = self.update.masters.get(variable, variable)
         return self.left.gradients.get(found, found.grad) if gradient else found
@@ -191,7 +227,7 @@ class Server:
         if batches == self.batches:
             return self.full_step
         draw = self.feeds[0].batch
-        return lambda tickets: self.step.run(self.step.module, draw, tickets.split(batches))
+        return lambda tickets: self.step.run(self.step.forward, draw, tickets.split(batches))
 
     def _mark(self) -> tuple[Any, Tensor]:
         update = self.update

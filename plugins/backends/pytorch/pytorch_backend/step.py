@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -14,9 +15,31 @@ from update import Update
 class Leftovers:
     """What a step leaves to be read. A replay writes to the tensors that its capture left."""
 
-    output: Tensor | None = None
+    outputs: tuple[Tensor, ...] = ()
     input_gradient: Tensor | None = None
     gradients: dict[Tensor, Tensor] = field(default_factory=dict)
+
+
+def cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
+    """Scores that lie in rows, as a sequence's do, stay so. The form for images would transpose
+    them, and has no deterministic kernel."""
+    if scores.dim() == 2:
+        return F.cross_entropy(scores.float(), labels.flatten())
+    if scores.stride(1) == 1 or torch.are_deterministic_algorithms_enabled():
+        return F.cross_entropy(scores.permute(0, 2, 3, 1).flatten(0, 2).float(), labels.flatten())
+    return F.cross_entropy(scores.float(), labels)
+
+
+class Scored(NamedTuple):
+    """A batch's forward pass. Only what the step goes on to use is in it, since a compiled one
+    would have to store the rest."""
+
+    outputs: tuple[Tensor, ...] = ()
+    loss: Tensor | None = None
+    correct: Tensor | None = None
+
+
+Forward = Callable[[Batch], Scored]
 
 
 class Step:
@@ -28,7 +51,7 @@ class Step:
         self.update = update
         self.half = half
         self.backward = settings["task"] in ("train", "forward_backward")
-        self.sums_output = settings["loss"] == "sum"
+        self.loss = settings["loss"] if self.backward else None
         self.input_grad = settings["input_grad"] == "true"
         self.counts_correct = settings["epochs"] != "0"
         self.drops_gradients = settings["grad_reset"] == "set_to_none"
@@ -40,29 +63,51 @@ class Step:
             self.loss_sum.device.type, self.half, self.half is not None, cache_enabled=False
         )
 
-    def _score(self, output: Tensor, labels: Tensor) -> Tensor:
-        loss = F.cross_entropy(output.float(), labels)
-        self.loss_sum.add_(loss.detach(), alpha=len(labels))
-        if self.counts_correct:
-            self.correct += (output.argmax(1) == labels).sum()
-        return loss
+    def compiled(self, with_loss: bool) -> Forward:
+        """The form of `forward` that has been through torch.compile."""
+        if with_loss:
+            whole: Forward = torch.compile(self.forward)
+            return whole
+        model = torch.compile(self.module)
+        return lambda batch: self._score(model(batch.inputs, batch.masks), batch)
 
-    def _differentiate(self, output: Tensor, labels: Tensor, weight: float) -> None:
+    def forward(self, batch: Batch) -> Scored:
+        return self._score(self.module(batch.inputs, batch.masks), batch)
+
+    def _score(self, outputs: tuple[Tensor, ...], batch: Batch) -> Scored:
+        if self.loss == "cross_entropy":
+            scores, labels = outputs[0], batch.targets[0]
+            loss = cross_entropy(scores, labels)
+            if not self.counts_correct:
+                return Scored(loss=loss)
+            return Scored(loss=loss, correct=(scores.argmax(1).flatten() == labels.flatten()).sum())
+        if self.loss == "mse":
+            pairs = zip(outputs, batch.targets, strict=True)
+            errors = [F.mse_loss(x.float(), target.reshape(x.shape)) for x, target in pairs]
+            return Scored(loss=sum(errors[1:], errors[0]))
+        return Scored(outputs)
+
+    def _count(self, scored: Scored, samples: int) -> None:
+        if scored.loss is not None:
+            self.loss_sum.add_(scored.loss.detach(), alpha=samples)
+        if scored.correct is not None:
+            self.correct += scored.correct
+        for output in scored.outputs:
+            self.loss_sum.add_(output.detach().sum(dtype=torch.float32), alpha=samples)
+
+    def _differentiate(self, scored: Scored, weight: float) -> None:
         """`weight` is the batch's share of the step's samples."""
         scale = self.update.scale if weight == 1 else self.update.scale * weight
-        if self.sums_output:
-            self.loss_sum.add_(output.detach().sum(dtype=torch.float32), alpha=len(labels))
-            output.backward(scale.to(output.dtype).expand_as(output))
+        if scored.loss is not None:
+            scored.loss.backward(scale)
         else:
-            self._score(output, labels).backward(scale)
+            summed = [output for output in scored.outputs if output.requires_grad]
+            torch.autograd.backward(summed, [scale.to(x.dtype).expand_as(x) for x in summed])
 
     def run(
-        self,
-        model: Callable[..., Tensor],
-        draw: Callable[[Tensor], Batch],
-        batches: tuple[Tensor, ...],
+        self, forward: Forward, draw: Callable[[Tensor], Batch], batches: tuple[Tensor, ...]
     ) -> Leftovers:
-        """`model` is the module, or its compiled form. `batches` are their tickets."""
+        """`forward` is the method, or its compiled form. `batches` are their tickets."""
         left = Leftovers()
         samples = sum(len(tickets) for tickets in batches)
         for parameter in self.update.parameters if self.backward and self.drops_gradients else []:
@@ -70,15 +115,17 @@ class Step:
         if self.backward and not self.drops_gradients:
             self.module.zero_grad(set_to_none=False)
         for tickets in batches:
-            x, labels, masks = draw(tickets)
+            batch = draw(tickets)
+            x, *further = batch.inputs
             x = x.detach().requires_grad_() if self.input_grad else x
             with self._autocast(), torch.set_grad_enabled(self.backward):
-                (output,) = model((x,), masks)
+                scored = forward(batch._replace(inputs=(x, *further)))
             if self.backward:
-                self._differentiate(output, labels, len(tickets) / samples)
+                self._count(scored, len(tickets))
+                self._differentiate(scored, len(tickets) / samples)
                 left.input_gradient = x.grad
             else:
-                left.output = output
+                left.outputs = scored.outputs
         if self.update.trains:
             self.update.apply()
         return left
@@ -86,7 +133,7 @@ class Step:
     def evaluate(self, draw: Callable[[Tensor], Batch], batches: tuple[Tensor, ...]) -> None:
         self.module.eval()
         for tickets in batches:
-            x, labels, masks = draw(tickets)
+            batch = draw(tickets)
             with self._autocast(), torch.no_grad():
-                self._score(self.module((x,), masks)[0], labels)
+                self._count(self.forward(batch), len(tickets))
         self.module.train()
