@@ -14,6 +14,8 @@ struct Score {
 
 /// Each block leaves its score, and the last one to do so adds them up in a fixed order.
 struct MeanLoss : Logits {
+  static constexpr int inputs = 1;
+
   float* loss;
   std::int32_t* correct;
   Score* scores;
@@ -38,7 +40,7 @@ struct MeanLoss : Logits {
   /// Zero in all but the team's first thread.
   __device__ Score score_row(const RowTeams& teams) const {
     const int label = teams.entry(labels);
-    RowReader<1> row(teams, {values}, -INFINITY);
+    RowReader<inputs> row(teams, {values}, -INFINITY);
     const float wanted =
         teams.leads() && label >= 0 && label < teams.channels
             ? load_float(values, teams.dtype, teams.row() * teams.packs * pack_size + label)
@@ -74,11 +76,13 @@ struct MeanLoss : Logits {
 };
 
 struct Gradient : Logits, LossGradient {
+  static constexpr int inputs = 1;
+
   __device__ void operator()(const RowTeams& teams) const {
     const int label = teams.entry(labels);
     const float factor = *scale * weight / static_cast<float>(rows.count);
     RowSoftmax whole{teams.entry(log_sum_exp), 1};
-    RowReader<1> row(teams, {values}, -INFINITY);
+    RowReader<inputs> row(teams, {values}, -INFINITY);
     if (log_sum_exp == nullptr) {
       whole = RowSoftmax::of(teams, row);
     }

@@ -15,8 +15,10 @@ struct RowNorm : Norm {
 };
 
 struct Normalise : RowNorm {
+  static constexpr int inputs = 1;
+
   __device__ void operator()(const RowTeams& teams) const {
-    RowReader<1> row(teams, {x});
+    RowReader<inputs> row(teams, {x});
     float centre = 0;
     if (mean != nullptr) {
       row.each([&](int, const auto& in) { centre += sum_of(in[0]); });
@@ -45,10 +47,12 @@ struct Normalise : RowNorm {
 /// With g = dy * gamma and n the normalised x: dx = invstd * (g - mean(g) - n * mean(g * n)).
 /// RMS norm lacks the second term.
 struct InputGradient : RowNorm {
+  static constexpr int inputs = 2;
+
   __device__ void operator()(const RowTeams& teams) const {
     const float centre = teams.entry(mean);
     const float scale = teams.entry(invstd);
-    RowReader<2> row(teams, {dy, x});
+    RowReader<inputs> row(teams, {dy, x});
     float offset = 0;
     float slope = 0;
     row.each([&](int column, const auto& in) {

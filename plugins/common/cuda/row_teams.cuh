@@ -104,7 +104,13 @@ public:
 #pragma unroll
       for (int k = 0; k < held_packs; ++k) {
         if (column(k) < packs_) {
-          use(column(k), held_[k]);
+          Floats packs[Inputs];
+#pragma unroll
+          for (int i = 0; i < Inputs; ++i) {
+            packs[i] =
+                with_padding(held_[k][i].floats(teams_.dtype), column(k), teams_.channels, fill_);
+          }
+          use(column(k), packs);
         }
       }
     }
@@ -116,18 +122,12 @@ private:
   __device__ void load(int first) {
     first_ = first;
     const std::int64_t start = teams_.row() * teams_.packs;
-    RawPack raw[held_packs][Inputs]{};
 #pragma unroll
-    for (int i = 0; i < held_packs * Inputs; ++i) {
-      if (const int k = i / Inputs; column(k) < packs_) {
-        raw[k][i % Inputs] = RawPack::load(data_[i % Inputs], teams_.dtype, start + column(k));
-      }
-    }
+    for (int k = 0; k < held_packs; ++k) {
 #pragma unroll
-    for (int i = 0; i < held_packs * Inputs; ++i) {
-      if (const int k = i / Inputs; column(k) < packs_) {
-        held_[k][i % Inputs] = with_padding(raw[k][i % Inputs].floats(teams_.dtype), column(k),
-                                            teams_.channels, fill_);
+      for (int i = 0; i < Inputs; ++i) {
+        held_[k][i] = column(k) < packs_ ? RawPack::load(data_[i], teams_.dtype, start + column(k))
+                                         : RawPack{};
       }
     }
   }
@@ -137,18 +137,18 @@ private:
   float fill_;
   int packs_;
   int first_ = 0;
-  Floats held_[held_packs][Inputs];
+  RawPack held_[held_packs][Inputs];
 };
 
 template <class Body>
-__global__ void __launch_bounds__(team_block, 2)
+__global__ void __launch_bounds__(team_block, 4 / Body::inputs)
     for_each_row(const RowTeams teams, const Body body) {
   wait_for_prior_grids();
   launch_dependent_grids();
   body(teams);
 }
 
-/// Runs body(teams) in every thread of every team.
+/// Runs body(teams) in every thread of every team. Body has the number `inputs` of its reader.
 template <class Body> void launch_teams(const Rows& rows, cudaStream_t stream, const Body& body) {
   const RowTeams teams(rows);
   launch(for_each_row<Body>, {teams.blocks(), team_block}, stream, teams, body);

@@ -8,12 +8,14 @@ namespace bh::cuda {
 namespace {
 
 struct Softmax {
+  static constexpr int inputs = 1;
+
   bool log;
   const void* x;
   void* y;
 
   __device__ void operator()(const RowTeams& teams) const {
-    RowReader<1> row(teams, {x}, -INFINITY);
+    RowReader<inputs> row(teams, {x}, -INFINITY);
     const RowSoftmax whole = RowSoftmax::of(teams, row);
     const float scale = log ? logf(whole.sum) : 1 / whole.sum;
     row.each([&](int column, const auto& in) {
@@ -24,13 +26,15 @@ struct Softmax {
 };
 
 struct SoftmaxGradient {
+  static constexpr int inputs = 2;
+
   bool log;
   const void* dy;
   const void* y;
   void* dx;
 
   __device__ void operator()(const RowTeams& teams) const {
-    RowReader<2> row(teams, {dy, y});
+    RowReader<inputs> row(teams, {dy, y});
     float own = 0;
     row.each([&](int, const auto& in) { own += log ? sum_of(in[0]) : sum_of(in[0] * in[1]); });
     const float total = teams.sum(own);
