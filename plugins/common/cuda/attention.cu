@@ -8,7 +8,14 @@
 namespace bh::cuda {
 namespace {
 
-/// Heads of up to 64 channels in a half type.
+// The first three are for the half types, with heads of up to 32, up to 64, and more channels.
+
+template <class T> struct TinyHeads {
+  using Forward = AttentionTiling<MmaProducts<T>, 32, true, 4, 32, 64, 3>;
+  using Queries = AttentionTiling<MmaProducts<T>, 32, true, 4, 32, 32, 3>;
+  using Keys = AttentionTiling<MmaProducts<T>, 32, true, 4, 32, 32, 3>;
+};
+
 template <class T> struct SmallHeads {
   using Forward = AttentionTiling<MmaProducts<T>, 64, true, 4, 32, 64, 2>;
   using Queries = AttentionTiling<MmaProducts<T>, 64, true, 4, 16, 64, 3>;
@@ -101,8 +108,9 @@ AttentionEngine attention_engine(const AttentionProblem& problem) {
   if (half && problem.head_size % pack_size == 0) {
     with_half_type(problem.dtype, [&](auto zero) {
       using T = decltype(zero);
-      engine = problem.head_size <= 64 ? engine_of<SmallHeads<T>>(problem)
-                                       : engine_of<LargeHeads<T>>(problem);
+      engine = problem.head_size <= 32   ? engine_of<TinyHeads<T>>(problem)
+               : problem.head_size <= 64 ? engine_of<SmallHeads<T>>(problem)
+                                         : engine_of<LargeHeads<T>>(problem);
     });
   }
   if (!engine && (half || problem.allow_tf32)) { // tf32 holds both half types exactly.
