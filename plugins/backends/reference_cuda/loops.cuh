@@ -67,7 +67,7 @@ template <class Term> __global__ void sum_kernel(SumGrid grid, Term term, double
   const auto columns = static_cast<unsigned>(ceil_div(channels, blockDim.x));
   const std::int64_t c = std::int64_t{blockIdx.x % columns} * blockDim.x + threadIdx.x;
   const std::int64_t image = blockIdx.x / columns;
-  const std::int64_t first = image * pixels + blockIdx.y * blockDim.y + threadIdx.y;
+  const std::int64_t first = image * pixels + std::int64_t{blockIdx.y} * blockDim.y + threadIdx.y;
   const std::int64_t end = c < channels ? (image + 1) * pixels : 0;
   double sum = 0;
 #pragma unroll 4
