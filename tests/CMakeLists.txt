@@ -137,7 +137,8 @@ foreach(target bh_test_support host_tests backend_tests)
 endforeach()
 
 foreach(suite amp cli cli_plugins cli_reports cli_tasks gpu_planning datasets fetching fuzz_finds
-    input model model_inputs ops profile reference regressions reports results rounds scenario sdk stats zoo)
+    input model model_inputs ops profile reference regressions reports results rounds scenario sdk
+    stats zoo)
   add_test(NAME ${suite} COMMAND host_tests --run_test=${suite})
   set_tests_properties(${suite} PROPERTIES LABELS host)
 endforeach()
@@ -176,7 +177,7 @@ function(add_backend_test name suite backend)
     SKIP_RETURN_CODE 77 ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
 endfunction()
 foreach(backend reference onednn cudnn custom hybrid)
-  foreach(suite device large op_values profiling ranks training)
+  foreach(suite device feed large op_values profiling ranks training)
     add_backend_test(${backend} ${suite} ${backend})
   endforeach()
 endforeach()

@@ -4,6 +4,7 @@
 #include "scenario/resolve.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace bh::host {
 namespace {
@@ -19,13 +20,23 @@ struct LayerSummary {
   BH_FIELDS(name, op, output, parameters, macs)
 };
 
+struct InputSummary {
+  std::string name, type;
+  Dimensions shape;
+  std::int64_t vocabulary;
+  BH_FIELDS(name, type, shape, omit_empty(vocabulary))
+};
+
 struct ModelSummary {
   std::string name, description;
   Names notes;
   Dimensions input;
   std::int64_t classes, parameters, macs;
+  std::vector<InputSummary> inputs;
+  Names outputs;
   std::vector<LayerSummary> layers;
-  BH_FIELDS(name, description, notes, input, classes, parameters, macs, layers)
+  BH_FIELDS(name, description, notes, input, omit_empty(classes), parameters, macs, inputs, outputs,
+            layers)
 };
 
 ModelSummary describe(Choice choice, const Arguments& arguments) {
@@ -46,8 +57,18 @@ ModelSummary describe(Choice choice, const Arguments& arguments) {
   std::vector<LayerSummary> layers;
   for (const Node& node : network.graph.nodes) {
     layers.push_back({node.layer, node.op, dimensions_of(network.graph.output(node, 0).shape),
-                      parameters[node.layer], count_macs(network.graph, node) / input.n});
+                      std::exchange(parameters[node.layer], 0),
+                      count_macs(network.graph, node) / input.n});
   }
+  std::vector<InputSummary> inputs;
+  inputs.reserve(network.inputs.size());
+  for (const Input& one : network.inputs) {
+    inputs.push_back({one.name, name_of(one.type), dimensions_of(network.tensor(one.tensor).shape),
+                      one.type == Input::Type::tokens ? one.vocabulary : 0});
+  }
+  Names outputs;
+  std::ranges::transform(network.outputs, std::back_inserter(outputs),
+                         [&](std::int32_t tensor) { return network.tensor(tensor).name; });
   return {choice.name.text,
           model.description(),
           model.notes(),
@@ -55,6 +76,8 @@ ModelSummary describe(Choice choice, const Arguments& arguments) {
           model.default_classes(),
           count_parameters(network),
           count_macs(network.graph) / input.n,
+          inputs,
+          outputs,
           layers};
 }
 
@@ -69,14 +92,20 @@ std::string grouped(std::int64_t number) {
 std::string as_text(const ModelSummary& model) {
   const auto shape = [](const Dimensions& sizes) { return brief(to_value(sizes)); };
   const auto count = [](std::int64_t number) { return number == 0 ? "" : grouped(number); };
-  std::vector<Row> rows{{"layer", "op", "output", "parameters", "multiply-adds"},
-                        {"input", "", shape(model.input), "", ""}};
+  std::vector<Row> rows{{"layer", "op", "output", "parameters", "multiply-adds"}};
+  for (const InputSummary& input : model.inputs) {
+    rows.push_back(
+        {input.name, input.type == "image" ? "" : input.type, shape(input.shape), "", ""});
+  }
   for (const LayerSummary& layer : model.layers) {
     rows.push_back(
         {layer.name, layer.op, shape(layer.output), count(layer.parameters), count(layer.macs)});
   }
   rows.push_back({"total", "", "", grouped(model.parameters), grouped(model.macs)});
   std::string text = printable(model.name + ": " + model.description) + "\n\n" + columns(rows, 2);
+  if (model.outputs.size() > 1) {
+    text += '\n' + wrapped(printable(fmt::format("Outputs: {}", fmt::join(model.outputs, ", "))));
+  }
   for (const std::string& note : model.notes) {
     text += '\n' + wrapped("Note: " + note);
   }

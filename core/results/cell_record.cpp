@@ -169,7 +169,9 @@ void record_epoch(CellResult& result, std::int64_t seed, const Epoch& epoch) {
   }
   SeedResult& own = result.seeds.back();
   own.train_seconds += epoch.train_seconds;
-  own.test_accuracy = own.accuracy_by_epoch.emplace_back(epoch.test.accuracy);
+  if (epoch.test.accuracy) {
+    own.test_accuracy = own.accuracy_by_epoch.emplace_back(*epoch.test.accuracy);
+  }
   if (epoch.test.accuracy >= target && !own.seconds_to_target) {
     own.seconds_to_target = own.train_seconds;
   }

@@ -132,7 +132,7 @@ struct Versus {
 struct SeedResult {
   std::int64_t seed = 0;
   double train_seconds = 0;
-  double test_accuracy = 0;
+  std::optional<double> test_accuracy = {};
   std::vector<double> accuracy_by_epoch = {};
   std::optional<double> seconds_to_target = {};
   BH_FIELDS(non_negative(seed), train_seconds, test_accuracy, accuracy_by_epoch, seconds_to_target)
@@ -142,7 +142,10 @@ struct EpochResult {
   double learning_rate = 0;
   std::int64_t steps = 0, test_batches = 0;
   double train_seconds = 0;
-  double train_loss = 0, train_accuracy = 0, test_loss = 0, test_accuracy = 0;
+  double train_loss = 0;
+  std::optional<double> train_accuracy;
+  double test_loss = 0;
+  std::optional<double> test_accuracy;
   double loss_scale = 0;
   std::uint64_t skipped_steps = 0;
   std::vector<CurvePoint> curve;

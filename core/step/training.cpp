@@ -19,7 +19,7 @@ void clear_sums(bh_step_state& state) {
 Score score_of(const Network& network, const bh_step_state& state, std::int64_t samples) {
   const auto labels = static_cast<double>(samples * network.labels_per_sample());
   return {state.loss_sum / static_cast<double>(samples),
-          labels > 0 ? static_cast<double>(state.correct) / labels : NAN};
+          labels > 0 ? std::optional(static_cast<double>(state.correct) / labels) : std::nullopt};
 }
 
 /// It reads the state only now and then, since each read leaves the device idle.

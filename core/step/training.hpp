@@ -9,7 +9,7 @@ namespace bh::host {
 
 struct Score {
   double loss = 0;
-  double accuracy = 0; ///< Over all the labels. NaN for a loss that has none.
+  std::optional<double> accuracy; ///< Over all the labels, if the loss has any.
 };
 
 /// A part of an epoch.

@@ -226,11 +226,14 @@ void CellRun::run_training() {
     int done = 0;
     train(trained, setup, progress_, [&](const Epoch& epoch) {
       record_epoch(result_, seed, epoch);
-      progress_.note(fmt::format("{}epoch {}/{}: loss {:.3f}, {}test accuracy {:.1f}%, {:.1f} s",
+      const std::string test = epoch.test.accuracy
+                                   ? fmt::format("accuracy {:.1f}%", 100 * *epoch.test.accuracy)
+                                   : fmt::format("loss {:.3f}", epoch.test.loss);
+      progress_.note(fmt::format("{}epoch {}/{}: loss {:.3f}, {}test {}, {:.1f} s",
                                  settings_.seeds > 1 ? fmt::format("seed {}, ", seed) : "", ++done,
                                  setup.epochs, epoch.train.loss,
-                                 job_.cell.data_path.empty() ? "synthetic " : "",
-                                 100 * epoch.test.accuracy, epoch.train_seconds));
+                                 job_.cell.data_path.empty() ? "synthetic " : "", test,
+                                 epoch.train_seconds));
     });
     if (seed + 1 == settings_.seed + settings_.seeds) {
       explain();

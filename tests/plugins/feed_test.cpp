@@ -44,7 +44,7 @@ BOOST_AUTO_TEST_CASE(the_next_token_can_be_learned) {
       epochs_of("{input: [9], input_type: tokens, vocabulary: 19, layers: [embedding: {count: 19, "
                 "out: 16}, linear: {out: 19, flatten: false}]}")
           .back()
-          .test.accuracy;
+          .test.accuracy.value();
   BOOST_TEST((accuracy > 0.65 && accuracy < 0.85), accuracy);
 }
 
@@ -54,7 +54,7 @@ BOOST_AUTO_TEST_CASE(so_can_the_class_of_a_pixel_or_of_a_sequence) {
         "{input: [2, 9], input_type: values, classes: 3, layers: [linear: {out: 3}]}",
         "{input: [9], input_type: tokens, vocabulary: 50, classes: 3, layers: [embedding: {count: "
         "50, out: 8}, mean, linear: {out: 3}]}"}) {
-    const double accuracy = epochs_of(model).back().test.accuracy;
+    const double accuracy = epochs_of(model).back().test.accuracy.value();
     BOOST_TEST((accuracy > 0.85 && accuracy <= 1), model << ": " << accuracy);
   }
 }
@@ -64,7 +64,7 @@ BOOST_AUTO_TEST_CASE(and_a_target) {
   const Score score =
       epochs_of("{input: [16], input_type: values, layers: [linear: {out: 4}]}").back().test;
   BOOST_TEST(score.loss < 0.2);
-  BOOST_TEST(std::isnan(score.accuracy));
+  BOOST_TEST(!score.accuracy.has_value());
 }
 
 BOOST_AUTO_TEST_SUITE_END()

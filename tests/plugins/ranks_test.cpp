@@ -49,7 +49,7 @@ void compare_with_one_process(const Communicator& comm, const std::string& chang
   BOOST_TEST(error < 1e-6);
   BOOST_TEST(relative_error(alone.parameters(), start) > 0.1);
   BOOST_TEST(std::abs(ranks_last.train.loss / alone_last.train.loss - 1) < 1e-5);
-  BOOST_TEST(ranks_last.train.accuracy == alone_last.train.accuracy);
+  BOOST_TEST(ranks_last.train.accuracy.value() == alone_last.train.accuracy.value());
   BOOST_TEST(rank.trainer.reducer()->bucket_count() > 1U);
   BOOST_TEST(rank.trainer.replays() == alone.trainer.replays());
 }

@@ -37,7 +37,7 @@ BOOST_DATA_TEST_CASE(every_level_learns, data::make({"O0", "O1", "O2", "O3"}), a
   Rig rig({std::string("amp=") + amp, "optimizer.lr=0.05", "model.width=8", "input=[3, 16, 16]"});
   const std::vector<Epoch> epochs = rig.train_briefly();
   BOOST_TEST(epochs[2].train.loss < 0.7 * epochs[0].train.loss);
-  BOOST_TEST(epochs[2].test.accuracy > 0.85);
+  BOOST_TEST(epochs[2].test.accuracy.value() > 0.85);
 }
 
 BOOST_AUTO_TEST_CASE(an_epoch_covers_every_sample_under_a_cosine) {
