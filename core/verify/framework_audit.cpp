@@ -71,8 +71,11 @@ private:
       step_ms_ = std::min(step_ms_, single.reported + single.unreported);
     }
     const std::int64_t many = steps_in(50);
+    const std::uint64_t cursor = runner_.read_state().cursor;
     Timing last{};
     for (int attempt = 0; attempt < long_tries; ++attempt) {
+      // The same samples each time, which a framework need not prepare again.
+      runner_.edit_state([=](bh_step_state& state) { state.cursor = cursor; });
       last = time_burst({many, many + 1});
       if (last.unreported - overhead <= most_unreported_share * last.reported + jitter_ms) {
         return;

@@ -8,6 +8,7 @@
 #include <bench_host/plugin.hpp>
 
 #include <numeric>
+#include <utility>
 
 namespace bh::pytorch {
 namespace {
@@ -134,8 +135,13 @@ public:
     counts.insert(counts.begin(), burst->lead_in);
     const std::int64_t per_step = std::reduce(batches.begin(), batches.end());
     bh_step_state state = burst->states[0];
+    // Drawing is not timed, and takes longer than a small model's steps. The host times the same
+    // burst again to tell that from steps that are under-reported, so Python keeps the last
+    // samples.
+    const std::int64_t total = per_step * std::reduce(counts.begin(), counts.end());
+    const std::tuple wanted(burst->evaluate != 0, state.cursor, total);
     const auto samples = draw(requests_.at(burst->evaluate != 0 ? 1 : 0), state.cursor,
-                              per_step * std::reduce(counts.begin(), counts.end()));
+                              std::exchange(drawn_, wanted) != wanted ? total : 0);
     const Json answer = python_.ask({{"do", "run"},
                                      {"evaluate", burst->evaluate != 0},
                                      {"batches", batches},
@@ -189,6 +195,7 @@ private:
   Properties about_;
   std::array<bh_batch_request, 2> requests_{}; // For training and for testing. Their data is gone.
   bh_memory_use memory_{};
+  std::tuple<bool, std::uint64_t, std::int64_t> drawn_{}; // The last samples' set, start and count.
 };
 
 constexpr bh_framework_table table{

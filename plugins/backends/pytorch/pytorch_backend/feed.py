@@ -60,7 +60,7 @@ class Column:
     """One input, or the labels, or one output's targets, of all the samples."""
 
     def __init__(self, values: Tensor, dtype: torch.dtype, channels_last: bool) -> None:
-        """`values` are N, H, W, C. A batch is N, C, H, W in `dtype`, or N, H, W if they are whole."""
+        """`values` are N, H, W, C. A batch is N, C, H, W in `dtype`, or N, H, W integers."""
         self.permutes = values.is_floating_point() and channels_last
         if not values.is_floating_point():
             self.values = values.squeeze(3).long()

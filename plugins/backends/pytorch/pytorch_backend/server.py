@@ -253,9 +253,11 @@ class Server:
         counts: list[int],
         **state: float | str,
     ) -> Json:
-        """`counts` starts with the lead-in."""
-        drawn = self._tensor(samples, torch.int64).view(-1, 5)
-        steps = iter(self.feeds[evaluate].tickets(drawn).split(sum(batches)))
+        """`counts` starts with the lead-in. Without `samples`, it takes the last call's."""
+        if samples:
+            drawn = self._tensor(samples, torch.int64).view(-1, 5)
+            self.tickets = self.feeds[evaluate].tickets(drawn)
+        steps = iter(self.tickets.split(sum(batches)))
         scale = float(state["loss_scale"])
         self.first_scale = scale if self.update.scales else 1.0
         self.update.set_scale(self.first_scale)
