@@ -52,11 +52,40 @@ find_library(ONNX_PROTO_LIBRARY onnx_proto)
 if(Protobuf_FOUND AND ONNX_INCLUDE_DIR AND ONNX_PROTO_LIBRARY)
   bh_add_plugin(onnx
     SOURCES
-      importers/onnx/constants.cpp
-      importers/onnx/folding.cpp
-      importers/onnx/layers.cpp
-      importers/onnx/ops.cpp
+      importers/onnx/file.cpp
+      importers/onnx/inputs.cpp
+      importers/onnx/model/notes.cpp
+      importers/onnx/model/outputs.cpp
+      importers/onnx/model/sending.cpp
+      importers/onnx/model/weights.cpp
+      importers/onnx/ops/attention.cpp
+      importers/onnx/ops/call.cpp
+      importers/onnx/ops/constants.cpp
+      importers/onnx/ops/logic.cpp
+      importers/onnx/ops/masking.cpp
+      importers/onnx/ops/masks.cpp
+      importers/onnx/ops/normalisations.cpp
+      importers/onnx/ops/pointwise.cpp
+      importers/onnx/ops/products.cpp
+      importers/onnx/ops/reductions.cpp
+      importers/onnx/ops/resizing.cpp
+      importers/onnx/ops/rules.cpp
+      importers/onnx/ops/shapes.cpp
+      importers/onnx/ops/translation.cpp
+      importers/onnx/ops/windows.cpp
+      importers/onnx/patterns/attentions.cpp
+      importers/onnx/patterns/gates.cpp
+      importers/onnx/patterns/norms.cpp
       importers/onnx/plugin.cpp
+      importers/onnx/subgraphs.cpp
+      importers/onnx/tensors/activation.cpp
+      importers/onnx/tensors/arithmetic.cpp
+      importers/onnx/tensors/constant.cpp
+      importers/onnx/tensors/indexing.cpp
+      importers/onnx/tensors/layers.cpp
+      importers/onnx/tensors/sizes.cpp
+      importers/onnx/tensors/view.cpp
+      importers/onnx/translate.cpp
     LINK ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
   target_include_directories(plugin_onnx SYSTEM PRIVATE ${ONNX_INCLUDE_DIR})
   target_compile_definitions(plugin_onnx PRIVATE ONNX_ML ONNX_NAMESPACE=onnx)

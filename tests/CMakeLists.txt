@@ -161,7 +161,9 @@ set_tests_properties(ranks PROPERTIES LABELS mpi)
 set(BH_TEST_PYTHON python3 CACHE STRING "A Python with torch, torchvision, onnx, onnxscript and onnxruntime")
 add_script_test(pytorch pytorch ${BH_TEST_PYTHON})
 if(TARGET plugin_onnx AND TARGET plugin_onednn)
-  add_script_test(onnx onnx ${BH_TEST_PYTHON})
+  foreach(name onnx_ops onnx_models onnx_export)
+    add_script_test(${name} ${name} ${BH_TEST_PYTHON})
+  endforeach()
 endif()
 
 foreach(plugin reference reference_cuda onednn cudnn custom hybrid cpu cuda sgd adam adamw zero

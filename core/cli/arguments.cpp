@@ -152,7 +152,7 @@ std::string help_text() {
          "  bench-host compare OLD NEW [options]    look for regressions\n"
          "  bench-host list plugins|models|scenarios\n"
          "  bench-host describe MODEL [--json]      show a model's layers and counts\n"
-         "  bench-host predict MODEL IN.npy OUT.npy compute a model's output\n"
+         "  bench-host predict MODEL IN... OUT      compute a model's output\n"
          "  bench-host new-plugin KIND NAME         start a backend, an optimizer or a grad_reset\n"
          "  bench-host check PLUGIN [options]       test a plugin against the interface and the "
          "reference\n"

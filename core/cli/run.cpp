@@ -217,7 +217,11 @@ int run_command(const Arguments& arguments) {
   }
 
   for (const std::string& note : notes) {
-    fmt::print(stderr, "{}\n", printable(note));
+    // What concerns a model is said once: by the report, if there is to be one.
+    const auto has_it = [&](const Cell& cell) { return std::ranges::count(cell.notes, note) != 0; };
+    if (arguments.has("dry-run") || std::ranges::none_of(cells, has_it)) {
+      fmt::print(stderr, "{}\n", printable(note));
+    }
   }
   if (arguments.has("dry-run")) {
     for (const Cell& cell : cells) {

@@ -1,20 +1,20 @@
-// NumPy's .npy files, of float32.
+// NumPy's .npy files.
 #pragma once
 
-#include <bench_host/graph.hpp>
-
+#include <cstdint>
 #include <filesystem>
+#include <vector>
 
 namespace bh::host {
 
 struct NpyArray {
-  Shape shape;
-  std::vector<float> values; ///< In the order N, C, H, W.
+  std::vector<std::int64_t> dims;
+  std::vector<float> values; ///< In row-major order.
 };
 
-/// Throws InputError unless the array has two or four dimensions.
+/// Takes floats, integers and booleans. Throws InputError for any other file.
 NpyArray read_npy(const std::filesystem::path& file);
-/// Writes two dimensions if the height and width are 1, and otherwise four.
+/// As float32.
 void write_npy(const NpyArray& array, const std::filesystem::path& file);
 
 } // namespace bh::host

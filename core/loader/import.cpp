@@ -1,32 +1,49 @@
-// The child replies in lines of JSON. A "values" line is followed by that array's bytes.
+// The child replies in lines of JSON. One that names values is followed by their bytes.
 #include "loader/import.hpp"
 
 #include "base/child.hpp"
-#include "base/json.hpp"
 #include "base/yaml.hpp"
+#include "graph/model_inputs.hpp"
 #include "loader/library.hpp"
+
+#include <bench_host/descriptors.hpp>
 
 namespace bh::host {
 namespace {
 
-ImportedModel import_in_child(const std::string& importer, const std::filesystem::path& file) {
-  const Location where{file.string()};
+/// It has one of its optional fields.
+struct ImportReply {
+  std::optional<std::string> error = {};
+  std::optional<std::string> note = {};
+  std::optional<std::string> model = {};
+  std::optional<FileArray> input = {};
+  std::optional<FileArray> output = {};
+  std::optional<std::string> values = {};
+  std::uint64_t count = 0;
+  BH_FIELDS(error, note, model, input, output, values, count)
+};
+
+ImportedModel import_in_child(const ImportRequest& request) {
+  const Location where{request.file};
   Child child("import");
-  child.channel().send(to_line({{"importer", importer}, {"file", file.string()}}));
+  child.channel().send(write_json(request));
   ImportedModel model;
   constexpr int most_silent_seconds = 600;
   while (const auto line = child.receive(most_silent_seconds)) {
-    const Json message = Json::parse(*line);
-    if (message.contains("error")) {
-      where.fail(message["error"]);
-    } else if (message.contains("note")) {
-      model.notes.push_back(message["note"]);
-    } else if (message.contains("model")) {
-      model.file = parse_yaml_argument(message["model"], file.string());
-    } else {
-      std::vector<float>& values = model.values[message["values"]];
-      values.resize(message["count"]);
+    const auto reply = read_message<ImportReply>(*line);
+    if (reply.error) {
+      where.fail(*reply.error);
+    } else if (reply.note) {
+      model.notes.push_back(*reply.note);
+    } else if (reply.model) {
+      model.file = parse_yaml_argument(*reply.model, request.file);
+    } else if (reply.values) {
+      std::vector<float>& values = model.values[*reply.values];
+      values.resize(reply.count);
       child.channel().receive_bytes(std::as_writable_bytes(std::span(values)));
+    } else {
+      (reply.input ? model.inputs : model.outputs)
+          .push_back(reply.input ? *reply.input : reply.output.value());
     }
   }
   if (const std::string ending = child.wait(); !ending.empty() || !model.file.is_map()) {
@@ -35,34 +52,94 @@ ImportedModel import_in_child(const std::string& importer, const std::filesystem
   return model;
 }
 
+/// Requests that only spell out what the file chose are for the same model.
+std::vector<ImportRequest> equivalents_of(const ImportRequest& request, const Value& file) {
+  std::vector<ImportRequest> all{request, request, request};
+  if (const Value* input = file.find("input"); input != nullptr && request.input.empty()) {
+    all[1].input = all[2].input = read_input_sizes(*input);
+  }
+  if (const Value* classes = file.find("classes"); classes != nullptr && request.classes == 0) {
+    all[2].classes = classes->as_integer(0, INT32_MAX);
+  }
+  return all;
+}
+
+void send_reply(void* channel, const ImportReply& reply) {
+  static_cast<Channel*>(channel)->send(write_json(reply));
+}
+
+FileArray file_array_of(const bh_array* raw) {
+  const bh_array array = read_descriptor(raw);
+  return {array.name,
+          array.batch,
+          {array.dims, array.dims + array.rank},
+          {array.counts, array.counts + array.loop_count},
+          {array.strides, array.strides + array.loop_count},
+          array.inverted != 0};
+}
+
+void call_importer(const ImportRequest& request, const bh_model_sink& sink) {
+  const auto* table = static_cast<const bh_importer_2_table*>(
+      load_plugin(request.importer).get_table(BH_IMPORTER_2_TABLE));
+  if (table == nullptr) {
+    call(load_table<bh_importer_table>(request.importer).read, request.file.c_str(), &sink);
+    return;
+  }
+  std::vector<bh_array> arrays(request.shapes.size());
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    arrays[i].size = sizeof(bh_array);
+    arrays[i].name = "";
+    arrays[i].dims = request.shapes[i].data();
+    arrays[i].rank = request.shapes[i].size();
+  }
+  const std::uint32_t flags = (request.training ? BH_IMPORT_TRAINING : 0) |
+                              (request.cross_entropy ? BH_IMPORT_CROSS_ENTROPY : 0);
+  const bh_import_request raw{sizeof raw,           flags,           request.input.data(),
+                              request.input.size(), request.classes, arrays.data(),
+                              arrays.size()};
+  const bh_array_sink array_sink{
+      sink.user,
+      [](void* user, const bh_array* array) { send_reply(user, {.input = file_array_of(array)}); },
+      [](void* user, const bh_array* array) {
+        send_reply(user, {.output = file_array_of(array)});
+      }};
+  call(table->read, request.file.c_str(), &raw, &sink, &array_sink);
+}
+
 } // namespace
 
-const ImportedModel& import_model(const std::string& importer, const std::filesystem::path& file) {
-  static std::map<std::filesystem::path, ImportedModel> known;
-  const auto found = known.find(file);
-  return (found != known.end() ? found : known.emplace(file, import_in_child(importer, file)).first)
-      ->second;
+const ImportedModel& import_model(const ImportRequest& request) {
+  static std::map<std::string, std::shared_ptr<const ImportedModel>> models;
+  static std::map<std::string, std::string> faults;
+  const std::string key = write_json(request);
+  if (!models.contains(key) && !faults.contains(key)) {
+    try {
+      const auto model = std::make_shared<const ImportedModel>(import_in_child(request));
+      for (const ImportRequest& equivalent : equivalents_of(request, model->file)) {
+        models.emplace(write_json(equivalent), model);
+      }
+    } catch (const InputError& error) {
+      faults[key] = error.what();
+    }
+  }
+  if (faults.contains(key)) {
+    throw InputError(faults[key]);
+  }
+  return *models[key];
 }
 
 void serve_import(Channel& channel) {
-  const Json request = Json::parse(channel.receive().value_or(""));
   const bh_model_sink sink{
-      &channel,
-      [](void* user, const char* yaml) {
-        static_cast<Channel*>(user)->send(to_line({{"model", yaml}}));
-      },
+      &channel, [](void* user, const char* yaml) { send_reply(user, {.model = yaml}); },
       [](void* user, const char* name, const float* values, std::uint64_t count) {
-        static_cast<Channel*>(user)->send(to_line({{"values", name}, {"count", count}}));
+        send_reply(user, {.values = name, .count = count});
         static_cast<Channel*>(user)->send_bytes(std::as_bytes(std::span(values, count)));
       },
-      [](void* user, const char* text) {
-        static_cast<Channel*>(user)->send(to_line({{"note", text}}));
-      }};
+      [](void* user, const char* text) { send_reply(user, {.note = text}); }};
   try {
-    call(load_table<bh_importer_table>(request["importer"].get<std::string>()).read,
-         request["file"].get<std::string>().c_str(), &sink);
+    call_importer(read_message<ImportRequest>(channel.receive().value_or("")), sink);
   } catch (const Error& error) {
-    channel.send(to_line({{"error", error.what()}}));
+    send_reply(&channel, {.error = error.what()});
   }
 }
 

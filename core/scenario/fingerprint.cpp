@@ -3,7 +3,7 @@
 #include "base/checksum.hpp"
 #include "base/shipped.hpp"
 #include "graph/model_file.hpp"
-#include "loader/import.hpp"
+#include "scenario/import_request.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 
@@ -14,7 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string model_checksum(const Choice& model) {
+std::string model_checksum(const Settings& settings) {
+  const Choice& model = settings.model;
   Checksum sum;
   const auto add_layers = [&](Value file) {
     file.erase("description");
@@ -24,7 +25,7 @@ std::string model_checksum(const Choice& model) {
     add_layers(read_model_file(model.path.empty() ? find_yaml("model", model.name) : model.path));
     return sum.text();
   }
-  const ImportedModel& imported = import_model(model.importer, model.path);
+  const ImportedModel& imported = import_model(import_request(settings));
   add_layers(imported.file);
   for (const auto& [name, values] : imported.values) {
     sum.add(name).add(values);
@@ -80,13 +81,15 @@ std::pair<std::string, std::string> moved_folder(const std::vector<Cell>& cells,
 } // namespace
 
 void add_checksums(std::vector<Cell>& cells, Catalog& catalog) {
-  std::map<std::pair<std::string, fs::path>, std::string> models;
+  std::map<std::pair<std::string, std::string>, std::string> models;
   std::map<std::string, PluginBuild> builds;
   for (Cell& cell : cells) {
     const Choice& model = cell.settings.model;
-    std::string& sum = models[{model.name.text, model.path}];
+    std::string& sum = models[{model.name.text, model.importer.empty()
+                                                    ? model.path.string()
+                                                    : write_json(import_request(cell.settings))}];
     if (sum.empty() && cell.model_fault.empty()) {
-      sum = model_checksum(model);
+      sum = model_checksum(cell.settings);
     }
     cell.checksums["model"] = cell.model_fault.empty() ? sum : "none";
     for (const auto& [role, file] : plugins_in_use(cell)) {

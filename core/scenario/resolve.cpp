@@ -4,7 +4,8 @@
 #include "base/shipped.hpp"
 #include "data/known_sets.hpp"
 #include "graph/model_file.hpp"
-#include "loader/import.hpp"
+#include "scenario/import_request.hpp"
+#include "scenario/timing_rate.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -107,6 +108,12 @@ void check_as_written(const Model& model) {
   model.build(input, model.default_classes(), true);
 }
 
+Model load_imported(const Choice& choice, const ImportRequest& request) {
+  std::vector<Value> arguments = choice.options;
+  std::erase_if(arguments, [](const Value& option) { return option.key == shapes_option; });
+  return {import_model(request), arguments};
+}
+
 } // namespace
 
 void locate_model(Choice& choice, const std::function<const Catalog&()>& catalog) {
@@ -133,16 +140,25 @@ void locate_model(Choice& choice, const std::function<const Catalog&()>& catalog
 
 Model load_model(const Choice& choice) {
   if (!choice.importer.empty()) {
-    return Model(import_model(choice.importer, choice.path), choice.options);
+    return load_imported(choice, import_request(choice));
   }
   return Model(read_model_file(choice.path.empty() ? find_yaml("model", choice.name) : choice.path),
                choice.options);
 }
 
+Model load_model(const Settings& settings) {
+  return settings.model.importer.empty() ? load_model(settings.model)
+                                         : load_imported(settings.model, import_request(settings));
+}
+
 std::optional<Names> Resolver::declared_options(const Choice& choice) {
   if (choice.name.key == "model") {
-    Choice located = choice;
-    return locate(located).empty() ? load_model(located).parameter_names() : Names();
+    Settings settings;
+    settings.model = choice;
+    const bool loads = locate(settings).empty();
+    Names names = loads ? load_model(settings).parameter_names() : Names();
+    names.insert(names.end(), settings.model.importer.empty() ? 0 : 1, shapes_option);
+    return names;
   }
   const PluginEntry& plugin = plugin_of(choice);
   return plugin.loaded ? std::optional(names_of(plugin.options)) : std::nullopt;
@@ -269,32 +285,31 @@ void Resolver::resolve_data(Cell& cell) {
   settings.classes = facts.classes;
 }
 
-std::string Resolver::locate(Choice& choice) {
+std::string Resolver::locate(Settings& settings) {
+  Choice& choice = settings.model;
   try {
     locate_model(choice, [&]() -> const Catalog& { return catalog_; });
-    if (!choice.importer.empty() && import_faults_.try_emplace(choice.path).second) {
-      Choice plain = choice;
-      plain.options.clear();
-      load_model(plain);
+    if (!choice.importer.empty()) {
+      import_model(import_request(settings));
     }
   } catch (const InputError& error) {
     if (std::error_code absent; !several_models_ || !fs::is_regular_file(choice.path, absent)) {
       throw;
     }
-    import_faults_[choice.path] = error.what();
+    return error.what();
   }
-  return import_faults_.contains(choice.path) ? import_faults_[choice.path] : "";
+  return "";
 }
 
 void Resolver::resolve_model(Cell& cell) {
   Settings& settings = cell.settings;
   Choice& choice = settings.model;
-  cell.model_fault = locate(choice);
+  cell.model_fault = locate(settings);
   give_label(choice, choice.name.text);
   if (!cell.model_fault.empty()) {
     return;
   }
-  const Model model = load_model(choice);
+  const Model model = load_model(settings);
   settings.input = settings.input.value_or(model.default_sizes());
   if (!settings.classes && model.default_classes() > 0) {
     settings.classes = model.default_classes();
@@ -321,7 +336,10 @@ void Resolver::resolve_model(Cell& cell) {
   const ModelFit& fit = fits_[key];
   settings.loss = fit.loss;
   settings.classes = fit.classes;
-  for (const Names& notes : {model.notes(), fit.notes}) {
+  const Names on_rate = choice.importer.empty()
+                            ? Names()
+                            : lower_timing_rate(import_model(import_request(settings)), settings);
+  for (const Names& notes : {model.notes(), fit.notes, on_rate}) {
     std::ranges::transform(notes, std::back_inserter(cell.notes),
                            [&](const std::string& note) { return choice.name.text + ": " + note; });
   }

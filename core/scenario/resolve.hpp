@@ -45,6 +45,8 @@ struct Cell {
 void locate_model(Choice& choice, const std::function<const Catalog&()>& catalog);
 /// After locate_model, unless it is a YAML file.
 Model load_model(const Choice& choice);
+/// Likewise. An imported model is read for these settings.
+Model load_model(const Settings& settings);
 
 class Resolver {
 public:
@@ -77,7 +79,7 @@ private:
   void resolve_collective(Cell& cell);
   void resolve_data(Cell& cell);
   /// Calls locate_model. Returns why the file cannot be imported, or nothing.
-  std::string locate(Choice& choice);
+  std::string locate(Settings& settings);
   void resolve_model(Cell& cell);
 
   Catalog& catalog_;
@@ -85,7 +87,6 @@ private:
   bool several_models_;
 
   std::map<std::pair<std::string, std::string>, DataFacts> data_facts_;
-  std::map<std::filesystem::path, std::string> import_faults_;
   std::map<std::string, ModelFit> fits_;
 };
 

@@ -70,7 +70,7 @@ Network Workload::network(std::int64_t batch, Mode mode, double parts) const {
 }
 
 Workload workload_of(const Settings& settings, const Communicator& comm) {
-  Model model = load_model(settings.model);
+  Model model = load_model(settings);
   Shape input = sample_shape(model.input_type(), settings.input.value(), {});
   input.n = settings.batch;
   const bh_dtype dtype = settings.precision == "fp16"   ? BH_F16

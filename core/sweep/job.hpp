@@ -18,7 +18,7 @@ struct Job {
   Cell cell;
   std::int32_t device_index = 0;
   ToolPlugins tools = {};
-  Names prediction = {}; ///< An input and an output file: run the model on one, and nothing else.
+  Names prediction = {}; ///< Input files and an output file: only run the model on them.
   /// For ranks: the GPUs that --device names, and the command that starts them, without its "-n".
   std::vector<std::int32_t> gpus = {};
   Names launcher = {};

@@ -1,11 +1,15 @@
+// Running a model on arrays from files, with its own or its initial weights.
 #pragma once
 
 #include "sweep/job.hpp"
 
 namespace bh::host {
 
-/// Runs the model, with its own or its initial weights, on the array in the job's first file, and
-/// writes its output to the second. The cell's task is inference, and its shape that of the array.
+/// `files` are those of the inputs, and then that of the first output. Returns the files of all the
+/// outputs. Throws InputError if the inputs do not fit the model.
+Names check_prediction(const Settings& settings, const Names& files);
+
+/// The job's `prediction` has the files. Its cell's task is inference, and its shape the arrays'.
 void predict(const Job& job);
 
 } // namespace bh::host

@@ -656,7 +656,7 @@ typedef struct bh_model_sink {
   void* user;
   /* Once: the model as docs/models.md describes it, without blocks. Names may hold dots. */
   void (*model)(void* user, const char* yaml);
-  /* LAYER.weight, .bias, .running_mean or .running_var, in the order N, C, H, W. */
+  /* LAYER.weight, .bias, .running_mean, .running_var or .value, in the order N, C, H, W. */
   void (*values)(void* user, const char* name, const float* values, uint64_t count);
   void (*note)(void* user, const char* text); /* For the user. */
 } bh_model_sink;
@@ -664,6 +664,54 @@ typedef struct bh_model_sink {
 typedef struct bh_importer_table {
   bh_status (*read)(const char* path, const bh_model_sink* sink, bh_error* error);
 } bh_importer_table;
+
+/* ---- importer/2 ---------------------------------------------------------------------------- */
+
+/* Optional, beside importer/1. The host then reads a file once for each use that it has for it. */
+#define BH_IMPORTER_2_TABLE "importer/2"
+
+enum {
+  BH_IMPORT_TRAINING = 1,     /* Batch norm is to use the batch's statistics, and dropout is on. */
+  BH_IMPORT_CROSS_ENTROPY = 2 /* That loss will score the first output, so it must be logits. */
+};
+
+/* An input or an output of the file, and where its elements lie in the model's tensor. */
+typedef struct bh_array {
+  uint32_t size;
+  uint32_t inverted;   /* If not 0, it is a mask that has 0 where the model's has 1. */
+  const char* name;    /* Of the model's input or layer. Empty for an input that nothing reads. */
+  int64_t batch;       /* The tensor's N. */
+  const int64_t* dims; /* The array's own shape. */
+  uint64_t rank;
+  /* Nested loops, the outermost first, that visit the array in row-major order. Each steps through
+   * the tensor, taken as dense in the order N, C, H, W, by its stride. */
+  const int64_t* counts;
+  const int64_t* strides;
+  uint64_t loop_count;
+} bh_array;
+
+typedef struct bh_import_request {
+  uint32_t size;
+  uint32_t flags;
+  const int64_t* input; /* A scenario's `input`. Without sizes, the file decides. */
+  uint64_t input_rank;
+  int64_t classes; /* Unless 0, the channels that the first output should have. */
+  /* None, or the dims of all the file's inputs, which then take the place of `input`. */
+  const bh_array* arrays;
+  uint64_t array_count;
+} bh_import_request;
+
+/* Once for each of the file's inputs, in the file's order, and for each of the model's outputs. */
+typedef struct bh_array_sink {
+  void* user;
+  void (*input)(void* user, const bh_array* array);
+  void (*output)(void* user, const bh_array* array);
+} bh_array_sink;
+
+typedef struct bh_importer_2_table {
+  bh_status (*read)(const char* path, const bh_import_request* request, const bh_model_sink* sink,
+                    const bh_array_sink* arrays, bh_error* error);
+} bh_importer_2_table;
 
 /* ---- profiler/1 ---------------------------------------------------------------------------- */
 

@@ -1,204 +1,173 @@
-// Reads ONNX files. ONNX's own checker refuses files newer than itself, so only its message
-// definitions are used, and shapes are worked out here.
-#include "importers/onnx/ops.hpp"
+// Reads ONNX files: the graph is translated at the size that the host asks for, and what its
+// outputs need of the layers is sent.
+#include "importers/onnx/model/notes.hpp"
+#include "importers/onnx/model/sending.hpp"
+#include "importers/onnx/model/weights.hpp"
+#include "importers/onnx/translate.hpp"
 
+#include <bench_host/descriptors.hpp>
 #include <bench_host/plugin.hpp>
-
-#include <fstream>
 
 namespace bh::importer {
 namespace {
 
-/// Stands for a symbolic batch. No channel count or size is likely to be this prime.
-constexpr std::int64_t any_batch = 7919;
-constexpr std::int64_t usual_size = 224;
-
-class Reader {
-public:
-  Reader(const onnx::ModelProto& model, std::filesystem::path folder, const bh_model_sink& sink)
-      : graph_(model.graph()), folder_(std::move(folder)), sink_(sink) {
-    for (const auto& set : model.opset_import()) {
-      opset_ = set.domain().empty() || set.domain() == "ai.onnx" ? set.version() : opset_;
-    }
-    for (const onnx::TensorProto& tensor : graph_.initializer()) {
-      stored_[tensor.name()] = &tensor;
-    }
-  }
-
-  void run() {
-    Layers layers(read_input());
-    for (const onnx::NodeProto& node : graph_.node()) {
-      if (node.op_type() != "Shape" && !of_shapes(node)) {
-        activations_.insert(node.output().begin(), node.output().end());
-      }
-      try {
-        visit(node, layers);
-      } catch (const Refusal& refusal) {
-        ++refusals_[node.op_type() + (refusal.what()[0] != '\0' ? " " : "") + refusal.what()];
-      } catch (const std::out_of_range&) {
-        ++refusals_[node.op_type() + " that lacks an input or a size"];
-      }
-    }
-    std::string list;
-    for (const auto& [what, count] : refusals_) {
-      list += (list.empty() ? "" : "; ") + what +
-              (count > 1 ? " (" + std::to_string(count) + " nodes)" : "");
-    }
-    require(list.empty(), "these ops are not supported: " + list);
-    const auto* output = std::get_if<Activation>(&items_[graph_.output(0).name()]);
-    require(output != nullptr && output->layer > 0,
-            "its output is not computed from its input by ops that are supported");
-    layers.send(layers.in_shape(*output), sink_);
-    tell_of_differences();
-  }
-
-private:
-  void note(const std::string& text) const { sink_.note(sink_.user, text.c_str()); }
-
-  Sizes read_input() {
-    std::vector<const onnx::ValueInfoProto*> inputs;
-    for (const auto& input : graph_.input()) {
-      if (!stored_.contains(input.name())) {
-        inputs.push_back(&input);
-      }
-    }
-    require(inputs.size() == 1 && graph_.output_size() > 0,
-            "it has " + std::to_string(inputs.size()) + " inputs and " +
-                std::to_string(graph_.output_size()) +
-                " outputs, where one of each is needed. Weights must be stored in the file");
-    Sizes dims;
-    for (const auto& dim : inputs[0]->type().tensor_type().shape().dim()) {
-      const bool open = dim.dim_value() <= 0;
-      if (open && dims.size() > 1) {
-        note("its image size is open, and " + std::to_string(usual_size) +
-             " is taken unless `input` says otherwise.");
-      }
-      require(dim.dim_value() <= 1 << 24 && (!open || dims.size() != 1),
-              "its input's channels are open, or a size is out of range");
-      dims.push_back(!open ? dim.dim_value() : dims.empty() ? any_batch : usual_size);
-    }
-    require(dims.size() == 2 || dims.size() == 4,
-            "its input is not a batch of images or of vectors");
-    items_[inputs[0]->name()] = Activation{0, dims};
-    activations_.insert(inputs[0]->name());
-    return dims;
-  }
-
-  /// Null for what a refused node should have made.
-  const Item* find(const std::string& name) {
-    if (const auto found = stored_.find(name); found != stored_.end() && !items_.contains(name)) {
-      try {
-        items_[name] = std::make_shared<Constant>(read_constant(*found->second, folder_));
-      } catch (const Refusal& refusal) {
-        if (found->second->data_location() == onnx::TensorProto::EXTERNAL) {
-          throw Error(refusal.what() + std::string("."));
-        }
-        throw Refusal("with a tensor that cannot be read: " + std::string(refusal.what()));
-      }
-    }
-    return items_.contains(name) ? &items_[name] : nullptr;
-  }
-
-  void visit(const onnx::NodeProto& node, Layers& layers) {
-    const std::string& op = node.op_type();
-    require(node.domain().empty() || node.domain() == "ai.onnx", "of the domain " + node.domain());
-    require((op == "Identity" || can_fold(op) || can_convert(op)) && node.output_size() > 0, "");
-    std::vector<Item> inputs;
-    std::vector<SharedConstant> constants;
-    for (const std::string& name : node.input()) {
-      const Item* item = find(name);
-      if (item == nullptr) {
-        // Even after a refusal, an op that only ever works on constants is known to be one too.
-        require(!refusals_.empty(), "that reads " + name + ", which nothing before it gives");
-        require(op == "Identity" || op == "Shape" || can_convert(op) || of_shapes(node), "");
-        return;
-      }
-      const auto* activation = std::get_if<Activation>(&inputs.emplace_back(*item));
-      if (activation == nullptr || op == "Shape" || (op == "CastLike" && inputs.size() == 2)) {
-        const auto* known = std::get_if<SharedConstant>(item);
-        constants.push_back(activation != nullptr
-                                ? std::make_shared<Constant>(Constant{activation->dims})
-                            : known != nullptr ? *known
-                                               : nullptr);
-      }
-    }
-    if (op == "Identity") {
-      items_[node.output(0)] = inputs.at(0);
-    } else if (constants.size() == inputs.size() && can_fold(op)) {
-      items_[node.output(0)] = std::make_shared<Constant>(fold(node, constants, folder_));
-    } else {
-      require(can_convert(op), "");
-      items_[node.output(0)] = convert(node, inputs, opset_, layers);
-    }
-  }
-
-  /// Whether all of a node's inputs are constants or follow from shapes.
-  bool of_shapes(const onnx::NodeProto& node) const {
-    return std::all_of(node.input().begin(),
-                       node.op_type() == "CastLike" && node.input_size() > 1
-                           ? node.input().begin() + 1
-                           : node.input().end(),
-                       [&](const std::string& name) { return !activations_.contains(name); });
-  }
-
-  void tell_of_differences() const {
-    bool convolves = false;
-    bool normalises = false;
-    bool folded = false;
-    for (const onnx::NodeProto& node : graph_.node()) {
-      normalises |= node.op_type() == "BatchNormalization";
-      convolves |= node.op_type() == "Conv";
-      // The names that PyTorch's two exporters leave where they have folded one.
-      folded |= node.op_type() == "Conv" &&
-                (node.input(1).starts_with("onnx::Conv") || node.output(0).starts_with("getitem"));
-    }
-    if (folded || (convolves && !normalises)) {
-      note(std::string(
-               folded
-                   ? "batch norm was folded into its convolutions at export"
-                   : "it has no batch norm. If the original had, that was folded away at export") +
-           ", so training differs from the original's. To keep it, export with optimize=False, or "
-           "with dynamo=False "
-           "and do_constant_folding=False.");
-    }
-    if (graph_.output_size() > 1) {
-      note("only the first of its outputs is computed.");
-    }
-  }
-
-  const onnx::GraphProto& graph_;
-  std::filesystem::path folder_;
-  const bh_model_sink& sink_;
-  std::int64_t opset_ = 0;
-  std::map<std::string, const onnx::TensorProto*> stored_;
-  std::map<std::string, Item> items_{{"", {}}};
-  std::set<std::string> activations_; // Those whose values depend on the input's, made or not.
-  std::map<std::string, int> refusals_;
+struct Reading {
+  std::unique_ptr<Translation> graph;
+  Outputs outputs = {};
+  Names notes = {};
 };
 
-void read(const std::filesystem::path& path, const bh_model_sink& sink) {
-  onnx::ModelProto model;
-  std::ifstream file(path, std::ios::binary);
-  if (!file || !model.ParseFromIstream(&file) || !model.has_graph()) {
-    throw Error(file.is_open() ? "this is not an ONNX file, or it is cut short."
-                               : "cannot read it.");
+Reading read_graph(const File& file, const Request& request, bool batched) {
+  Inputs inputs = plan_inputs(file, request, batched);
+  const std::string hint =
+      !inputs.replaced.empty()
+          ? ". It was exported for an input of the shape " + list_text(inputs.replaced)
+      : !inputs.assumed.empty()
+          ? ". Its input's size is open, and " + list_text(inputs.assumed) + " was taken"
+          : "";
+  Reading reading{std::make_unique<Translation>(file, request.training, inputs)};
+  translate(*reading.graph);
+  if (!reading.graph->to_invert.empty()) {
+    for (Input& input : inputs.all) {
+      input.inverted = reading.graph->to_invert.contains(input.name);
+    }
+    reading.graph = std::make_unique<Translation>(file, request.training, inputs);
+    translate(*reading.graph);
   }
   try {
-    Reader(model, path.parent_path(), sink).run();
+    reading.outputs = collect_outputs(*reading.graph);
+  } catch (const Refusal& refusal) {
+    throw Refusal(refusal.what() + hint);
+  }
+  return reading;
+}
+
+/// If the graph works across its inputs' first dimension, that is no batch, unless it is open.
+Reading read_either_way(const File& file, const Request& request) {
+  std::optional<Reading> batched;
+  std::string reason;
+  try {
+    batched = read_graph(file, request, true);
+  } catch (const Refusal& refusal) {
+    reason = refusal.what();
+  }
+  const bool is_known =
+      !request.shapes.empty() ||
+      (!file.inputs.empty() && !file.inputs[0].dims.empty() && file.inputs[0].dims[0] > 1);
+  const bool is_complete = batched && (batched->outputs.left_out.empty() || request.shapes.empty());
+  if (is_known && !is_complete) {
+    try {
+      Reading whole = read_graph(file, request, false);
+      if (!batched || whole.outputs.kept.size() > batched->outputs.kept.size()) {
+        whole.notes.emplace_back(
+            "the graph mixes the entries along its input's first dimension, so "
+            "that is no batch: each sample is a whole input.");
+        return whole;
+      }
+    } catch (const Refusal&) {
+      // The first reason is the one that concerns most files.
+    }
+  }
+  require(batched.has_value(), reason);
+  return std::move(*batched);
+}
+
+void fit_first_output(Reading& reading, const Request& request) {
+  std::vector<Output>& kept = reading.outputs.kept;
+  Activation& scores = kept[0].value;
+  if (request.classes > 0 && request.classes != scores.view.extent[0]) {
+    const std::string before = std::to_string(scores.view.extent[0]);
+    if (!replace_head(scores, request.classes)) {
+      return;
+    }
+    kept.resize(1);
+    reading.notes.push_back("its last layer, which had " + before +
+                            " outputs, is replaced by a new one for " +
+                            std::to_string(request.classes) + " classes.");
+  }
+  if (request.cross_entropy && scores.view.extent[0] > 1 && drop_final_softmax(scores)) {
+    kept.erase(
+        std::remove_if(kept.begin() + 1, kept.end(),
+                       [&](const Output& other) { return other.value.index == scores.index; }),
+        kept.end());
+    reading.notes.emplace_back(
+        "its final softmax is left out, since cross entropy applies its own.");
+  }
+}
+
+void finish(Reading& reading, const Request& request) {
+  Translation& graph = *reading.graph;
+  Layers& layers = graph.layers;
+  absorb_parameters(layers, reading.outputs.layers());
+  fit_first_output(reading, request);
+  const Dims outputs = reading.outputs.layers();
+  const Input& first = graph.inputs.all[graph.inputs.first];
+  require(layers.needed_for(outputs).contains(first.layer),
+          "no output depends on its first input, " + first.name);
+  for (const Input& input : graph.inputs.all) {
+    layers[input.layer].name = input.name;
+  }
+  name_layers(layers, outputs);
+  layers[first.layer].name = "input";
+  tie_parameters(layers, outputs, request.training);
+  if (!graph.inputs.assumed.empty()) {
+    const Sizes& shape = graph.inputs.assumed;
+    reading.notes.push_back("its input's size is open, and " +
+                            list_text({shape.begin() + 1, shape.end()}) +
+                            " is taken unless `input` says otherwise.");
+  }
+  for (const std::string& reason : reading.outputs.left_out) {
+    reading.notes.push_back("its output " + reason + ".");
+  }
+  if (request.training) {
+    reading.notes = followed_by(reading.notes, training_notes(graph, reading.outputs));
+  }
+}
+
+void import_file(const char* path, const Request& request, const bh_model_sink& sink,
+                 const bh_array_sink* arrays) {
+  try {
+    const File file = read_file(path);
+    Reading reading = read_either_way(file, request);
+    finish(reading, request);
+    send_model(*reading.graph, reading.outputs, sink);
+    if (arrays != nullptr) {
+      send_arrays(*reading.graph, reading.outputs, *arrays);
+    }
+    for (const std::string& note : reading.notes) {
+      sink.note(sink.user, note.c_str());
+    }
   } catch (const Refusal& refusal) {
     throw Unsupported(refusal.what() + std::string("."));
   }
 }
 
-constexpr bh_importer_table table{[](const char* path, const bh_model_sink* sink, bh_error* error) {
-  return guard(error, [&] { read(path, *sink); });
+Request request_of(const bh_import_request& raw) {
+  Request request{(raw.flags & BH_IMPORT_TRAINING) != 0, (raw.flags & BH_IMPORT_CROSS_ENTROPY) != 0,
+                  Sizes(raw.input, raw.input + raw.input_rank), raw.classes};
+  for (const bh_array& array : read_descriptors(raw.arrays, raw.array_count)) {
+    request.shapes.emplace_back(array.dims, array.dims + array.rank);
+  }
+  return request;
+}
+
+constexpr bh_importer_table plain_table{
+    [](const char* path, const bh_model_sink* sink, bh_error* error) {
+      return guard(error, [&] { import_file(path, {}, *sink, nullptr); });
+    }};
+
+constexpr bh_importer_2_table requested_table{[](const char* path, const bh_import_request* request,
+                                                 const bh_model_sink* sink,
+                                                 const bh_array_sink* arrays, bh_error* error) {
+  return guard(error,
+               [&] { import_file(path, request_of(read_descriptor(request)), *sink, arrays); });
 }};
 
 } // namespace
 } // namespace bh::importer
 
 const bh_plugin* bh_plugin_entry() {
-  return bh::describe_plugin<bh::importer::table>(
+  return bh::describe_plugin<bh::importer::plain_table, bh::importer::requested_table>(
       {.name = "onnx",
        .version = BH_VERSION,
        .description = "Reads models and their weights from .onnx files"});
