@@ -18,20 +18,50 @@ Model shipped(const std::string& choice) {
   return load_model(read_choice(parse_yaml_argument(choice, "test")));
 }
 
-auto torchvision_models() {
-  return boost::unit_test::data::make({"resnet50", "vgg16", "densenet121"});
+constexpr std::int64_t scripted_classes = 10;
+
+auto scripted_models() {
+  return boost::unit_test::data::make({"resnet50", "vgg16", "densenet121", "mobilenet_v2",
+                                       "efficientnet_b0", "resnext50_32x4d", "convnext_tiny",
+                                       "vit_b_16", "unet", "gpt2"});
 }
 
-Json torchvision_values(const std::string& name) {
+Json pytorch_results(const std::string& name) {
   return Json::parse(read_text(data_file("torchvision_values.json")))[name];
+}
+
+/// The model and the input, at the size at which the script ran them.
+Workload scripted_workload(const Json& results) {
+  const std::vector<std::int64_t> sample = results["input"];
+  return {shipped(results["model"].dump()),
+          {2, sample[0], sample[1], sample[2]},
+          scripted_classes,
+          {0, BH_F64}};
+}
+
+/// Sums the values by their index modulo `size`.
+Values folded(const Values& values, std::size_t size) {
+  Values sums(size);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    sums[i % size] += values[i];
+  }
+  return sums;
 }
 
 /// Those that the script draws, by the parameter's place among the parameters.
 TensorValues scripted_values(const Network& network) {
-  TensorValues given{
-      {network.labels, {3, 7}},
-      {network.loss_scale, {1}},
-      {network.input, random_values(10'000, network.tensor(network.input).shape.elements(), 1)}};
+  const Tensor& input = network.tensor(network.input);
+  TensorValues given{{network.loss_scale, {1}},
+                     {network.input, random_values(10'000, input.shape.elements(), 1)}};
+  if (input.dtype == BH_I32) {
+    for (double& token : given[network.input]) {
+      token = std::floor((token + 1) / 2 * scripted_classes);
+    }
+  }
+  for (std::int64_t i = 0; i < network.tensor(network.labels).shape.elements(); ++i) {
+    const std::int64_t label = (3 + 4 * i + i / 7) % scripted_classes;
+    given[network.labels].push_back(static_cast<double>(label));
+  }
   std::uint64_t index = 0;
   for (const Variable& variable : network.variables) {
     const double bound = variable.purpose == Purpose::weight
@@ -58,7 +88,8 @@ struct Counts {
 
 BOOST_AUTO_TEST_SUITE(zoo)
 
-// Counted in PyTorch, by instantiating each original.
+// Counted in PyTorch, by instantiating each original. A linear layer on each pixel or token is a
+// convolution, and causal attention counts half.
 BOOST_AUTO_TEST_CASE(every_model_has_its_originals_counts) {
   for (const Counts& expected : std::vector<Counts>{
            {"resnet18_cifar", 20, 11'173'962, 555'422'720},
@@ -69,6 +100,13 @@ BOOST_AUTO_TEST_CASE(every_model_has_its_originals_counts) {
            {"resnet152", 155, 60'192'808, 11'513'626'624},
            {"vgg16", 13, 138'357'544, 15'470'264'320},
            {"densenet121", 120, 7'978'856, 2'834'161'664},
+           {"mobilenet_v2", 52, 3'504'872, 300'774'272},
+           {"efficientnet_b0", 81, 5'288'548, 385'814'752},
+           {"resnext50_32x4d", 53, 25'028'904, 4'230'479'872},
+           {"convnext_tiny", 58, 28'589'128, 4'455'531'264},
+           {"vit_b_16", 49, 86'567'656, 17'563'828'224},
+           {"unet", 19, 31'038'933, 48'251'273'216},
+           {"gpt2", 49, 124'475'904, 136'197'439'488},
            {"conv_stack", 10, 5'840, 1'509'949'440},
            {"{name: resnet_plain, depth: 18}", 20, 11'694'312, 1'814'073'344},
            {"{name: resnet_plain, depth: 34}", 36, 21'806'184, 3'663'761'408},
@@ -112,9 +150,9 @@ BOOST_AUTO_TEST_CASE(a_depth_that_does_not_exist_is_refused) {
                       "depth: 51 is not one of 18, 34, 50, 101, 152"));
 }
 
-BOOST_DATA_TEST_CASE(outputs_and_gradients_equal_torchvisions, torchvision_models(), name) {
-  const Json expected = torchvision_values(name);
-  Network network = Workload{shipped(name), {2, 3, 64, 64}, 10, {0, BH_F64}}.network(2);
+BOOST_DATA_TEST_CASE(outputs_and_gradients_equal_pytorchs, scripted_models(), name) {
+  const Json expected = pytorch_results(name);
+  Network network = scripted_workload(expected).network(2);
   network.graph.tensors[network.output].role = BH_OUTPUT;
   std::map<std::string, double> seeds; // Counted by layer.
   for (Node& node : network.graph.nodes) {
@@ -125,31 +163,35 @@ BOOST_DATA_TEST_CASE(outputs_and_gradients_equal_torchvisions, torchvision_model
   const OpenCell reference(small_cell("reference"));
   IsolatedRun run(reference.backend, network.graph, 0);
   run.run(scripted_values(network), BH_OVERWRITE);
-  BOOST_TEST(relative_error(run.read(network.output), expected["logits"]) < 1e-10);
+  const Values logits = expected["logits"];
+  BOOST_TEST(relative_error(folded(run.read(network.output), logits.size()), logits) < 1e-10);
 
   std::erase_if(network.variables, [](const Variable& variable) { return !variable.trainable(); });
-  BOOST_REQUIRE(network.variables.size() == expected["norms"].size());
+  const Values norms = expected["norms"];
+  BOOST_REQUIRE(network.variables.size() == norms.size());
+  // A shift that a later batch norm removes has a gradient of zero, and so only rounding errors.
+  const double zero = 1e-13 * std::ranges::max(norms);
   for (std::size_t i = 0; i < network.variables.size(); ++i) {
     const Values gradient = run.read(network.variables[i].gradient);
     const Values probe = random_values(20'000 + i, std::ssize(gradient), 1);
-    const double norm = expected["norms"][i];
+    const double allowed = norms[i] < zero ? zero : 1e-8 * norms[i];
     const double product = std::inner_product(gradient.begin(), gradient.end(), probe.begin(), 0.0);
     BOOST_TEST_CONTEXT(network.tensor(network.variables[i].tensor).name) {
-      BOOST_TEST(std::abs(root_mean_square(gradient) * std::sqrt(gradient.size()) - norm) <
-                 1e-8 * norm);
-      BOOST_TEST(std::abs(product - expected["products"][i].get<double>()) < 1e-8 * norm);
+      BOOST_TEST(std::abs(root_mean_square(gradient) * std::sqrt(gradient.size()) - norms[i]) <
+                 allowed);
+      BOOST_TEST(std::abs(product - expected["products"][i].get<double>()) < allowed);
     }
   }
 }
 
-BOOST_DATA_TEST_CASE(initial_values_have_torchvisions_spread, torchvision_models(), name) {
-  const Json expected = torchvision_values(name)["initial_rms"];
-  Network network = shipped(name).build({2, 3, 64, 64}, 10, true);
+BOOST_DATA_TEST_CASE(initial_values_have_pytorchs_spread, scripted_models(), name) {
+  const Json expected = pytorch_results(name);
+  Network network = scripted_workload(expected).forward(2);
   std::erase_if(network.variables, [](const Variable& variable) { return !variable.trainable(); });
   for (std::size_t i = 0; i < network.variables.size(); ++i) {
     const Values values = default_values(network, 0)(
         i, 0, network.tensor(network.variables[i].tensor).shape.elements());
-    const double rms = expected.at(i);
+    const double rms = expected["initial_rms"].at(i);
     // Four standard errors of the difference between two samples, and the stored value's rounding.
     const double allowed = rms * (4 / std::sqrt(values.size()) + 1e-3);
     BOOST_TEST(std::abs(root_mean_square(values) - rms) <= allowed,
