@@ -59,6 +59,11 @@ class PyTorch(InFolder):
         self.assertEqual([cell["verified"] for cell in verified], [True] * 2)
         self.assertIn("lacks the table framework_feed/1", refused["reason"])
 
+    def test_layers_that_it_runs_on_rows_are_verified(self) -> None:
+        model = str(SOURCE / "tests/data/rows.yaml")
+        (cell,) = self.cells(model=model, batch=4, backend=backend("graph"))
+        self.assertTrue(cell["verified"], cell["reason"])
+
     def test_a_tensor_larger_than_the_shared_window_goes_in_pieces(self) -> None:
         layers = [{"linear": {"out": 3000}}, "relu", {"linear": {"out": 4}}]
         model = self.folder / "wide.yaml"

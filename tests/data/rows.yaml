@@ -1,0 +1,41 @@
+description: Layers on sequences and other rows of channels, for the pytorch backend
+input: [6, 2, 5]
+classes: 4
+layers:
+  - conv: {out: 8, kernel: 1}
+  - reshape: {name: s, to: [8, 1, 10]}
+  - linear: {name: l, out: 8, flatten: false}
+  - dropout: {p: 0.3}
+  - layer_norm: {name: n, bias: false}
+  - slice: {name: a, size: 3}
+  - slice: {name: b, from: n, start: 3, size: 5}
+  - concat: {name: c, from: [b, a]}
+  - mean: {name: m, over: width}
+  - linear: {name: g, out: 8}
+  - multiply: {name: cg, from: [c, g]}
+  - permute: {name: p, shape: [2, 4, 10], order: [1, 0, 2], to: [4, 2, 10]}
+  - matmul: {name: sc, from: [p, p], transpose_b: true}
+  - softmax: {name: sm}
+  - matmul: {from: [sm, p]}
+  - attention: {from: [p, matmul, p], heads: 2, causal: true}
+  - permute: {shape: [4, 2, 10], order: [1, 0, 2], to: [8, 1, 10]}
+  - permute: {order: [2, 1, 0]}
+  - linear: {out: 10, flatten: false}
+  - permute: {order: [2, 1, 0]}
+  - pad: {before: [0, 0, 2], after: [0, 1, 0], value: 0.25}
+  - pad: {before: [1, 1, 0], after: [2, 3, 0], mode: wrap}
+  - pad: {before: [2, 0, 1], mode: reflect}
+  - pad: {before: [1, 0, 1], mode: edge}
+  - avg_pool: {kernel: 3, stride: 2, ceil_mode: true}
+  - group_norm: {name: gn, groups: 1}
+  - parameter: {name: t, shape: [in, 1, 1], init: 1}
+  - dropout: {name: td, p: 0.2}
+  - linear: {name: tl, out: in}
+  - add: {from: [gn, tl]}
+  - layer_norm
+  - reduce: {name: r, to: [in, 1, in_w]}
+  - expand: {name: e, from: tl, to: [in, 1, 2]}
+  - concat: {from: [e, r], axis: width}
+  - slice: {axis: width, start: 6, step: -2, size: 3}
+  - log_softmax
+  - linear: {out: classes}
