@@ -115,6 +115,7 @@ add_executable(backend_tests
   plugins/device_test.cpp
   plugins/faults_test.cpp
   plugins/feed_test.cpp
+  plugins/kernel_shapes_test.cpp
   plugins/large_test.cpp
   plugins/op_suite_test.cpp
   plugins/op_values_test.cpp

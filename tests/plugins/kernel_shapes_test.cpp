@@ -1,0 +1,128 @@
+// Shapes at which the GPU's kernels divide their work in other ways than at the conformance
+// model's: long rows, sums that several blocks share, sorts of several passes, and moves of whole
+// packs.
+#include "base/yaml.hpp"
+#include "support/rig.hpp"
+#include "verify/group_check.hpp"
+
+#include <boost/test/data/test_case.hpp>
+#include <fmt/format.h>
+
+#include <numeric>
+
+namespace bh::host::test {
+namespace {
+
+namespace samples = boost::unit_test::data;
+
+/// Checks each group alone, and then all together, where they read each other's saved statistics.
+void check_layers(const Shape& input, const std::string& layers, Loss loss = Loss::mse,
+                  std::int64_t vocabulary = 0) {
+  const std::string text = fmt::format(
+      "{{input: [1, 1], input_type: {}, layers: [{}]}}",
+      vocabulary > 0 ? fmt::format("tokens, vocabulary: {}", vocabulary) : "values", layers);
+  const OpenCell tested(small_cell(tested_backend()));
+  CpuOracle cpu;
+  for (const AmpPolicy amp : {AmpPolicy{}, AmpPolicy{1, BH_F16}, AmpPolicy{3, BH_BF16}}) {
+    Workload workload{Model(parse_yaml(text, "shapes")), input, 0, amp};
+    workload.loss = loss;
+    workload.input_grad = vocabulary == 0;
+    const CompiledPlan plan = tested.backend.compile(workload.network(input.n).graph, BH_UNTIMED);
+    GroupChecker checker(tested.backend, cpu.oracle, true);
+    Progress silent;
+    checker.check_plan(plan, silent);
+    Tensors nodes(plan.graph().nodes.size());
+    std::iota(nodes.begin(), nodes.end(), 0);
+    checker.check_nodes(plan, nodes);
+    BOOST_TEST(checker.worst().passed(), text << ": " << checker.worst().text());
+  }
+}
+
+} // namespace
+
+BOOST_AUTO_TEST_SUITE(kernel_shapes, *has_graphs())
+
+BOOST_DATA_TEST_CASE(rows_of_any_length, samples::make({21, 200, 768, 1500, 4100, 9001}),
+                     channels) {
+  check_layers({3, channels, 1, 11}, "softmax, rms_norm, layer_norm, log_softmax",
+               Loss::cross_entropy);
+}
+
+BOOST_AUTO_TEST_CASE(a_vocabulary_of_classes) {
+  check_layers({9, 16}, "linear: {out: 50304}", Loss::cross_entropy);
+  check_layers({2, 1, 1, 10},
+               "embedding: {name: words, count: 50304, out: 16}, "
+               "linear: {out: 50304, flatten: false, tie: words.weight}",
+               Loss::cross_entropy, 50304);
+}
+
+BOOST_DATA_TEST_CASE(frequent_and_rare_tokens, samples::make({3, 101, 5003}), vocabulary) {
+  check_layers({3, 1, 1, 1501}, "embedding: {count: vocabulary, out: 20}", Loss::mse, vocabulary);
+}
+
+BOOST_DATA_TEST_CASE(long_sums_along_any_axes, samples::xrange(7), kept) {
+  const std::string shape =
+      fmt::format("[{}, {}, {}]", (kept & 1) != 0 ? "in" : "1", (kept & 2) != 0 ? "in_h" : "1",
+                  (kept & 4) != 0 ? "in_w" : "1");
+  check_layers(
+      {3, 20, 41, 53},
+      fmt::format("parameter: {{name: gain, shape: {0}}}, multiply: {{from: [input, gain]}}, "
+                  "reduce: {{to: {0}, by: mean}}",
+                  shape));
+}
+
+BOOST_DATA_TEST_CASE(groups_of_a_large_image, samples::make({1, 4, 44}), groups) {
+  check_layers({3, 44, 41, 53},
+               fmt::format("affine: {{shift: 4}}, group_norm: {{groups: {}}}", groups));
+}
+
+BOOST_AUTO_TEST_CASE(windows_heads_shuffles_and_transpositions) {
+  check_layers({3, 32, 8, 12},
+               "permute: {shape: [32, 2, 4, 3, 4], order: [0, 1, 3, 2, 4], to: [32, 6, 16]}, "
+               "permute: {shape: [2, 16, 96], order: [1, 0, 2], to: [16, 2, 96]}, "
+               "reshape: {to: [32, 8, 12]}, "
+               "permute: {shape: [2, 16, 96], order: [1, 0, 2], to: [32, 8, 12]}, "
+               "permute: {shape: [8, 2, 2, 8, 12], order: [0, 3, 1, 4, 2], to: [8, 16, 24]}, "
+               "permute: {order: [2, 1, 0]}, reshape: {to: [3072, 1, 1]}");
+}
+
+BOOST_DATA_TEST_CASE(channels_are_padded_and_cut,
+                     samples::make({"constant", "reflect", "edge", "wrap"}), mode) {
+  check_layers({2, 20, 3, 5},
+               fmt::format("pad: {{before: [8, 2, 0], after: [3, 2, 4], mode: {}, value: 2}}, "
+                           "slice: {{start: 8, size: 19}}, slice: {{start: 17, step: -2, size: 9}}",
+                           mode));
+}
+
+BOOST_AUTO_TEST_CASE(upsampling) {
+  check_layers({2, 24, 9, 7},
+               "global_avg_pool, resize: {size: [5, 1], mode: bilinear}, "
+               "resize: {size: [40, 9], mode: bilinear, coordinates: align_corners}, "
+               "resize: {size: [1, 4], mode: bilinear, coordinates: align_corners}");
+  check_layers({2, 64, 9, 7},
+               "conv_transpose: {out: 72, kernel: 2, stride: 2, bias: true}, "
+               "conv_transpose: {out: 16, kernel: 4, stride: 2, pad: 1}, "
+               "conv_transpose: {out: 3, kernel: 3, stride: 2, pad: 1, output_pad: 1}");
+}
+
+BOOST_DATA_TEST_CASE(each_kind_of_gradient_reports_its_overflow,
+                     samples::make({"layer_norm", "rms_norm", "group_norm: {groups: 2}", "prelu",
+                                    "embedding: {from: words, count: 5, out: 8}",
+                                    "conv_transpose: {out: 8, kernel: 2}"}),
+                     layer) {
+  const TempFolder folder;
+  const std::string text =
+      fmt::format("{{input: [8, 4, 4], input_type: values, layers: [{}], "
+                  "inputs: {{words: {{type: tokens, shape: [4], vocabulary: 5}}}}}}",
+                  layer);
+  Rig rig({"model=\"" + folder.write("m.yaml", text).string() + '"', "amp=O2", "loss=sum"});
+  for (const float scale : {1.0F, 0x1p24F}) {
+    rig.set_scale(scale);
+    rig.run_steps(1);
+    BOOST_TEST((rig.executor.read_state().skipped > 0) == (scale > 1));
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+} // namespace bh::host::test
