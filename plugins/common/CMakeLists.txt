@@ -53,5 +53,7 @@ if(NOT BH_NO_CUDA)
     planning/recompute.cpp
     planning/tuner.cpp)
   target_link_libraries(bh_gpu_planning PUBLIC bh_sdk CUDA::cudart_static)
+  # Within 2 ulp. A correctly rounded division would keep GELU from memory speed.
+  set_source_files_properties(cuda/activations.cu PROPERTIES COMPILE_OPTIONS --prec-div=false)
   bh_unite(bh_gpu_planning)
 endif()

@@ -160,10 +160,16 @@ private:
     return {(x > 0 ? x : 0) + std::log1p(std::exp(-std::abs(x))), logistic(x).value};
   }
 
-  /// By erfc, since 1 + erf would cancel below zero.
+  /// By erfc, since 1 + erf would cancel below zero. A GPU's fp32 takes erf, as PyTorch does: with
+  /// erfc it would reach little more than half of its memory's speed.
   template <class Real> BH_HOST_DEVICE static Point<Real> normal_cdf(Real x) {
     constexpr Real root_half = std::numbers::sqrt2_v<Real> / 2;
-    return {std::erfc(-root_half * x) / 2,
+#ifdef __CUDA_ARCH__
+    constexpr bool by_erf = sizeof(Real) == sizeof(float);
+#else
+    constexpr bool by_erf = false;
+#endif
+    return {(by_erf ? 1 + std::erf(root_half * x) : std::erfc(-root_half * x)) / 2,
             root_half * std::numbers::inv_sqrtpi_v<Real> * std::exp(-x * x / 2)};
   }
 

@@ -99,6 +99,7 @@ BOOST_AUTO_TEST_CASE(upsampling) {
                "global_avg_pool, resize: {size: [5, 1], mode: bilinear}, "
                "resize: {size: [40, 9], mode: bilinear, coordinates: align_corners}, "
                "resize: {size: [1, 4], mode: bilinear, coordinates: align_corners}");
+  check_layers({1, 2, 1, 40'001}, "resize: {size: [1, 60000], mode: bilinear}");
   check_layers({2, 64, 9, 7},
                "conv_transpose: {out: 72, kernel: 2, stride: 2, bias: true}, "
                "conv_transpose: {out: 16, kernel: 4, stride: 2, pad: 1}, "
@@ -107,14 +108,13 @@ BOOST_AUTO_TEST_CASE(upsampling) {
 
 BOOST_DATA_TEST_CASE(each_kind_of_gradient_reports_its_overflow,
                      samples::make({"layer_norm", "rms_norm", "group_norm: {groups: 2}", "prelu",
-                                    "embedding: {from: words, count: 5, out: 8}",
+                                    "embedding: {count: 5, out: 8}",
                                     "conv_transpose: {out: 8, kernel: 2}"}),
                      layer) {
   const TempFolder folder;
-  const std::string text =
-      fmt::format("{{input: [8, 4, 4], input_type: values, layers: [{}], "
-                  "inputs: {{words: {{type: tokens, shape: [4], vocabulary: 5}}}}}}",
-                  layer);
+  const std::string text = fmt::format(
+      "{{input: [8, 4], input_type: {}, layers: [{}]}}",
+      std::string_view(layer).starts_with("embedding") ? "tokens, vocabulary: 5" : "values", layer);
   Rig rig({"model=\"" + folder.write("m.yaml", text).string() + '"', "amp=O2", "loss=sum"});
   for (const float scale : {1.0F, 0x1p24F}) {
     rig.set_scale(scale);

@@ -80,8 +80,10 @@ struct AxisResult {
     if (form == Form::one_float) {
       static_cast<float*>(data)[pack] = sum_of(sum) * scale;
     } else {
+      // Not Floats{{total}}: in a conditional, nvcc 13.0 leaves its other elements undefined.
       store_floats(data, dtype, pack,
-                   form == Form::packs ? sum * scale : Floats{{sum_of(sum) * scale}});
+                   form == Form::packs ? sum * scale
+                                       : with_padding(splat(sum_of(sum) * scale), 0, 1));
     }
   }
 };

@@ -5,6 +5,8 @@
 #include "common/cuda/indexing.hpp"
 #include "common/cuda/packs.cuh"
 
+#include <climits>
+
 namespace bh::cuda {
 namespace {
 
@@ -131,7 +133,8 @@ struct Copies {
 };
 
 /// Output j lies at (slope * j + offset) / unit. In integers, so that every floor is exact.
-struct Interpolation {
+/// Index holds twice the product of the two sizes.
+template <class Index> struct Interpolation {
   static constexpr bool maps_channels = false;
 
   Interpolation(const Resize& rule, int inputs, int outputs)
@@ -157,29 +160,29 @@ struct Interpolation {
   }
 
   __device__ WeightedTap tap(int i, int k) const {
-    const std::int64_t distance = position(backward ? k : i) - (backward ? i : k) * unit;
+    const Index distance = position(backward ? k : i) - (backward ? i : k) * unit;
     return {k, bilinear ? static_cast<float>(unit - max(distance, -distance)) * inverse_unit : 1};
   }
 
-  __device__ std::int64_t position(int output) const {
-    return min(max(slope * output + offset, std::int64_t{0}), (in - 1) * unit);
+  __device__ Index position(int output) const {
+    return min(max(slope * output + offset, Index{0}), (in - 1) * unit);
   }
 
   /// The first output that lies at or after an input.
   __device__ int first_output_from(int input) const {
-    return input <= 0    ? 0
-           : input >= in ? out
-                         : static_cast<int>(
-                               min((input * unit - offset + slope - 1) / slope, std::int64_t{out}));
+    return input <= 0 ? 0
+           : input >= in
+               ? out
+               : static_cast<int>(min((input * unit - offset + slope - 1) / slope, Index{out}));
   }
 
   int in;
   int out;
   bool bilinear;
   bool backward;
-  std::int64_t slope;
-  std::int64_t unit;
-  std::int64_t offset = 0;
+  Index slope;
+  Index unit;
+  Index offset = 0;
   float inverse_unit = 1;
 };
 
@@ -257,11 +260,19 @@ void pad(const Move& move, const Padding& padding, cudaStream_t stream) {
 }
 
 void resize(const Move& move, const Resize& rule, cudaStream_t stream) {
-  const auto make = [&](int /*axis*/, int sources, int results) {
-    return rule.backward ? Interpolation(rule, results, sources)
-                         : Interpolation(rule, sources, results);
+  const auto with_index = [&]<class Index>(Index) {
+    const auto make = [&](int /*axis*/, int sources, int results) {
+      return rule.backward ? Interpolation<Index>(rule, results, sources)
+                           : Interpolation<Index>(rule, sources, results);
+    };
+    accumulate(map_axes(move, make), stream);
   };
-  accumulate(map_axes(move, make), stream);
+  if (std::max(move.from_shape.h * move.to_shape.h, move.from_shape.w * move.to_shape.w) <
+      INT_MAX / 4) {
+    with_index(int{});
+  } else {
+    with_index(std::int64_t{});
+  }
 }
 
 } // namespace bh::cuda
