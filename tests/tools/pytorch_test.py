@@ -51,6 +51,7 @@ class PyTorch(InFolder):
         older = backend("eager") | {"path": str(PROGRAM.parents[1] / "tests/plugins/hasty.so")}
         del older["name"]
         *verified, refused = self.cells(
+            1,
             model=str(SOURCE / "share/conformance/sequences.yaml"),
             batch=4,
             backend=backend("graph"),
