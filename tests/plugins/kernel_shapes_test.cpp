@@ -13,7 +13,7 @@
 namespace bh::host::test {
 namespace {
 
-namespace samples = boost::unit_test::data;
+namespace data = boost::unit_test::data;
 
 /// Checks each group alone, and then all together, where they read each other's saved statistics.
 void check_layers(const Shape& input, const std::string& layers, Loss loss = Loss::mse,
@@ -42,8 +42,7 @@ void check_layers(const Shape& input, const std::string& layers, Loss loss = Los
 
 BOOST_AUTO_TEST_SUITE(kernel_shapes, *has_graphs())
 
-BOOST_DATA_TEST_CASE(rows_of_any_length, samples::make({21, 200, 768, 1500, 4100, 9001}),
-                     channels) {
+BOOST_DATA_TEST_CASE(rows_of_any_length, data::make({21, 200, 768, 1500, 4100, 9001}), channels) {
   check_layers({3, channels, 1, 11}, "softmax, rms_norm, layer_norm, log_softmax",
                Loss::cross_entropy);
 }
@@ -56,11 +55,11 @@ BOOST_AUTO_TEST_CASE(a_vocabulary_of_classes) {
                Loss::cross_entropy, 50304);
 }
 
-BOOST_DATA_TEST_CASE(frequent_and_rare_tokens, samples::make({3, 101, 5003}), vocabulary) {
+BOOST_DATA_TEST_CASE(frequent_and_rare_tokens, data::make({3, 101, 5003}), vocabulary) {
   check_layers({3, 1, 1, 1501}, "embedding: {count: vocabulary, out: 20}", Loss::mse, vocabulary);
 }
 
-BOOST_DATA_TEST_CASE(long_sums_along_any_axes, samples::xrange(7), kept) {
+BOOST_DATA_TEST_CASE(long_sums_along_any_axes, data::xrange(7), kept) {
   const std::string shape =
       fmt::format("[{}, {}, {}]", (kept & 1) != 0 ? "in" : "1", (kept & 2) != 0 ? "in_h" : "1",
                   (kept & 4) != 0 ? "in_w" : "1");
@@ -71,7 +70,7 @@ BOOST_DATA_TEST_CASE(long_sums_along_any_axes, samples::xrange(7), kept) {
                   shape));
 }
 
-BOOST_DATA_TEST_CASE(groups_of_a_large_image, samples::make({1, 4, 44}), groups) {
+BOOST_DATA_TEST_CASE(groups_of_a_large_image, data::make({1, 4, 44}), groups) {
   check_layers({3, 44, 41, 53},
                fmt::format("affine: {{shift: 4}}, group_norm: {{groups: {}}}", groups));
 }
@@ -87,7 +86,7 @@ BOOST_AUTO_TEST_CASE(windows_heads_shuffles_and_transpositions) {
 }
 
 BOOST_DATA_TEST_CASE(channels_are_padded_and_cut,
-                     samples::make({"constant", "reflect", "edge", "wrap"}), mode) {
+                     data::make({"constant", "reflect", "edge", "wrap"}), mode) {
   check_layers({2, 20, 3, 5},
                fmt::format("pad: {{before: [8, 2, 0], after: [3, 2, 4], mode: {}, value: 2}}, "
                            "slice: {{start: 8, size: 19}}, slice: {{start: 17, step: -2, size: 9}}",
@@ -107,9 +106,9 @@ BOOST_AUTO_TEST_CASE(upsampling) {
 }
 
 BOOST_DATA_TEST_CASE(each_kind_of_gradient_reports_its_overflow,
-                     samples::make({"layer_norm", "rms_norm", "group_norm: {groups: 2}", "prelu",
-                                    "embedding: {count: 5, out: 8}",
-                                    "conv_transpose: {out: 8, kernel: 2}"}),
+                     data::make({"layer_norm", "rms_norm", "group_norm: {groups: 2}", "prelu",
+                                 "embedding: {count: 5, out: 8}",
+                                 "conv_transpose: {out: 8, kernel: 2}"}),
                      layer) {
   const TempFolder folder;
   const std::string text = fmt::format(

@@ -82,6 +82,13 @@ BOOST_AUTO_TEST_CASE(custom_folds_masks_and_bias_gradients_into_epilogues) {
   BOOST_TEST(patterns["bias_backward"] == 0);
 }
 
+BOOST_AUTO_TEST_CASE(a_transposed_convolution_sums_its_bias_gradient_apart) {
+  const Graph graph = training_graph("unet");
+  auto patterns = count_patterns(graph, with_epilogues(graph));
+  BOOST_TEST(patterns["conv_transpose_backward_weights cast"] == 4);
+  BOOST_TEST(patterns["bias_backward"] == 4);
+}
+
 BOOST_AUTO_TEST_CASE(densenet_copies_nothing_in_either_direction) {
   const Graph graph = training_graph("densenet121");
   const planning::Views views = planning::find_views(graph);

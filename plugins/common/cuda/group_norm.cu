@@ -24,8 +24,8 @@ struct Groups : Norm {
   int area = static_cast<int>(shape.h * shape.w);
 
   __device__ float total(std::int64_t n, int channel, int sum) const {
-    return totals[(n * pitch + channel / pack_size * pack_size) * 2 + sum * pack_size +
-                  channel % pack_size];
+    const int within = (channel / pack_size * 2 + sum) * pack_size + channel % pack_size;
+    return totals[n * pitch * 2 + within];
   }
   __device__ float& coefficient(Coefficient which, std::int64_t n, int channel) const {
     return totals[((2 + which) * shape.n + n) * pitch + channel];
