@@ -118,7 +118,7 @@ class LinearModel:
         samples = [x for i in range(5 * steps) for x in (i, i % 5, 0, 0, 0)]
         state = {"learning_rate": 0.5, "loss_scale": 4, "clean_streak": 0, **state}
         drawn = bytearray(array.array("q", samples))
-        return self.server.run(drawn, False, batches, [0, steps], **state)["stretches"][1]
+        return self.server.run(drawn, False, batches, [0, steps], **state)["intervals"][1]
 
 
 class Steps(unittest.TestCase):

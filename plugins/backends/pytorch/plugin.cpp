@@ -113,7 +113,7 @@ public:
                                      {"clean_streak", state.clean_streak}},
                                     {std::as_bytes(std::span(samples))});
     for (std::size_t i = 0; i < counts.size(); ++i) {
-      advance(state, answer["stretches"][i], counts[i], per_step);
+      advance(state, answer["intervals"][i], counts[i], per_step);
       burst->states[i] = state;
     }
     std::ranges::copy(answer["ms"].get<std::vector<double>>(), burst->ms);

@@ -1,4 +1,4 @@
-"""Serves the plugin's orders over the socket that the argument names. python.hpp has the form."""
+"""Serves the plugin's requests over the socket that the argument names. python.hpp has the form."""
 
 from __future__ import annotations
 
@@ -32,12 +32,12 @@ def main() -> None:
         return
     channel.sendall(b"ready\n")
 
-    orders = channel.makefile("rb")
+    requests = channel.makefile("rb")
     server: Any = None
-    for line in orders:
-        order = json.loads(line)
-        arrays = [bytearray(orders.read(size)) for size in order.pop("arrays")]
-        action = order.pop("do")
+    for line in requests:
+        request = json.loads(line)
+        arrays = [bytearray(requests.read(size)) for size in request.pop("arrays")]
+        action = request.pop("do")
         if action == "quit":
             return
         try:
@@ -45,10 +45,10 @@ def main() -> None:
                 # Only now, since importing torch takes seconds, and a probe needs none of it.
                 from server import Server
 
-                server = Server(**order)
+                server = Server(**request)
                 answer = server.describe()
             else:
-                answer = getattr(server, action)(*arrays, **order) or {}
+                answer = getattr(server, action)(*arrays, **request) or {}
         except Exception as error:
             answer = describe(error)
         channel.sendall(json.dumps(answer).encode() + b"\n")

@@ -29,7 +29,7 @@ class Feed:
         if self.channels_last:
             self.images = self.images.permute(0, 2, 3, 1).contiguous()
 
-    def tickets(self, samples: Tensor) -> Tensor:
+    def batch_indices(self, samples: Tensor) -> Tensor:
         """A row for each sample: its image, its label, its dropout keys, and its crop's places."""
         positions, images, down, across, mirrored = samples.split(1, 1)
         columns = [images, self.labels[images], *self.masks.keys(positions)]
@@ -39,17 +39,17 @@ class Feed:
             columns += [ys + down + self.border, xs + across + self.border]
         return torch.cat(columns, 1)
 
-    def batch(self, tickets: Tensor) -> Batch:
+    def batch(self, indices: Tensor) -> Batch:
         crop_start = 2 + len(self.masks.seeds)
         if self.border is None:
-            pixels = self.images.index_select(0, tickets[:, 0])
+            pixels = self.images.index_select(0, indices[:, 0])
             pixels = pixels.permute(0, 3, 1, 2) if self.channels_last else pixels
         else:
-            ys, xs = tickets[:, crop_start:].split([self.height, self.width], 1)
-            places = (tickets[:, :1, None], ys[:, :, None], xs[:, None, :])
+            ys, xs = indices[:, crop_start:].split([self.height, self.width], 1)
+            places = (indices[:, :1, None], ys[:, :, None], xs[:, None, :])
             whole = self.images if self.channels_last else self.images.permute(0, 2, 3, 1)
             pixels = whole[places].permute(0, 3, 1, 2)
         order = torch.channels_last if self.channels_last else torch.contiguous_format
         x = torch.empty(pixels.shape, dtype=self.dtype, device=pixels.device, memory_format=order)
         torch.addcmul(self.offset, pixels, self.gain, out=x)
-        return x, tickets[:, 1], self.masks.draw(tickets[:, 2:crop_start])
+        return x, indices[:, 1], self.masks.draw(indices[:, 2:crop_start])

@@ -1,4 +1,4 @@
-"""The plugin's orders, each a method. Arrays come first, and then the order's fields."""
+"""The plugin's requests, each a method. Arrays come first, and then the request's fields."""
 
 import math
 import os
@@ -13,7 +13,7 @@ from feed import Batch, Feed
 from masks import Masks
 from network import Builder
 from replay import Replay
-from step import Leftovers, Step
+from step import Step, StepResult
 from torch import Tensor, nn
 from update import Update
 from window import Piece, Window, place_of
@@ -117,25 +117,25 @@ class Server:
 
         draw: Callable[[Tensor], Batch] = self.feeds[0].batch
 
-        def run(tickets: Tensor) -> Leftovers:
-            return self.step.run(model, draw, tickets.split(self.batches))
+        def run(indices: Tensor) -> StepResult:
+            return self.step.run(model, draw, indices.split(self.batches))
 
-        tickets = self.feeds[0].tickets(
+        indices = self.feeds[0].batch_indices(
             torch.zeros(sum(self.batches), 5, dtype=torch.int64, device=self.device)
         )
-        self.full_step: Callable[[Tensor], Leftovers] = run
-        run(tickets)
+        self.full_step: Callable[[Tensor], StepResult] = run
+        run(indices)
         if not self.on_gpu:
             return 0
         torch.cuda.empty_cache()  # Of tuning's workspaces, for the cells that run beside this one.
         torch.cuda.reset_peak_memory_stats()
-        run(tickets)
+        run(indices)
         peak = torch.cuda.max_memory_allocated()
         if self.mode == "eager":
             # Its step waits for the host, and drawing our batches and masks must not add to that.
-            draw = Replay(draw, tickets[: self.batches[0]])
+            draw = Replay(draw, indices[: self.batches[0]])
         else:
-            self.full_step = replay = Replay(run, tickets)
+            self.full_step = replay = Replay(run, indices)
             replay.result.gradients = {weight: weight.grad for weight in self.update.weights}
         return int(peak - sum(feed.images.nbytes + feed.labels.nbytes for feed in self.feeds))
 
@@ -187,11 +187,11 @@ class Server:
     def _runner(self, evaluate: bool, batches: list[int]) -> Callable[[Tensor], Any]:
         """An epoch's last step and evaluation are not worth compiling or capturing."""
         if evaluate:
-            return lambda tickets: self.step.evaluate(self.feeds[1].batch, tickets.split(batches))
+            return lambda indices: self.step.evaluate(self.feeds[1].batch, indices.split(batches))
         if batches == self.batches:
             return self.full_step
         draw = self.feeds[0].batch
-        return lambda tickets: self.step.run(self.step.module, draw, tickets.split(batches))
+        return lambda indices: self.step.run(self.step.module, draw, indices.split(batches))
 
     def _mark(self) -> tuple[Any, Tensor]:
         update = self.update
@@ -219,7 +219,7 @@ class Server:
     ) -> Json:
         """`counts` starts with the lead-in."""
         drawn = self._tensor(samples, torch.int64).view(-1, 5)
-        steps = iter(self.feeds[evaluate].tickets(drawn).split(sum(batches)))
+        steps = iter(self.feeds[evaluate].batch_indices(drawn).split(sum(batches)))
         scale = float(state["loss_scale"])
         self.first_scale = scale if self.update.scales else 1.0
         self.update.set_scale(self.first_scale)
@@ -253,7 +253,7 @@ class Server:
             "ms": times,
             "enqueue_ms": 1000 * enqueue,
             "wall_ms": 1000 * wall,
-            "stretches": [
+            "intervals": [
                 {
                     "loss_sum": json_of(now[0] - before[0]),
                     "correct": int(now[1] - before[1]),

@@ -11,8 +11,8 @@ from update import Update
 
 
 @dataclass
-class Leftovers:
-    """What a step leaves to be read. A replay writes to the tensors that its capture left."""
+class StepResult:
+    """What a step leaves to be read. A replay writes to the tensors that its capture wrote."""
 
     output: Tensor | None = None
     input_gradient: Tensor | None = None
@@ -61,32 +61,32 @@ class Step:
         model: Callable[..., Tensor],
         draw: Callable[[Tensor], Batch],
         batches: tuple[Tensor, ...],
-    ) -> Leftovers:
-        """`model` is the module, or its compiled form. `batches` are their tickets."""
-        left = Leftovers()
-        samples = sum(len(tickets) for tickets in batches)
+    ) -> StepResult:
+        """`model` is the module, or its compiled form. `batches` are their indices."""
+        result = StepResult()
+        samples = sum(len(indices) for indices in batches)
         for parameter in self.update.parameters if self.backward and self.drops_gradients else []:
             parameter.grad = None
         if self.backward and not self.drops_gradients:
             self.module.zero_grad(set_to_none=False)
-        for tickets in batches:
-            x, labels, masks = draw(tickets)
+        for indices in batches:
+            x, labels, masks = draw(indices)
             x = x.detach().requires_grad_() if self.input_grad else x
             with self._autocast(), torch.set_grad_enabled(self.backward):
                 output = model(x, masks)
             if self.backward:
-                self._differentiate(output, labels, len(tickets) / samples)
-                left.input_gradient = x.grad
+                self._differentiate(output, labels, len(indices) / samples)
+                result.input_gradient = x.grad
             else:
-                left.output = output
+                result.output = output
         if self.update.trains:
             self.update.apply()
-        return left
+        return result
 
     def evaluate(self, draw: Callable[[Tensor], Batch], batches: tuple[Tensor, ...]) -> None:
         self.module.eval()
-        for tickets in batches:
-            x, labels, masks = draw(tickets)
+        for indices in batches:
+            x, labels, masks = draw(indices)
             with self._autocast(), torch.no_grad():
                 self._score(self.module(x, masks), labels)
         self.module.train()

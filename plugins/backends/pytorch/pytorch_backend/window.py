@@ -17,7 +17,7 @@ def place_of(piece: Piece, rows: Tensor, values: Tensor) -> Tensor:
 
 
 class Window:
-    """On a GPU, each order crosses the bus in one copy, and the GPU permutes and converts."""
+    """On a GPU, each request crosses the bus in one copy, and the GPU permutes and converts."""
 
     def __init__(self, file: int, size: int, device: torch.device) -> None:
         self._values = torch.frombuffer(mmap.mmap(file, size), dtype=torch.float32)
