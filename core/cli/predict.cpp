@@ -2,7 +2,6 @@
 #include "cli/commands.hpp"
 #include "cli/gpu_choice.hpp"
 #include "data/npy.hpp"
-#include "report/text.hpp"
 #include "scenario/cells.hpp"
 #include "sweep/job.hpp"
 
