@@ -1,6 +1,6 @@
 #include "measure/part_work.hpp"
 
-#include "ops/small_ops.hpp"
+#include "ops/op_def.hpp"
 
 namespace bh::host {
 namespace {

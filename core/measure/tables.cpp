@@ -63,7 +63,11 @@ void add_part_tables(Profile& profile, const Recording& recording, const Compile
     LayerRow& row = layers[{part.phase, part.group}];
     if (row.calls == 0) {
       work = describe_part(plan, part);
-      row = {{}, work.layer, name_of(part.phase), work.shapes, work.engine, work.tensor_cores, {}};
+      row.layer = work.layer;
+      row.phase = name_of(part.phase);
+      row.shapes = work.shapes;
+      row.engine = work.engine;
+      row.tensor_cores = work.tensor_cores;
     }
     add_cost(row, recorded, work);
     add_cost(ops[work.ops], recorded, work);

@@ -1,6 +1,6 @@
 #include "report/breakdown.hpp"
 
-#include "ops/small_ops.hpp"
+#include "ops/op_def.hpp"
 
 #include <boost/pending/disjoint_sets.hpp>
 #include <fmt/format.h>

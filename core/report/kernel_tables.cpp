@@ -1,5 +1,7 @@
 #include "report/kernel_tables.hpp"
 
+#include "ops/op_def.hpp"
+
 #include "report/breakdown.hpp"
 
 #include <fmt/format.h>
@@ -32,7 +34,7 @@ struct EngineFamilies {
       std::string engines = group.engine;
       for (const NodeName& node : group.nodes) {
         const std::string& op = node.op;
-        if (op.starts_with("conv") || op.starts_with("linear")) {
+        if (is_product(op)) {
           add(node.layer, op, engines.substr(0, engines.find_first_of(" :,")));
           engines.erase(0, engines.find(" + ") != std::string::npos ? engines.find(" + ") + 3 : 0);
         }
