@@ -33,7 +33,7 @@ class Images:
         if self.channels_last:
             self.pixels = self.pixels.permute(0, 2, 3, 1).contiguous()
 
-    def tickets(self, samples: Tensor) -> list[Tensor]:
+    def batch_indices(self, samples: Tensor) -> list[Tensor]:
         """Each sample's label, and its crop's places."""
         _, indices, down, across, mirrored = samples.split(1, 1)
         if self.border is None:
@@ -85,16 +85,16 @@ class Feed:
         held += [column.values for column in self.inputs + self.targets]
         return sum(tensor.nbytes for tensor in held)
 
-    def tickets(self, samples: Tensor) -> Tensor:
+    def batch_indices(self, samples: Tensor) -> Tensor:
         """A row for each sample: its index, its dropout keys, and what its image needs."""
         columns = [samples[:, 1:2], *self.masks.keys(samples[:, :1])]
-        return torch.cat(columns + (self.images.tickets(samples) if self.images else []), 1)
+        return torch.cat(columns + (self.images.batch_indices(samples) if self.images else []), 1)
 
-    def batch(self, tickets: Tensor) -> Batch:
-        indices, keys_end = tickets[:, 0], 1 + len(self.masks.seeds)
+    def batch(self, indices: Tensor) -> Batch:
+        indices, keys_end = indices[:, 0], 1 + len(self.masks.seeds)
         inputs = tuple(column.batch(indices) for column in self.inputs)
         targets = tuple(column.batch(indices) for column in self.targets)
         if self.images:
-            inputs = (self.images.batch(indices, tickets[:, keys_end + 1 :]), *inputs)
-            targets = targets or (tickets[:, keys_end],)
-        return Batch(inputs, targets, self.masks.draw(tickets[:, 1:keys_end]))
+            inputs = (self.images.batch(indices, indices[:, keys_end + 1 :]), *inputs)
+            targets = targets or (indices[:, keys_end],)
+        return Batch(inputs, targets, self.masks.draw(indices[:, 1:keys_end]))

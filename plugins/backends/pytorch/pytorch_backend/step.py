@@ -12,8 +12,8 @@ from update import Update
 
 
 @dataclass
-class Leftovers:
-    """What a step leaves to be read. A replay writes to the tensors that its capture left."""
+class StepResult:
+    """What a step leaves to be read. A replay writes to the tensors that its capture wrote."""
 
     outputs: tuple[Tensor, ...] = ()
     input_gradient: Tensor | None = None
@@ -106,34 +106,34 @@ class Step:
 
     def run(
         self, forward: Forward, draw: Callable[[Tensor], Batch], batches: tuple[Tensor, ...]
-    ) -> Leftovers:
-        """`forward` is the method, or its compiled form. `batches` are their tickets."""
-        left = Leftovers()
-        samples = sum(len(tickets) for tickets in batches)
+    ) -> StepResult:
+        """`forward` is the method, or its compiled form. `batches` are their indices."""
+        result = StepResult()
+        samples = sum(len(indices) for indices in batches)
         for parameter in self.update.parameters if self.backward and self.drops_gradients else []:
             parameter.grad = None
         if self.backward and not self.drops_gradients:
             self.module.zero_grad(set_to_none=False)
-        for tickets in batches:
-            batch = draw(tickets)
+        for indices in batches:
+            batch = draw(indices)
             x, *further = batch.inputs
             x = x.detach().requires_grad_() if self.input_grad else x
             with self._autocast(), torch.set_grad_enabled(self.backward):
                 scored = forward(batch._replace(inputs=(x, *further)))
             if self.backward:
-                self._count(scored, len(tickets))
-                self._differentiate(scored, len(tickets) / samples)
-                left.input_gradient = x.grad
+                self._count(scored, len(indices))
+                self._differentiate(scored, len(indices) / samples)
+                result.input_gradient = x.grad
             else:
-                left.outputs = scored.outputs
+                result.outputs = scored.outputs
         if self.update.trains:
             self.update.apply()
-        return left
+        return result
 
     def evaluate(self, draw: Callable[[Tensor], Batch], batches: tuple[Tensor, ...]) -> None:
         self.module.eval()
-        for tickets in batches:
-            batch = draw(tickets)
+        for indices in batches:
+            batch = draw(indices)
             with self._autocast(), torch.no_grad():
-                self._count(self.forward(batch), len(tickets))
+                self._count(self.forward(batch), len(indices))
         self.module.train()
