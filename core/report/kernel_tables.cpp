@@ -43,7 +43,9 @@ struct EngineFamilies {
 
   void add(const std::string& layer, const std::string& op, const std::string& family) {
     add_once(layers, layer);
-    const std::size_t pass = op.ends_with("_data") ? 1 : op.ends_with("_weights") ? 2 : 0;
+    const std::size_t pass = op.ends_with("_weights")                    ? 2
+                             : op.find("_backward") != std::string::npos ? 1
+                                                                         : 0;
     by_layer[layer][pass] = family;
     ++counts[family][pass];
   }

@@ -90,11 +90,11 @@ class Feed:
         columns = [samples[:, 1:2], *self.masks.keys(samples[:, :1])]
         return torch.cat(columns + (self.images.batch_indices(samples) if self.images else []), 1)
 
-    def batch(self, indices: Tensor) -> Batch:
-        indices, keys_end = indices[:, 0], 1 + len(self.masks.seeds)
+    def batch(self, rows: Tensor) -> Batch:
+        indices, keys_end = rows[:, 0], 1 + len(self.masks.seeds)
         inputs = tuple(column.batch(indices) for column in self.inputs)
         targets = tuple(column.batch(indices) for column in self.targets)
         if self.images:
-            inputs = (self.images.batch(indices, indices[:, keys_end + 1 :]), *inputs)
-            targets = targets or (indices[:, keys_end],)
-        return Batch(inputs, targets, self.masks.draw(indices[:, 1:keys_end]))
+            inputs = (self.images.batch(indices, rows[:, keys_end + 1 :]), *inputs)
+            targets = targets or (rows[:, keys_end],)
+        return Batch(inputs, targets, self.masks.draw(rows[:, 1:keys_end]))
