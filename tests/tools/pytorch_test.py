@@ -62,8 +62,9 @@ class PyTorch(InFolder):
 
     def test_layers_that_it_runs_on_rows_are_verified(self) -> None:
         model = str(SOURCE / "tests/data/rows.yaml")
-        (cell,) = self.cells(model=model, batch=4, backend=backend("graph"))
-        self.assertTrue(cell["verified"], cell["reason"])
+        matrix = {"amp": ["O0", "O3"]}
+        cells = self.cells(model=model, batch=4, backend=backend("graph"), matrix=matrix)
+        self.assertEqual([cell["verified"] for cell in cells], [True, True], self.printed)
 
     def test_a_tensor_larger_than_the_shared_window_goes_in_pieces(self) -> None:
         layers = [{"linear": {"out": 3000}}, "relu", {"linear": {"out": 4}}]

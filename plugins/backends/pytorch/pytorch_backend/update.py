@@ -48,7 +48,8 @@ class Update:
         self.dynamic = float(settings["loss_scale"]) == 0
         # A fixed scale of 1 costs nothing. In fp16 the host's check needs one that it can set.
         self.scales = float(settings["loss_scale"]) != 1 or settings["precision"] == "fp16"
-        self.fused = fused
+        # On a CPU, PyTorch 2.10's fused SGD leaves all but the last few half weights unchanged.
+        self.fused = fused and (device.type == "cuda" or settings["amp"] != "O3")
         self.scale = torch.ones((), device=device)
         self.clean_streak = torch.zeros((), dtype=torch.int32, device=device)
         self.skipped = torch.zeros((), device=device)
@@ -62,7 +63,7 @@ class Update:
             for master in self.masters.values():
                 master.grad = torch.zeros_like(master)
         self.weights = [self.masters.get(one, one) for one in self.parameters]
-        self.optimizer = make_optimizer(self.weights, settings, fused) if self.trains else None
+        self.optimizer = make_optimizer(self.weights, settings, self.fused) if self.trains else None
 
     def set_scale(self, scale: float) -> None:
         """The ceiling only stops growth, so an infinite scale stays so and skips every step."""
