@@ -1,5 +1,5 @@
 set(CPACK_PACKAGE_NAME bench-host)
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Verified, side-by-side benchmarks of convolutional networks")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Verified, side-by-side benchmarks of neural networks")
 set(CPACK_PACKAGE_CONTACT "The bench-host project")
 set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
 set(CPACK_GENERATOR TGZ DEB)

@@ -144,7 +144,7 @@ Arguments parse_arguments(const Names& command) {
 std::string help_text() {
   std::ostringstream text;
   text
-      << "Benchmarks convolutional networks across backends and precisions, and checks each "
+      << "Benchmarks neural networks across backends and precisions, and checks each "
          "result.\n\n"
          "Usage:\n"
          "  bench-host SCENARIO [options]           run a scenario file, or a shipped one by name\n"

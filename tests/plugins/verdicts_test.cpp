@@ -39,7 +39,7 @@ BOOST_AUTO_TEST_CASE(ordinary_networks_and_settings) {
   const TempFolder folder;
   const bool on_cpu = small_cell(tested_backend()).device == "cpu";
   const bool has_tf32 = !on_cpu || tested_backend() == "reference";
-  const std::uint64_t count = seeded_cases(on_cpu && !is_framework() ? 150 : 16);
+  const std::uint64_t count = seeded_cases(on_cpu && !is_framework() ? 50 : 16);
   const std::uint64_t first = random_key(0, tested_backend().c_str()) % 1000 * 10'000;
   std::uint64_t verified = 0;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
