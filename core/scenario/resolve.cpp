@@ -94,11 +94,12 @@ void resolve_options(Choice& choice, const PluginEntry& plugin) {
 /// All that fit_model reads.
 std::string fit_key(const Model& model, const Cell& cell) {
   const Settings& s = cell.settings;
-  return fmt::format("{}",
-                     std::tuple(s.model.name.text, s.model.path.string(), model.parameters(),
-                                *s.input, s.classes.value_or(0), s.batch, s.task, s.loss,
-                                s.names_loss, s.input_grad, *s.augment, s.data.name, cell.data_path,
-                                s.ranks, s.epochs > 0, s.target_accuracy.has_value()));
+  return fmt::format(
+      "{}", std::tuple(s.model.name.text, s.model.path.string(), model.parameters(),
+                       s.model.importer.empty() ? ImportRequest().shapes : import_request(s).shapes,
+                       *s.input, s.classes.value_or(0), s.batch, s.task, s.loss, s.names_loss,
+                       s.input_grad, *s.augment, s.data.name, cell.data_path, s.ranks, s.epochs > 0,
+                       s.target_accuracy.has_value()));
 }
 
 /// Throws InputError for a mistake in the file itself, which no setting causes.
