@@ -9,6 +9,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <fstream>
 #include <sstream>
 
@@ -20,17 +21,23 @@ constexpr std::string_view npy_start("\x93NUMPY\x01\x00", 8);
 struct ElementType {
   const char* descriptor;
   std::size_t bytes;
-  std::vector<float> (*read)(std::istream&, std::size_t count);
+  std::vector<float> (*read)(std::istream&, std::size_t count, const Location& where);
 };
 
 template <class T> constexpr ElementType element_type(const char* descriptor) {
-  return {descriptor, sizeof(T), [](std::istream& stream, std::size_t count) {
+  return {descriptor, sizeof(T),
+          [](std::istream& stream, std::size_t count, const Location& where) {
             std::vector<T> stored(count);
             stream.read(reinterpret_cast<char*>(stored.data()),
                         static_cast<std::streamsize>(count * sizeof(T)));
             std::vector<float> values(count);
-            std::ranges::transform(stored, values.begin(),
-                                   [](T value) { return static_cast<float>(value); });
+            std::ranges::transform(stored, values.begin(), [&](T value) {
+              const auto narrowed = static_cast<float>(value);
+              if (std::isinf(narrowed) && !std::isinf(static_cast<double>(value))) {
+                where.fail("it holds values beyond the range of float32.");
+              }
+              return narrowed;
+            });
             return values;
           }};
 }
@@ -75,7 +82,7 @@ NpyArray read_npy(const std::filesystem::path& file) {
                      static_cast<double>(std::filesystem::file_size(file) - stream.tellg())) {
     where.fail("its size does not fit its shape.");
   }
-  array.values = type->read(stream, static_cast<std::size_t>(count));
+  array.values = type->read(stream, static_cast<std::size_t>(count), where);
   return array;
 }
 

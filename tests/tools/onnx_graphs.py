@@ -102,4 +102,5 @@ class WithModel(InFolder):
         return " ".join(self.printed.split())
 
     def cell(self, **settings: Any) -> Any:
-        return self.cells(**{"model": "net.onnx", "backend": "onednn", "batch": 4} | settings)[0]
+        usual: dict[str, Any] = {"model": "net.onnx", "backend": "onednn", "batch": 4}
+        return self.cells(**usual | settings)[0]

@@ -45,6 +45,7 @@ class Inputs(WithModel):
         self.assertEqual(np.load(self.folder / "y.npy").shape, (3, 5))
         self.assertIn("shape [1, 2, 4, 4]", self.predict(noise(1, 2, 8, 4), code=2))
         self.assertIn("of 2 channels", self.predict(noise(1, 3, 4, 4), code=2))
+        self.assertIn("range of float32", self.predict(np.full((1, 2, 4, 4), 1e99), code=2))
         self.assertIn("4 dimensions, not 2", self.predict(noise(1, 32), code=2))
 
     def test_a_first_dimension_that_is_no_batch_is_read_as_part_of_one_sample(self) -> None:

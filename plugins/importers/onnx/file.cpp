@@ -59,6 +59,9 @@ std::vector<Result> decode(const Proto& tensor, const fs::path& folder, const au
     Stored value{};
     std::memcpy(static_cast<void*>(&value), source, sizeof value);
     result = static_cast<Result>(value);
+    if constexpr (std::is_same_v<Stored, double>) {
+      require(std::isinf(result) == std::isinf(value), "whose values exceed float32's range");
+    }
     source += step;
   }
   return values;
@@ -90,19 +93,32 @@ Constant read_tensor(const Proto& tensor, const fs::path& folder) {
   }
 }
 
+/// Sines and cosines of positions, as in rotary embeddings, are 0 and 1 at the first.
+bool is_table_of_sines(const Constant& table) {
+  const std::vector<float>& all = *table.reals;
+  const std::int64_t row = table.sizes.back();
+  return row >= 4 && row < std::ssize(all) &&
+         std::all_of(
+             all.begin(), all.begin() + row, [](float x) { return x == 0 || x == 1; }) &&
+         std::ranges::all_of(
+             all, [](float x) { return std::abs(x) <= 1; }) &&
+         std::ranges::max(all) > 0.8F;
+}
+
 /// A file does not say what is trained. Single numbers are taken not to be, nor are masks, grids
-/// and strides, whose values are all whole or halves.
-Origin origin_of(const std::string& name, const Constant& values) {
-  if (values.type != Type::real) {
-    return {};
-  }
-  const bool declared = name.ends_with(".weight") || name.ends_with(".bias");
-  const auto is_round = [](float value) { return std::round(2 * value) == 2 * value; };
+/// and strides, whose values are all whole or halves. Fresh parameters are one small number.
+bool looks_trained(const Constant& values) {
   const std::vector<float>& all = *values.reals;
-  return {name,
-          declared || (all.size() > 1 && (!std::ranges::all_of(all, is_round) ||
-                                          (values.is_filled() && std::abs(all[0]) <= 1))),
-          declared};
+  const auto is_round = [](float value) { return std::round(2 * value) == 2 * value; };
+  return all.size() > 1 &&
+         (values.is_filled() ? std::abs(all[0]) <= 1 || !is_round(all[0])
+                             : !std::ranges::all_of(all, is_round) && !is_table_of_sines(values));
+}
+
+Origin origin_of(const std::string& name, const Constant& values) {
+  const bool declared = name.ends_with(".weight") || name.ends_with(".bias");
+  return values.type == Type::real ? Origin{name, declared || looks_trained(values), declared}
+                                   : Origin();
 }
 
 class Parser {
@@ -235,6 +251,11 @@ File read_file(const fs::path& path) {
   for (const auto& input : model.graph().input()) {
     if (!file.constants.contains(input.name()) && !file.unreadable.contains(input.name())) {
       file.inputs.push_back(read_input(input));
+    }
+  }
+  for (const auto& output : model.graph().output()) {
+    if (output.type().tensor_type().elem_type() == Proto::BFLOAT16) {
+      file.bfloat16_outputs.push_back(output.name());
     }
   }
   return file;

@@ -50,6 +50,7 @@ struct File {
   /// Initializers and the results of Constant nodes of the outermost graph.
   std::map<std::string, Constant> constants;
   std::map<std::string, std::string> unreadable; ///< Others, with the reason.
+  Names bfloat16_outputs;
   std::int64_t opset = 0;
   bool from_pytorch = false;
 };

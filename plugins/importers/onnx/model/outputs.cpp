@@ -17,6 +17,10 @@ std::string fault_of(const Translation& graph, const std::string& name) {
   if (y == nullptr || !y->layer().reads_input || y->layer().holds_indices) {
     return "its output " + name + " is not a tensor that is computed from its inputs";
   }
+  if (std::ranges::count(graph.file.bfloat16_outputs, name) != 0 &&
+      graph.producers.contains(name) && graph.producers.at(name)->op.starts_with("Cast")) {
+    return "its output " + name + " is rounded to bfloat16 by a Cast, which no layer does";
+  }
   // With another size than the file's, a Reshape's -1 may have taken up the difference.
   if (!graph.inputs.replaced.empty() && y->rank() > 0 && has_stored(y->view.factors[0])) {
     return "its output " + name + " would not have one row for each sample";

@@ -23,9 +23,10 @@ Activation Call::parameter(std::size_t i) const {
   // Exporters fill in a scale of ones and a bias of zeros, where a layer has none.
   Constant values = constant(i);
   const std::string& name = values.origin.name;
-  const bool stands_in =
-      values.is_filled() && (name.empty() || name.starts_with("val_") ||
-                             (graph.file.from_pytorch && name.find("Constant") != name.npos));
+  const bool stands_in = values.is_filled() &&
+                         (values.values()[0] == 0 || values.values()[0] == 1) &&
+                         (name.empty() || name.starts_with("val_") ||
+                          (graph.file.from_pytorch && name.find("Constant") != name.npos));
   values.origin.trained = values.type == Type::real && !stands_in;
   return lifted(graph.layers, values);
 }
