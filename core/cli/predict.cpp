@@ -4,6 +4,7 @@
 #include "cli/commands.hpp"
 #include "cli/gpu_choice.hpp"
 #include "data/npy.hpp"
+#include "report/text.hpp"
 #include "scenario/cells.hpp"
 #include "scenario/import_request.hpp"
 

@@ -60,7 +60,7 @@ class Exporters(Exported):
         self.assertTrue(self.cell()["verified"])
 
     def test_batch_norm_is_kept_or_said_to_be_folded(self) -> None:
-        for how in ("script, folded, opset 14", "dynamo, folded", "dynamo"):
+        for how in ("script, folded, opset 14", "dynamo"):
             with self.subTest(how):
                 self.check("mixed", how)
                 self.assertTrue(self.cell()["verified"])

@@ -2,6 +2,7 @@
 #include "importers/onnx/ops/rules.hpp"
 #include "importers/onnx/tensors/arithmetic.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace bh::importer {

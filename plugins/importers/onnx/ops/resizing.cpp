@@ -160,7 +160,7 @@ std::vector<Stretch> read_stretches(Call& call) {
     require(out >= 1 && out < 1 << 20, "with a size that is out of range");
     stretch.out = static_cast<std::int64_t>(out);
     // ONNX's text and ONNX Runtime put the last corner in different places then.
-    require(std::abs(in * stretch.scale() - out) < 1e-3 ||
+    require(std::abs(in * stretch.scale() - std::floor(out)) < 1e-3 ||
                 call.text("coordinate_transformation_mode", "") != "align_corners",
             "with align_corners and a scale that gives no whole size");
     require(call.opset() >= 11 || stretch.scale() >= 1 || call.text("mode", "nearest") != "nearest",
