@@ -92,6 +92,17 @@ BOOST_AUTO_TEST_CASE(max_pool_takes_the_first_maximum_and_the_last_nan) {
   BOOST_TEST(std::isnan(run.read(1)[1]));
 }
 
+BOOST_AUTO_TEST_CASE(softmax_of_huge_equal_logits_is_uniform) {
+  const OpenCell tested(small_cell(tested_backend()));
+  IsolatedRun run(
+      tested.backend,
+      one_node({"s", "softmax", {0}, {1}}, {{"x", {1, 4}, BH_F32, BH_ACTIVATION, BH_INPUT},
+                                            {"y", {1, 4}, BH_F32, BH_ACTIVATION, BH_OUTPUT}}),
+      0);
+  run.run({{0, Values(4, 1e30)}}, BH_OVERWRITE);
+  BOOST_TEST(relative_error(run.read(1), Values(4, 0.25)) < 1e-6);
+}
+
 BOOST_AUTO_TEST_CASE(unknown_ops_and_attributes_are_unsupported) {
   const OpenCell tested(small_cell(tested_backend()));
   for (const Node& node :

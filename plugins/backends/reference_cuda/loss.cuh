@@ -18,13 +18,18 @@ __device__ inline std::int64_t argmax(const double* row, std::int64_t classes, i
   return best;
 }
 
-__device__ inline double log_sum_exp(const double* row, std::int64_t classes, int lane) {
-  const double largest = row[argmax(row, classes, lane)];
+__device__ inline double log_sum_exp_above(double largest, const double* row, std::int64_t classes,
+                                           int lane) {
   double sum = 0;
   for (std::int64_t c = lane; c < classes; c += warp_threads) {
     sum += exp(row[c] - largest);
   }
-  return largest + log(warp_sum(sum));
+  return log(warp_sum(sum));
+}
+
+__device__ inline double log_sum_exp(const double* row, std::int64_t classes, int lane) {
+  const double largest = row[argmax(row, classes, lane)];
+  return largest + log_sum_exp_above(largest, row, classes, lane);
 }
 
 inline void softmax(const Node& node, const Arrays& a) {
@@ -33,9 +38,11 @@ inline void softmax(const Node& node, const Arrays& a) {
   const double* x = a.in[0].data;
   double* y = a.out[0].data;
   for_each_row(a.stream, a.in[0].shape.pixels(), [=] __device__(std::int64_t row, int lane) {
-    const double total = log_sum_exp(x + row * classes, classes, lane);
+    // Added to a huge maximum, the rest would be lost.
+    const double largest = x[row * classes + argmax(x + row * classes, classes, lane)];
+    const double rest = log_sum_exp_above(largest, x + row * classes, classes, lane);
     for (std::int64_t i = row * classes + lane; i < (row + 1) * classes; i += warp_threads) {
-      y[i] = logarithms ? x[i] - total : exp(x[i] - total);
+      y[i] = logarithms ? x[i] - largest - rest : exp(x[i] - largest - rest);
     }
   });
 }

@@ -6,10 +6,17 @@
 namespace bh::cpu {
 namespace {
 
-template <class T> double log_sum_exp(const T* logits, std::int64_t classes) {
+/// In two terms, since the second would be lost beside a huge maximum.
+template <class T>
+std::pair<double, double> split_log_sum_exp(const T* logits, std::int64_t classes) {
   const T largest = *std::max_element(logits, logits + classes);
-  const double sum = sum_over(classes, [=](auto c) { return std::exp(logits[c] - largest); });
-  return largest + std::log(sum);
+  return {largest,
+          std::log(sum_over(classes, [=](auto c) { return std::exp(logits[c] - largest); }))};
+}
+
+template <class T> double log_sum_exp(const T* logits, std::int64_t classes) {
+  const auto [largest, rest] = split_log_sum_exp(logits, classes);
+  return largest + rest;
 }
 
 template <class T> void softmax(const Node& node, const Arrays<T>& a) {
@@ -17,9 +24,10 @@ template <class T> void softmax(const Node& node, const Arrays<T>& a) {
   const Shape shape = a.in[0].shape;
 #pragma omp parallel for if (shape.elements() > 16384)
   for (std::int64_t row = 0; row < shape.elements(); row += shape.c) {
-    const double total = log_sum_exp(&a.in[0][row], shape.c);
+    const auto [largest, rest] = split_log_sum_exp(&a.in[0][row], shape.c);
     for (std::int64_t i = row; i < row + shape.c; ++i) {
-      a.out[0][i] = static_cast<T>(logarithms ? a.in[0][i] - total : std::exp(a.in[0][i] - total));
+      const double logarithm = a.in[0][i] - largest - rest;
+      a.out[0][i] = static_cast<T>(logarithms ? logarithm : std::exp(logarithm));
     }
   }
 }
