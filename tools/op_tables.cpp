@@ -50,7 +50,7 @@ std::string layer_row(const OpDef& def) {
 }
 
 std::string schema_of(const Argument& argument) {
-  const std::string expression = R"({"$ref": "#/$defs/expression"})";
+  std::string expression = R"({"$ref": "#/$defs/expression"})";
   switch (argument.type) {
   case Type::initialiser:
     return R"({"$ref": "#/$defs/initialiser"})";

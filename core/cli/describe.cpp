@@ -55,6 +55,7 @@ ModelSummary describe(Choice choice, const Arguments& arguments) {
         variable.trainable() ? network.tensor(variable.tensor).shape.elements() : 0;
   }
   std::vector<LayerSummary> layers;
+  layers.reserve(network.graph.nodes.size());
   for (const Node& node : network.graph.nodes) {
     layers.push_back({node.layer, node.op, dimensions_of(network.graph.output(node, 0).shape),
                       std::exchange(parameters[node.layer], 0),

@@ -24,7 +24,7 @@ SizedModel sized_model(const Arguments& arguments, const Names& inputs, const Ca
   Settings settings;
   settings.task = "inference";
   settings.model = read_choice(arguments.word(1));
-  locate_model(settings.model, [&]() -> const Catalog& { return catalog; });
+  locate_model(settings.model, [found = &catalog]() -> const Catalog& { return *found; });
   ImportRequest request = import_request(settings);
   for (const std::string& file : inputs) {
     request.shapes.push_back(read_npy(file).dims);

@@ -6,6 +6,8 @@
 #include "scenario/fingerprint.hpp"
 #include "support/made_up.hpp"
 
+#include <fmt/format.h>
+
 namespace bh::host::test {
 namespace {
 
@@ -161,9 +163,9 @@ BOOST_AUTO_TEST_CASE(a_damaged_field_is_refused_with_its_file_and_place) {
            {"/cells/1/settings/backend/label", "1", "should be a string"},
            {"/environment/cpu_threads", "4294967296", "is out of range"}}) {
     const std::string error =
-        error_with(R"({"op": "replace", "path": ")" + place + R"(", "value": )" + value + "}");
+        error_with(fmt::format(R"({{"op": "replace", "path": "{}", "value": {}}})", place, value));
     BOOST_TEST(mentions(error, "r.json: "));
-    BOOST_TEST(mentions(error, place + ": " + message));
+    BOOST_TEST(mentions(error, fmt::format("{}: {}", place, message)));
   }
   BOOST_TEST(mentions(error_with(R"({"op": "remove", "path": "/cells/1/step_ms"})"),
                       "/cells/1: lacks \"step_ms\""));

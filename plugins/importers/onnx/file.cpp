@@ -202,7 +202,7 @@ private:
       } else if (given.has_f() || given.type() == onnx::AttributeProto::FLOAT) {
         attribute.reals = {given.f()};
       } else if (given.has_g()) {
-        attribute.graph = read(given.g());
+        attribute.graphs.push_back(read(given.g()));
       } else if (given.has_t()) {
         attribute.tensor = read(given.t(), false);
       }

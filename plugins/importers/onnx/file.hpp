@@ -4,6 +4,7 @@
 #include "importers/onnx/tensors/constant.hpp"
 
 #include <filesystem>
+#include <list>
 #include <map>
 #include <optional>
 
@@ -25,7 +26,7 @@ struct Attribute {
   std::vector<double> reals = {};
   std::string text = {};
   std::optional<Constant> tensor = {};
-  Graph graph = {};
+  std::list<Graph> graphs = {}; ///< A vector would need Node to be complete here.
 };
 
 struct Node {

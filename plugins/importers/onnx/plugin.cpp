@@ -65,7 +65,7 @@ Reading read_either_way(const File& file, const Request& request) {
         return whole;
       }
     } catch (const Refusal&) {
-      // The first reason is the one that concerns most files.
+      require(batched.has_value(), reason); // The first reason concerns more files.
     }
   }
   require(batched.has_value(), reason);

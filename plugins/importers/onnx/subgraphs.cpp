@@ -7,6 +7,13 @@
 namespace bh::importer {
 namespace {
 
+const Graph& subgraph(const Node& node, const char* name) {
+  const auto found = node.attributes.find(name);
+  require(found != node.attributes.end() && !found->second.graphs.empty(),
+          std::string("without its ") + name);
+  return found->second.graphs.front();
+}
+
 constexpr std::size_t most_copies = 4096;
 
 void rename(Graph& graph, const std::set<std::string>& local, const std::string& suffix) {
@@ -21,7 +28,9 @@ void rename(Graph& graph, const std::set<std::string>& local, const std::string&
     rename_all(node.inputs);
     rename_all(node.outputs);
     for (auto& attribute : node.attributes) {
-      rename(attribute.second.graph, local, suffix);
+      for (Graph& inner : attribute.second.graphs) {
+        rename(inner, local, suffix);
+      }
     }
   }
 }
@@ -56,7 +65,7 @@ double decided(const Value& value) {
 
 /// The body takes the count, the condition and the carried values, and gives the last two.
 std::vector<Value> run_loop(Translation& graph, const Node& node) {
-  const Graph& body = node.attributes.at("body").graph;
+  const Graph& body = subgraph(node, "body");
   require(body.outputs.size() + 1 == node.inputs.size(), "with scan outputs");
   const bool is_counted = !node.inputs.at(0).empty();
   const bool is_conditional = !node.inputs.at(1).empty();
@@ -82,7 +91,7 @@ std::vector<Value> run_subgraphs(Translation& graph, const Node& node) {
     return run_loop(graph, node);
   }
   const bool holds = decided(graph.at(node.inputs.at(0))) != 0;
-  return run_copy(graph, node.attributes.at(holds ? "then_branch" : "else_branch").graph, {});
+  return run_copy(graph, subgraph(node, holds ? "then_branch" : "else_branch"), {});
 }
 
 } // namespace bh::importer

@@ -45,7 +45,7 @@ Activation product(const Operand& a, const Operand& b) {
 /// A vector counts as a row on the left and as a column on the right, and that dimension goes
 /// again.
 template <class Tensor> Tensor as_matrix(const Tensor& x, bool left) {
-  const Sizes dims = x.dims();
+  const Sizes& dims = x.dims();
   require(!dims.empty(), "of a single number");
   return dims.size() > 1 ? x : reshaped(x, left ? Sizes{1, dims[0]} : Sizes{dims[0], 1});
 }
