@@ -69,6 +69,13 @@ BOOST_DATA_TEST_CASE(gradients_that_are_truly_zero, data::make({"O0", "O1", "O3"
        "batch=1", std::string("amp=") + amp});
 }
 
+// cuDNN's fastest engine for these depthwise weight gradients sums with too little precision.
+BOOST_TEST_DECORATOR(*has_graphs())
+BOOST_AUTO_TEST_CASE(a_mobilenet_at_full_size_in_fp16) {
+  expect_verified(
+      {"model=mobilenet_v2", "batch=64", "amp=O1", "optimizer.lr=0.001", "measure.steps=3"});
+}
+
 BOOST_AUTO_TEST_CASE(a_densenet_at_batch_1) {
   expect_verified_both_ways(
       {"model={name: densenet121, growth: 8}", "input=[3, 64, 64]", "batch=1", "classes=10"});

@@ -70,9 +70,20 @@ std::shared_ptr<NotedGraph> describe(const Problem& problem) {
   return graph;
 }
 
-bool is_allowed(const Problem& problem, const NotedGraph& graph, std::int64_t index) {
+bool is_allowed(const Problem& problem, const NotedGraph& graph, std::int64_t index,
+                const std::string& name) {
   using Note = fe::NumericalNote_t;
   const bool strict = problem.dtype == BH_F32 && !problem.tf32;
+  // Engine 61 of cuDNN 9.14 splits a depthwise weight gradient's sum, and is off by up to 8
+  // roundings
+  // of fp16, though no note says that it reduces in less than fp32. So would be atomic additions to
+  // a half-precision result.
+  const bool must_sum_wide =
+      is_half(problem.dtype) && problem.pass == Pass::weights && problem.window.groups > 1;
+  if (must_sum_wide &&
+      (name.starts_with("cuDNN eng61") || graph.has(index, Note::NONDETERMINISTIC))) {
+    return false;
+  }
   return !graph.has(index, Note::DOWN_CONVERT_INPUTS) &&
          !graph.has(index, Note::REDUCED_PRECISION_REDUCTION) &&
          !(strict && graph.has(index, Note::TENSOR_CORE)) &&
@@ -120,7 +131,7 @@ std::vector<Candidate> convolution_candidates(const Problem& problem, Handles& h
     std::string name;
     require(graph->get_plan_name_at_index(index, name));
     name.insert(0, "cuDNN ");
-    if (is_allowed(problem, *graph, index) && seen.insert(name).second) {
+    if (is_allowed(problem, *graph, index, name) && seen.insert(name).second) {
       const bool compiles = graph->has(index, fe::BehaviorNote_t::RUNTIME_COMPILATION);
       (compiles ? last_resorts : candidates)
           .push_back({name, compiles, [graph, index, name, &handles] {
