@@ -7,9 +7,9 @@ init: {conv: 0.02, conv_bias: 0, linear: 0.02, linear_bias: 0}
 blocks:
   block:
     layers:
-      - parameter: {name: layer_scale, shape: [in, 1, 1], value: 1e-6}
+      - parameter: {name: layer_scale, shape: [in, 1, 1], value: 1.0e-6}
       - conv: {name: depthwise, from: input, out: in, kernel: 7, pad: 3, groups: in, bias: true}
-      - layer_norm: {name: norm, eps: 1e-6}
+      - layer_norm: {name: norm, eps: 1.0e-6}
       - linear: {name: fc1, out: 4 * in, flatten: false}
       - gelu
       - linear: {name: fc2, out: in / 4, flatten: false}
@@ -19,14 +19,14 @@ blocks:
   stage:
     params: {s: ~}
     layers:
-      - layer_norm: {name: norm, if: s > 0, eps: 1e-6}
+      - layer_norm: {name: norm, if: s > 0, eps: 1.0e-6}
       - conv: {name: downsample, if: s > 0, out: 2 * in, kernel: 2, stride: 2, bias: true}
       - block: {repeat: "depths[s]"}
 
 layers:
   - conv: {name: stem, out: width, kernel: 4, stride: 4, bias: true}
-  - layer_norm: {name: stem_norm, eps: 1e-6}
+  - layer_norm: {name: stem_norm, eps: 1.0e-6}
   - stage: {name: features, repeat: 4, s: i}
   - global_avg_pool: {name: avgpool}
-  - layer_norm: {name: norm, eps: 1e-6}
+  - layer_norm: {name: norm, eps: 1.0e-6}
   - linear: {name: classifier, out: classes}

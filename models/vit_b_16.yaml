@@ -12,16 +12,16 @@ blocks:
 
   mlp:
     layers:
-      - linear: {name: fc1, out: 4 * width, flatten: false, init: xavier_uniform, bias_init: 1e-6}
+      - linear: {name: fc1, out: 4 * width, flatten: false, init: xavier_uniform, bias_init: 1.0e-6}
       - gelu
-      - linear: {name: fc2, out: width, flatten: false, init: xavier_uniform, bias_init: 1e-6}
+      - linear: {name: fc2, out: width, flatten: false, init: xavier_uniform, bias_init: 1.0e-6}
 
   encoder_layer:
     layers:
-      - layer_norm: {name: ln_1, eps: 1e-6}
+      - layer_norm: {name: ln_1, eps: 1.0e-6}
       - self_attention
       - add: {name: attended, from: [input, self_attention]}
-      - layer_norm: {name: ln_2, eps: 1e-6}
+      - layer_norm: {name: ln_2, eps: 1.0e-6}
       - mlp
       - add: {from: [attended, mlp]}
 
@@ -30,7 +30,7 @@ blocks:
       - parameter: {name: pos_embedding, shape: [width, 1, in_w], init: 0.02}
       - add: {from: [input, pos_embedding]}
       - encoder_layer: {name: layers, repeat: depth}
-      - layer_norm: {name: ln, eps: 1e-6}
+      - layer_norm: {name: ln, eps: 1.0e-6}
 
 layers:
   - parameter: {name: class_token, shape: [width, 1, 1]}

@@ -67,15 +67,15 @@ class Inputs(WithModel):
     def test_damaged_files_are_refused_and_changed_ones_not_resumed(self) -> None:
         g = Graph()
         self.save(g, classifier(g))
-        file, data = self.folder / "net.onnx", self.folder / "data"
-        onnx.save(onnx.load(file), file, save_as_external_data=True, location="data")
+        file, data = self.folder / "net.onnx", self.folder / "weights"
+        onnx.save(onnx.load(file), file, save_as_external_data=True, location=data.name)
         self.cell(task="inference", verify=False)
         data.write_bytes(bytes(4) + data.read_bytes()[4:])
         self.assertIn("net has changed", self.call("s.yaml", "--out=r", "--resume", code=2))
         data.write_bytes(data.read_bytes()[:100])
-        self.assertIn("data is cut short", self.refusal())
+        self.assertIn("weights is cut short", self.refusal())
         data.unlink()
-        self.assertIn("data is missing", self.refusal())
+        self.assertIn("weights is missing", self.refusal())
         model = onnx.load(file, load_external_data=False)
         for entry in (one for tensor in model.graph.initializer for one in tensor.external_data):
             entry.value = "../other" if entry.key == "location" else entry.value
