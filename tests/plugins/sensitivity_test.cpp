@@ -83,7 +83,7 @@ BOOST_DATA_TEST_CASE(faults_at_random_layers_are_caught_above_the_stated_size,
                      precision, shows) {
   const TempFolder folder;
   const double bound = sensitivities.at(precision)[shows ? 0 : 1];
-  const std::uint64_t count = seeded_cases(10);
+  const std::uint64_t count = seeded_cases(12);
   double largest_missed = 0;
   int above = 0;
   for (std::uint64_t i = 0; i < count; ++i) {
