@@ -138,6 +138,7 @@ std::vector<Stretch> read_stretches(Call& call) {
                                                             .values();
   require(given.size() == axes.size(), "with scales or sizes of another length");
   std::vector<double> ratios;
+  ratios.reserve(axes.size());
   for (std::size_t i = 0; i < axes.size(); ++i) {
     ratios.push_back(has_sizes ? given[i] / static_cast<double>(dims[axes[i]]) : given[i]);
   }
