@@ -39,7 +39,12 @@ inline std::int64_t& size_along(Shape& shape, double axis) {
   return axis == 0 ? shape.c : axis == 1 ? shape.h : shape.w;
 }
 
-/// Gradient functions for an op whose backward node reads dy and its input, or dy and its output.
+/// Gradient functions for an op whose backward node reads dy alone, with its input, or with its
+/// last output.
+inline void gradient_from_dy(Backward& backward, const Node& node, std::int32_t dy) {
+  backward.emit(node.op + "_backward", {dy}, node.inputs, node.attributes);
+}
+
 inline void gradient_from_input(Backward& backward, const Node& node, std::int32_t dy) {
   backward.emit(node.op + "_backward", {dy, node.inputs[0]}, node.inputs, node.attributes);
 }

@@ -96,10 +96,6 @@ std::int32_t build_resize(Layer& layer) {
                         {{"mode", {mode}}, {"coordinates", {coordinates}}});
 }
 
-void gradient_from_dy(Backward& backward, const Node& node, std::int32_t dy) {
-  backward.emit(node.op + "_backward", {dy}, node.inputs, node.attributes);
-}
-
 /// A linear map of its one input, whose backward node needs nothing but dy.
 OpDef linear_map(OpDef def, const std::string& op, const Names& attributes, unsigned traits) {
   def.gradient = gradient_from_dy;

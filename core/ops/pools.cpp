@@ -80,16 +80,12 @@ std::int32_t build_mean(Layer& layer) {
   return add_tiled_pool(layer, "avg_pool", window);
 }
 
-void average_gradient(Backward& backward, const Node& node, std::int32_t dy) {
-  backward.emit(node.op + "_backward", {dy}, node.inputs, node.attributes);
-}
-
 OpDef pool(const std::string& name) {
   OpDef def{.name = name,
             .about = "`size` is the output's",
             .arguments = {{"size", Type::pair}},
             .build = build_adaptive_pool,
-            .gradient = average_gradient,
+            .gradient = gradient_from_dy,
             .samples = {name + ": {size: [5, 3]}"}};
   Names attributes;
   if (!name.starts_with("adaptive")) {

@@ -74,10 +74,9 @@ bool is_allowed(const Problem& problem, const NotedGraph& graph, std::int64_t in
                 const std::string& name) {
   using Note = fe::NumericalNote_t;
   const bool strict = problem.dtype == BH_F32 && !problem.tf32;
-  // Engine 61 of cuDNN 9.14 splits a depthwise weight gradient's sum, and is off by up to 8
-  // roundings
-  // of fp16, though no note says that it reduces in less than fp32. So would be atomic additions to
-  // a half-precision result.
+  // The depthwise weight gradients of engine 61 (cuDNN 9.14) are off by up to 8 roundings of fp16,
+  // though no note says that it sums in less than fp32. An engine that adds atomically to a
+  // half-precision result could be off as much.
   const bool must_sum_wide =
       is_half(problem.dtype) && problem.pass == Pass::weights && problem.window.groups > 1;
   if (must_sum_wide &&
