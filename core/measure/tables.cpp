@@ -2,6 +2,7 @@
 
 #include "measure/kernel_names.hpp"
 
+#include <list>
 #include <numeric>
 
 namespace bh::host {
@@ -18,7 +19,7 @@ double idle_ms(const std::vector<Activity>& activities) {
   return static_cast<double>(idle_ns) / 1e6;
 }
 
-/// Longest first, each with its share of the sum of `time`.
+/// Longest first and ties in their order, each with its share of the sum of `time`.
 template <class Row> std::vector<Row> ranked(std::vector<Row> rows, auto time) {
   double total = 0;
   for (const Row& row : rows) {
@@ -27,8 +28,9 @@ template <class Row> std::vector<Row> ranked(std::vector<Row> rows, auto time) {
   for (Row& row : rows) {
     row.share = total > 0 ? row.*time / total : 0;
   }
-  std::ranges::stable_sort(rows, std::greater(), time);
-  return rows;
+  std::list<Row> sorted(rows.begin(), rows.end());
+  sorted.sort([&](const Row& a, const Row& b) { return a.*time > b.*time; });
+  return {sorted.begin(), sorted.end()};
 }
 
 void add_cost(OpRow& row, const RecordedPart& part, const PartWork& work) {
