@@ -13,8 +13,9 @@ from pathlib import Path
 from program import PROGRAM, SOURCE, InFolder, main
 
 BUILD = PROGRAM.parents[1]
+SCHEMAS = BUILD / "share/bench-host/schemas"
 FETCHING_PROJECT = """
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(theirs LANGUAGES CXX)
 include(FetchContent)
 FetchContent_Declare(BenchHost GIT_REPOSITORY "{url}" GIT_TAG main)
@@ -117,7 +118,7 @@ class Packaged(Installation):
             self.skipTest("python3-jsonschema or python3-yaml is not installed")
 
         def fits(kind: str, text: str) -> bool:
-            schema = json.loads((SOURCE / f"share/schemas/{kind}.schema.json").read_text())
+            schema = json.loads((SCHEMAS / f"{kind}.schema.json").read_text())
             jsonschema.Draft202012Validator.check_schema(schema)
             return bool(
                 jsonschema.Draft202012Validator(schema).is_valid(
@@ -139,8 +140,12 @@ class Packaged(Installation):
             batch=4,
             profile=True,
         )
-        self.assertTrue(fits("results", (self.folder / "r/results.json").read_text()))
+        stored = (self.folder / "r/results.json").read_text()
+        self.assertTrue(fits("results", stored))
+        self.assertTrue(fits("results", (SOURCE / "tests/data/release/results.json").read_text()))
         for kind, mistake in (
+            ("results", stored.replace('"status": "ok"', '"status": "fine"')),
+            ("results", stored.replace('"median"', '"middle"')),
             ("scenario", "bacth: 1"),
             ("scenario", "matrix: {amp: [O4]}"),
             ("model", "layers: [conv: {out: 1, kernel: 1, strid: 2}]"),
