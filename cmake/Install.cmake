@@ -4,8 +4,10 @@ include(CMakePackageConfigHelpers)
 
 set(BH_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/bench-host/plugins)
 file(MAKE_DIRECTORY ${BH_PLUGIN_DIR})
-# CUDA's libraries are usually outside the dynamic loader's search path.
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+if(NOT SKBUILD)
+  # CUDA's libraries are usually outside the dynamic loader's search path.
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 
 # Links a file or a folder into `destination` in the build folder, and installs it there.
 function(bh_ship source destination)
@@ -20,7 +22,7 @@ function(bh_ship source destination)
   endif()
 endfunction()
 
-foreach(folder models scenarios share/conformance share/report share/schemas share/templates)
+foreach(folder models scenarios share/conformance share/report share/templates)
   bh_ship(${PROJECT_SOURCE_DIR}/${folder} share/bench-host)
 endforeach()
 foreach(entry LICENSE README.md CHANGELOG.md docs)

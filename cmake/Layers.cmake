@@ -3,7 +3,7 @@ set(BH_LAYERS base ops graph data loader scenario step verify measure results re
 
 # Run as a script, this file fails if one of the folder's includes goes against that order.
 if(CMAKE_SCRIPT_MODE_FILE)
-  cmake_policy(VERSION 3.25)
+  cmake_policy(VERSION 3.22)
   cmake_path(GET FOLDER FILENAME layer)
   list(FIND BH_LAYERS ${layer} place)
   list(SUBLIST BH_LAYERS ${place} -1 later)

@@ -18,7 +18,7 @@ else()
   bh_omit_plugin(onednn backend onednn cpu "oneDNN (libdnnl-dev) was not found")
 endif()
 
-find_package(nlohmann_json 3.11 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
 bh_add_plugin(pytorch SOURCES pytorch/plugin.cpp pytorch/python.cpp pytorch/transfers.cpp
   LINK nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 bh_unite(plugin_pytorch)

@@ -33,7 +33,9 @@ class InFolder(unittest.TestCase):
     """Each test has an empty folder to run the program in."""
 
     def setUp(self) -> None:
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="bench host ")))
+        folder = tempfile.TemporaryDirectory(prefix="bench host ")
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
 
     def call(self, *words: str | Path, code: int = 0, program: Path = PROGRAM) -> str:
         """Returns all that it printed."""
