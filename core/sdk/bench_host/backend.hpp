@@ -88,39 +88,45 @@ template <> struct Companion<bh_backend_table> {
 
 } // namespace detail
 
+template <class Derived> constexpr bh_backend_table make_backend_table() {
+  return {.create =
+              [](const bh_device* device, const bh_options* options, void** self, bh_error* error) {
+                return guard(error, [&] {
+                  *self = static_cast<Backend*>(new Derived(Device(device), Options(options)));
+                });
+              },
+          .destroy = [](void* self) { delete static_cast<Backend*>(self); },
+          .describe =
+              [](void* self, const bh_property_sink* sink) {
+                bh_error ignored;
+                guard(&ignored,
+                      [&] { send_properties(detail::backend_of(self).describe(), sink); });
+              },
+          .choose_layout =
+              [](void* self, const bh_tensor* tensor, bh_layout* layout, bh_error* error) {
+                return guard(error, [&] {
+                  *layout =
+                      detail::backend_of(self).choose_layout(read_tensor(read_descriptor(tensor)));
+                });
+              },
+          .compile = detail::compile_plan,
+          .destroy_plan = [](void* plan) { delete static_cast<detail::ExportedPlan*>(plan); },
+          .describe_plan =
+              [](void* plan, bh_plan_info* info) {
+                const detail::ExportedPlan& exported = detail::plan_of(plan);
+                info->flags = exported.plan->info().flags;
+                info->workspace_bytes = exported.plan->info().workspace_bytes;
+                info->groups = exported.groups.data();
+                info->group_count = exported.groups.size();
+              },
+          .run =
+              [](void* plan, const bh_run* run, bh_error* error) {
+                return guard(error, [&] { detail::plan_of(plan).plan->run(read_descriptor(run)); });
+              }};
+}
+
+// Through a function, since nvcc 12 crashes on designated lambdas in a variable template.
 template <class Derived>
-inline constexpr bh_backend_table backend_table{
-    .create =
-        [](const bh_device* device, const bh_options* options, void** self, bh_error* error) {
-          return guard(error, [&] {
-            *self = static_cast<Backend*>(new Derived(Device(device), Options(options)));
-          });
-        },
-    .destroy = [](void* self) { delete static_cast<Backend*>(self); },
-    .describe =
-        [](void* self, const bh_property_sink* sink) {
-          bh_error ignored;
-          guard(&ignored, [&] { send_properties(detail::backend_of(self).describe(), sink); });
-        },
-    .choose_layout =
-        [](void* self, const bh_tensor* tensor, bh_layout* layout, bh_error* error) {
-          return guard(error, [&] {
-            *layout = detail::backend_of(self).choose_layout(read_tensor(read_descriptor(tensor)));
-          });
-        },
-    .compile = detail::compile_plan,
-    .destroy_plan = [](void* plan) { delete static_cast<detail::ExportedPlan*>(plan); },
-    .describe_plan =
-        [](void* plan, bh_plan_info* info) {
-          const detail::ExportedPlan& exported = detail::plan_of(plan);
-          info->flags = exported.plan->info().flags;
-          info->workspace_bytes = exported.plan->info().workspace_bytes;
-          info->groups = exported.groups.data();
-          info->group_count = exported.groups.size();
-        },
-    .run =
-        [](void* plan, const bh_run* run, bh_error* error) {
-          return guard(error, [&] { detail::plan_of(plan).plan->run(read_descriptor(run)); });
-        }};
+inline constexpr bh_backend_table backend_table = make_backend_table<Derived>();
 
 } // namespace bh

@@ -9,7 +9,7 @@ constexpr std::int64_t block_fours = block_columns / 4;
 } // namespace
 
 #if defined(__x86_64__) && !defined(__clang__)
-__attribute__((target_clones("arch=x86-64-v3", "default")))
+__attribute__((target_clones("fma", "default")))
 #endif
 void multiply(const RowBlock& block, const Strip<block_columns>* b, const ProductSize& size) {
   for (std::int64_t column = 0; column < size.columns; column += block_columns, ++b) {
