@@ -153,7 +153,7 @@ function(add_script_test name file python)
 endfunction()
 # The system's Python is the one that sees apt's modules.
 set(python /usr/bin/python3)
-foreach(name readers install sweeps folders resume release real_data ranks gpu_faults limits)
+foreach(name configure package readers install sweeps folders resume release real_data ranks gpu_faults limits)
   add_script_test(${name} ${name} ${python})
 endforeach()
 # The labels that scripts/sanitize runs.
@@ -231,7 +231,7 @@ set(single_core reference.verdicts reference.sensitivity onednn.verdicts install
   release resume folders)
 get_property(others DIRECTORY PROPERTY TESTS)
 set(untimed ${others})
-list(FILTER untimed INCLUDE REGEX "^(check\\.|onnx_|datasets)")
+list(FILTER untimed INCLUDE REGEX "^(check\\.|onnx_|datasets|configure|package)")
 list(APPEND single_core ${untimed})
 set_property(TEST ${single_core} APPEND PROPERTY ENVIRONMENT OMP_NUM_THREADS=1)
 list(LENGTH single_core cost)

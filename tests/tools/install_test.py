@@ -1,6 +1,6 @@
 """The program as it is installed, packaged or fetched by another project.
 
-The class Fetched builds everything again, without CUDA, which takes minutes. Name it to run it.
+The classes Fetched and Pip build everything again, which takes minutes. Name one to run it.
 """
 
 import json
@@ -55,8 +55,8 @@ class Installation(InFolder):
         self.assertIn("mine ran relu (17 of 17 nodes), and reference the rest", report)
         self.assertIn("mine: my first kernel", report)
 
-    def write_fetching_project(self) -> None:
-        """Its URL is that of a repository which holds the checkout as it is now."""
+    def write_repository(self) -> str:
+        """Returns the URL of a repository which holds the checkout as it is now."""
         origin = self.folder / "origin"
         listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
         found = subprocess.run(listing, cwd=SOURCE, capture_output=True, text=True)
@@ -69,10 +69,12 @@ class Installation(InFolder):
             "cd origin; git init -qb main; git add -A\n"
             "git -c user.name=test -c user.email=test@localhost commit -qm all"
         )
+        return origin.as_uri()
+
+    def write_fetching_project(self) -> None:
+        project = FETCHING_PROJECT.format(url=self.write_repository())
         self.call("new-plugin", "backend", "mine", "--out", "theirs")
-        (self.folder / "theirs/CMakeLists.txt").write_text(
-            FETCHING_PROJECT.format(url=origin.as_uri())
-        )
+        (self.folder / "theirs/CMakeLists.txt").write_text(project)
 
 
 class Packaged(Installation):
@@ -161,6 +163,32 @@ class Fetched(Installation):
             "cmake --install b --prefix there; rm -rf b origin"
         )
         self.check_installation(self.folder / "there")
+
+
+class Pip(Installation):
+    def test_a_wheel_carries_its_libraries(self) -> None:
+        self.write_repository()
+        self.shell(
+            "python3 -m venv there; there/bin/pip wheel --quiet --no-deps ./origin\n"
+            "rm -rf origin; there/bin/pip install --quiet bench_host-*-py3-none-linux_*.whl"
+        )
+        self.check_environment()
+        loaded = self.shell(
+            "LD_DEBUG=libs bench-host list plugins 2>&1 | grep 'calling init'", self.folder / "there"
+        )
+        for library in ("libyaml-cpp", "libarchive", "libgomp", "libdnnl", "libprotobuf"):
+            self.assertIn(f"/libraries/{library}", loaded)
+
+    def test_a_git_url_installs(self) -> None:
+        url = self.write_repository()
+        self.shell(f"python3 -m venv there; there/bin/pip install --quiet 'git+{url}'")
+        self.check_environment()
+
+    def check_environment(self) -> None:
+        script = "import bench_host; print(bench_host.run('amp_cifar').rows[0]['verified'])"
+        printed = self.shell(f'rm -rf origin; there/bin/python -c "{script}"')
+        self.assertTrue(printed.endswith("True\n"), printed)
+        self.assertIn("bench-host", self.shell("there/bin/bench-host --version"))
 
 
 if __name__ == "__main__":
