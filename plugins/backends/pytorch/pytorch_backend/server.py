@@ -45,6 +45,7 @@ class Server:
             torch.cuda.set_device(index)
         self.device = torch.device(device)
         self.mode = mode
+        self.freezes = self.frozen_is_stale = False
 
     def describe(self) -> Json:
         about = {"pytorch": torch.__version__, "python": platform.python_version()}
@@ -67,8 +68,7 @@ class Server:
         """`data` has the training set's arrays, and then the test set's."""
         if settings["grad_reset"] not in ("set_to_none", "zero"):
             raise NotImplementedError("it resets gradients by set_to_none or by zero")
-        if settings["precision"] == "tf32" and not self.on_gpu:
-            raise NotImplementedError("a CPU has no TF32")
+        self._require(settings["precision"])
         set_precision(settings, deterministic)
         self.built = Builder(graph["shapes"], graph["nodes"], inputs, outputs, graph["kinds"])
         self.outputs = outputs
@@ -84,10 +84,8 @@ class Server:
         self.update = Update(module, settings, self.mode != "eager", self.device)
         self.step = Step(module, self.update, settings, half if settings["amp"] == "O1" else None)
         self.batches = [graph["shapes"][0][0]] * int(settings["accumulate_steps"])
-        # A loss over pixels or tokens is large enough to be worth fusing with the last layer.
-        with_loss = bool(self.feeds[0].targets)
-        compiles = self.mode == "compiled"
-        peak = self._prepare(self.step.compiled(with_loss) if compiles else self.step.forward)
+        self.freezes = self.mode == "tuned" and settings["task"] == "inference"
+        peak = self._prepare(self._forward())
         has_bf16 = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
         native = self.on_gpu or half is None or (half == torch.bfloat16 and has_bf16)
         return {
@@ -97,6 +95,42 @@ class Server:
             "peak": peak,
             "variables": list(self.built.variables),
         }
+
+    def _require(self, precision: str) -> None:
+        """PyTorch would compute tf32 as fp32, and emulate bf16 without compiling it."""
+        if precision == "tf32" and not self.on_gpu:
+            raise NotImplementedError("a CPU has no TF32")
+        if precision in ("tf32", "bf16") and self.on_gpu:
+            major, minor = torch.cuda.get_device_capability()
+            if major < 8:
+                raise NotImplementedError(
+                    f"{precision} needs compute capability 8.0, and this GPU has {major}.{minor}"
+                )
+
+    def _forward(self) -> Forward:
+        """The network and its loss, in the mode's form."""
+        if self.mode in ("eager", "graph"):
+            return self.step.forward
+        tuned = self.mode == "tuned"
+        if tuned and self.on_gpu:
+            torch.backends.cudnn.benchmark_limit = (
+                32  # Of engines that it times. The default is 10.
+            )
+        if self.freezes:
+            from torch._inductor import config
+
+            config.freezing = True
+        compiled: Forward = torch.compile(
+            self.step.forward, mode="max-autotune-no-cudagraphs" if tuned else None
+        )
+        return compiled
+
+    def _refreeze(self) -> None:
+        """Freezing folds the weights into the compiled step, so new ones need a new step."""
+        if self.frozen_is_stale:
+            self.frozen_is_stale = False
+            torch.compiler.reset()
+            self._prepare(self._forward())
 
     def _place(self, module: nn.Module, dtype: torch.dtype, settings: dict[str, str]) -> nn.Module:
         for layer in module.to(self.device).children():
@@ -187,6 +221,7 @@ class Server:
         return rows.permute(0, 2, 3, 1)
 
     def write(self, pieces: list[Piece], used: int) -> None:
+        self.frozen_is_stale = self.freezes
         with self.window.incoming(used) as values:
             for piece in pieces:
                 variable = self._variable(piece[0])
@@ -218,6 +253,7 @@ class Server:
         return {"absent": absent}
 
     def restart(self) -> None:
+        self._refreeze()
         self.update.restart()
 
     def _runner(self, evaluate: bool, batches: list[int]) -> Callable[[Tensor], Any]:
@@ -254,6 +290,7 @@ class Server:
         **state: float | str,
     ) -> Json:
         """`counts` starts with the lead-in. Without `samples`, it takes the last call's."""
+        self._refreeze()
         if samples:
             drawn = self._tensor(samples, torch.int64).view(-1, 5)
             self.indices = self.feeds[evaluate].batch_indices(drawn)

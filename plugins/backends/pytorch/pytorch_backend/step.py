@@ -63,14 +63,6 @@ class Step:
             self.loss_sum.device.type, self.half, self.half is not None, cache_enabled=False
         )
 
-    def compiled(self, with_loss: bool) -> Forward:
-        """The form of `forward` that has been through torch.compile."""
-        if with_loss:
-            whole: Forward = torch.compile(self.forward)
-            return whole
-        model = torch.compile(self.module)
-        return lambda batch: self._score(model(batch.inputs, batch.masks), batch)
-
     def forward(self, batch: Batch) -> Scored:
         return self._score(self.module(batch.inputs, batch.masks), batch)
 

@@ -2,14 +2,14 @@
 // window holds, each some rows (along N) of one tensor.
 #pragma once
 
-#include "backends/pytorch/python.hpp"
+#include "common/python/python.hpp"
 
 #include <bench_host/graph.hpp>
 
 #include <optional>
 #include <set>
 
-namespace bh::pytorch {
+namespace bh::python {
 
 /// A file in memory, which Python inherits and maps too.
 class SharedWindow {
@@ -71,4 +71,4 @@ private:
   std::array<std::optional<Copies>, 2> copies_; // Of the small variables, and of their gradients.
 };
 
-} // namespace bh::pytorch
+} // namespace bh::python

@@ -1,4 +1,7 @@
-"""Serves the plugin's requests over the socket that the argument names. python.hpp has the form."""
+"""Passes a plugin's requests on to its framework's Server. python.hpp has their form.
+
+The arguments are the file that has that class, the modules that it needs, and a socket's number.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ import json
 import socket
 import sys
 import traceback
+from pathlib import Path
 from typing import Any
 
 FAILED, UNSUPPORTED, OUT_OF_MEMORY = 1, 2, 3
@@ -24,9 +28,11 @@ def describe(error: Exception) -> dict[str, Any]:
 
 def main() -> None:
     sys.dont_write_bytecode = True
-    channel = socket.socket(fileno=int(sys.argv[1]))
+    source, needed = Path(sys.argv[1]), sys.argv[2].split()
+    sys.path.insert(0, str(source.parent))
+    channel = socket.socket(fileno=int(sys.argv[3]))
     channel.set_inheritable(False)
-    missing = [name for name in ("torch", "numpy") if importlib.util.find_spec(name) is None]
+    missing = [name for name in needed if importlib.util.find_spec(name) is None]
     if missing:
         channel.sendall(f"has no {missing[0]}\n".encode())
         return
@@ -42,10 +48,8 @@ def main() -> None:
             return
         try:
             if action == "open":
-                # Only now, since importing torch takes seconds, and a probe needs none of it.
-                from server import Server
-
-                server = Server(**request)
+                # Only now, since a framework takes seconds to import, and a probe needs none of it.
+                server = importlib.import_module(source.stem).Server(**request)
                 answer = server.describe()
             else:
                 answer = getattr(server, action)(*arrays, **request) or {}

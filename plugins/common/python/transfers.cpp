@@ -1,11 +1,11 @@
-#include "backends/pytorch/transfers.hpp"
+#include "common/python/transfers.hpp"
 
 #include <sys/mman.h>
 
 #include <thread>
 #include <utility>
 
-namespace bh::pytorch {
+namespace bh::python {
 namespace {
 
 constexpr std::int64_t window_elements = 8 << 20;
@@ -167,4 +167,4 @@ const Transfers::Copies& Transfers::small_copies(bool gradient) {
   return kept.emplace(std::move(copies));
 }
 
-} // namespace bh::pytorch
+} // namespace bh::python
