@@ -19,10 +19,18 @@ else()
 endif()
 
 find_package(nlohmann_json 3.10 REQUIRED)
-bh_add_plugin(pytorch SOURCES pytorch/plugin.cpp pytorch/python.cpp pytorch/transfers.cpp
-  LINK nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
-bh_unite(plugin_pytorch)
+add_library(bh_python_framework STATIC
+  ../common/python/framework.cpp
+  ../common/python/python.cpp
+  ../common/python/transfers.cpp)
+target_link_libraries(bh_python_framework PUBLIC
+  bh_sdk nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+bh_unite(bh_python_framework)
+bh_ship(${PROJECT_SOURCE_DIR}/plugins/common/python/python_framework lib/bench-host/plugins)
+bh_add_plugin(pytorch SOURCES pytorch/plugin.cpp LINK bh_python_framework)
 bh_ship(${CMAKE_CURRENT_SOURCE_DIR}/pytorch/pytorch_backend lib/bench-host/plugins)
+bh_add_plugin(onnxruntime SOURCES onnxruntime/plugin.cpp LINK bh_python_framework OpenMP::OpenMP_CXX)
+bh_ship(${CMAKE_CURRENT_SOURCE_DIR}/onnxruntime/onnxruntime_backend lib/bench-host/plugins)
 
 if(BH_NO_CUDA)
   bh_omit_plugin(reference_cuda backend reference_cuda cuda "${BH_NO_CUDA}")

@@ -15,6 +15,7 @@ from program import PROGRAM, SOURCE, InFolder, skip_without
 skip_without("torch")
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(SOURCE / "plugins/backends/pytorch/pytorch_backend"))
+sys.path.insert(0, str(SOURCE / "plugins/common/python/python_framework"))
 SMALL: dict[str, Any] = {"model": str(SOURCE / "tests/data/small_resnet.yaml"), "batch": 96}
 WEIGHTS = [0.5, -0.25, 0.125, 1.0]
 ACTIVATION, FILTER, CHANNELS = range(3)

@@ -1,24 +1,18 @@
-"""A torch.fx graph while it is built, and how that holds each of the host's tensors.
+"""A torch.fx graph while it is built, and how that holds each of the host's tensors."""
 
-A layout names a value's dimensions. Convolutions and pools take images, `nchw`. Linear layers,
-layer norm and attention take rows, which end in the channels: `nhwc`, `nwc` for a sequence, or
-`nc`. Going from one to another is always a view. An op that can work in any keeps its input's, so a
-transformer's tokens stay B x T x D from the embedding to the head.
-"""
-
-import math
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import torch
+from layouts import IMAGE as IMAGE
+from layouts import Layouts
 from modules import Operand
 from node import Node
 from torch import fx, nn
 from torch.nn.utils.parametrize import register_parametrization
 
-IMAGE = "nchw"
 BH_ACTIVATION = 0
 
 # Their backward passes do not need their results, which a reader may therefore overwrite.
@@ -30,7 +24,7 @@ class Value(NamedTuple):
     layout: str
 
 
-class Assembly:
+class Assembly(Layouts):
     def __init__(
         self,
         shapes: list[list[int]],
@@ -118,29 +112,12 @@ class Assembly:
         x = x if held == "nhwc" else self.reshape(x, tensor, "nhwc")
         return self.method("permute", x, 0, 3, 1, 2)
 
-    def sizes(self, tensor: int, layout: str) -> list[int]:
-        """Of one sample. The batch may be smaller than the graph's, so N is never written out."""
-        return [self.shapes[tensor][IMAGE.index(axis)] for axis in layout[1:]]
-
     def reshape(self, x: fx.Node, tensor: int, layout: str) -> fx.Node:
+        """The batch may be smaller than the graph's, so N is never written out."""
         return self.method("reshape", x, -1, *self.sizes(tensor, layout))
 
     def batch_size(self) -> fx.Node:
         return self.method("size", self._first_input, 0)
-
-    def rows(self, *tensors: int) -> str:
-        """The shortest layout of rows that fits them all."""
-        if any(self.shapes[tensor][2] > 1 for tensor in tensors):
-            return "nhwc"
-        return "nwc" if any(self.shapes[tensor][3] > 1 for tensor in tensors) else "nc"
-
-    def common_layout(self, node: Node) -> str:
-        """One for all of the node's tensors: rows, if one of its largest inputs is held so."""
-        elements = {tensor: math.prod(self.shapes[tensor][1:]) for tensor in node.inputs}
-        largest = [tensor for tensor in elements if elements[tensor] == max(elements.values())]
-        if all(self.layout(tensor) == IMAGE for tensor in largest):
-            return IMAGE
-        return self.rows(node.output, *node.inputs)
 
     def is_spare(self, tensor: int, layout: str) -> bool:
         """Whether its reader may overwrite it. In a view, that would cost autograd a copy, and
