@@ -8,18 +8,6 @@
 namespace bh::host {
 namespace {
 
-void check_whole_steps(PluginUnderTest& tested, const Names& sets) {
-  SmallRun run = tested.run(sets);
-  Findings findings;
-  if (run.trainer) {
-    check_views(tested.oracle(), *run.executor, run.executor->full_plan());
-  }
-  StepChecker checker(run.runner(), tested.oracle(), run.data, findings);
-  checker.check_first();
-  checker.check_again("in a later step");
-  require_that(findings.inconclusive.empty(), findings.inconclusive);
-}
-
 void check_overflow(PluginUnderTest& tested) {
   SmallRun run = tested.run({"amp=O2"});
   StepRunner& runner = run.runner();
@@ -44,7 +32,10 @@ void check_restart(PluginUnderTest& tested) {
 
 std::vector<Case> step_cases(PluginUnderTest& tested) {
   const auto steps = [&](const std::string& name, const Names& sets) {
-    return Case{name, [&tested, sets] { check_whole_steps(tested, sets); }};
+    return Case{name, [&tested, sets] {
+                  const std::string inconclusive = whole_steps(tested, sets);
+                  require_that(inconclusive.empty(), inconclusive);
+                }};
   };
   std::vector<Case> cases;
   for (const auto& [name, sets] : checked_precisions()) {
@@ -121,8 +112,23 @@ void check_importer(const PluginEntry& entry) {
 
 } // namespace
 
+std::string whole_steps(PluginUnderTest& tested, const Names& sets) {
+  SmallRun run = tested.run(sets);
+  Findings findings;
+  if (run.trainer) {
+    check_views(tested.oracle(), *run.executor, run.executor->full_plan());
+  }
+  StepChecker checker(run.runner(), tested.oracle(), run.data, findings);
+  checker.check_first();
+  checker.check_again("in a later step");
+  return findings.inconclusive;
+}
+
 std::vector<Case> cases_for(PluginUnderTest& tested) {
   const PluginEntry& entry = tested.entry();
+  if (entry.partial) {
+    return kernel_cases(tested);
+  }
   std::vector<Case> cases{{"interface", [&] { check_interface(entry); }}};
   if (entry.kind == "profiler") {
     cases.push_back({"activities and ranges", [&] { check_profiler(tested); }});

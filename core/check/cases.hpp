@@ -12,6 +12,9 @@ struct Case {
 /// They borrow the plugin.
 std::vector<Case> cases_for(PluginUnderTest& tested);
 std::vector<Case> backend_cases(PluginUnderTest& tested);
+std::vector<Case> kernel_cases(PluginUnderTest& tested);
+/// Holds a few steps to the oracle. Returns why that was inconclusive, or nothing.
+std::string whole_steps(PluginUnderTest& tested, const Names& sets);
 /// Of the descriptor and the table.
 void check_interface(const PluginEntry& entry);
 

@@ -24,10 +24,10 @@ CheckReply receive_from(Child& child) {
 
 /// Returns the names of the cases.
 Names start_checking(std::optional<Child>& child, const CheckRequest& request) {
-  child.emplace("check").channel().send(write_json(request));
+  child.emplace("check", request.preload).channel().send(write_json(request));
   const CheckReply reply = receive_from(*child);
   if (reply.cases.empty()) {
-    throw InputError(request.file + " cannot be checked: " + reply.reason);
+    throw InputError("it cannot be checked: " + reply.reason);
   }
   return reply.cases;
 }

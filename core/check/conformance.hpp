@@ -15,7 +15,14 @@ struct CheckRequest {
   Names sets; ///< As for --set.
   bool gpu = false;
   std::int32_t gpu_index = 0;
+  std::string preload = {}; ///< As in a cell.
   BH_FIELDS(file, kind, plugin_dirs, sets, gpu, gpu_index)
+
+  /// Whether the user has named the model.
+  bool sets_model() const {
+    return std::ranges::any_of(sets,
+                               [](const std::string& set) { return set.starts_with("model="); });
+  }
 };
 
 struct CaseResult {

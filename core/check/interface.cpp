@@ -57,7 +57,7 @@ void check_option(const OptionSpec& spec) {
   require_that(!spec.name.empty() && spec.name.find('.') == std::string::npos &&
                    spec.name != "name" && spec.name != "label" && spec.name != "path",
                "an option cannot be called \"" + spec.name + "\"");
-  require_that(spec.type >= BH_OPTION_BOOL && spec.type <= BH_OPTION_TEXT,
+  require_that(spec.type >= BH_OPTION_BOOL && spec.type <= BH_OPTION_FILE,
                "the option " + spec.name + " has no known type");
 }
 

@@ -32,6 +32,32 @@ Values SmallRun::weights() {
   return all;
 }
 
+Cell cell_to_check(const CheckRequest& request, Catalog& catalog, const Names& sets) {
+  const PluginEntry& entry = catalog.at(request.kind, request.file);
+  const bool on_gpu = (entry.kind == "device" ? entry.name : entry.device) == "cuda";
+  Json scenario{{"model", {{"name", "resnet18_cifar"}, {"width", 8}}},
+                {"input", {3, 32, 32}},
+                {"batch", 8},
+                {"backend", on_gpu ? "custom" : "reference"},
+                {"optimizer", {{"name", "sgd"}, {"lr", 0.1}, {"momentum", 0.9}}}};
+  if (entry.partial && request.sets_model()) {
+    scenario.erase("input");
+  }
+  if (choice_member(entry.kind) != nullptr) {
+    scenario[entry.kind] = {{"path", entry.file}};
+  }
+  Names all = sets;
+  all.insert(all.end(), request.sets.begin(), request.sets.end());
+  Cell made = expand(read_scenario(parse_yaml_argument(to_line(scenario), "check"), all,
+                                   request.gpu ? "" : "none"),
+                     catalog)
+                  .cells.at(0);
+  if (entry.kind == "device") {
+    made.plugins["device"] = entry.file;
+  }
+  return made;
+}
+
 PluginUnderTest::PluginUnderTest(CheckRequest request)
     : request_(std::move(request)),
       catalog_(Catalog::discover({request_.plugin_dirs.begin(), request_.plugin_dirs.end()})),
@@ -42,28 +68,6 @@ PluginUnderTest::PluginUnderTest(CheckRequest request)
   if (entry_.kind == "collective") {
     comm_.emplace(entry_.file);
   }
-}
-
-Cell PluginUnderTest::cell(const Names& sets) {
-  const bool on_gpu = (entry_.kind == "device" ? entry_.name : entry_.device) == "cuda";
-  Json scenario{{"model", {{"name", "resnet18_cifar"}, {"width", 8}}},
-                {"input", {3, 32, 32}},
-                {"batch", 8},
-                {"backend", on_gpu ? "custom" : "reference"},
-                {"optimizer", {{"name", "sgd"}, {"lr", 0.1}, {"momentum", 0.9}}}};
-  if (choice_member(entry_.kind) != nullptr) {
-    scenario[entry_.kind] = {{"path", entry_.file}};
-  }
-  Names all = sets;
-  all.insert(all.end(), request_.sets.begin(), request_.sets.end());
-  Cell made = expand(read_scenario(parse_yaml_argument(to_line(scenario), "check"), all,
-                                   request_.gpu ? "" : "none"),
-                     catalog_)
-                  .cells.at(0);
-  if (entry_.kind == "device") {
-    made.plugins["device"] = entry_.file;
-  }
-  return made;
 }
 
 const OpenDevice& PluginUnderTest::device() {

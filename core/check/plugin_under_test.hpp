@@ -24,14 +24,17 @@ struct SmallRun {
   std::optional<Framework> framework;
 };
 
+/// A small network's cell with the plugin in it, changed as by --set. It loads no plugin.
+Cell cell_to_check(const CheckRequest& request, Catalog& catalog, const Names& sets = {});
+
 /// The plugin under test, with shipped plugins in the other roles.
 class PluginUnderTest {
 public:
   explicit PluginUnderTest(CheckRequest request);
 
   const PluginEntry& entry() const { return entry_; }
-  /// A small network's, with the plugin in it, changed as by --set.
-  Cell cell(const Names& sets = {});
+  bool sets_model() const { return request_.sets_model(); }
+  Cell cell(const Names& sets = {}) { return cell_to_check(request_, catalog_, sets); }
   SmallRun run(const Names& sets = {}) {
     return {cell(sets), device(), comm_ ? *comm_ : Communicator::alone()};
   }

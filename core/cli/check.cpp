@@ -1,4 +1,5 @@
-#include "check/conformance.hpp"
+#include "base/json.hpp"
+#include "check/plugin_under_test.hpp"
 #include "cli/commands.hpp"
 #include "cli/gpu_choice.hpp"
 #include "report/provenance.hpp"
@@ -31,6 +32,17 @@ std::vector<PluginEntry> plugins_named(const std::string& word, Catalog& catalog
                                  suggestion(word, {known.begin(), known.end()})));
   }
   return found;
+}
+
+/// A Python file stands for the backend `python` with that file.
+Names settings_for(const std::string& word) {
+  if (!word.ends_with(".py")) {
+    return {};
+  }
+  if (std::error_code unreadable; !std::filesystem::is_regular_file(word, unreadable)) {
+    throw InputError(fmt::format("there is no file {}.", word));
+  }
+  return {"backend.file=" + to_line(std::filesystem::absolute(word).string())};
 }
 
 /// A table of the cases with a column for each precision, and one of the others.
@@ -79,32 +91,39 @@ bool report_check(const std::vector<CaseResult>& results, const Arguments& argum
 } // namespace
 
 int check_command(const Arguments& arguments) {
-  arguments.expect(2, "check PLUGIN [--filter REGEX] [--set KEY=VALUE]",
-                   {"filter", "set", "device"});
   Catalog catalog = Catalog::discover(arguments.plugin_dirs);
   const GpuChoice gpu = choose_gpu(arguments, catalog);
   bool checked = false;
   bool passed = true;
-  for (const PluginEntry& entry : plugins_named(arguments.words[1], catalog)) {
+  const std::string& word = arguments.words[1];
+  Names sets = settings_for(word);
+  const bool of_kernels = !sets.empty();
+  sets.insert(sets.end(), arguments.sets.begin(), arguments.sets.end());
+  for (const PluginEntry& entry : plugins_named(of_kernels ? "python" : word, catalog)) {
     fmt::print("{}{}", checked ? "\n" : "",
-               wrapped(fmt::format("{} ({})", entry.name, entry.file)));
+               wrapped(fmt::format("{} ({})", entry.name, of_kernels ? word : entry.file)));
+    CheckRequest request{entry.file,
+                         entry.kind,
+                         {arguments.plugin_dirs.begin(), arguments.plugin_dirs.end()},
+                         sets,
+                         gpu.why_none.empty(),
+                         gpu.indices[0]};
     // A framework may be able to run with the options that --set gives it.
     std::string why_unavailable =
         entry.framework && !arguments.sets.empty() ? "" : catalog.why_unavailable(entry);
     why_unavailable =
         why_unavailable.empty() && entry.device == "cuda" ? gpu.why_none : why_unavailable;
+    if (entry.partial) {
+      const Cell cell = cell_to_check(request, catalog);
+      why_unavailable = cell.why_unavailable;
+      request.preload = cell.preload;
+    }
     if (!why_unavailable.empty()) {
       fmt::print("{}", wrapped("Not checked, since it cannot run here: " + why_unavailable));
       continue;
     }
     fmt::print("\n");
     std::fflush(stdout);
-    const CheckRequest request{entry.file,
-                               entry.kind,
-                               {arguments.plugin_dirs.begin(), arguments.plugin_dirs.end()},
-                               arguments.sets,
-                               gpu.why_none.empty(),
-                               gpu.indices[0]};
     passed &= report_check(
         run_conformance(request, std::bind_front(&Arguments::filtered, arguments)), arguments);
     checked = true;

@@ -1,8 +1,8 @@
 #include "base/replace_file.hpp"
 #include "base/shipped.hpp"
 #include "cli/commands.hpp"
-#include "loader/catalog.hpp"
 #include "report/text.hpp"
+#include "scenario/partial_backend.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
@@ -25,19 +25,36 @@ void require_free_name(const std::string& name, const Catalog& catalog) {
   }
 }
 
+/// The files to write, each with its template.
+Properties template_files(const std::string& kind, bool gpu, bool python) {
+  if (python) {
+    const std::string library = gpu ? "triton" : "numpy";
+    return {{"README.md", "python_README.md"},
+            {"kernels.py", fmt::format("backend_{0}/{0}_kernels.py", library)},
+            {"scenario.yaml", fmt::format("backend_{}/scenario.yaml", library)}};
+  }
+  const std::string own = kind + (gpu ? "_cuda/" : "/");
+  const std::string source = gpu ? "plugin.cu" : "plugin.cpp";
+  return {{"CMakeLists.txt", "CMakeLists.txt"},
+          {"README.md", "README.md"},
+          {source, own + source},
+          {"scenario.yaml", own + "scenario.yaml"}};
+}
+
 } // namespace
 
 int new_plugin_command(const Arguments& arguments) {
   namespace fs = std::filesystem;
-  arguments.expect(3, "new-plugin backend|optimizer|grad_reset NAME [--device gpu] [--out DIR]",
-                   {"out", "device"});
   const std::string kind = arguments.word(1).as_choice({"backend", "optimizer", "grad_reset"});
   const bool gpu = arguments.value_of("device", "cpu").as_choice({"cpu", "gpu", "cuda"}) != "cpu";
-  if (gpu && kind != "backend") {
-    throw InputError("--device gpu applies only to a backend.");
+  const bool python = arguments.value_of("language", "cpp").as_choice({"cpp", "python"}) != "cpp";
+  if ((gpu || python) && kind != "backend") {
+    throw InputError(
+        fmt::format("{} applies only to a backend.", gpu ? "--device gpu" : "--language python"));
   }
   const std::string& name = arguments.words[2];
-  require_free_name(name, Catalog::discover(arguments.plugin_dirs));
+  const Catalog catalog = Catalog::discover(arguments.plugin_dirs);
+  require_free_name(name, catalog);
   const fs::path folder = arguments.text_of("out", name);
   std::error_code error;
   if (fs::exists(folder, error) &&
@@ -48,22 +65,22 @@ int new_plugin_command(const Arguments& arguments) {
     throw InputError(fmt::format("cannot make {}: {}.", folder.string(), error.message()));
   }
 
-  const std::string own = "templates/" + kind + (gpu ? "_cuda/" : "/");
-  const std::string source = gpu ? "plugin.cu" : "plugin.cpp";
-  for (const std::string& file : Names{"templates/CMakeLists.txt", "templates/README.md",
-                                       own + source, own + "scenario.yaml"}) {
-    std::string text = shipped_text(file);
-    for (const auto& [mark, value] : {std::pair<const char*, std::string>{
-                                          "@PREFIX@", program_path().parent_path().parent_path()},
-                                      {"@LANGUAGES@", gpu ? "CXX CUDA" : "CXX"},
-                                      {"@SOURCE@", source},
-                                      {"my_plugin", name}}) {
+  const Properties marks{{"@PREFIX@", program_path().parent_path().parent_path()},
+                         {"@LANGUAGES@", gpu ? "CXX CUDA" : "CXX"},
+                         {"@SOURCE@", gpu ? "plugin.cu" : "plugin.cpp"},
+                         {"@DEVICE@", gpu ? "gpu" : "cpu"},
+                         {"@PACKAGES@", gpu ? "torch and triton" : "numpy"},
+                         {"@REST@", fastest_backend(catalog, gpu ? "cuda" : "cpu")},
+                         {"my_plugin", name}};
+  for (const auto& [file, source] : template_files(kind, gpu, python)) {
+    std::string text = shipped_text("templates/" + source);
+    for (const auto& [mark, value] : marks) {
       boost::replace_all(text, mark, value);
     }
-    replace_file(folder / fs::path(file).filename(), text);
+    replace_file(folder / file, text);
   }
-  fmt::print("Made {}. Its README.md says how to build, check and run it.\n",
-             printable(folder.string()));
+  fmt::print("Made {}. Its README.md says how to {}check and run it.\n", printable(folder.string()),
+             python ? "" : "build, ");
   return 0;
 }
 

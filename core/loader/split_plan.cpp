@@ -128,29 +128,43 @@ private:
   PlanInfo info_;
 };
 
+/// For each node, the number of the run in which `backend` takes it, or -1. Without partial/1 it is
+/// offered each node alone, and all that it takes have one number.
+std::vector<std::int32_t> runs_taken_by(const OpenBackend& backend, const Graph& graph,
+                                        const Wiring& wiring, std::uint32_t flags) {
+  std::vector<std::int32_t> runs(graph.nodes.size(), -1);
+  if (const std::optional<Claims> claims = backend.claims(graph, flags)) {
+    for (const auto& [first, count] : claims->runs) {
+      std::fill_n(runs.begin() + first, count, first);
+    }
+    return runs;
+  }
+  for (std::int32_t node = 0; node < std::ssize(runs); ++node) {
+    runs[node] = backend.takes(extract(graph, wiring, {node}).graph, flags) ? 0 : -1;
+  }
+  return runs;
+}
+
 } // namespace
 
 CompiledPlan compile_split(const OpenBackend& first, const OpenBackend& rest, Graph graph,
                            std::uint32_t flags) {
   const Wiring wiring(graph);
-  std::vector<const OpenBackend*> backends(graph.nodes.size());
-  for (std::int32_t node = 0; node < std::ssize(backends); ++node) {
-    backends[node] = first.takes(extract(graph, wiring, {node}).graph, flags) ? &first : &rest;
-  }
+  const std::vector<std::int32_t> runs = runs_taken_by(first, graph, wiring, flags);
   std::vector<Segment> segments;
   std::vector<std::string> owners;
   std::set<std::int32_t> nodes;
-  for (std::int32_t node = 0; node < std::ssize(backends); ++node) {
+  for (std::int32_t node = 0; node < std::ssize(runs); ++node) {
     nodes.insert(node);
     // Also cut between phases. Verification compiles a backward group with its forward group, and
     // the backend must not see more of the forward pass there than it does here.
-    if (node + 1 == std::ssize(backends) || backends[node + 1] != backends[node] ||
+    if (node + 1 == std::ssize(runs) || runs[node + 1] != runs[node] ||
         graph.nodes[node + 1].phase != graph.nodes[node].phase) {
+      const OpenBackend& owner = runs[node] < 0 ? rest : first;
       Subgraph part = extract(graph, wiring, nodes);
       segments.push_back({*nodes.begin(), std::move(part.origins),
-                          backends[node]->compile_alone(std::move(part.graph), flags)});
-      owners.insert(owners.end(), segments.back().plan.info().groups.size(),
-                    backends[node]->name());
+                          owner.compile_alone(std::move(part.graph), flags)});
+      owners.insert(owners.end(), segments.back().plan.info().groups.size(), owner.name());
       nodes.clear();
     }
   }

@@ -1,5 +1,5 @@
 name: my_plugin
-model: {name: resnet18_cifar, width: 16}
+model: {name: resnet18_cifar, width: 8}
 batch: 8
 matrix:
   backend: [reference, my_plugin]

@@ -1,0 +1,58 @@
+"""Tells the plugin how to load this Python into a worker. It is a script, for any Python 3.
+
+usage: locate.py PROCESS SOCKET
+
+It answers with a line for each of: what is wrong, if anything; the interpreter; its shared
+library; and the libraries that a process like PROCESS has to start with.
+"""
+
+import os
+import re
+import sys
+import sysconfig
+
+
+def shared_library() -> str:
+    """Conda's interpreter is linked statically, and its configuration omits the library."""
+    name = "libpython{}.so".format(sysconfig.get_config_var("LDVERSION"))
+    folders = [os.path.join(sys.base_prefix, "lib"), sysconfig.get_config_var("LIBDIR") or "/"]
+    paths = [os.path.join(folder, name + end) for folder in folders for end in (".1.0", "")]
+    return next(filter(os.path.exists, paths), "")
+
+
+def symbol_versions(path: str) -> "set[bytes]":
+    with open(path, "rb") as library:
+        return set(re.findall(rb"\0((?:GLIBCXX|CXXABI|OPENSSL)_[\d.]+)(?=\0)", library.read()))
+
+
+def newer_libraries(process: str) -> "list[str]":
+    """A process holds one library of a name. Conda's packages need its own, if that is newer."""
+    with open("/proc/" + process + "/maps", errors="replace") as maps:
+        loaded = set(
+            re.findall(r"(/.*/(libstdc\+\+\.so\.6|libcrypto\.so\.3)[.\d]*)\n", maps.read())
+        )
+    pairs = [(os.path.join(sys.base_prefix, "lib", name), path) for path, name in sorted(loaded)]
+    return [
+        own
+        for own, path in pairs
+        if os.path.exists(own) and symbol_versions(own) > symbol_versions(path)
+    ]
+
+
+def main() -> None:
+    version = sysconfig.get_python_version()
+    library = shared_library()
+    fault = ""
+    if tuple(map(int, version.split("."))) < (3, 10):
+        fault = "is Python " + version + ", and kernels need 3.10 or later"
+    elif not library:
+        fault = (
+            "has no shared libpython, through which kernels run inside the host. On Debian or "
+            "Ubuntu, install libpython" + version + "; with pyenv, build with --enable-shared"
+        )
+    lines = [fault, sys.executable, library, ":".join(newer_libraries(sys.argv[1]))]
+    os.write(int(sys.argv[2]), os.fsencode("\n".join(lines) + "\n"))
+
+
+if __name__ == "__main__":
+    main()
