@@ -49,7 +49,7 @@ def load(file: Path) -> dict[str, Any]:
         text = f"{file.name} declares no kernel with @kernels.numpy(OP) or @kernels.torch(OP)"
         return {"error": text, "status": FAILED}
     names = [name for name in ("numpy", "torch", "triton") if name in sys.modules]
-    versions = {name: str(sys.modules[name].__version__) for name in names}
+    versions: dict[str, str] = {name: str(sys.modules[name].__version__) for name in names}
     return {"python": platform.python_version(), **versions}
 
 

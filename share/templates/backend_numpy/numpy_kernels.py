@@ -5,17 +5,21 @@ The arrays are the host's own memory, so write into an output: `y[...] = `, neve
 """
 
 import numpy as np
-from numpy.typing import NDArray
-
 from bench_host import kernels
-
-Array = NDArray[np.float32]
+from numpy import ndarray
 
 
 # With view="rows", x has a row for each token, gamma is one row, and mean is one column.
 @kernels.numpy("layer_norm", view="rows", dtypes="fp32")
 def forward(
-    x: Array, gamma: Array, beta: Array, y: Array, mean: Array, invstd: Array, *, eps: float
+    x: ndarray,
+    gamma: ndarray,
+    beta: ndarray,
+    y: ndarray,
+    mean: ndarray,
+    invstd: ndarray,
+    *,
+    eps: float,
 ) -> None:
     mean[...] = x.mean(axis=1, keepdims=True)
     invstd[...] = 1 / np.sqrt(x.var(axis=1, keepdims=True) + eps)
@@ -24,14 +28,14 @@ def forward(
 
 @kernels.numpy("layer_norm_backward", view="rows", dtypes="fp32")
 def backward(
-    dy: Array,
-    x: Array,
-    mean: Array,
-    invstd: Array,
-    gamma: Array,
-    dx: Array,
-    dgamma: Array,
-    dbeta: Array,
+    dy: ndarray,
+    x: ndarray,
+    mean: ndarray,
+    invstd: ndarray,
+    gamma: ndarray,
+    dx: ndarray,
+    dgamma: ndarray,
+    dbeta: ndarray,
 ) -> None:
     normal = (x - mean) * invstd
     dnormal = dy * gamma

@@ -8,9 +8,8 @@ GPU, and Python's time is not measured.
 import torch
 import triton
 import triton.language as tl
-from torch import Tensor
-
 from bench_host import kernels
+from torch import Tensor
 
 MOST_COLUMNS = 8192  # A program holds a row in registers.
 MOST_PARTS = 512  # Programs that each sum some rows' share of dgamma and dbeta.
