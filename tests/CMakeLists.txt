@@ -40,6 +40,9 @@ foreach(real cpu reference sgd_cpu)
   target_compile_definitions(plugin_pretend_${real} PRIVATE
     BH_REAL_PLUGIN="$<TARGET_FILE:plugin_${real}>")
 endforeach()
+bench_host_add_plugin(failing_capture SOURCES faulty/failing_capture.c LINK ${CMAKE_DL_LIBS}
+  FOLDER ${CMAKE_CURRENT_BINARY_DIR}/failing_capture)
+target_compile_definitions(plugin_failing_capture PRIVATE BH_REAL_PLUGIN="$<TARGET_FILE:plugin_cpu>")
 add_test_plugin(idle SOURCES faulty/idle_optimizer.c)
 add_test_plugin(too_new SOURCES faulty/idle_optimizer.c)
 target_compile_definitions(plugin_too_new PRIVATE BH_CLAIMED_VERSION=99)
@@ -162,6 +165,7 @@ set_tests_properties(ranks PROPERTIES LABELS mpi)
 set(BH_TEST_PYTHON python3 CACHE STRING "A Python with torch, torchvision, onnx, onnxscript and onnxruntime")
 add_script_test(pytorch pytorch ${BH_TEST_PYTHON})
 add_script_test(onnxruntime onnxruntime ${BH_TEST_PYTHON})
+add_script_test(python_kernels kernels ${BH_TEST_PYTHON})
 if(TARGET plugin_onnx AND TARGET plugin_onednn)
   foreach(name onnx_ops onnx_models onnx_export)
     add_script_test(${name} ${name} ${BH_TEST_PYTHON})
@@ -229,7 +233,7 @@ endif()
 # Most tests use every core, and OpenMP slows down badly when they compete. These take one each,
 # and start longest first so that the cores finish together.
 set(single_core reference.verdicts reference.sensitivity onednn.verdicts install onednn.faults
-  release resume folders)
+  release resume folders python_kernels)
 get_property(others DIRECTORY PROPERTY TESTS)
 set(untimed ${others})
 list(FILTER untimed INCLUDE REGEX "^(check\\.|onnx|datasets|configure|package)")

@@ -9,21 +9,28 @@
 namespace bh::host {
 namespace {
 
-Names rank_command(Names launcher, const std::string& collective) {
-  launcher.insert(launcher.end(), {program_path(), "--child", "rank", collective});
+Names child_command(Names launcher, const std::string& preload, const Names& words) {
+  if (!preload.empty()) {
+    const char* earlier = std::getenv("LD_PRELOAD");
+    launcher.insert(
+        launcher.end(),
+        {"env", fmt::format("LD_PRELOAD={}:{}", earlier != nullptr ? earlier : "", preload)});
+  }
+  launcher.insert(launcher.end(), {program_path(), "--child"});
+  launcher.insert(launcher.end(), words.begin(), words.end());
   return launcher;
 }
 
 } // namespace
 
-Child::Child(const std::string& role)
-    : Process({program_path(), "--child", role}, {.socket = ProcessOptions::Socket::argument,
-                                                  .files = {{STDOUT_FILENO, STDERR_FILENO}},
-                                                  .own_group = true}) {}
+Child::Child(const std::string& role, const std::string& preload)
+    : Process(child_command({}, preload, {role}), {.socket = ProcessOptions::Socket::argument,
+                                                   .files = {{STDOUT_FILENO, STDERR_FILENO}},
+                                                   .own_group = true}) {}
 
-Child::Child(Names launcher, const std::string& collective)
+Child::Child(Names launcher, const std::string& collective, const std::string& preload)
     : Process(
-          rank_command(std::move(launcher), collective),
+          child_command(std::move(launcher), preload, {"rank", collective}),
           {.socket = ProcessOptions::Socket::stdio, .own_group = true, .death_signal = SIGTERM}),
       is_launcher_(true) {}
 

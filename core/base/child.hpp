@@ -11,10 +11,11 @@ namespace bh::host {
 class Child : Process {
 public:
   /// Runs "bench-host --child ROLE SOCKET". Its standard output goes to standard error.
-  explicit Child(const std::string& role);
+  /// It starts with the libraries in `preload`, which has the form of LD_PRELOAD.
+  explicit Child(const std::string& role, const std::string& preload = "");
   /// Runs "LAUNCHER... bench-host --child rank COLLECTIVE". The channel is the launcher's standard
   /// input and output, which mpirun and srun forward to and from the ranks.
-  Child(Names launcher, const std::string& collective);
+  Child(Names launcher, const std::string& collective, const std::string& preload = "");
   ~Child();
 
   using Process::channel, Process::has_ended, Process::id;

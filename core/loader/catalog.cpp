@@ -17,7 +17,8 @@ namespace bh::host {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OptionSpec, name, type, fallback, help, minimum, maximum,
                                    choices)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PluginEntry, kind, name, device, file, version, description,
-                                   options, unavailable, loaded, device_count, framework)
+                                   options, unavailable, loaded, device_count, framework, partial,
+                                   preload)
 
 namespace {
 
@@ -46,6 +47,7 @@ std::vector<PluginEntry> inspect(const fs::path& file, Properties options) {
     entry.options.back().choices.assign(std::istream_iterator<std::string>(words), {});
   }
   std::vector<PluginEntry> entries;
+  const bool for_a_cell = !options.empty();
   options.merge(entry.default_options());
   for (const std::string name : {BH_DEVICE_TABLE, BH_BACKEND_TABLE, BH_FRAMEWORK_TABLE,
                                  BH_OPTIMIZER_TABLE, BH_GRAD_RESET_TABLE, BH_COLLECTIVE_TABLE,
@@ -57,11 +59,20 @@ std::vector<PluginEntry> inspect(const fs::path& file, Properties options) {
     PluginEntry& found = entries.emplace_back(entry);
     found.framework = name == BH_FRAMEWORK_TABLE;
     found.kind = found.framework ? "backend" : name.substr(0, name.find('/'));
+    const auto* partial = static_cast<const bh_partial_table*>(plugin.get_table(BH_PARTIAL_TABLE));
+    found.partial = name == BH_BACKEND_TABLE && partial != nullptr;
     try {
       if (found.kind == "device") {
         call(static_cast<const bh_device_table*>(table)->count, &found.device_count);
       } else if (found.framework) {
         call(static_cast<const bh_framework_table*>(table)->probe, RawOptions(options).get());
+      } else if (found.partial && for_a_cell) {
+        const bh_property_sink sink{&found, [](void* user, const char* key, const char* value) {
+                                      if (std::strcmp(key, "preload") == 0) {
+                                        static_cast<PluginEntry*>(user)->preload = value;
+                                      }
+                                    }};
+        call(partial->probe, RawOptions(options).get(), &sink);
       }
     } catch (const Error& error) {
       found.unavailable = error.what();
@@ -187,10 +198,13 @@ std::string Catalog::why_unavailable(const PluginEntry& entry) const {
 
 const std::string& Catalog::why_framework_unavailable(const PluginEntry& entry,
                                                       const Properties& options) {
-  const auto [found, fresh] =
-      framework_reasons_.try_emplace({entry.file, options}, entry.unavailable);
+  return probed(entry, options).unavailable;
+}
+
+const PluginEntry& Catalog::probed(const PluginEntry& entry, const Properties& options) {
+  const auto [found, fresh] = probed_.try_emplace({entry.file, options}, entry);
   if (fresh && options != entry.default_options()) {
-    found->second = probe_plugins({entry.file}, options).front().unavailable;
+    found->second = probe_plugins({entry.file}, options).front();
   }
   return found->second;
 }

@@ -34,7 +34,9 @@ struct PluginEntry {
   std::string unavailable = {}; ///< Why it cannot run, or empty.
   bool loaded = true;           ///< If not, its options are unknown.
   std::int32_t device_count = 0;
-  bool framework = false; ///< A backend that owns the whole step.
+  bool framework = false;   ///< A backend that owns the whole step.
+  bool partial = false;     ///< A backend with partial/1.
+  std::string preload = {}; ///< What that table's probe asks for.
 
   Properties default_options() const;
 };
@@ -61,9 +63,11 @@ public:
 
   /// The same for a framework, which may be able to run with some options and not with others.
   const std::string& why_framework_unavailable(const PluginEntry& entry, const Properties& options);
+  /// The entry as a probe with these options finds it.
+  const PluginEntry& probed(const PluginEntry& entry, const Properties& options);
 
 private:
-  std::map<std::pair<std::string, Properties>, std::string> framework_reasons_;
+  std::map<std::pair<std::string, Properties>, PluginEntry> probed_;
   std::list<PluginEntry> entries_;
   std::list<PluginEntry> by_path_;
 };

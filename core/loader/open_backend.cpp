@@ -109,9 +109,10 @@ OpenBackend::OpenBackend(const OpenDevice& device, const PluginSpec& spec,
                          const std::optional<PluginSpec>& rest)
     : device_(device), name_(spec.name), table_(load_table<bh_backend_table>(spec.file)),
       inspect_(inspect_table_of(spec.file, table_)),
+      partial_(optional_table<bh_partial_table>(spec.file)),
+      rest_(rest ? std::make_unique<OpenBackend>(device, *rest) : nullptr),
       self_(instantiate(table_.create, table_.destroy, &device->raw(),
-                        RawOptions(spec.options).get())),
-      rest_(rest ? std::make_unique<OpenBackend>(device, *rest) : nullptr) {}
+                        RawOptions(spec.options).get())) {}
 
 Properties OpenBackend::describe() const {
   Properties properties = collect_properties(table_.describe, self_.get());
@@ -149,6 +150,21 @@ bool OpenBackend::takes(const Graph& graph, std::uint32_t flags) const {
     }
     return false;
   }
+}
+
+std::optional<Claims> OpenBackend::claims(Graph graph, std::uint32_t flags) const {
+  if (partial_ == nullptr) {
+    return std::nullopt;
+  }
+  for (Tensor& tensor : graph.tensors) {
+    tensor = laid_out(tensor);
+  }
+  return Claims(*partial_, self_.get(), graph, flags);
+}
+
+std::vector<std::string> OpenBackend::require_own_part(const CompiledPlan& plan) const {
+  const std::optional<Claims> own = claims(plan.graph(), plan.compile_flags());
+  return own ? own->require_some(plan.graph()) : std::vector<std::string>();
 }
 
 CompiledPlan OpenBackend::compile_alone(Graph graph, std::uint32_t flags) const {

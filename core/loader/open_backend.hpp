@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/subgraph.hpp"
+#include "loader/claims.hpp"
 #include "loader/open_device.hpp"
 
 #include <bench_host/backend.hpp>
@@ -60,14 +61,21 @@ public:
   /// These two use this backend only, never `rest`.
   CompiledPlan compile_alone(Graph graph, std::uint32_t flags) const;
   bool takes(const Graph& graph, std::uint32_t flags) const;
+  /// Empty unless it has partial/1.
+  std::optional<Claims> claims(Graph graph, std::uint32_t flags) const;
+  /// With partial/1: throws Unsupported if all of `plan` went to `rest`, and otherwise returns a
+  /// sentence on each kernel that takes nothing.
+  std::vector<std::string> require_own_part(const CompiledPlan& plan) const;
 
 private:
   const OpenDevice& device_;
   std::string name_;
   const bh_backend_table& table_;
   const bh_inspect_table* inspect_; // Or null.
-  Instance self_;
+  const bh_partial_table* partial_; // Likewise.
+  // First, so that it gets the libraries that it has alone, not those that PyTorch brings.
   std::unique_ptr<OpenBackend> rest_;
+  Instance self_;
 };
 
 } // namespace bh::host

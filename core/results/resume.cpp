@@ -66,6 +66,9 @@ std::string changed_input(const ResultsDocument& stored, const RunPlan& run_plan
       return fmt::format("the model {} has changed, through a model's file or one that it reads",
                          cell.model);
     }
+    if (before["backend"] != now["backend"]) {
+      return fmt::format("the file of the backend {} has changed", cell.backend);
+    }
     if (before["data"] != now["data"]) {
       return fmt::format("the data has changed ({})",
                          cell.data.path.empty() ? "it is no longer found" : cell.data.path);

@@ -105,6 +105,9 @@ std::string portable_text(Value settings) {
   settings.erase("timeout");
   for (Value& setting : settings.items) {
     setting.erase("path");
+    if (setting.key == "backend") {
+      setting.erase("file");
+    }
   }
   return canonical_text(settings);
 }

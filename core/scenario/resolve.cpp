@@ -5,6 +5,7 @@
 #include "data/known_sets.hpp"
 #include "graph/model_file.hpp"
 #include "scenario/import_request.hpp"
+#include "scenario/partial_backend.hpp"
 #include "scenario/timing_rate.hpp"
 
 #include <fmt/format.h>
@@ -40,7 +41,7 @@ void normalise(Value& value, const OptionSpec& spec) {
   } else {
     value.text = spec.choices.empty() ? value.as_text() : value.as_choice(spec.choices);
   }
-  value.quoted = spec.type == BH_OPTION_TEXT;
+  value.quoted = spec.type >= BH_OPTION_TEXT;
 }
 
 Names names_of(const std::vector<OptionSpec>& specs) {
@@ -189,10 +190,14 @@ void Resolver::resolve_plugin(Cell& cell, Choice& choice) {
   const PluginEntry& plugin = plugin_of(choice, cell.device);
   choice.name.text = plugin.name;
   resolve_options(choice, plugin);
+  resolve_files(cell, choice, plugin);
   cell.plugins[choice.name.key] = plugin.file;
   std::string why_unavailable = catalog_.why_unavailable(plugin);
   if (cell.device.empty()) {
     cell.device = plugin.device.empty() ? "cpu" : plugin.device;
+  }
+  if (plugin.partial) {
+    why_unavailable = resolve_partial(cell, plugin, catalog_, gpu_);
   }
   if (plugin.framework) {
     cell.framework = true;
@@ -216,7 +221,8 @@ void Resolver::resolve_rest(Cell& cell) {
   Choice choice{*given};
   choice.name.key = "backend";
   const PluginEntry& rest = plugin_of(choice);
-  if (rest.framework || (rest.device.empty() ? "cpu" : rest.device) != cell.device) {
+  if (rest.framework || rest.partial ||
+      (rest.device.empty() ? "cpu" : rest.device) != cell.device) {
     given->fail(fmt::format("{} cannot take over single ops from a backend on {}.", rest.name,
                             cell.device));
   }

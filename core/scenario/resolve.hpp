@@ -31,11 +31,12 @@ struct Cell {
   bool framework = false; ///< Its backend owns the whole step.
   /// Of plugins["rest"], which takes the ops that the backend refuses.
   Properties rest_options = {};
+  std::string preload = {};  ///< The libraries that its worker must start with.
   Names notes = {};          ///< About its model.
   Properties checksums = {}; ///< Of its "model", and of its "data" unless that is synthetic.
   std::map<std::string, PluginBuild> builds = {}; ///< Of the plugins that it uses, by role.
   BH_FIELDS(id, settings, device, plugins, why_unavailable, data_path, preferred_baseline,
-            framework, rest_options, notes, checksums, builds)
+            framework, rest_options, preload, notes, checksums, builds)
 
   /// The index of the device that it runs on, given the GPU in use.
   std::int32_t device_index(std::int32_t gpu) const { return device == "cpu" ? 0 : gpu; }

@@ -60,6 +60,9 @@ Prepared CellRun::prepare() {
     record_step(result_, *trainer_,
                 plan.info().flags & (trainer_->replays() ? ~0U : unsigned{BH_PLAN_EMULATED}));
     record_groups(result_, plan);
+    for (const std::string& why : backend_->require_own_part(plan)) {
+      warn(result_, "idle_kernel", "one of its kernels never ran: " + why);
+    }
   }
   const double before_checks = age_.seconds();
   const bh_memory_use unchecked = device_.take_memory_use();

@@ -32,6 +32,10 @@ bh_ship(${CMAKE_CURRENT_SOURCE_DIR}/pytorch/pytorch_backend lib/bench-host/plugi
 bh_add_plugin(onnxruntime SOURCES onnxruntime/plugin.cpp LINK bh_python_framework OpenMP::OpenMP_CXX)
 bh_ship(${CMAKE_CURRENT_SOURCE_DIR}/onnxruntime/onnxruntime_backend lib/bench-host/plugins)
 
+bh_add_plugin(python SOURCES python/embedded.cpp python/installation.cpp python/plugin.cpp
+  LINK nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+bh_unite(plugin_python)
+
 if(BH_NO_CUDA)
   bh_omit_plugin(reference_cuda backend reference_cuda cuda "${BH_NO_CUDA}")
   bh_omit_plugin(custom backend custom cuda "${BH_NO_CUDA}")

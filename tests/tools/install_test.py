@@ -52,7 +52,7 @@ class Installation(InFolder):
         printed = self.shell("".join(re.findall(r"```sh\n(.*?)```", page, re.S)), prefix)
         self.assertIn("Verified against the fp64 reference: 2 of 2 cells", printed)
         report = (self.folder / "mine/first/report.html").read_text()
-        self.assertIn("mine ran relu (17 of 17 nodes), and reference the rest", report)
+        self.assertIn("mine ran conv (20 of 20 nodes) and relu (17 of 17 nodes)", report)
         self.assertIn("mine: my first kernel", report)
 
     def write_repository(self) -> str:

@@ -40,6 +40,8 @@ typedef struct bh_error {
 } bh_error;
 
 enum { BH_OPTION_BOOL = 0, BH_OPTION_INT = 1, BH_OPTION_REAL = 2, BH_OPTION_TEXT = 3 };
+/* A file that must be given. The plugin gets its absolute path, and results keep its checksum. */
+enum { BH_OPTION_FILE = 4 };
 
 /* An option that scenarios may give. The host refuses names and values outside these. */
 typedef struct bh_option_spec {
@@ -407,6 +409,29 @@ typedef struct bh_inspect_table {
    * buffers and the workspace of `run`. `view` arrives zeroed, and stays so for one not stored. */
   void (*locate)(void* plan, const bh_run* run, int32_t tensor, bh_view* view);
 } bh_inspect_table;
+
+/* ---- partial/1 ----------------------------------------------------------------------------- */
+
+/* Optional, beside backend/1, for a backend that only replaces some ops of another, on any device.
+ * It declares the options "rest" and "device", in which the host replaces "auto". */
+#define BH_PARTIAL_TABLE "partial/1"
+
+typedef struct bh_claim_sink {
+  void* user;
+  /* Consecutive nodes of one phase, which the host will compile as a graph of their own. */
+  void (*take)(void* user, uint64_t first_node, uint64_t node_count);
+  /* A kernel that takes nothing: its ops, joined by " + ", and why, or "" if there are none. */
+  void (*idle)(void* user, const char* ops, const char* why);
+} bh_claim_sink;
+
+typedef struct bh_partial_table {
+  /* Before a worker starts: BH_UNSUPPORTED, with the reason, if `create` is bound to fail. It may
+   * put "preload", the libraries that the worker must start with, as in LD_PRELOAD. */
+  bh_status (*probe)(const bh_options* options, const bh_property_sink* sink, bh_error* error);
+  /* Every tensor of `graph` has the layout that it would be compiled with. */
+  bh_status (*claim)(void* self, const bh_graph* graph, uint32_t flags, const bh_claim_sink* sink,
+                     bh_error* error);
+} bh_partial_table;
 
 /* ---- checker/1 ----------------------------------------------------------------------------- */
 

@@ -95,6 +95,7 @@ constexpr const char* table_name(const bh_framework_table&) { return BH_FRAMEWOR
 constexpr const char* table_name(const bh_importer_table&) { return BH_IMPORTER_TABLE; }
 constexpr const char* table_name(const bh_importer_2_table&) { return BH_IMPORTER_2_TABLE; }
 constexpr const char* table_name(const bh_inspect_table&) { return BH_INSPECT_TABLE; }
+constexpr const char* table_name(const bh_partial_table&) { return BH_PARTIAL_TABLE; }
 constexpr const char* table_name(const bh_checker_table&) { return BH_CHECKER_TABLE; }
 
 namespace detail {
