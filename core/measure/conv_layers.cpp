@@ -1,40 +1,18 @@
 #include "measure/conv_layers.hpp"
 
 #include "base/summary.hpp"
-#include "graph/network.hpp"
-#include "graph/subgraph.hpp"
+#include "graph/op_graph.hpp"
+#include "measure/floor.hpp"
 #include "step/isolated_run.hpp"
-
-#include <fmt/format.h>
 
 #include <ranges>
 
 namespace bh::host {
 namespace {
 
-std::string brief_pair(std::int64_t h, std::int64_t w) {
-  return h == w ? std::to_string(h) : fmt::format("{}x{}", h, w);
-}
-
-/// Such as "64>128 56x56 k3 s2 p1".
-std::string shape_of(const Graph& graph, const Node& conv) {
-  const Shape& x = graph.input(conv, 0).shape;
-  const Shape& filter = graph.input(conv, 1).shape;
-  std::string text =
-      fmt::format("{}>{} {}x{} k{}", x.c, filter.n, x.h, x.w, brief_pair(filter.h, filter.w));
-  for (const auto& [name, usual] : {std::pair{"stride", 1}, {"pad", 0}, {"dilation", 1}}) {
-    if (const Pair pair = conv.pair(name); pair.h != usual || pair.w != usual) {
-      text += fmt::format(" {}{}", name[0], brief_pair(pair.h, pair.w));
-    }
-  }
-  return text + (x.c != filter.c ? fmt::format(" g{}", x.c / filter.c) : "") +
-         (conv.inputs.size() > 2 ? " +b" : "");
-}
-
-ConvLayer describe(const Graph& graph, std::int32_t index, const std::string& shape,
-                   const std::string& pass) {
+ConvLayer describe(const Graph& graph, std::int32_t index, const std::string& shape) {
   const Node& node = graph.nodes[index];
-  ConvLayer layer{index, 0, node.layer, shape, pass, 2 * count_macs(graph, node)};
+  ConvLayer layer{index, 0, node.layer, shape, pass_name(node), 2 * count_macs(graph, node)};
   for (const std::int32_t operand : {node.inputs[0], node.inputs[1], node.outputs[0]}) {
     const Tensor& tensor = graph.tensors[operand];
     layer.bytes += tensor.shape.elements() * bh_dtype_bytes(tensor.dtype);
@@ -49,30 +27,27 @@ ConvLayers with_floors(std::vector<ConvLayer> layers, Ceilings ceilings) {
     ceilings.raise_to(static_cast<double>(layer.flops), layer.ms);
   }
   for (ConvLayer& layer : layers) {
-    layer.floor_ms = 1000 * std::max(static_cast<double>(layer.flops) / ceilings.flops_per_second,
-                                     static_cast<double>(layer.bytes) / ceilings.bytes_per_second);
+    layer.floor_ms =
+        floor_ms(ceilings, static_cast<double>(layer.flops), static_cast<double>(layer.bytes));
   }
   return {ceilings, std::move(layers)};
 }
 
 std::vector<ConvLayer> distinct_convolutions(const Graph& graph) {
-  static const std::map<std::string, std::pair<int, std::string>> passes{
-      {"conv", {0, "forward"}},
-      {"conv_backward_data", {1, "dgrad"}},
-      {"conv_backward_weights", {2, "wgrad"}}};
+  static const std::map<std::string, int> passes{
+      {"conv", 0}, {"conv_backward_data", 1}, {"conv_backward_weights", 2}};
   std::map<std::string, std::string> shapes;  // By layer.
   std::map<std::string, std::int32_t> firsts; // By shape.
   std::map<std::pair<std::int32_t, int>, ConvLayer> found;
   for (std::int32_t i = 0; i < std::ssize(graph.nodes); ++i) {
     const Node& node = graph.nodes[i];
     if (node.op == "conv") {
-      firsts.emplace(shapes[node.layer] = shape_of(graph, node), i);
+      firsts.emplace(shapes[node.layer] = shape_text(graph, node), i);
     }
     if (const auto pass = passes.find(node.op); pass != passes.end()) {
       const std::string& shape = shapes.at(node.layer);
-      const auto& [order, name] = pass->second;
       ConvLayer& layer =
-          found.try_emplace({firsts.at(shape), order}, describe(graph, i, shape, name))
+          found.try_emplace({firsts.at(shape), pass->second}, describe(graph, i, shape))
               .first->second;
       layer.layer = graph.nodes[firsts.at(shape)].layer;
       ++layer.count;

@@ -21,9 +21,14 @@ constexpr std::size_t most_rounds = 200;
 constexpr std::int64_t counted_rounds = 10;
 constexpr std::int64_t most_counted_samples = 50; // In a round.
 constexpr std::int64_t most_latencies = 1000;
+constexpr std::size_t most_first_losses = 100;
 
 std::int64_t steps_in(double ms, double step_ms) {
   return std::lround(std::clamp(ms / step_ms, 1.0, 1000.0));
+}
+
+double mean_loss(const bh_step_state& before, const bh_step_state& after) {
+  return (after.loss_sum - before.loss_sum) / static_cast<double>(after.cursor - before.cursor);
 }
 
 } // namespace
@@ -40,7 +45,19 @@ Sampler::Sampler(Stepper& stepper, const Measure& measure, Progress& progress)
   lead_in_ = step_ms < longest_round_ms ? steps_in(round_ms / 10, step_ms) : 0;
 }
 
-/// Returns a step's time.
+Burst Sampler::run_burst(std::int64_t lead_in, const std::vector<std::int64_t>& counts) {
+  Burst burst = stepper_.run_burst(lead_in, counts);
+  std::vector<double>& losses = timing_.first_losses;
+  if (lead_in == 0 && std::ssize(losses) == timing_.warmup_steps + timing_.steps) {
+    for (std::size_t i = 0;
+         i < counts.size() && counts[i] == 1 && losses.size() < most_first_losses; ++i) {
+      losses.push_back(mean_loss(burst.states[i], burst.states[i + 1]));
+    }
+  }
+  return burst;
+}
+
+/// Returns a step's time, with what it takes outside the measured time.
 double Sampler::warm_up() {
   std::vector<double> window;
   double window_ms = 0;
@@ -48,12 +65,12 @@ double Sampler::warm_up() {
   double earlier = HUGE_VAL;
   bool steady = false;
   for (std::int64_t clean = 0;;) {
-    const Burst burst = stepper_.run_burst(0, {1});
+    const Burst burst = run_burst(0, {1});
     timing_.state = burst.states[1];
     ++timing_.warmup_steps;
     clean = burst.states[0].skipped == burst.states[1].skipped ? clean + 1 : 0;
-    window_ms += window.emplace_back(burst.ms[0]);
-    all_ms += burst.ms[0];
+    window_ms += window.emplace_back(burst.ms[0] + burst.untimed_ms);
+    all_ms += window.back();
     if (window_ms >= warmup_window_ms || std::ssize(window) == most_window_steps) {
       steady = median(window) >= steady_ratio * earlier || all_ms > 1000 * measure_.max_time;
       earlier = median(window);
@@ -83,7 +100,7 @@ std::vector<std::int64_t> Sampler::next_counts() const {
 
 void Sampler::run_round() {
   const std::vector<std::int64_t> counts = next_counts();
-  const Burst burst = stepper_.run_burst(lead_in_, counts);
+  const Burst burst = run_burst(lead_in_, counts);
   Samples& samples = timing_.samples;
   for (std::size_t i = 0; i < counts.size(); ++i) {
     if (burst.states[i + 1].skipped != burst.states[i].skipped) {
@@ -91,15 +108,13 @@ void Sampler::run_round() {
     }
     samples.ms.push_back(burst.ms[i] / static_cast<double>(counts[i]));
     timing_.steps += counts[i];
-    total_ms_ += burst.ms[i];
+    total_ms_ += burst.ms[i] + burst.untimed_ms * static_cast<double>(counts[i]);
   }
   samples.per_round.push_back(counts.size());
   timing_.enqueue_ms.push_back(burst.enqueue_ms);
   timing_.warmup_steps += lead_in_;
   timing_.state = burst.states.back();
-  const bh_step_state& before = burst.states[counts.size() - 1];
-  timing_.loss = (timing_.state.loss_sum - before.loss_sum) /
-                 static_cast<double>(timing_.state.cursor - before.cursor);
+  timing_.loss = mean_loss(burst.states[counts.size() - 1], timing_.state);
 }
 
 SamplingState Sampler::sampling_state() const {

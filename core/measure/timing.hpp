@@ -17,6 +17,8 @@ struct Timing {
   std::int64_t warmup_steps = 0; ///< All that were not timed.
   double loss = 0;               ///< Mean over the last sample.
   bh_step_state state{};
+  /// Of each step from the first on, while they ran one to a sample. At most 100.
+  std::vector<double> first_losses;
 };
 
 /// Whether a cell needs another round.
@@ -38,6 +40,7 @@ public:
 
 private:
   double warm_up();
+  Burst run_burst(std::int64_t lead_in, const std::vector<std::int64_t>& counts);
   std::vector<std::int64_t> next_counts() const;
 
   Stepper& stepper_;
