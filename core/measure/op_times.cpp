@@ -1,7 +1,6 @@
 #include "measure/op_times.hpp"
 
 #include "base/summary.hpp"
-#include "measure/floor.hpp"
 #include "measure/kernel_names.hpp"
 #include "step/op_runner.hpp"
 
@@ -24,6 +23,21 @@ double busy_ms(const std::vector<Activity>& activities, std::uint64_t range) {
   return static_cast<double>(busy_ns) / 1e6;
 }
 
+/// Each operand and result once. A lookup or a slice reads no more than it writes.
+std::uint64_t pass_bytes(const Graph& graph) {
+  std::uint64_t bytes = 0;
+  for (const Tensor& tensor : graph.tensors) {
+    bytes +=
+        tensor.role != BH_INTERNAL ? tensor.shape.elements() * bh_dtype_bytes(tensor.dtype) : 0;
+  }
+  if (const Node& node = graph.nodes[0]; node.op == "embedding" || node.op == "strided_slice") {
+    const Tensor& source = graph.tensors[node.inputs.back()];
+    const std::int64_t unread = source.shape.elements() - graph.output(node, 0).shape.elements();
+    bytes -= std::max<std::int64_t>(unread, 0) * bh_dtype_bytes(source.dtype);
+  }
+  return bytes;
+}
+
 } // namespace
 
 std::vector<PassTime> pass_times(const OpRunner& runner, std::size_t samples, double step_ms) {
@@ -37,7 +51,7 @@ std::vector<PassTime> pass_times(const OpRunner& runner, std::size_t samples, do
     const auto end = pass.samples_ms.end();
     const Graph& graph = pass.plan.graph();
     passes.push_back({pass.name, fmt::format("{}", fmt::join(engines, " + ")),
-                      2 * count_macs(graph), least_bytes(graph),
+                      2 * count_macs(graph), pass_bytes(graph),
                       median({end - static_cast<std::ptrdiff_t>(samples), end})});
     total_ms += passes.back().ms;
   }
@@ -52,8 +66,8 @@ void add_floors(std::vector<PassTime>& passes, Ceilings& ceilings) {
     ceilings.raise_to(static_cast<double>(pass.flops), pass.ms);
   }
   for (PassTime& pass : passes) {
-    pass.floor_ms =
-        floor_ms(ceilings, static_cast<double>(pass.flops), static_cast<double>(pass.bytes));
+    pass.floor_ms = 1000 * std::max(static_cast<double>(pass.flops) / ceilings.flops_per_second,
+                                    static_cast<double>(pass.bytes) / ceilings.bytes_per_second);
   }
 }
 
