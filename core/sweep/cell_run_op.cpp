@@ -47,9 +47,12 @@ Stepper& CellRun::prepare_op() {
       backend_.emplace(device_, plugin_spec(job_.cell, settings_.backend), rest_spec(job_.cell))
           .describe();
   const Stopwatch tuning;
-  op_.emplace(*backend_, std::move(graph), workload.compile_flags & ~unsigned{BH_CHECK_OVERFLOW},
-              job_.tools.device_reference, settings_.cache == "flushed");
+  op_.emplace(*backend_, std::move(graph), workload.compile_flags, job_.tools.device_reference,
+              settings_.cache == "flushed");
   result_.tuning_seconds = tuning.seconds();
+  if (const auto claims = backend_->claims(op_->graph(), workload.compile_flags)) {
+    claims->require_some(op_->graph()); // Its kernels for other ops are rightly idle.
+  }
   result_.setup_seconds = age_.seconds();
   record_passes(result_, *op_);
 
