@@ -159,6 +159,8 @@ set(python /usr/bin/python3)
 foreach(name configure package readers install sweeps folders resume release real_data ranks gpu_faults limits)
   add_script_test(${name} ${name} ${python})
 endforeach()
+add_script_test(single_ops single_ops ${python} Alone Faults)
+add_script_test(single_ops_on_gpu single_ops ${python} OnGpu)
 # The labels that scripts/sanitize runs.
 set_tests_properties(sweeps folders resume release real_data PROPERTIES LABELS host)
 set_tests_properties(ranks PROPERTIES LABELS mpi)
@@ -233,7 +235,7 @@ endif()
 # Most tests use every core, and OpenMP slows down badly when they compete. These take one each,
 # and start longest first so that the cores finish together.
 set(single_core reference.verdicts reference.sensitivity onednn.verdicts install onednn.faults
-  release resume folders python_kernels)
+  single_ops release resume folders python_kernels)
 get_property(others DIRECTORY PROPERTY TESTS)
 set(untimed ${others})
 list(FILTER untimed INCLUDE REGEX "^(check\\.|onnx|datasets|configure|package)")

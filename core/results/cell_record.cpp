@@ -11,14 +11,15 @@ CellResult describe_cell(const Cell& cell) {
   const bool synthetic = cell.data_path.empty();
   CellResult result;
   result.id = cell.id;
-  result.model = settings.model.label;
+  result.model = (settings.model.is_given() ? settings.model : settings.op).label;
   result.backend = settings.backend.label;
   result.amp = settings.amp;
   result.precision = settings.precision;
   result.batch = settings.batch;
   result.task = settings.task;
   result.optimizer = settings.task == "train" ? settings.optimizer.label : "none";
-  result.grad_reset = settings.has_backward() ? settings.grad_reset.label : "none";
+  result.grad_reset =
+      settings.has_backward() && !settings.op.is_given() ? settings.grad_reset.label : "none";
   result.data = {synthetic ? "synthetic" : settings.data.name, cell.data_path,
                  synthetic && settings.data.name != "synthetic" ? settings.data.name : ""};
   result.settings = stored_form(settings);

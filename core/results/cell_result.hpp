@@ -2,6 +2,7 @@
 #pragma once
 
 #include "measure/conv_layers.hpp"
+#include "measure/op_times.hpp"
 #include "measure/profile.hpp"
 #include "measure/speedup.hpp"
 #include "scenario/resolve.hpp"
@@ -197,6 +198,7 @@ struct CellResult {
   std::vector<SeedResult> seeds;
   std::vector<EpochResult> epochs;
   std::optional<ConvLayers> conv_layers;
+  std::optional<OpTimes> op;
   std::optional<Profile> profile;
 
   // These depend on the other cells of the document.
@@ -215,7 +217,7 @@ struct CellResult {
             positive(images_per_second), nullable(tflops), peak_memory_bytes, nullable(loss),
             nullable(loss_scale), skipped_steps, test_accuracy, test_accuracy_spread, train_seconds,
             train_seconds_spread, seconds_to_target, seconds_to_target_spread, omit_empty(seeds),
-            omit_empty(epochs), conv_layers, profile, omit_empty(run), omit_empty(baseline),
+            omit_empty(epochs), conv_layers, op, profile, omit_empty(run), omit_empty(baseline),
             nullable(speedup), versus)
 
   void validate(const JsonReader& in) const;

@@ -1,5 +1,7 @@
 #include "scenario/cells.hpp"
 
+#include "scenario/op_cells.hpp"
+
 #include <fmt/format.h>
 
 namespace bh::host {
@@ -88,7 +90,7 @@ bool matches(const Settings& settings, const Value& stored, const Value& pattern
 }
 
 std::string id_of(const Value& settings, Names keys) {
-  keys.insert(keys.end(), {"model", "backend", "amp", "precision", "batch"});
+  keys.insert(keys.end(), {"model", "op", "backend", "amp", "precision", "batch"});
   std::string id;
   for (const Value& setting : settings.items) {
     if (std::ranges::count(keys, setting.key) != 0) {
@@ -138,14 +140,28 @@ private:
   };
 
   void add(const Value& map) {
-    Settings settings = read_settings(with_options_folded(map));
+    const Value given = with_options_folded(map);
+    Settings settings = read_settings(given);
     for (const auto complete : {complete_precision, complete_task}) {
       if (const std::string fault = complete(settings); !fault.empty()) {
         contradictions_.insert(fault);
         return;
       }
     }
-    Cell cell = resolver_.resolve(std::move(settings));
+    if (!settings.op.is_given()) {
+      keep(resolver_.resolve(std::move(settings)), map);
+      return;
+    }
+    OpCells made = op_cells(settings, given, resolver_);
+    if (!made.fault.empty()) {
+      contradictions_.insert(made.fault);
+    }
+    for (Cell& cell : made.cells) {
+      keep(std::move(cell), map);
+    }
+  }
+
+  void keep(Cell cell, const Value& map) {
     const Value stored = stored_form(cell.settings);
     const auto applies = std::bind_front(matches, std::cref(cell.settings), std::cref(stored));
     if (std::ranges::any_of(scenario_.exclude, applies)) {
@@ -166,7 +182,7 @@ private:
   Value with_options_folded(const Value& map) {
     Value folded = map;
     std::erase_if(folded.items, is_dotted);
-    for (const char* key : {"model", "backend", "batch"}) {
+    for (const char* key : {folded.find("op") != nullptr ? "op" : "model", "backend", "batch"}) {
       if (folded.find(key) == nullptr) {
         map.fail(fmt::format("\"{}\" is missing. A scenario needs model, backend and batch.", key));
       }

@@ -88,7 +88,7 @@ void add_checksums(std::vector<Cell>& cells, Catalog& catalog) {
     std::string& sum = models[{model.name.text, model.importer.empty()
                                                     ? model.path.string()
                                                     : write_json(import_request(cell.settings))}];
-    if (sum.empty() && cell.model_fault.empty()) {
+    if (sum.empty() && cell.model_fault.empty() && model.is_given()) {
       sum = model_checksum(cell.settings);
     }
     cell.checksums["model"] = cell.model_fault.empty() ? sum : "none";

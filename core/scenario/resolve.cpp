@@ -5,6 +5,7 @@
 #include "data/known_sets.hpp"
 #include "graph/model_file.hpp"
 #include "scenario/import_request.hpp"
+#include "scenario/op_model.hpp"
 #include "scenario/partial_backend.hpp"
 #include "scenario/timing_rate.hpp"
 
@@ -149,11 +150,17 @@ Model load_model(const Choice& choice) {
 }
 
 Model load_model(const Settings& settings) {
+  if (settings.op.is_given() && !settings.model.is_given()) {
+    return op_model(settings);
+  }
   return settings.model.importer.empty() ? load_model(settings.model)
                                          : load_imported(settings.model, import_request(settings));
 }
 
 std::optional<Names> Resolver::declared_options(const Choice& choice) {
+  if (choice.name.key == "op") {
+    return op_options(choice);
+  }
   if (choice.name.key == "model") {
     Settings settings;
     settings.model = choice;
@@ -364,7 +371,11 @@ Cell Resolver::resolve(Settings settings) {
   resolve_rest(cell);
   resolve_collective(cell);
   resolve_data(cell);
-  resolve_model(cell);
+  if (cell.settings.model.is_given()) {
+    resolve_model(cell);
+  } else {
+    give_label(cell.settings.op, cell.settings.op.name.text);
+  }
   if (!cell.model_fault.empty()) {
     cell.why_unavailable = cell.model_fault;
   }

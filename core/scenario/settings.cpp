@@ -143,6 +143,10 @@ const std::vector<Field>& fields() {
   static const std::vector<Field> all{
       field("task", &Settings::task, one_of({"train", "forward_backward", "forward", "inference"})),
       choice_field("model", &Settings::model),
+      choice_field("op", &Settings::op),
+      {"cache",
+       [](Settings& s, const Value& value) { s.cache = value.as_choice({"warm", "flushed"}); },
+       [](const Settings& s) { return s.op.is_given() ? to_value(s.cache) : Value(); }},
       choice_field("backend", &Settings::backend),
       field("amp", &Settings::amp, read_amp),
       field("precision", &Settings::precision, read_precision),
@@ -280,6 +284,9 @@ std::string complete_task(Settings& settings) {
   }
   if (settings.epochs > 0 && (settings.task != "train" || settings.loss == "sum")) {
     return "epochs need the task train and the loss cross_entropy or mse (set epochs to 0)";
+  }
+  if (settings.cache != "warm" && !settings.op.is_given()) {
+    return "the cache is flushed only for an op that is timed alone (see the setting op)";
   }
   if (settings.input_grad && !settings.has_backward()) {
     return fmt::format("the task {} has no backward pass to give input_grad", settings.task);

@@ -39,6 +39,8 @@ struct Measure {
 struct Settings {
   std::string task = "train";
   Choice model;
+  Choice op; ///< If given, the cell times it alone. A model then only gives it its shape.
+  std::string cache = "warm";
   Choice backend;
   std::string amp;       ///< Empty until complete_precision.
   std::string precision; ///< Likewise.

@@ -72,6 +72,24 @@ Evidence::Evidence(Executor& executor, const std::filesystem::path& checker)
   }
 
   const Workload& workload = executor.workload();
+  start_log(elements, workload.input.n * workload.accumulate_steps * workload.comm->size(),
+            executor.device_state());
+}
+
+Evidence::Evidence(const OpenDevice& device, const std::filesystem::path& checker,
+                   const std::map<std::int32_t, bh_view>& results, const bh_step_state* state)
+    : device_(device.get()), checker_(device, checker) {
+  std::vector<bh_element> elements;
+  for (const auto& [tensor, view] : results) {
+    const auto count = std::min<std::size_t>(128, shape_of(view).elements());
+    columns_.push_back({Column::Of::output, tensor, elements.size(), count});
+    pick(view, count, elements);
+  }
+  start_log(elements, 1, state);
+}
+
+void Evidence::start_log(const std::vector<bh_element>& elements, std::int64_t samples_per_step,
+                         const bh_step_state* state) {
   elements_ = device_.allocate_copy(elements.data(), elements.size() * sizeof(bh_element));
   log_ = device_.allocate(log_bytes);
   raw_ = {sizeof raw_,
@@ -79,9 +97,8 @@ Evidence::Evidence(Executor& executor, const std::filesystem::path& checker)
           elements.size(),
           static_cast<float*>(log_.get()),
           log_bytes / sizeof(float) / elements.size(),
-          static_cast<std::uint64_t>(workload.input.n * workload.accumulate_steps *
-                                     workload.comm->size()),
-          executor.device_state()};
+          static_cast<std::uint64_t>(samples_per_step),
+          state};
   device_.fill(log_.get(), 0, log_bytes); // Or a timed step would be the first to touch a page.
 }
 

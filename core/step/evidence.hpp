@@ -28,6 +28,9 @@ public:
 
   /// `checker` is a plugin for the executor's device.
   Evidence(Executor& executor, const std::filesystem::path& checker);
+  /// For one pass of an op: it has only columns of outputs, and the cursor counts steps.
+  Evidence(const OpenDevice& device, const std::filesystem::path& checker,
+           const std::map<std::int32_t, bh_view>& results, const bh_step_state* state);
 
   const OpenChecker& checker() const { return checker_; }
   /// The weights' comes last.
@@ -50,6 +53,8 @@ public:
 
 private:
   void pick(const bh_view& view, std::size_t count, std::vector<bh_element>& elements);
+  void start_log(const std::vector<bh_element>& elements, std::int64_t samples_per_step,
+                 const bh_step_state* state);
 
   const Device& device_;
   OpenChecker checker_;

@@ -12,6 +12,7 @@ struct Burst {
   std::vector<double> ms;            ///< The device's time for each batch of steps.
   std::vector<bh_step_state> states; ///< Before the first, and after each.
   double enqueue_ms = 0;             ///< The host's time to enqueue one step.
+  double untimed_ms = 0;             ///< What one step takes beside the time that is measured.
 };
 
 /// Whatever can run and time a cell's steps.

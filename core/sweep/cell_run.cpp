@@ -45,6 +45,10 @@ StepRunner& CellRun::make_runner(std::int64_t seed) {
 
 Prepared CellRun::prepare() {
   progress_.update("compiling and tuning", 0, 0);
+  if (settings_.op.is_given()) {
+    Stepper& timed = prepare_op();
+    return start_sampling(timed, device_.take_memory_use());
+  }
   data_ = load_dataset(job_.cell);
   if (job_.cell.framework) {
     make_runner(settings_.seed);
@@ -83,9 +87,13 @@ Prepared CellRun::prepare() {
     memory.allocated += framework_->memory_use().allocated;
     memory.peak = std::max(memory.peak, memory.allocated);
   }
+  return start_sampling(verifier_ ? verifier_->audited_steps() : runner(), memory);
+}
+
+Prepared CellRun::start_sampling(Stepper& timed, const bh_memory_use& memory) {
   Measure limits = settings_.measure;
   limits.max_time /= result_.is_emulated() ? 5 : 1; // It gets no verdict, so a rough time will do.
-  sampler_.emplace(verifier_ ? verifier_->audited_steps() : runner(), limits, progress_);
+  sampler_.emplace(timed, limits, progress_);
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   const auto total = result_.device.find("memory_mib");
@@ -107,6 +115,10 @@ RoundDone CellRun::run_round(std::int64_t own_processes) {
 
 void CellRun::finish(const std::optional<Ceilings>& known_ceilings) {
   ceilings_ = known_ceilings;
+  if (op_) {
+    finish_op();
+    return;
+  }
   measure();
   // The layers are timed first, because each check overwrites the weights and the loss scale.
   if (settings_.epochs == 0) {
@@ -121,6 +133,9 @@ void CellRun::finish(const std::optional<Ceilings>& known_ceilings) {
 }
 
 void CellRun::record_checks() {
+  if (op_audit_) {
+    record_verification(result_, op_audit_->result());
+  }
   if (verifier_ && !verifier_->result().stage_seconds.empty()) {
     record_verification(result_, verifier_->result());
   }
@@ -181,9 +196,6 @@ void CellRun::record_rounds() {
       peak > 0) {
     result_.peak_memory_bytes = peak;
   }
-  if (monitor_) {
-    record_readings(result_, readings_);
-  }
   if (!std::ranges::all_of(settings_.has_backward() ? Values{timing.loss} : runner().output(),
                            [](double x) { return std::isfinite(x); })) {
     warn(result_, "not_finite",
@@ -192,12 +204,19 @@ void CellRun::record_rounds() {
                "lower learning rate"
              : "its result was not finite while it was timed, so it gets no speed-up");
   }
+  record_conditions();
+  warn_of_figures(result_, job_.cell.device != "cpu");
+}
+
+void CellRun::record_conditions() {
+  if (monitor_) {
+    record_readings(result_, readings_);
+  }
   if (other_processes_ > 0) {
     warn(result_, "shared_device",
          fmt::format("the device was shared with {} other process{}", other_processes_,
                      other_processes_ > 1 ? "es" : ""));
   }
-  warn_of_figures(result_, job_.cell.device != "cpu");
 }
 
 void CellRun::measure_power() {
@@ -285,7 +304,7 @@ void CellRun::record_launches() {
 
 /// Measured with the vendor's library, so that all backends on a device share the same ones.
 const Ceilings& CellRun::ceilings() {
-  const Workload& workload = executor_->workload();
+  const Workload workload = executor_ ? executor_->workload() : workload_of(settings_);
   const auto measure = [&](const OpenBackend& backend) {
     return measure_ceilings(backend, workload.amp.dtype,
                             job_.cell.device != "cpu" ? workload.compile_flags : 0);

@@ -4,6 +4,7 @@
 #include "loader/open_monitor.hpp"
 #include "step/framework.hpp"
 #include "sweep/job.hpp"
+#include "verify/op_audit.hpp"
 #include "verify/verifier.hpp"
 
 namespace bh::host {
@@ -28,8 +29,14 @@ private:
   StepRunner& runner() {
     return framework_ ? static_cast<StepRunner&>(*framework_) : trainer_.value();
   }
+  Prepared start_sampling(Stepper& timed, const bh_memory_use& memory);
+  /// Returns what is to be timed.
+  Stepper& prepare_op();
+  void finish_op();
   void measure();
   void record_rounds();
+  /// The device's readings, and whether other processes used it.
+  void record_conditions();
   void measure_power();
   void run_training();
   void explain();
@@ -51,6 +58,11 @@ private:
   std::optional<Trainer> trainer_;
   std::optional<Framework> framework_;
   std::optional<Verifier> verifier_;
+  std::optional<OpRunner> op_; // With the backend and the next four, where an op is timed alone.
+  std::int64_t op_count_ = 1;
+  std::optional<OpenDevice> oracle_cpu_;
+  std::optional<Oracle> op_oracle_;
+  std::optional<OpAudit> op_audit_;
   std::optional<Sampler> sampler_;
   std::vector<bh_reading> readings_;
   std::uint64_t checking_bytes_ = 0; // What verification holds on the device meanwhile.

@@ -72,19 +72,6 @@ Array random_input(Oracle& oracle, const Graph& graph, const Node& reader, std::
   return values;
 }
 
-Arrays random_inputs(Oracle& oracle, const Graph& graph, std::uint64_t seed) {
-  Arrays inputs;
-  for (const Node& node : graph.nodes) {
-    for (std::size_t position = 0; position < node.inputs.size(); ++position) {
-      const std::int32_t role = graph.input(node, position).role;
-      if ((role == BH_INPUT || role == BH_STATE) && !inputs.contains(node.inputs[position])) {
-        inputs[node.inputs[position]] = random_input(oracle, graph, node, position, seed);
-      }
-    }
-  }
-  return inputs;
-}
-
 /// A view that had to leave the graph would become a copy.
 void keep_inside(Subgraph& part, const Graph& whole, const Nodes& views) {
   for (const std::int32_t view : views) {
@@ -201,6 +188,19 @@ private:
 };
 
 } // namespace
+
+Arrays random_inputs(Oracle& oracle, const Graph& graph, std::uint64_t seed) {
+  Arrays inputs;
+  for (const Node& node : graph.nodes) {
+    for (std::size_t position = 0; position < node.inputs.size(); ++position) {
+      const std::int32_t role = graph.input(node, position).role;
+      if ((role == BH_INPUT || role == BH_STATE) && !inputs.contains(node.inputs[position])) {
+        inputs[node.inputs[position]] = random_input(oracle, graph, node, position, seed);
+      }
+    }
+  }
+  return inputs;
+}
 
 void GroupChecker::check_plan(const CompiledPlan& plan, Progress& progress) {
   const std::vector<Group>& groups = plan.info().groups;

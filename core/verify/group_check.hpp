@@ -7,6 +7,9 @@
 
 namespace bh::host {
 
+/// For each input and state of the graph, in the range that its first reader needs.
+Arrays random_inputs(Oracle& oracle, const Graph& graph, std::uint64_t seed);
+
 /// Compiles launch groups alone, at their real shapes, and compares them with the oracle on random
 /// input.
 class GroupChecker {
