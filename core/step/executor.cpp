@@ -162,6 +162,7 @@ bh_run Executor::run_of(const BatchPlan& plan) const {
   run.workspace = workspace_.get();
   run.state = device_state();
   run.stream = device().stream();
+  run.weights_version = (workload_.compile_flags & BH_CONSTANT_WEIGHTS) != 0 ? model_.version() : 0;
   return run;
 }
 

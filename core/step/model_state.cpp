@@ -92,6 +92,7 @@ void ModelState::write_rows(const Slot& slot, std::int64_t first, std::int64_t c
 }
 
 void ModelState::load(const ValueSource& source) const {
+  note_change();
   for (std::size_t i = 0; i < entries_.size(); ++i) {
     const Entry& entry = entries_[i];
     const Tensor& tensor = entry.value.tensor;

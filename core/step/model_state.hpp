@@ -28,6 +28,9 @@ public:
 
   void load(const ValueSource& source) const;
   void clear_gradients() const;
+  /// For bh_run's weights_version. Whoever writes a variable, other than in a step, notes that.
+  std::uint64_t version() const { return version_; }
+  void note_change() const { ++version_; }
 
   TensorRef place(std::size_t variable, Storage storage) const;
   Values value(std::size_t variable) const { return download(place(variable, Storage::value)); }
@@ -71,6 +74,7 @@ private:
   std::vector<bh_parameter> parameters_;
   std::vector<bh_span> gradient_spans_;
   bh_trainables trainables_{};
+  mutable std::uint64_t version_ = 1;
 };
 
 } // namespace bh::host

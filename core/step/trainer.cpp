@@ -92,6 +92,7 @@ void Trainer::keep_evidence(const std::filesystem::path& file) {
 }
 
 void Trainer::write(std::size_t variable, const std::function<void(const TensorRef&)>& fill) {
+  executor_.model().note_change();
   fill(place(variable, Storage::value));
   if (network().variables[variable].has_master) {
     fill(place(variable, Storage::copy));

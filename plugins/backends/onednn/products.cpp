@@ -1,92 +1,39 @@
-// The fast CPU backend: oneDNN for convolutions and matrix products, fp32 loops for the rest.
-#include "common/cpu/matrix_ops.hpp"
-#include "common/cpu/products.hpp"
-#include "common/window.hpp"
+#include "backends/onednn/products.hpp"
 
-#include <dnnl.hpp>
-#include <omp.h>
+#include "backends/onednn/library.hpp"
+#include "common/cpu/loops.hpp"
+#include "common/cpu/matrix_ops.hpp"
 
 namespace bh::onednn {
 namespace {
-
-using dnnl::memory;
-using Tag = memory::format_tag;
-
-const dnnl::engine& cpu_engine() {
-  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
-  return engine;
-}
-
-bool has_bf16_arithmetic() {
-  const auto wanted = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
-}
-
-/// oneDNN 2.6's 1x1 kernels for the weights' gradient write past their scratchpad when the stride
-/// is above 1 and the input channels do not fill their blocks.
-bool overruns_scratchpad(const Window& window, const std::string& implementation) {
-  return implementation.find("1x1") != std::string::npos && window.stride.h * window.stride.w > 1 &&
-         window.filter().c % 16 != 0;
-}
-
-/// The best implementation that is safe. oneDNN 2 wraps a primitive's arguments in a descriptor,
-/// which must outlive the search; oneDNN 3 takes them directly.
-template <class Primitive, class... Hint>
-auto describe(const Window& window, const auto& arguments, const Hint&... hint) {
-  dnnl::primitive_attr attributes;
-  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  const auto search = [&](const auto&... each) {
-#if DNNL_VERSION_MAJOR >= 3
-    typename Primitive::primitive_desc found(cpu_engine(), each..., hint..., attributes);
-#else
-    const typename Primitive::desc operation(each...);
-    typename Primitive::primitive_desc found(operation, attributes, cpu_engine(), hint...);
-#endif
-    while (std::is_same_v<Primitive, dnnl::convolution_backward_weights> &&
-           overruns_scratchpad(window, found.impl_info_str())) {
-      if (!found.next_impl()) {
-        throw dnnl::error(dnnl_unimplemented, "oneDNN has no safe kernel for this shape");
-      }
-    }
-    return found;
-  };
-  return std::apply(search, arguments);
-}
 
 /// One pass. Activations stay channels-last; the filter is reordered, on every call, to or from
 /// the blocked layout that oneDNN chooses.
 class Convolution {
 public:
   Convolution(const Window& window, Pass pass, bool bias, memory::data_type type)
-      : pass_(pass), x_({window.x.n, window.x.c, window.x.h, window.x.w}, type, Tag::nhwc),
-        y_({window.y.n, window.y.c, window.y.h, window.y.w}, type, Tag::nhwc) {
-    memory::dims filter{window.y.c / window.groups, window.filter().c, window.kernel.h,
-                        window.kernel.w};
-    if (window.groups > 1) {
-      filter.insert(filter.begin(), window.groups);
-    }
-    filter_ = {filter, type, window.groups > 1 ? Tag::gohwi : Tag::ohwi};
+      : pass_(pass), x_(activation_desc(window.x, type)), y_(activation_desc(window.y, type)),
+        filter_(filter_desc(window, type)) {
     if (bias) {
       bias_ = {{window.y.c}, type, Tag::x};
     }
-    const memory::desc any(filter, type, Tag::any);
-    const memory::dims pad{window.pad.h, window.pad.w};
-    const auto geometry =
-        std::tuple(memory::dims{window.stride.h, window.stride.w},
-                   memory::dims{window.dilation.h - 1, window.dilation.w - 1}, pad, pad);
+    const memory::desc any = filter_desc(window, type, true);
+    const auto geometry = geometry_of(window);
     const auto direct = dnnl::algorithm::convolution_direct;
     const auto forward = describe<dnnl::convolution_forward>(
         window,
         std::tuple_cat(std::tuple(dnnl::prop_kind::forward_training, direct, x_, any, bias_, y_),
-                       geometry));
+                       geometry),
+        {});
     const auto backward = std::tuple_cat(std::tuple(direct, x_, any, y_), geometry);
     if (pass == Pass::forward) {
       adopt(forward, forward.weights_desc());
     } else if (pass == Pass::data) {
-      const auto chosen = describe<dnnl::convolution_backward_data>(window, backward, forward);
+      const auto chosen = describe<dnnl::convolution_backward_data>(window, backward, {}, forward);
       adopt(chosen, chosen.weights_desc());
     } else {
-      const auto chosen = describe<dnnl::convolution_backward_weights>(window, backward, forward);
+      const auto chosen =
+          describe<dnnl::convolution_backward_weights>(window, backward, {}, forward);
       adopt(chosen, chosen.diff_weights_desc());
     }
   }
@@ -127,9 +74,7 @@ public:
 private:
   void adopt(const dnnl::primitive_desc& chosen, const memory::desc& blocked) {
     primitive_ = dnnl::primitive(chosen);
-    engine_ = chosen.impl_info_str();
-    // From oneDNN's cache, this implementation comes without the rest of its name.
-    engine_ = engine_.starts_with("ip:") ? "inner product" : engine_;
+    engine_ = engine_of(chosen);
     scratchpad_ = chosen.scratchpad_desc();
     blocked_ = blocked;
   }
@@ -171,7 +116,7 @@ template <class T> Kernel prepare_as(const Graph& graph, const Node& node, memor
       is_transposed(node) ? cpu::Loop<T>(std::bind_front(run_transposed<T>, convolution, pass))
                           : cpu::Loop<T>(convolution);
   Kernel kernel = cpu::staged_kernel<T>(graph, node, loop, convolution.scratch_bytes());
-  kernel.engine = "oneDNN " + convolution.engine();
+  kernel.engine = convolution.engine();
   return kernel;
 }
 
@@ -185,7 +130,15 @@ void add_product(const Matrix& a, const Matrix& b, const Matrix& c) {
                           "oneDNN's sgemm failed");
 }
 
-/// Any op of cpu::with_products.
+} // namespace
+
+bool has_safe_sizes(const Graph& graph, const Node& node) {
+  const auto is_safe = [&](std::int32_t tensor) {
+    return graph.tensors[tensor].shape.elements() < std::int64_t{1} << 31;
+  };
+  return std::ranges::all_of(node.inputs, is_safe) && is_safe(node.outputs[0]);
+}
+
 Kernel prepare_product(const Graph& graph, const Node& node, std::uint32_t flags) {
   const bh_dtype dtype = graph.input(node, 0).dtype;
   if (dtype == BH_F64) {
@@ -201,45 +154,17 @@ Kernel prepare_product(const Graph& graph, const Node& node, std::uint32_t flags
     kernel.emulated = is_half(dtype) && !native_bf16;
     return kernel;
   }
-  if (std::max({graph.input(node, 0).shape.elements(), graph.input(node, 1).shape.elements(),
-                graph.output(node, 0).shape.elements()}) >= std::int64_t{1} << 31) {
+  if (!has_safe_sizes(graph, node)) {
     node.refuse("oneDNN is not trusted with a tensor of 2^31 elements");
   }
-  try {
+  return or_refuse(node, [&] {
     if (native_bf16) {
       return prepare_as<BFloat>(graph, node, memory::data_type::bf16);
     }
     Kernel kernel = prepare_as<float>(graph, node, memory::data_type::f32);
     kernel.emulated = is_half(dtype);
     return kernel;
-  } catch (const dnnl::error& error) {
-    if (error.status == dnnl_unimplemented) {
-      node.refuse(error.what());
-    }
-    throw;
-  }
+  });
 }
 
-struct OneDnn : OpBackend {
-  OneDnn(const Device&, const Options&)
-      : OpBackend(cpu::with_products(cpu::plain_ops<float>(), prepare_product)) {}
-
-  Properties describe() const override {
-    const dnnl::version_t* version = dnnl::version();
-    return {{"onednn", std::to_string(version->major) + "." + std::to_string(version->minor) + "." +
-                           std::to_string(version->patch)},
-            {"threads", std::to_string(omp_get_max_threads())},
-            {"native_bf16", has_bf16_arithmetic() ? "true" : "false"}};
-  }
-};
-
-} // namespace
 } // namespace bh::onednn
-
-const bh_plugin* bh_plugin_entry() {
-  return bh::describe_plugin<bh::backend_table<bh::onednn::OneDnn>>(
-      {.name = "onednn",
-       .version = BH_VERSION,
-       .description = "oneDNN on the CPU",
-       .device = "cpu"});
-}
