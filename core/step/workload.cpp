@@ -80,7 +80,8 @@ Workload workload_of(const Settings& settings, const Communicator& comm) {
   const bool plan_checks = settings.loss_scale == 0 && !settings.has_collective();
   const std::uint32_t flags = (settings.precision == "tf32" ? BH_ALLOW_TF32 : 0) |
                               (settings.deterministic ? BH_DETERMINISTIC : 0) |
-                              (plan_checks ? BH_CHECK_OVERFLOW : 0);
+                              (plan_checks ? BH_CHECK_OVERFLOW : 0) |
+                              (settings.task == "inference" ? BH_CONSTANT_WEIGHTS : 0);
   static const std::map<std::string, Task> tasks{{"train", Task::train},
                                                  {"forward_backward", Task::forward_backward},
                                                  {"forward", Task::forward},

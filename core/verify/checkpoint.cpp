@@ -46,6 +46,7 @@ Evidence::Row Checkpoint::run(std::uint64_t step, int draw) {
     copy(spans_[i], copies_[i].get(), spans_[i].data,
          draw > 0 && i < weight_spans_ ? perturbation : 0, random_bits(draw, i));
   }
+  trainer_.executor().model().note_change();
   trainer_.edit_state([&](bh_step_state& state) {
     state = state_;
     state.cursor = step * evidence.samples_per_step();

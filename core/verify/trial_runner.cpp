@@ -17,6 +17,16 @@ void TrialRunner::load(const Trial& trial, bool poisons) {
   if (trainer_ == nullptr) {
     return;
   }
+  if ((runner_.workload().compile_flags & BH_CONSTANT_WEIGHTS) != 0) {
+    // A plan may prepare new weights in its first run. Timed steps are not such runs, so the
+    // checked one must not be either. This one takes the batch that follows the trial's.
+    const bh_step_state start = runner_.read_state();
+    runner_.edit_state([&](bh_step_state& state) {
+      state.cursor += runner_.workload().input.n * runner_.workload().accumulate_steps;
+    });
+    trainer_->executor().enqueue(trainer_->executor().full_plan());
+    runner_.edit_state([&](bh_step_state& state) { state = start; });
+  }
   poison_workspace(trainer_->executor());
   trainer_->executor().model().clear_gradients();
   const std::vector<Variable>& variables = trial.graphs.network().variables;

@@ -12,7 +12,15 @@ set_source_files_properties(reference/tile_product.cpp PROPERTIES COMPILE_OPTION
 find_path(DNNL_INCLUDE_DIR dnnl.hpp)
 find_library(DNNL_LIBRARY dnnl)
 if(DNNL_INCLUDE_DIR AND DNNL_LIBRARY)
-  bh_add_plugin(onednn SOURCES onednn.cpp LINK bh_cpu_loops ${DNNL_LIBRARY})
+  bh_add_plugin(onednn
+    SOURCES
+      onednn/fusion.cpp
+      onednn/inference_plan.cpp
+      onednn/launches.cpp
+      onednn/plugin.cpp
+      onednn/products.cpp
+    LINK bh_cpu_loops ${DNNL_LIBRARY})
+  bh_unite(plugin_onednn)
   target_include_directories(plugin_onednn SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
 else()
   bh_omit_plugin(onednn backend onednn cpu "oneDNN (libdnnl-dev) was not found")

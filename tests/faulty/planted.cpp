@@ -59,6 +59,8 @@ public:
         fault_(std::move(fault)), schedule_(options) {
     rewire(graph_, fault_, options);
     const bool flags_wrongly = fault_ == "claims_overflow" || fault_ == "checks_one";
+    // A convolution's result can be spoilt only if it is not fused away.
+    flags &= fault_ == "half" ? ~BH_CONSTANT_WEIGHTS : ~0;
     call(table_.compile, backend, host::RawGraph(graph_).get(),
          flags_wrongly ? flags & ~BH_CHECK_OVERFLOW : flags, &plan_);
     bh_plan_info inner_info{};

@@ -330,7 +330,9 @@ enum {
   BH_DETERMINISTIC = 2,  /* The same bits in every run and every process. */
   BH_UNTIMED = 4,        /* This plan's speed is not measured: tune it lightly. */
   BH_CHECK_OVERFLOW = 8, /* The loss scale is dynamic; see BH_PLAN_SETS_OVERFLOW. */
-  BH_UNFUSED = 16        /* Reserved: the host does not set it. */
+  BH_UNFUSED = 16,       /* Reserved: the host does not set it. */
+  /* Inference: weights seldom change, so they are worth preparing. See weights_version. */
+  BH_CONSTANT_WEIGHTS = 32
 };
 
 enum {
@@ -376,6 +378,10 @@ typedef struct bh_run {
    * rest of the run must leave that gradient alone, since a collective may be changing it. */
   void (*gradient_ready)(void* user, int32_t tensor, bh_stream stream);
   void* user;
+  /* Under BH_CONSTANT_WEIGHTS, a plan's runs with one version find the same values in the inputs of
+   * the kinds BH_FILTER and BH_CHANNELS, so it may keep what it has made of them. 0 promises
+   * nothing. A replay is not told of a change, so a BH_PLAN_REPLAYABLE plan must ignore this. */
+  uint64_t weights_version;
 } bh_run;
 
 typedef struct bh_backend_table {
@@ -406,7 +412,8 @@ typedef struct bh_backend_table {
 typedef struct bh_inspect_table {
   const bh_backend_table* backend; /* Whose plans it takes. The host ignores it beside another. */
   /* Where a BH_INTERNAL tensor lies when the group that writes it has just run, in a pass with the
-   * buffers and the workspace of `run`. `view` arrives zeroed, and stays so for one not stored. */
+   * buffers and the workspace of `run`. `view` arrives zeroed, and stays so for one not stored.
+   * It may show a copy, which is good until the next call, where no strides fit the layout. */
   void (*locate)(void* plan, const bh_run* run, int32_t tensor, bh_view* view);
 } bh_inspect_table;
 
