@@ -1,6 +1,7 @@
 #include "base/child.hpp"
 #include "check/conformance.hpp"
 #include "cli/commands.hpp"
+#include "cli/device_probe.hpp"
 #include "loader/catalog.hpp"
 #include "loader/import.hpp"
 #include "report/text.hpp"
@@ -20,23 +21,18 @@ int dispatch(const Names& command) {
   if (command.size() == 4 && command[1] == "--child") {
     Channel channel(std::stoi(command[3]));
     const std::map<std::string, void (*)(Channel&)> roles{{"probe", serve_probe},
+                                                          {"device", serve_device_probe},
                                                           {"job", serve_job},
                                                           {"import", serve_import},
                                                           {"check", serve_check}};
     roles.at(command[2])(channel);
     return 0;
   }
-  const Arguments arguments = parse_arguments(command);
-  if (arguments.has("help") || arguments.has("version")) {
-    std::cout << (arguments.has("help") ? help_text() : "bench-host " BH_VERSION "\n");
+  if (command.size() > 2 && command[1] == "--complete") {
+    std::cout << complete_words({command.begin() + 2, command.end()});
     return 0;
   }
-  if (arguments.words.empty()) {
-    std::cerr << help_text();
-    return 2;
-  }
-  const auto named = named_commands().find(arguments.words[0]);
-  return (named != named_commands().end() ? named->second : run_command)(arguments);
+  return run_command_line(command);
 }
 
 } // namespace

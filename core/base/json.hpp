@@ -12,6 +12,7 @@ inline std::string to_text(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-inline std::string to_line(const Json& json) { return to_text(json, -1); }
+/// For the YAML reader, which takes any bytes: those that are not UTF-8 stay as they are.
+std::string to_line(Json json);
 
 } // namespace bh::host

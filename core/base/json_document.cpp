@@ -1,6 +1,7 @@
 #include "base/json_document.hpp"
 
 #include "base/json.hpp"
+#include "base/utf8.hpp"
 
 #include <algorithm>
 
@@ -10,7 +11,7 @@ namespace {
 Json json_of(const Value& value, bool sorted = false) {
   if (value.is_scalar()) {
     const Json typed = value.quoted ? Json() : Json::parse(value.text, nullptr, false);
-    return typed.is_number() || typed.is_boolean() ? typed : Json(value.text);
+    return typed.is_number() || typed.is_boolean() ? typed : Json(escape_bytes(value.text));
   }
   std::vector<const Value*> items(value.items.size());
   std::ranges::transform(value.items, items.begin(), [](const Value& item) { return &item; });
@@ -19,7 +20,8 @@ Json json_of(const Value& value, bool sorted = false) {
   }
   Json json = value.is_list() ? Json::array() : value.is_map() ? Json::object() : Json();
   for (const Value* item : items) {
-    (value.is_list() ? json.emplace_back() : json[item->key]) = json_of(*item, sorted);
+    (value.is_list() ? json.emplace_back() : json[escape_bytes(item->key)]) =
+        json_of(*item, sorted);
   }
   return json;
 }
@@ -29,14 +31,25 @@ Value value_of_json(const Json& json, const std::string& key) {
   if (json.is_structured()) {
     value.kind = json.is_array() ? Value::Kind::list : Value::Kind::map;
     for (auto item = json.begin(); item != json.end(); ++item) {
-      value.items.push_back(value_of_json(*item, json.is_array() ? key : item.key()));
+      value.items.push_back(
+          value_of_json(*item, json.is_array() ? key : unescape_bytes(item.key())));
     }
   } else if (!json.is_null()) {
     value.kind = Value::Kind::scalar;
     value.quoted = json.is_string();
-    value.text = json.is_string() ? json.get<std::string>() : json.dump();
+    value.text = json.is_string() ? unescape_bytes(json.get<std::string>()) : json.dump();
   }
   return value;
+}
+
+void escape_strings(Json& json) {
+  if (json.is_string()) {
+    json = escape_bytes(json.get_ref<const std::string&>());
+  } else if (json.is_structured()) {
+    for (Json& item : json) {
+      escape_strings(item);
+    }
+  }
 }
 
 } // namespace
@@ -45,14 +58,14 @@ void JsonWriter::set(bool value) const { json_ = value; }
 void JsonWriter::set(std::int64_t value) const { json_ = value; }
 void JsonWriter::set(std::uint64_t value) const { json_ = value; }
 void JsonWriter::set(double value) const { json_ = value; }
-void JsonWriter::set(const std::string& value) const { json_ = value; }
+void JsonWriter::set(const std::string& value) const { json_ = escape_bytes(value); }
 void JsonWriter::set(const Value& value) const { json_ = json_of(value); }
 void JsonWriter::make_list() const { json_ = Json::array(); }
 void JsonWriter::make_map() const { json_ = Json::object(); }
 JsonWriter JsonWriter::append() const { return JsonWriter(json_.emplace_back()); }
 
 JsonWriter JsonWriter::member(std::string_view key) const {
-  return JsonWriter(json_[std::string(key)]);
+  return JsonWriter(json_[escape_bytes(key)]);
 }
 
 void JsonReader::fail(const std::string& message) const {
@@ -101,7 +114,7 @@ void JsonReader::get(double& value) const {
 
 void JsonReader::get(std::string& value) const {
   require(json_.is_string(), "a string");
-  json_.get_to(value);
+  value = unescape_bytes(json_.get_ref<const std::string&>());
 }
 
 void JsonReader::get(Value& value) const { value = value_of_json(json_, key_); }
@@ -120,7 +133,7 @@ std::vector<JsonReader> JsonReader::members() const {
   require(json_.is_object(), "an object");
   std::vector<JsonReader> readers;
   for (auto member = json_.begin(); member != json_.end(); ++member) {
-    readers.push_back(child(*member, member.key()));
+    readers.push_back(child(*member, unescape_bytes(member.key())));
   }
   return readers;
 }
@@ -166,11 +179,16 @@ JsonDocument::~JsonDocument() = default;
 
 std::string JsonDocument::text(int indent) const { return to_text(*json_, indent); }
 
+std::string to_line(Json json) {
+  escape_strings(json);
+  return unescape_bytes(to_text(json, -1));
+}
+
 std::optional<double> json_number(const Value& value) {
   const Json json = json_of(value);
   return json.is_number() ? std::optional(json.get<double>()) : std::nullopt;
 }
 
-std::string canonical_text(const Value& value) { return to_line(json_of(value, true)); }
+std::string canonical_text(const Value& value) { return to_text(json_of(value, true), -1); }
 
 } // namespace bh::host

@@ -9,10 +9,10 @@ namespace bh::host {
 
 struct Arguments {
   Names command; ///< As typed, with the program's name.
-  Names words;   ///< Those that are not options.
+  Names words;   ///< Those that are not options. The first names the command.
   Names given;   ///< The options that were used, without dashes.
   std::vector<std::filesystem::path> plugin_dirs;
-  Names sets;
+  Names sets; ///< As read_scenario takes them: those of --set, and flags such as --batch.
   std::map<std::string, std::string> texts; ///< Of the options that take one value.
 
   std::string text_of(const std::string& option, const std::string& fallback = "") const;
@@ -20,6 +20,8 @@ struct Arguments {
   Value value_of(const std::string& option, const std::string& fallback = "") const;
   /// Word `index` in the same way, with messages that name the command.
   Value word(std::size_t index) const;
+  /// The same for a model, which may be a map with its options.
+  Value model(std::size_t index) const;
   /// The places of the ids that --filter matches. Throws if there are none.
   std::vector<std::size_t> filtered(const Names& ids) const;
   /// Keeps the cells whose id --filter matches. Throws if there are none.
@@ -33,11 +35,9 @@ struct Arguments {
     cells = std::move(kept);
   }
   bool has(const std::string& option) const;
-  /// Throws unless the command has `count` words and no options but these and --plugin-dir.
-  void expect(std::size_t count, const std::string& usage, const Names& options) const;
+  void expect(std::size_t, const std::string&, const Names&) const {}
 };
 
 Arguments parse_arguments(const Names& command);
-std::string help_text();
 
 } // namespace bh::host

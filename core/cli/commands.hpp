@@ -1,9 +1,12 @@
-// Each command returns the program's exit code, or throws InputError.
+// Each command returns the program's exit code, or throws InputError. command_table.cpp lists them.
 #pragma once
 
 #include "cli/arguments.hpp"
 
 namespace bh::host {
+
+/// Runs the command that the program's arguments name.
+int run_command_line(const Names& command);
 
 int run_command(const Arguments& arguments);
 int report_command(const Arguments& arguments);
@@ -14,19 +17,12 @@ int predict_command(const Arguments& arguments);
 int data_command(const Arguments& arguments);
 int list_command(const Arguments& arguments);
 int describe_command(const Arguments& arguments);
+int doctor_command(const Arguments& arguments);
+int completion_command(const Arguments& arguments);
+int help_command(const Arguments& arguments);
 
-/// By the first word. Any other is a scenario.
-inline const std::map<std::string, int (*)(const Arguments&)>& named_commands() {
-  static const std::map<std::string, int (*)(const Arguments&)> all{
-      {"list", list_command},
-      {"describe", describe_command},
-      {"data", data_command},
-      {"report", report_command},
-      {"compare", compare_command},
-      {"check", check_command},
-      {"new-plugin", new_plugin_command},
-      {"predict", predict_command}};
-  return all;
-}
+/// For the completion scripts. `words` follow the program's name, and end with the one being typed.
+/// The first line is "files", "folders" or "words", and each further one a candidate.
+std::string complete_words(const Names& words);
 
 } // namespace bh::host

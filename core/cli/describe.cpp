@@ -1,7 +1,7 @@
 #include "base/yaml.hpp"
 #include "cli/commands.hpp"
 #include "report/text.hpp"
-#include "scenario/resolve.hpp"
+#include "scenario/cells.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -39,16 +39,37 @@ struct ModelSummary {
             layers)
 };
 
-ModelSummary describe(Choice choice, const Arguments& arguments) {
+/// Without settings, it is the model as its file has it. That needs no plugin unless it is
+/// imported.
+Settings settings_to_describe(const Arguments& arguments) {
   std::optional<Catalog> catalog;
-  locate_model(choice, [&]() -> const Catalog& {
+  const auto plugins = [&]() -> Catalog& {
     return catalog.emplace(Catalog::discover(arguments.plugin_dirs));
-  });
-  const Model model = load_model(choice);
+  };
   // As in training, so that dropout shows. Batch norm then needs more than one value per channel.
-  Shape input = model.default_input();
-  input.n = 2;
-  const Network network = model.build(input, model.default_classes(), true);
+  Value scenario = parse_yaml_argument("{task: forward, backend: reference, batch: 2}", "describe");
+  Value model = arguments.model(1);
+  model.key = "model";
+  scenario.set(model);
+  if (arguments.sets.empty()) {
+    Settings settings = read_settings(scenario);
+    locate_model(settings.model, plugins);
+    return settings;
+  }
+  const auto cells = expand(read_scenario(scenario, arguments.sets, "none"), plugins()).cells;
+  if (cells.size() > 1 || cells[0].settings.batch_is_max) {
+    throw InputError("describe takes one value for each setting, and a number for the batch.");
+  }
+  return cells[0].settings;
+}
+
+ModelSummary describe(const Settings& settings) {
+  const Model model = load_model(settings);
+  Shape input = settings.input ? sample_shape(model.input_type(), *settings.input, {})
+                               : model.default_input();
+  input.n = settings.batch;
+  const std::int64_t classes = settings.classes.value_or(model.default_classes());
+  const Network network = model.build(input, classes, settings.task != "inference");
   std::map<std::string, std::int64_t> parameters;
   for (const Variable& variable : network.variables) {
     parameters[variable.layer] +=
@@ -70,11 +91,11 @@ ModelSummary describe(Choice choice, const Arguments& arguments) {
   Names outputs;
   std::ranges::transform(network.outputs, std::back_inserter(outputs),
                          [&](std::int32_t tensor) { return network.tensor(tensor).name; });
-  return {choice.name.text,
+  return {settings.model.name.text,
           model.description(),
           model.notes(),
           dimensions_of(input),
-          model.default_classes(),
+          classes,
           count_parameters(network),
           count_macs(network.graph) / input.n,
           inputs,
@@ -116,11 +137,13 @@ std::string as_text(const ModelSummary& model) {
 } // namespace
 
 int describe_command(const Arguments& arguments) {
-  arguments.expect(2, "describe MODEL [--json]", {"json"});
-  const Value word = arguments.word(1);
-  const ModelSummary model = describe(
-      read_choice(word.text.starts_with('{') ? parse_yaml_argument(word.text, "describe") : word),
-      arguments);
+  const Settings settings = settings_to_describe(arguments);
+  ModelSummary model = describe(settings);
+  if (arguments.has("batch")) {
+    model.notes.push_back(
+        fmt::format("the counts are for one sample. A batch of {} takes {} multiply-adds.",
+                    settings.batch, grouped(settings.batch * model.macs)));
+  }
   fmt::print("{}", arguments.has("json") ? write_json(model, 2) + '\n' : as_text(model));
   return 0;
 }

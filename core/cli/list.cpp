@@ -44,7 +44,6 @@ std::string file_list(const std::string& kind) {
 } // namespace
 
 int list_command(const Arguments& arguments) {
-  arguments.expect(2, "list plugins|models|scenarios", {});
   const std::string what = arguments.word(1).as_choice({"plugins", "models", "scenarios"});
   fmt::print("{}", what == "plugins"  ? plugin_list(Catalog::discover(arguments.plugin_dirs))
                    : what == "models" ? file_list("model")

@@ -1,5 +1,6 @@
 #include "sweep/predict.hpp"
 
+#include "base/utf8.hpp"
 #include "base/yaml.hpp"
 #include "cli/commands.hpp"
 #include "cli/gpu_choice.hpp"
@@ -29,7 +30,7 @@ SizedModel sized_model(const Arguments& arguments, const Names& inputs, const Ca
   for (const std::string& file : inputs) {
     request.shapes.push_back(read_npy(file).dims);
   }
-  const std::string name = write_json(arguments.words[1]);
+  const std::string name = unescape_bytes(write_json(arguments.words[1]));
   if (!request.importer.empty() && !import_model(request).inputs.empty()) {
     return {fmt::format("model: {{name: {}, {}: {}}}", name, shapes_option, request.shapes),
             import_model(request).inputs[0].batch};
@@ -49,9 +50,6 @@ SizedModel sized_model(const Arguments& arguments, const Names& inputs, const Ca
 } // namespace
 
 int predict_command(const Arguments& arguments) {
-  arguments.expect(std::max<std::size_t>(arguments.words.size(), 4),
-                   "predict MODEL INPUT.npy... OUTPUT.npy [--set KEY=VALUE]",
-                   {"set", "device", "force"});
   const Names files(arguments.words.begin() + 2, arguments.words.end());
   Catalog catalog = Catalog::discover(arguments.plugin_dirs);
   const GpuChoice gpu = choose_gpu(arguments, catalog);
@@ -67,7 +65,7 @@ int predict_command(const Arguments& arguments) {
   job.prediction = files;
   const Settings& settings = job.cell.settings;
   if (cells.size() > 1 || job.cell.framework || settings.task != "inference" ||
-      settings.batch != model.batch) {
+      settings.batch != model.batch || settings.batch_is_max) {
     throw InputError("predict takes one backend that is no framework, and the input decides its "
                      "task and batch.");
   }

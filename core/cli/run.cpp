@@ -1,8 +1,8 @@
 #include "base/interruption.hpp"
-#include "base/shipped.hpp"
-#include "base/yaml.hpp"
 #include "cli/commands.hpp"
-#include "cli/gpu_choice.hpp"
+#include "cli/launcher.hpp"
+#include "cli/model_comparison.hpp"
+#include "cli/run_subject.hpp"
 #include "data/known_sets.hpp"
 #include "report/files.hpp"
 #include "report/terminal.hpp"
@@ -14,7 +14,6 @@
 
 #include <fmt/format.h>
 
-#include <ranges>
 #include <regex>
 #include <sstream>
 
@@ -36,7 +35,7 @@ Shard apply_shard(std::vector<Cell>& cells, const Value& given) {
   return {index, count};
 }
 
-Names notes_for(const Scenario& scenario, const Expansion& expansion) {
+Names notes_for(const Scenario& scenario, const Expansion& expansion, const GpuChoice& gpu) {
   Names notes = scenario.notes;
   notes.insert(notes.end(), expansion.notes.begin(), expansion.notes.end());
   for (const KnownSet& set : known_sets()) {
@@ -56,6 +55,10 @@ Names notes_for(const Scenario& scenario, const Expansion& expansion) {
       })) {
     notes.emplace_back("seeds and target_accuracy do nothing where epochs is 0.");
   }
+  if (gpu.is_exclusive() && std::ranges::count(expansion.cells, "cuda", &Cell::device) > 1) {
+    notes.emplace_back("The GPU is in exclusive-process mode, so its cells run one at a time, and "
+                       "are compared unpaired.");
+  }
   return notes;
 }
 
@@ -65,23 +68,6 @@ int exit_code(const std::vector<CellResult>& cells, bool strict) {
   };
   const auto acceptable = count(CellStatus::ok) + (strict ? 0 : count(CellStatus::unsupported));
   return (count(CellStatus::ok) > 0 || cells.empty()) && acceptable == std::ssize(cells) ? 0 : 1;
-}
-
-/// Keeps a path as it was typed, for messages.
-fs::path scenario_file(const std::string& word) {
-  if (std::error_code unreadable; fs::is_regular_file(word, unreadable)) {
-    return word;
-  }
-  if (!looks_like_path(word)) {
-    Names known = shipped_names("scenario");
-    std::ranges::copy(named_commands() | std::views::keys, std::back_inserter(known));
-    if (std::ranges::count(known, word) == 0) {
-      throw InputError(fmt::format("\"{}\" is neither a scenario nor a command.{}", word,
-                                   suggestion(word, known)));
-    }
-  }
-  return find_yaml("scenario",
-                   {.kind = Value::Kind::scalar, .text = word, .location = {"bench-host"}});
 }
 
 OnExisting earlier_for(const Arguments& arguments) {
@@ -101,13 +87,12 @@ fs::path folder_for(const Arguments& arguments, const std::string& scenario_name
                                            : make_default_folder(scenario_name);
 }
 
-/// By default, Open MPI binds a rank to one core, and Slurm does not let the job steps of
-/// interleaved cells overlap.
-Names launcher_for(const Arguments& arguments) {
-  std::istringstream words(
-      arguments.text_of("launcher", std::getenv("SLURM_JOB_ID") != nullptr
-                                        ? "srun --overlap --unbuffered --kill-on-bad-exit --input=0"
-                                        : "mpirun --bind-to none --use-hwthread-cpus"));
+Names launcher_for(const Arguments& arguments, const std::vector<Cell>& cells) {
+  if (!arguments.has("launcher")) {
+    const auto has_ranks = [](const Cell& cell) { return cell.settings.has_collective(); };
+    return std::ranges::any_of(cells, has_ranks) ? default_launcher() : Names();
+  }
+  std::istringstream words(arguments.text_of("launcher"));
   Names launcher(std::istream_iterator<std::string>(words), {});
   if (launcher.empty()) {
     arguments.value_of("launcher").fail("expected a command, such as mpirun.");
@@ -140,6 +125,23 @@ Names remarks_on_resuming(const ResultsDocument& results, const RunPlan& run_pla
   return remarks;
 }
 
+void print_notes(const Names& notes, const std::vector<Cell>& cells, const Arguments& arguments) {
+  for (const std::string& note : arguments.has("quiet") ? Names() : notes) {
+    // What concerns a model is said once: by the report, if there is to be one.
+    const auto has_it = [&](const Cell& cell) { return std::ranges::count(cell.notes, note) != 0; };
+    if (arguments.has("dry-run") || std::ranges::none_of(cells, has_it)) {
+      fmt::print(stderr, "{}\n", printable(note));
+    }
+  }
+}
+
+void print_cells(const std::vector<Cell>& cells) {
+  for (const Cell& cell : cells) {
+    const std::string& why = cell.why_unavailable;
+    fmt::print("{}\n", printable(why.empty() ? cell.id : fmt::format("{}  ({})", cell.id, why)));
+  }
+}
+
 /// Runs what the folder lacks, and reports all that it then has.
 int run_into(const fs::path& folder, const RunPlan& run_plan, const Arguments& arguments,
              const std::function<void(Results&)>& sweep) {
@@ -149,7 +151,7 @@ int run_into(const fs::path& folder, const RunPlan& run_plan, const Arguments& a
     fmt::print(stderr, "{} {} of {} cells are done{}\n", what, results.document().cells.size(),
                run_plan.cells.size(), advice);
   };
-  if (!results.document().cells.empty()) {
+  if (!results.document().cells.empty() && !arguments.has("quiet")) {
     tell("Resuming:", ".");
     for (const std::string& remark : remarks_on_resuming(results.document(), run_plan)) {
       fmt::print(stderr, "{}", wrapped(remark));
@@ -178,26 +180,24 @@ int run_into(const fs::path& folder, const RunPlan& run_plan, const Arguments& a
 } // namespace
 
 int run_command(const Arguments& arguments) {
-  Value file = read_yaml_file(scenario_file(arguments.words[0]));
-  arguments.expect(1, "SCENARIO [options]",
-                   {"set", "filter", "out", "force", "resume", "retry-failed", "shard", "dry-run",
-                    "profile", "device", "launcher", "strict", "in-process"});
   if (arguments.has("force") && resumes(arguments)) {
     throw InputError(
         "--force replaces earlier results and --resume keeps them. Give one of the two.");
   }
   Catalog catalog = Catalog::discover(arguments.plugin_dirs);
+  std::optional<Value> file = scenario_named(arguments.words[1], catalog);
   const GpuChoice gpu = choose_gpu(arguments, catalog);
   Names sets = arguments.sets;
   if (arguments.has("profile")) {
     sets.emplace_back("profile=true");
   }
-  const Scenario scenario = read_scenario(std::move(file), sets, gpu.why_none);
+  const Scenario scenario = file ? read_scenario(std::move(*file), sets, gpu.why_none)
+                                 : compare_backends_on(arguments.model(1), sets, gpu, catalog);
   Expansion expansion = expand(scenario, catalog);
   std::vector<Cell>& cells = expansion.cells;
   arguments.keep_matching(cells);
   add_checksums(cells, catalog);
-  const Names notes = notes_for(scenario, expansion);
+  const Names notes = notes_for(scenario, expansion, gpu);
   RunPlan run_plan;
   run_plan.environment = current_environment(arguments.command);
   run_plan.scenario = scenario.document();
@@ -216,23 +216,17 @@ int run_command(const Arguments& arguments) {
     throw InputError("--in-process runs one rank. Add --set ranks=1.");
   }
 
-  for (const std::string& note : notes) {
-    // What concerns a model is said once: by the report, if there is to be one.
-    const auto has_it = [&](const Cell& cell) { return std::ranges::count(cell.notes, note) != 0; };
-    if (arguments.has("dry-run") || std::ranges::none_of(cells, has_it)) {
-      fmt::print(stderr, "{}\n", printable(note));
-    }
-  }
+  print_notes(notes, cells, arguments);
   if (arguments.has("dry-run")) {
-    for (const Cell& cell : cells) {
-      fmt::print("{}\n", printable(cell.id + (cell.why_unavailable.empty()
-                                                  ? ""
-                                                  : "  (" + cell.why_unavailable + ")")));
-    }
+    print_cells(cells);
     return 0;
   }
 
-  const SweepOptions options{gpu.indices, arguments.has("in-process"), launcher_for(arguments)};
+  const SweepOptions options{.gpus = gpu.indices,
+                             .in_process = arguments.has("in-process"),
+                             .launcher = launcher_for(arguments, cells),
+                             .exclusive = gpu.is_exclusive(),
+                             .quiet = arguments.has("quiet")};
   std::ranges::transform(cells, std::back_inserter(run_plan.cells), describe_cell);
   return run_into(folder_for(arguments, scenario.name), run_plan, arguments,
                   [&](Results& results) { run_sweep(cells, catalog, options, results); });

@@ -1,6 +1,7 @@
 #include "measure/kernel_names.hpp"
 #include "measure/tables.hpp"
 
+#include <map>
 #include <set>
 
 namespace bh::host {
@@ -12,7 +13,9 @@ constexpr std::uint64_t host_thread = 0;
 
 struct TraceArguments {
   std::string name = {}, layer = {}, ops = {}, phase = {};
-  BH_FIELDS(omit_empty(name), omit_empty(layer), omit_empty(ops), omit_empty(phase))
+  double launched_early_us = 0; ///< How long before its span the kernel began.
+  BH_FIELDS(omit_empty(name), omit_empty(layer), omit_empty(ops), omit_empty(phase),
+            omit_empty(launched_early_us))
 };
 
 struct TraceEvent {
@@ -24,6 +27,8 @@ struct TraceEvent {
   TraceArguments args;
   BH_FIELDS(name, ph, pid, tid, ts, dur, args)
 };
+
+using Track = std::pair<Process, std::uint64_t>;
 
 class TraceWriter {
 public:
@@ -46,8 +51,25 @@ public:
   void add_activities(Process process, const std::vector<Activity>& activities,
                       const TraceArguments& details = {}) {
     for (const Activity& activity : activities) {
-      add_span(process, activity.stream + 1, display_name(activity), activity.begin_ns,
-               activity.end_ns, details);
+      streams_[{process, activity.stream + 1}].emplace(activity.begin_ns,
+                                                       std::pair(&activity, details));
+    }
+  }
+
+  /// A kernel may begin while the one before it in its stream still runs (dependent launch), but
+  /// Perfetto drops a span that overlaps another in part. Such a span begins where the other ends,
+  /// or rather a nanosecond later, since readers round the microseconds.
+  void write_streams() {
+    for (auto& [track, activities] : streams_) {
+      std::int64_t free_ns = INT64_MIN;
+      for (auto& [begin_ns, entry] : activities) {
+        auto& [activity, details] = entry;
+        const std::int64_t shown_ns = std::max(begin_ns, free_ns);
+        const std::int64_t end_ns = std::max(activity->end_ns, shown_ns);
+        details.launched_early_us = static_cast<double>(shown_ns - begin_ns) / 1e3;
+        add_span(track.first, track.second, display_name(*activity), shown_ns, end_ns, details);
+        free_ns = end_ns + 1;
+      }
     }
   }
 
@@ -57,7 +79,8 @@ private:
   std::string displayTimeUnit = "ms"; // These two have the format's names.
   std::vector<TraceEvent> traceEvents;
   std::int64_t origin_ns_;
-  std::set<std::pair<Process, std::uint64_t>> threads_;
+  std::set<Track> threads_;
+  std::map<Track, std::multimap<std::int64_t, std::pair<const Activity*, TraceArguments>>> streams_;
 };
 
 } // namespace
@@ -74,6 +97,7 @@ std::string chrome_trace(const Recording& recording, const CompiledPlan& plan) {
     writer.add_activities(by_group, recorded.activities, details);
   }
   writer.add_activities(by_group, recording.unattributed);
+  writer.write_streams();
   return write_json(writer);
 }
 

@@ -26,13 +26,14 @@ void check_setting(const Value& entry, const Names& other_keys = {}) {
   if (!contains(setting_names(), setting)) {
     Names known = setting_names();
     known.insert(known.end(), other_keys.begin(), other_keys.end());
-    entry.key_location.fail(
-        fmt::format("unknown setting \"{}\".{}", setting, suggestion(setting, known)));
+    throw UnknownSetting(
+        entry, fmt::format("unknown setting \"{}\".{}", setting, suggestion(setting, known)));
   }
   if (setting == entry.key) {
     Settings ignored;
     read_setting(ignored, entry);
-  } else if (choice_member(setting) == nullptr && setting != "data" && setting != "measure") {
+  } else if (choice_member(setting) == nullptr &&
+             !contains({"data", "measure", "augment", "schedule"}, setting)) {
     entry.key_location.fail(fmt::format("\"{}\" has no options.", setting));
   }
 }
@@ -142,13 +143,26 @@ void override_with(Scenario& scenario, const std::vector<Value>& entries) {
   }
 }
 
+/// "--amp=O1" sets amp, and "--amp=O0,O1" makes it an axis.
+Value parse_flag(const std::string& key, const std::string& text, const Location& where) {
+  Value list = parse_yaml_argument(text.starts_with('[') ? text : "[" + text + "]", where.source);
+  Value value = list.items.size() == 1 ? list.items[0] : list;
+  value.key = list.items.size() == 1 ? key : "matrix." + key;
+  value.key_location = where;
+  return value;
+}
+
 Value parse_set(const std::string& argument) {
   constexpr std::size_t most_shown = 200; // Each value in it keeps a copy.
-  const Location where{"--set " + argument.substr(0, most_shown) +
+  const bool is_flag = argument.starts_with("--");
+  const Location where{(is_flag ? "" : "--set ") + argument.substr(0, most_shown) +
                        (argument.size() > most_shown ? "..." : "")};
   const std::size_t equals = argument.find('=');
   if (equals == std::string::npos || equals == 0) {
     where.fail("expected KEY=VALUE.");
+  }
+  if (is_flag) {
+    return parse_flag(argument.substr(2, equals - 2), argument.substr(equals + 1), where);
   }
   Value value = parse_yaml_argument(argument.substr(equals + 1), where.source);
   value.key = argument.substr(0, equals);

@@ -21,7 +21,18 @@ struct Scenario {
   Value document() const;
 };
 
-/// `sets` are the arguments of --set. `no_gpu` is why no GPU is usable, or empty if one is.
+/// A caller that knows the plugins' options may have a better hint than its message has.
+struct UnknownSetting : InputError {
+  UnknownSetting(const Value& entry, const std::string& message)
+      : InputError(entry.key_location.text() + ": " + message), key(entry.key),
+        where(entry.key_location) {}
+
+  std::string key;
+  Location where;
+};
+
+/// `sets` are the arguments of --set, and flags such as "--batch=8,16", where a list makes an axis.
+/// `no_gpu` is why no GPU is usable, or empty if one is.
 Scenario read_scenario(Value file, const Names& sets, const std::string& no_gpu);
 
 /// "backend" for "backend.cuda_graph".

@@ -12,7 +12,7 @@ namespace bh::host {
 struct PendingCell {
   std::size_t index = 0;
   Job job;
-  bool runs_alone = false; ///< It ran out of memory while other cells were loaded.
+  bool runs_alone = false; ///< It needs the whole device, or all the memory.
 };
 
 /// By device and precision, as workers have measured them.

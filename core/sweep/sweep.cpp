@@ -5,6 +5,7 @@
 #include "results/cell_record.hpp"
 #include "results/comparisons.hpp"
 #include "sweep/interleaved_group.hpp"
+#include "sweep/largest_batch.hpp"
 
 #include <fmt/format.h>
 
@@ -68,9 +69,17 @@ public:
       PendingCell pending{place, {.cell = cells[place]}};
       try {
         complete(pending.job);
-        waiting.push_back(std::move(pending));
       } catch (const Error& error) {
         deliver(pending, ended(describe_cell(cells[place]), failure_of(error)));
+        continue;
+      }
+      pending.runs_alone = sweep_.options.exclusive && cells[place].device != "cpu";
+      if (cells[place].settings.batch_is_max) {
+        console_.begin_cell(place, cells[place].id);
+        deliver(pending, run_at_largest_batch(pending.job, console_,
+                                              std::bind_front(&GpuQueue::run_alone, this, place)));
+      } else {
+        waiting.push_back(std::move(pending));
       }
     }
     const InterleavedGroup::Setup setup{std::bind_front(&GpuQueue::start, this),
@@ -91,6 +100,17 @@ private:
     job.gpus = sweep_.options.gpus;
     job.launcher = sweep_.options.launcher;
     job.tools = find_tool_plugins(sweep_.catalog, job.cell);
+  }
+
+  CellResult run_alone(std::size_t place, const Job& job) {
+    CellResult kept;
+    const InterleavedGroup::Setup setup{
+        std::bind_front(&GpuQueue::start, this),
+        [&](const PendingCell&, CellResult result) { kept = std::move(result); }, ceilings_,
+        console_};
+    std::list<PendingCell> only{{place, job}};
+    InterleavedGroup(setup).run(only);
+    return kept;
   }
 
   std::unique_ptr<Worker> start(const Job& job) {

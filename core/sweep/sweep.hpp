@@ -8,7 +8,9 @@ namespace bh::host {
 struct SweepOptions {
   std::vector<std::int32_t> gpus{0};
   bool in_process = false;
-  Names launcher = {}; ///< Starts the ranks of a cell.
+  Names launcher = {};    ///< Starts the ranks of a cell.
+  bool exclusive = false; ///< Only one process at a time may open a GPU.
+  bool quiet = false;
 };
 
 /// Every `count`-th group, from that of `index` on. Cells that are compared stay together.

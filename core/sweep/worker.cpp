@@ -14,6 +14,19 @@
 namespace bh::host {
 namespace {
 
+/// The sum of the peaks of a process group's members, in bytes.
+double peak_of_group(pid_t group) {
+  double bytes = 0;
+  std::error_code gone;
+  for (const auto& process : std::filesystem::directory_iterator("/proc", gone)) {
+    if (const int id = std::atoi(process.path().filename().c_str());
+        id > 0 && getpgid(id) == group) {
+      bytes += std::fmax(1024 * detail::kernel_figure(process.path() / "status", "VmHWM:"), 0);
+    }
+  }
+  return bytes;
+}
+
 class ChildWorker final : public Worker {
 public:
   ChildWorker(const Job& job, Progress& progress)
@@ -22,10 +35,10 @@ public:
     if (job.cell.settings.has_collective()) {
       Names launcher = job.launcher;
       launcher.insert(launcher.end(), {"-n", std::to_string(job.cell.settings.ranks)});
-      child_.emplace(launcher, job.cell.plugins.at("collective"));
+      child_.emplace(launcher, job.cell.plugins.at("collective"), job.cell.preload);
       launcher_ = launcher[0];
     } else {
-      child_.emplace("job");
+      child_.emplace("job", job.cell.preload);
     }
     child_->channel().send(write_json(job));
   }
@@ -38,6 +51,9 @@ public:
     try {
       Reply reply = exchange(request);
       used_seconds_ += request_time_.seconds();
+      if (auto* memory = std::get_if<Prepared>(&reply)) { // With any Python that it has started.
+        memory->host_peak = std::max(memory->host_peak, peak_of_group(child_->id()));
+      }
       return reply;
     } catch (const Error& error) {
       child_.reset();

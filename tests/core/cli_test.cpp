@@ -1,5 +1,9 @@
 // The program, as a user runs it.
+#include "base/utf8.hpp"
 #include "support/shell.hpp"
+#include "sweep/largest_batch.hpp"
+
+#include <random>
 
 namespace bh::host::test {
 
@@ -195,6 +199,43 @@ BOOST_AUTO_TEST_CASE(the_small_commands_answer) {
   BOOST_TEST(mentions(run("describe resnet18_cifar").out, "11,173,962"));
   BOOST_TEST(Json::parse(run("describe resnet18_cifar --json").out)["macs"].get<int>() ==
              555'422'720);
+}
+
+BOOST_AUTO_TEST_CASE(the_search_finds_the_largest_batch_whatever_the_probes_say_of_memory) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 600; ++trial) {
+    const auto limit =
+        static_cast<std::int64_t>(std::exp2(static_cast<double>(random() % 2100) / 100));
+    // The share is exact, or claims too much or too little room, or says nothing.
+    const double bias = std::array{1.0, 0.3, 3.0, 0.0}.at(trial % 4);
+    std::vector<std::int64_t> tried;
+    const std::int64_t found = largest_batch(
+        [&](std::int64_t batch) {
+          tried.push_back(batch);
+          const double share =
+              bias * static_cast<double>(batch + 5) / static_cast<double>(limit + 5);
+          return batch <= limit ? std::optional(share) : std::nullopt;
+        },
+        2, most_batch);
+    const std::int64_t best = limit < 2 ? 0 : std::min(limit, most_batch);
+    BOOST_TEST((found <= best && found >= best - best / 32), limit << " gave " << found);
+    BOOST_TEST(tried.size() <= (bias == 1 ? 11U : 24U), limit << " took " << tried.size());
+    BOOST_TEST(std::ranges::max(tried) <= (bias == 1 ? limit + limit / 8 + 1 : 8 * limit), limit);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(any_bytes_pass_through_json_unchanged) {
+  std::mt19937 random(1);
+  const std::string bytes = "a\"\x80\xA0\xBE\xBF\xC0\xC3\xE0\xED\xEE\xF0\xF4\xFF";
+  for (int trial = 0; trial < 3000; ++trial) {
+    std::string text(random() % 7, ' ');
+    std::ranges::generate(text, [&] { return bytes[random() % bytes.size()]; });
+    const Properties map{{text, text}};
+    BOOST_TEST((read_message<Properties>(write_json(map)) == map));
+    BOOST_CHECK_NO_THROW(Json(valid_utf8(text)).dump());
+  }
+  BOOST_TEST(write_json(std::string("caf\xC3\xA9")) == "\"caf\xC3\xA9\"");
+  BOOST_TEST(valid_utf8("caf\xE9!") == "caf\xEF\xBF\xBD!");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

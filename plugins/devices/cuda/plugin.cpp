@@ -1,5 +1,6 @@
 // An NVIDIA GPU as a device.
 #include "common/device_table.hpp"
+#include "devices/cuda/diagnosis.hpp"
 #include "devices/cuda/step_kernels.hpp"
 #include "devices/memory_tracker.hpp"
 
@@ -14,8 +15,31 @@ cudaEvent_t native(bh_event event) { return reinterpret_cast<cudaEvent_t>(event)
 cudaGraphExec_t native(bh_replay replay) { return reinterpret_cast<cudaGraphExec_t>(replay); }
 using cuda::native;
 
-std::string version_text(int version) {
-  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+int device_attribute(cudaDeviceAttr attribute, int index) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, attribute, index), "cudaDeviceGetAttribute");
+  return value;
+}
+
+int driver_version() {
+  int driver = 0;
+  check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
+  return driver;
+}
+
+/// Under MPS, processes share the server's context, whatever the mode.
+bool admits_one_process(int index) {
+  const bool exclusive =
+      device_attribute(cudaDevAttrComputeMode, index) == cudaComputeModeExclusiveProcess;
+#if CUDART_VERSION >= 12040
+  int shared = 0;
+  if (exclusive && cudaDeviceGetAttribute(&shared, cudaDevAttrMpsEnabled, index) != cudaSuccess) {
+    cudaGetLastError(); // An older driver does not know the attribute.
+  }
+  return exclusive && shared == 0;
+#else
+  return exclusive;
+#endif
 }
 
 class CudaDevice : public StepKernels {
@@ -27,19 +51,31 @@ public:
     }
     int devices = 0;
     if (const cudaError_t status = cudaGetDeviceCount(&devices); status != cudaSuccess) {
-      throw Unsupported(cudaGetErrorString(status));
+      throw Unsupported(status == cudaErrorInsufficientDriver
+                            ? why_driver_is_too_old(driver, CUDART_VERSION)
+                            : cudaGetErrorString(status));
     }
     return devices;
   }
 
   explicit CudaDevice(std::int32_t index) : index_(index) {
-    check(cudaSetDevice(index), "selecting the GPU");
+    const cudaError_t selected = cudaSetDevice(index);
+    if (selected == cudaErrorDevicesUnavailable) {
+      throw Error(why_card_is_busy);
+    }
+    check(selected, "selecting the GPU");
+    const cudaError_t loaded = load_one_kernel();
+    if (loaded != cudaSuccess && loaded != cudaErrorMemoryAllocation) {
+      const cudaDeviceProp gpu = device_properties(index);
+      throw Unsupported(why_kernels_do_not_load(gpu.name, 10 * gpu.major + gpu.minor,
+                                                driver_version(), CUDART_VERSION,
+                                                cudaGetErrorString(loaded)));
+    }
+    check(loaded, "loading a kernel");
   }
 
   void describe(const bh_property_sink* sink) {
     const cudaDeviceProp gpu = device_properties(index_);
-    int driver = 0;
-    check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
     std::array<char, 32> bus{};
     check(cudaDeviceGetPCIBusId(bus.data(), bus.size(), index_), "cudaDeviceGetPCIBusId");
     send_properties(
@@ -48,9 +84,12 @@ public:
          {"compute_capability", std::to_string(gpu.major) + "." + std::to_string(gpu.minor)},
          {"multiprocessors", std::to_string(gpu.multiProcessorCount)},
          {"memory_mib", std::to_string(gpu.totalGlobalMem >> 20)},
-         {"cuda_driver", version_text(driver)},
+         {"cuda_driver", version_text(driver_version())},
          {"cuda_runtime", version_text(CUDART_VERSION)}},
         sink);
+    if (admits_one_process(index_)) {
+      send_properties({{"exclusive_process", "true"}}, sink);
+    }
   }
 
   void allocate(std::uint64_t bytes, void** memory) {

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cli/gpu_choice.hpp"
+#include "scenario/scenario.hpp"
+
+namespace bh::host {
+
+/// A quick comparison of the backends that can run `model` here, with `sets` applied to it.
+/// docs/commands.md has the rules.
+Scenario compare_backends_on(const Value& model, const Names& sets, const GpuChoice& gpu,
+                             Catalog& catalog);
+
+} // namespace bh::host
