@@ -37,6 +37,7 @@ bench_host_add_plugin(stuck SOURCES faulty/stuck.c FOLDER ${CMAKE_CURRENT_BINARY
 foreach(real cpu reference sgd_cpu)
   bench_host_add_plugin(pretend_${real} SOURCES faulty/pretend_gpu.cpp LINK ${CMAKE_DL_LIBS}
     FOLDER ${CMAKE_CURRENT_BINARY_DIR}/pretend_gpu)
+  target_include_directories(plugin_pretend_${real} PRIVATE ${plugins})
   target_compile_definitions(plugin_pretend_${real} PRIVATE
     BH_REAL_PLUGIN="$<TARGET_FILE:plugin_${real}>")
 endforeach()
@@ -156,13 +157,14 @@ function(add_script_test name file python)
 endfunction()
 # The system's Python is the one that sees apt's modules.
 set(python /usr/bin/python3)
-foreach(name configure package readers install sweeps folders resume release real_data ranks gpu_faults limits)
+foreach(name configure package readers install sweeps folders resume release real_data ranks gpu_faults limits
+    commands machines)
   add_script_test(${name} ${name} ${python})
 endforeach()
 add_script_test(single_ops single_ops ${python} Alone Faults)
 add_script_test(single_ops_on_gpu single_ops ${python} OnGpu)
 # The labels that scripts/sanitize runs.
-set_tests_properties(sweeps folders resume release real_data PROPERTIES LABELS host)
+set_tests_properties(sweeps folders resume release real_data commands PROPERTIES LABELS host)
 set_tests_properties(ranks PROPERTIES LABELS mpi)
 set(BH_TEST_PYTHON python3 CACHE STRING "A Python with torch, torchvision, onnx, onnxscript and onnxruntime")
 add_script_test(pytorch pytorch ${BH_TEST_PYTHON})
@@ -235,7 +237,7 @@ endif()
 # Most tests use every core, and OpenMP slows down badly when they compete. These take one each,
 # and start longest first so that the cores finish together.
 set(single_core reference.verdicts reference.sensitivity onednn.verdicts install onednn.faults
-  single_ops release resume folders python_kernels)
+  single_ops release resume folders python_kernels commands machines)
 get_property(others DIRECTORY PROPERTY TESTS)
 set(untimed ${others})
 list(FILTER untimed INCLUDE REGEX "^(check\\.|onnx|datasets|configure|package)")

@@ -1,7 +1,6 @@
 #include "loader/catalog.hpp"
 
 #include "base/child.hpp"
-#include "base/json.hpp"
 #include "base/shipped.hpp"
 #include "loader/library.hpp"
 
@@ -14,15 +13,15 @@
 
 namespace bh::host {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OptionSpec, name, type, fallback, help, minimum, maximum,
-                                   choices)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PluginEntry, kind, name, device, file, version, description,
-                                   options, unavailable, loaded, device_count, framework, partial,
-                                   preload)
-
 namespace {
 
 namespace fs = std::filesystem;
+
+struct ProbeRequest {
+  std::string file;
+  Properties options;
+  BH_FIELDS(file, options)
+};
 
 std::string text_or_empty(const char* text) { return text != nullptr ? text : ""; }
 
@@ -105,14 +104,13 @@ std::list<PluginEntry> probe_plugins(const std::vector<fs::path>& files, const P
                                      int most_seconds) {
   std::list<Child> children;
   for (const fs::path& file : files) {
-    children.emplace_back("probe").channel().send(
-        to_line({{"file", file.string()}, {"options", options}}));
+    children.emplace_back("probe").channel().send(write_json(ProbeRequest{file, options}));
   }
   std::list<PluginEntry> entries;
   auto file = files.begin();
   for (Child& child : children) {
     if (const auto reply = child.receive(most_seconds)) {
-      entries.splice(entries.end(), nlohmann::json::parse(*reply).get<std::list<PluginEntry>>());
+      entries.splice(entries.end(), read_message<std::list<PluginEntry>>(*reply));
     } else {
       entries.push_back(unloadable(*file, file->string() + " " + child.wait() + " while loading"));
     }
@@ -210,15 +208,14 @@ const PluginEntry& Catalog::probed(const PluginEntry& entry, const Properties& o
 }
 
 void serve_probe(Channel& channel) {
-  const Json request = Json::parse(channel.receive().value_or(""));
-  const std::string file = request["file"];
+  const auto [file, options] = read_message<ProbeRequest>(channel.receive().value_or(""));
   std::vector<PluginEntry> entries;
   try {
-    entries = inspect(file, request["options"]);
+    entries = inspect(file, options);
   } catch (const Error& error) {
     entries = {unloadable(file, error.what())};
   }
-  channel.send(to_line(nlohmann::json(entries)));
+  channel.send(write_json(entries));
 }
 
 } // namespace bh::host

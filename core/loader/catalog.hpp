@@ -1,7 +1,7 @@
 // Which plugins there are, and whether they can run here.
 #pragma once
 
-#include "base/value.hpp"
+#include "base/json_fields.hpp"
 
 #include <bench_host/plugin.hpp>
 
@@ -21,6 +21,7 @@ struct OptionSpec {
   double minimum = 0;
   double maximum = 0;
   Names choices = {}; ///< Empty for any text.
+  BH_FIELDS(name, type, fallback, help, minimum, maximum, choices)
 };
 
 struct PluginEntry {
@@ -37,6 +38,8 @@ struct PluginEntry {
   bool framework = false;   ///< A backend that owns the whole step.
   bool partial = false;     ///< A backend with partial/1.
   std::string preload = {}; ///< What that table's probe asks for.
+  BH_FIELDS(kind, name, device, file, version, description, options, unavailable, loaded,
+            device_count, framework, partial, preload)
 
   Properties default_options() const;
 };

@@ -10,7 +10,14 @@
 namespace bh::host {
 namespace {
 
-constexpr std::int64_t most_batch = 1 << 20;
+void read_batch(Settings& settings, const Value& value) {
+  settings.batch_is_max = lower_case(value.as_text()) == "max";
+  settings.batch = settings.batch_is_max ? 2 : value.as_integer(1, most_batch);
+}
+
+Value batch_value(const Settings& settings) {
+  return settings.batch_is_max ? to_value<std::string>("max") : to_value(settings.batch);
+}
 
 std::string read_amp(const Value& value) {
   const std::string& text = value.as_text();
@@ -150,7 +157,7 @@ const std::vector<Field>& fields() {
       choice_field("backend", &Settings::backend),
       field("amp", &Settings::amp, read_amp),
       field("precision", &Settings::precision, read_precision),
-      field("batch", &Settings::batch, whole(1, most_batch)),
+      {"batch", read_batch, batch_value},
       choice_field("optimizer", &Settings::optimizer),
       choice_field("grad_reset", &Settings::grad_reset),
       {"data", [](Settings& s, const Value& value) { s.data = read_data(value); }, data_value},

@@ -36,6 +36,8 @@ struct Measure {
   BH_FIELDS(max_time, interval, warmup, omit_empty(steps))
 };
 
+inline constexpr std::int64_t most_batch = 1 << 20;
+
 struct Settings {
   std::string task = "train";
   Choice model;
@@ -45,6 +47,7 @@ struct Settings {
   std::string amp;       ///< Empty until complete_precision.
   std::string precision; ///< Likewise.
   std::int64_t batch = 0;
+  bool batch_is_max = false; ///< `batch` is then 2, until the sweep has found the largest.
   Choice optimizer;
   Choice grad_reset;
   DataChoice data;

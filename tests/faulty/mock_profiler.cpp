@@ -30,8 +30,9 @@ constexpr bh_profiler_table table{
       ranges_of(self).push_back(0);
       for (const std::uint64_t range : ranges_of(self)) {
         const auto begin = static_cast<std::int64_t>(range * 3000);
+        const int length = std::getenv("MOCK_KERNELS_OVERLAP") != nullptr ? 4000 : 2000;
         const bh_activity activity{
-            sizeof activity, BH_KERNEL, "_ZN4mock6kernelEv", begin, begin + 2000, range, 7};
+            sizeof activity, BH_KERNEL, "_ZN4mock6kernelEv", begin, begin + length, range, 7};
         sink->put(sink->user, &activity);
       }
       ranges_of(self).clear();

@@ -56,6 +56,8 @@ def wait_until(condition: Callable[[], object]) -> bool:
 class SmallSweep(InFolder):
     """The folder holds SCENARIO as s.yaml, and the faulty plugins can be named."""
 
+    program = PROGRAM
+
     def setUp(self) -> None:
         super().setUp()
         (self.folder / "net.yaml").write_text(MODEL)
@@ -68,7 +70,7 @@ class SmallSweep(InFolder):
                 resource.setrlimit(kind, (most, most))
 
         return subprocess.Popen(
-            [PROGRAM, *arguments, "--plugin-dir", BUILT_TESTS / "plugins"],
+            [self.program, *arguments, "--plugin-dir", BUILT_TESTS / "plugins"],
             cwd=self.folder,
             env=os.environ | VARIABLES,
             stdout=subprocess.PIPE,

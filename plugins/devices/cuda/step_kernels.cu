@@ -182,6 +182,11 @@ std::int64_t packs_of(const bh_span& values) {
 
 } // namespace
 
+cudaError_t load_one_kernel() {
+  cudaFuncAttributes attributes{};
+  return cudaFuncGetAttributes(&attributes, end_of_step);
+}
+
 void StepKernels::load_batch(const bh_batch_request* given, bh_stream stream) {
   const bh_batch_request request = read_descriptor(given);
   if (request.dims[2] * request.dims[3] > 1 << 30) {

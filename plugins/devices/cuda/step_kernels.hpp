@@ -5,6 +5,9 @@
 
 namespace bh::cuda {
 
+/// Loads a kernel without running it. That fails if the build has no code for the current GPU.
+cudaError_t load_one_kernel();
+
 struct StepKernels {
   static void load_batch(const bh_batch_request* given, bh_stream stream);
   static void load_column(const bh_feed_request* given, bh_stream stream);
