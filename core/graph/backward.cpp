@@ -86,7 +86,8 @@ private:
   void add_term(std::int32_t term, std::int32_t target, bool direct) {
     terms_[target].push_back(term);
     const auto found = variables_.find(target);
-    if (found == variables_.end() || terms_[target].size() < readers_[target].size()) {
+    if (found == variables_.end() || !wanted_[target] ||
+        terms_[target].size() < readers_[target].size()) {
       return;
     }
     Variable& variable = *found->second;

@@ -34,13 +34,16 @@ Loss loss_named(const std::string& name) {
   return name == "sum" ? Loss::sum : name == "mse" ? Loss::mse : Loss::cross_entropy;
 }
 
-Network add_loss(Network network, Loss loss) {
+Network add_loss(Network network, Loss loss, double smoothing) {
   if (loss == Loss::cross_entropy) {
     network = keep_first_output(std::move(network));
   }
   for (const std::int32_t output : network.outputs) {
     const std::string suffix = network.outputs.size() > 1 ? "." + network.tensor(output).name : "";
     network.losses.push_back(add_loss_node(network, loss, output, suffix));
+  }
+  if (loss == Loss::cross_entropy && smoothing > 0) {
+    network.graph.nodes.back().attributes["smoothing"] = {smoothing};
   }
   network.loss = network.losses[0];
   return network;

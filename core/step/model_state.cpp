@@ -57,11 +57,9 @@ ModelState::ModelState(const OpenBackend& backend, const Network& network)
     }
   }
 
-  for (const Entry& entry : entries_) {
-    if (entry.gradient.arena != nullptr) {
-      const bool mastered = entry.master.arena != nullptr;
-      parameters_.push_back({sizeof(bh_parameter), (mastered ? entry.master : entry.value).span(),
-                             entry.gradient.span(), mastered ? entry.value.span() : bh_span{}});
+  for (std::size_t i = 0; i < entries_.size(); ++i) {
+    if (entries_[i].gradient.arena != nullptr) {
+      parameters_.push_back(parameter(i));
     }
   }
   for (const auto& arena : gradient_arenas_) {
@@ -69,6 +67,21 @@ ModelState::ModelState(const OpenBackend& backend, const Network& network)
   }
   trainables_ = {sizeof trainables_, static_cast<std::uint32_t>(parameters_.size()),
                  parameters_.data(), gradient_spans_.data(), gradient_spans_.size()};
+}
+
+bh_parameter ModelState::parameter(std::size_t variable) const {
+  const Entry& entry = entries_.at(variable);
+  const bool mastered = entry.master.arena != nullptr;
+  bh_parameter made{sizeof made,
+                    (mastered ? entry.master : entry.value).span(),
+                    entry.gradient.span(),
+                    mastered ? entry.value.span() : bh_span{},
+                    {},
+                    {}};
+  const bh_view view = view_of(entry.value.tensor, nullptr);
+  std::ranges::copy(view.dims, made.dims);
+  std::ranges::copy(view.strides, made.strides);
+  return made;
 }
 
 void ModelState::bind(const Network& network, std::vector<void*>& buffers) const {

@@ -22,6 +22,8 @@ public:
   ModelState& operator=(const ModelState&) = delete;
 
   const bh_trainables& trainables() const { return trainables_; }
+  /// Of a variable that has a gradient.
+  bh_parameter parameter(std::size_t variable) const;
 
   /// Sets the entries of `buffers` that hold `network`'s variables and gradients.
   void bind(const Network& network, std::vector<void*>& buffers) const;

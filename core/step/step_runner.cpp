@@ -1,10 +1,18 @@
 #include "step/step_runner.hpp"
 
 #include "step/initial_values.hpp"
+#include "step/training.hpp"
 
 #include <fmt/format.h>
 
 namespace bh::host {
+
+void StepRunner::open_optimizers(const Cell& cell, const Network& network, const Device& device,
+                                 const ModelState* model) {
+  optimizers_.emplace(
+      make_recipe(cell, network, [this] { return std::ssize(steps_of_epoch(*this)); }), device,
+      cell.plugins.at("device"), model);
+}
 
 void StepRunner::restart() {
   const bool fresh = workload().task == Task::inference && !workload().model.has_weights();
@@ -19,7 +27,7 @@ void StepRunner::restart(const ValueSource& values) {
 void StepRunner::reset_history() {
   clear_history();
   bh_step_state state{};
-  state.learning_rate = learning_rate_;
+  state.learning_rate = learning_rate();
   state.loss_scale = scale_is_dynamic() ? initial_scale : static_cast<float>(loss_scale_);
   write_state(state);
 }

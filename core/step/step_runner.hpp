@@ -1,7 +1,6 @@
 #pragma once
 
-#include "loader/library.hpp"
-#include "step/model_state.hpp"
+#include "step/optimizers.hpp"
 #include "step/stepper.hpp"
 #include "step/workload.hpp"
 
@@ -50,32 +49,25 @@ public:
   /// Milliseconds on the host's clock from enqueueing one step on an idle device to seeing it done.
   virtual double time_latency() = 0;
 
-  double learning_rate() const { return learning_rate_; }
+  const Optimizers& optimizers() const { return optimizers_.value(); }
+  const Recipe& recipe() const { return optimizers().recipe(); }
+  double learning_rate() const { return recipe().learning_rate; }
   bool scale_is_dynamic() const { return loss_scale_ == 0; }
-  /// With the name that the plugin gives itself.
-  const PluginSpec& optimizer_spec() const { return optimizer_spec_; }
-  /// The optimizer plugin's own statement of its update.
-  void apply_rule(const bh_rule_step& step) const { optimizer_table_.rule(optimizer(), &step); }
-  std::uint64_t state_per_weight() const { return optimizer_table_.state_per_weight; }
 
 protected:
-  /// A `loss_scale` of 0 is dynamic.
-  StepRunner(const PluginSpec& optimizer, double learning_rate, double loss_scale)
-      : optimizer_table_(load_table<bh_optimizer_table>(optimizer.file)),
-        optimizer_spec_{optimizer.file, optimizer.options, load_plugin(optimizer.file).name},
-        learning_rate_(learning_rate), loss_scale_(loss_scale) {}
+  explicit StepRunner(const Cell& cell) : loss_scale_(cell.settings.loss_scale.value()) {}
+
+  /// A constructor calls it once `sample_count` can answer. `model` is Optimizers'.
+  void open_optimizers(const Cell& cell, const Network& network, const Device& device,
+                       const ModelState* model);
 
   virtual void write_state(const bh_step_state& state) = 0;
   /// The optimizer's state and the gradients.
   virtual void clear_history() = 0;
-  virtual void* optimizer() const = 0;
-
-  const bh_optimizer_table& optimizer_table_;
 
 private:
-  PluginSpec optimizer_spec_;
-  double learning_rate_;
-  double loss_scale_;
+  std::optional<Optimizers> optimizers_;
+  double loss_scale_; // 0 is dynamic.
 };
 
 /// Apex's constants. It has no floor; this one is 30 halvings from the start.

@@ -9,15 +9,6 @@ namespace {
 
 constexpr bh_scaler_rule static_scaler{sizeof(bh_scaler_rule), 0, 0, 0};
 
-template <class Table>
-Instance create(const Table& table, const Executor& executor, const PluginSpec& mode, bool needed) {
-  if (!needed || table.create == nullptr) {
-    return {nullptr, nullptr};
-  }
-  return instantiate(table.create, table.destroy, &executor.device().raw(),
-                     RawOptions(mode.options).get(), &executor.model().trainables());
-}
-
 } // namespace
 
 PluginSpec plugin_spec(const Cell& cell, const Choice& choice) {
@@ -32,32 +23,23 @@ std::optional<PluginSpec> rest_spec(const Cell& cell) {
                     cell.settings.backend.option("rest")->text};
 }
 
-TrainerSetup trainer_setup(const Cell& cell) {
+Trainer::Trainer(Executor& executor, const Cell& cell)
+    : StepRunner(cell), executor_(executor),
+      reset_table_(load_table<bh_grad_reset_table>(cell.plugins.at("grad_reset"))) {
   const Settings& settings = cell.settings;
-  const Value* rate = settings.optimizer.option("lr");
-  if (rate == nullptr) {
-    throw Error(settings.optimizer.name.text + " does not declare the option \"lr\"");
+  const bh_trainables& trainables = executor.model().trainables();
+  open_optimizers(cell, executor.workload().forward(executor.workload().input.n), executor.device(),
+                  &executor.model());
+  if (executor.workload().has_backward() && reset_table_.create != nullptr) {
+    reset_ = instantiate(reset_table_.create, reset_table_.destroy, &executor.device().raw(),
+                         RawOptions(settings.grad_reset.option_texts()).get(), &trainables);
   }
-  TrainerSetup setup{plugin_spec(cell, settings.optimizer), plugin_spec(cell, settings.grad_reset),
-                     rate->as_real(0, HUGE_VAL), settings.loss_scale.value()};
   if (settings.has_collective()) {
-    setup.reducer = {plugin_spec(cell, settings.collective),
-                     static_cast<std::uint64_t>(settings.bucket_mib * (1 << 20))};
-  }
-  return setup;
-}
-
-Trainer::Trainer(Executor& executor, const TrainerSetup& setup)
-    : StepRunner(setup.optimizer, setup.learning_rate, setup.loss_scale), executor_(executor),
-      reset_table_(load_table<bh_grad_reset_table>(setup.grad_reset.file)),
-      optimizer_(create(optimizer_table_, executor, setup.optimizer,
-                        executor.workload().task == Task::train)),
-      reset_(create(reset_table_, executor, setup.grad_reset, executor.workload().has_backward())) {
-  if (setup.reducer) {
     // Their memory is then not reused: a plan would write the large ones last, with nothing to
     // overlap.
-    reducer_ = std::make_unique<GradientReducer>(*setup.reducer, executor.device(),
-                                                 executor.model().trainables());
+    const ReducerSetup setup{plugin_spec(cell, settings.collective),
+                             static_cast<std::uint64_t>(settings.bucket_mib * (1 << 20))};
+    reducer_ = std::make_unique<GradientReducer>(setup, executor.device(), trainables);
   } else if (reset_table_.write_mode == BH_OVERWRITE && executor.workload().accumulate_steps == 1) {
     executor.allow_gradient_reuse();
   }
@@ -105,9 +87,7 @@ void Trainer::write_state(const bh_step_state& state) {
 
 void Trainer::clear_history() {
   executor_.model().clear_gradients();
-  if (updates()) {
-    call(optimizer_table_.restart, optimizer_.get(), executor_.device().stream());
-  }
+  optimizers().restart();
 }
 
 void Trainer::step(const Batches& batches) {
@@ -162,7 +142,7 @@ void Trainer::enqueue_update(bool overflow_is_known) const {
       device.call(&bh_device_table::find_overflow, &arena, state, device.stream());
     }
   }
-  call(optimizer_table_.step, optimizer_.get(), state, device.stream());
+  optimizers().enqueue(state);
   if (dynamic && gradients_accumulate()) {
     for (const bh_span& arena : arenas) {
       device.call(&bh_device_table::clear_on_overflow, &arena, state, device.stream());

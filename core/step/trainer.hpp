@@ -5,25 +5,16 @@
 
 namespace bh::host {
 
-struct TrainerSetup {
-  PluginSpec optimizer;
-  PluginSpec grad_reset;
-  double learning_rate = 0;
-  double loss_scale = 1; ///< 0 is dynamic.
-  std::optional<ReducerSetup> reducer = {};
-};
-
 /// `choice` is one of the cell's plugins.
 PluginSpec plugin_spec(const Cell& cell, const Choice& choice);
 /// The backend that takes the ops which the cell's own refuses, if there is one.
 std::optional<PluginSpec> rest_spec(const Cell& cell);
-TrainerSetup trainer_setup(const Cell& cell);
 
 /// Runs whole steps of the workload's task, as replayed graphs where the backend and the device
 /// allow it.
 class Trainer final : public StepRunner {
 public:
-  Trainer(Executor& executor, const TrainerSetup& setup);
+  Trainer(Executor& executor, const Cell& cell);
 
   Executor& executor() const { return executor_; }
   bool replays() const;
@@ -70,12 +61,10 @@ public:
 private:
   void write_state(const bh_step_state& state) override;
   void clear_history() override;
-  void* optimizer() const override { return optimizer_.get(); }
 
   Executor& executor_;
   const bh_grad_reset_table& reset_table_;
-  Instance optimizer_;
-  Instance reset_;
+  Instance reset_{nullptr, nullptr};
   std::unique_ptr<GradientReducer> reducer_; // Both must outlive the graphs that hold their work.
   std::unique_ptr<Evidence> evidence_;
   std::map<Batches, OpenDevice::Replay> replays_;

@@ -1,5 +1,7 @@
 #include "step/training.hpp"
 
+#include "base/stopwatch.hpp"
+
 #include <fmt/format.h>
 
 #include <numbers>
@@ -112,17 +114,19 @@ void train(StepRunner& runner, const TrainingSetup& setup, Progress& progress,
            const std::function<void(const Epoch&)>& on_epoch) {
   const std::vector<Batches> steps = steps_of_epoch(runner);
   const Batches test = batches_over(runner.sample_count(Mode::evaluation), setup.eval_batch);
+  const Recipe& recipe = runner.recipe();
   runner.restart();
   for (std::int64_t index = 0; index < setup.epochs; ++index) {
     const double angle =
         std::numbers::pi * static_cast<double>(index) / static_cast<double>(setup.epochs);
     Epoch epoch;
-    epoch.learning_rate = runner.learning_rate() * (setup.cosine ? (1 + std::cos(angle)) / 2 : 1);
     epoch.steps = std::ssize(steps);
     epoch.test_batches = std::ssize(test);
     runner.edit_state([&](bh_step_state& state) {
       clear_sums(state);
-      state.learning_rate = epoch.learning_rate;
+      state.learning_rate =
+          recipe.learning_rate * (setup.cosine && recipe.plain ? (1 + std::cos(angle)) / 2 : 1);
+      epoch.learning_rate = recipe.rate_of(recipe.groups.at(0), state);
     });
     run_epoch(runner, steps, fmt::format("epoch {}/{}", index + 1, setup.epochs), progress, epoch);
     const bh_step_state state = runner.with_totals(runner.read_state());
@@ -131,7 +135,11 @@ void train(StepRunner& runner, const TrainingSetup& setup, Progress& progress,
     epoch.loss_scale = state.loss_scale;
     epoch.skipped_steps = state.skipped;
     require_finite_statistics(runner);
+    const Stopwatch testing;
     epoch.test = evaluate(runner, test);
+    if (setup.times_final_test && index + 1 == setup.epochs) {
+      epoch.train_seconds += runner.comm().largest(testing.seconds());
+    }
     if (!std::isfinite(epoch.train.loss) && !std::isfinite(epoch.test.loss)) {
       throw Diverged("training diverged: the loss is not finite. Try a lower learning rate");
     }

@@ -21,7 +21,7 @@ struct CurvePoint {
 };
 
 struct Epoch {
-  double learning_rate = 0;
+  double learning_rate = 0; ///< Of its first step, in the first group.
   std::int64_t steps = 0;
   std::int64_t test_batches = 0;
   double train_seconds = 0;
@@ -34,8 +34,9 @@ struct Epoch {
 
 struct TrainingSetup {
   std::int64_t epochs = 1;
-  bool cosine = false;
+  bool cosine = false; ///< By epoch. A recipe that is not plain follows its own schedules instead.
   std::int64_t eval_batch = 100;
+  bool times_final_test = false; ///< It then counts in the last epoch's `train_seconds`.
 };
 
 /// The batches that cover `samples` once; the last may be smaller.

@@ -1,5 +1,6 @@
 // The CPU as a device. All work is done by the time a call returns, so streams are empty handles.
 #include "common/device_table.hpp"
+#include "devices/cpu_recipe.hpp"
 #include "devices/memory_tracker.hpp"
 #include "devices/step_state.hpp"
 
@@ -177,6 +178,6 @@ constexpr bh_feed_table feed_table{Entry<&CpuDevice::load_column>::checked};
 } // namespace bh
 
 const bh_plugin* bh_plugin_entry() {
-  return bh::describe_plugin<bh::table, bh::feed_table>(
+  return bh::describe_plugin<bh::table, bh::feed_table, bh::cpu::recipe_table>(
       {.name = "cpu", .version = BH_VERSION, .description = "The host's processor"});
 }

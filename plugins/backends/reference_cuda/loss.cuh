@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/reference_cuda/plain_op.cuh"
+#include "common/label_smoothing.hpp"
 
 namespace bh::reference_cuda {
 
@@ -78,9 +79,45 @@ inline void sum_backward(const Node& node, const Arrays& a) {
            [=] __device__(Element at) { dx[at.i] = *scale * weight; });
 }
 
+inline void smooth_losses(double amount, const Arrays& a, double* losses) {
+  const std::int64_t pixels = a.in[0].shape.pixels();
+  const std::int64_t classes = a.in[0].shape.c;
+  const LabelSmoothing<double> smoothing{amount, static_cast<double>(classes)};
+  const double* logits = a.in[0].data;
+  const double* labels = a.in[1].data;
+  for_each_row(a.stream, pixels, [=] __device__(std::int64_t n, int lane) {
+    const double* row = logits + n * classes;
+    double sum = 0;
+    for (std::int64_t c = lane; c < classes; c += warp_threads) {
+      sum += row[c];
+    }
+    sum = warp_sum(sum);
+    if (lane == 0) {
+      losses[n] += smoothing.loss_term(row[static_cast<std::int64_t>(labels[n])], sum) /
+                   static_cast<double>(pixels);
+    }
+  });
+}
+
+inline void smooth_gradient(const Node& node, const Arrays& a) {
+  const std::int64_t pixels = a.in[0].shape.pixels();
+  const std::int64_t classes = a.in[0].shape.c;
+  const LabelSmoothing<double> smoothing{smoothing_of(node), static_cast<double>(classes)};
+  const double factor = node.number("weight") / static_cast<double>(pixels);
+  const double* labels = a.in[1].data;
+  const double* scale = a.in.back().data;
+  double* dx = a.out[0].data;
+  for_each_row(a.stream, pixels, [=] __device__(std::int64_t n, int lane) {
+    const auto label = static_cast<std::int64_t>(labels[n]);
+    for (std::int64_t c = lane; c < classes; c += warp_threads) {
+      dx[n * classes + c] += smoothing.gradient_term(c == label) * *scale * factor;
+    }
+  });
+}
+
 /// The spatial one also saves each pixel's log-sum-exp. The scratch holds two values for each
 /// pixel, and then the partial sums.
-inline void cross_entropy(const Arrays& a) {
+inline void cross_entropy(double smoothing, const Arrays& a) {
   const std::int64_t pixels = a.in[0].shape.pixels();
   const std::int64_t classes = a.in[0].shape.c;
   const double* logits = a.in[0].data;
@@ -101,6 +138,9 @@ inline void cross_entropy(const Arrays& a) {
       }
     }
   });
+  if (smoothing > 0) {
+    smooth_losses(smoothing, a, losses);
+  }
   channel_sums(a.stream, {{pixels, 1}}, ValueOf{losses}, a.out[0].data, hits + pixels);
   channel_sums(a.stream, {{pixels, 1}}, ValueOf{hits}, a.out[1].data, hits + pixels);
 }
@@ -123,6 +163,9 @@ inline void cross_entropy_backward(const Node& node, const Arrays& a) {
       dx[n * classes + c] = (exp(row[c] - total) - (c == label ? 1 : 0)) * factor;
     }
   });
+  if (smoothing_of(node) > 0) {
+    smooth_gradient(node, a);
+  }
 }
 
 inline void mean_squared_error(const Node&, const Arrays& a) {
@@ -147,22 +190,23 @@ inline void mean_squared_error_backward(const Node& node, const Arrays& a) {
 
 inline Ops loss_ops() {
   const auto prepare_cross_entropy = [](const Graph& graph, const Node& node, std::uint32_t) {
-    return staged_kernel(graph, node, cross_entropy,
+    return staged_kernel(graph, node, std::bind_front(cross_entropy, smoothing_of(node)),
                          2 * sizeof(double) * graph.input(node, 0).shape.pixels() +
                              channel_sums_bytes);
   };
-  return {{"softmax", plain_op(softmax)},
-          {"softmax_backward", plain_op(softmax_backward)},
-          {"log_softmax", plain_op(softmax)},
-          {"log_softmax_backward", plain_op(softmax_backward)},
-          {"sum", plain_op(sum, {}, channel_sums_bytes)},
-          {"sum_backward", plain_op(sum_backward, {"weight"})},
-          {"cross_entropy", {{}, prepare_cross_entropy}},
-          {"cross_entropy_backward", plain_op(cross_entropy_backward, {"weight"})},
-          {"spatial_cross_entropy", {{}, prepare_cross_entropy}},
-          {"spatial_cross_entropy_backward", plain_op(cross_entropy_backward, {"weight"})},
-          {"mean_squared_error", plain_op(mean_squared_error, {}, channel_sums_bytes)},
-          {"mean_squared_error_backward", plain_op(mean_squared_error_backward, {"weight"})}};
+  return {
+      {"softmax", plain_op(softmax)},
+      {"softmax_backward", plain_op(softmax_backward)},
+      {"log_softmax", plain_op(softmax)},
+      {"log_softmax_backward", plain_op(softmax_backward)},
+      {"sum", plain_op(sum, {}, channel_sums_bytes)},
+      {"sum_backward", plain_op(sum_backward, {"weight"})},
+      {"cross_entropy", {{"smoothing"}, prepare_cross_entropy}},
+      {"cross_entropy_backward", plain_op(cross_entropy_backward, {"weight", "smoothing"})},
+      {"spatial_cross_entropy", {{"smoothing"}, prepare_cross_entropy}},
+      {"spatial_cross_entropy_backward", plain_op(cross_entropy_backward, {"weight", "smoothing"})},
+      {"mean_squared_error", plain_op(mean_squared_error, {}, channel_sums_bytes)},
+      {"mean_squared_error_backward", plain_op(mean_squared_error_backward, {"weight"})}};
 }
 
 } // namespace bh::reference_cuda

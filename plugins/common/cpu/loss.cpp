@@ -1,5 +1,6 @@
 // Softmax and the losses.
 #include "common/cpu/loops.hpp"
+#include "common/label_smoothing.hpp"
 
 #include <numeric>
 
@@ -67,8 +68,9 @@ template <class T> void sum_backward(const Node& node, const Arrays<T>& a) {
 }
 
 /// The spatial one also saves each pixel's log-sum-exp.
-template <class T> void cross_entropy(const Node&, const Arrays<T>& a) {
+template <class T> void cross_entropy(const Node& node, const Arrays<T>& a) {
   const Shape shape = a.in[0].shape;
+  const LabelSmoothing<double> smoothing{smoothing_of(node), static_cast<double>(shape.c)};
   std::vector<double> losses(shape.pixels());
   std::int64_t correct = 0;
 #pragma omp parallel for reduction(+ : correct) if (shape.elements() > 16384)
@@ -77,6 +79,10 @@ template <class T> void cross_entropy(const Node&, const Arrays<T>& a) {
     const auto label = static_cast<std::int64_t>(a.in[1][pixel]);
     const double total = log_sum_exp(logits, shape.c);
     losses[pixel] = total - logits[label];
+    if (smoothing.amount > 0) { // Or else a logit of minus infinity would give NaN.
+      losses[pixel] +=
+          smoothing.loss_term(logits[label], std::accumulate(logits, logits + shape.c, 0.0));
+    }
     correct += std::max_element(logits, logits + shape.c) == logits + label ? 1 : 0;
     if (a.out.size() > 2) {
       a.out[2][pixel] = static_cast<T>(total);
@@ -89,6 +95,7 @@ template <class T> void cross_entropy(const Node&, const Arrays<T>& a) {
 
 template <class T> void cross_entropy_backward(const Node& node, const Arrays<T>& a) {
   const Shape shape = a.in[0].shape;
+  const LabelSmoothing<double> smoothing{smoothing_of(node), static_cast<double>(shape.c)};
   const double factor =
       a.in.back()[0] * node.number("weight") / static_cast<double>(shape.pixels());
 #pragma omp parallel for if (shape.elements() > 16384)
@@ -97,8 +104,9 @@ template <class T> void cross_entropy_backward(const Node& node, const Arrays<T>
     const auto label = static_cast<std::int64_t>(a.in[1][pixel]);
     const double total = a.in.size() > 3 ? a.in[2][pixel] : log_sum_exp(logits, shape.c);
     for (std::int64_t c = 0; c < shape.c; ++c) {
-      const double probability = std::exp(logits[c] - total);
-      a.out[0][pixel * shape.c + c] = static_cast<T>((probability - (c == label ? 1 : 0)) * factor);
+      const double plain = std::exp(logits[c] - total) - (c == label ? 1 : 0);
+      a.out[0][pixel * shape.c + c] =
+          static_cast<T>((plain + smoothing.gradient_term(c == label)) * factor);
     }
   }
 }
@@ -128,10 +136,11 @@ template <class T> Ops loss_ops() {
           {"log_softmax_backward", loop_op(log_softmax_backward<T>)},
           {"sum", loop_op(sum<T>)},
           {"sum_backward", loop_op(sum_backward<T>, {"weight"})},
-          {"cross_entropy", loop_op(cross_entropy<T>)},
-          {"cross_entropy_backward", loop_op(cross_entropy_backward<T>, {"weight"})},
-          {"spatial_cross_entropy", loop_op(cross_entropy<T>)},
-          {"spatial_cross_entropy_backward", loop_op(cross_entropy_backward<T>, {"weight"})},
+          {"cross_entropy", loop_op(cross_entropy<T>, {"smoothing"})},
+          {"cross_entropy_backward", loop_op(cross_entropy_backward<T>, {"weight", "smoothing"})},
+          {"spatial_cross_entropy", loop_op(cross_entropy<T>, {"smoothing"})},
+          {"spatial_cross_entropy_backward",
+           loop_op(cross_entropy_backward<T>, {"weight", "smoothing"})},
           {"mean_squared_error", loop_op(mean_squared_error<T>)},
           {"mean_squared_error_backward", loop_op(mean_squared_error_backward<T>, {"weight"})}};
 }

@@ -3,9 +3,14 @@
 // given their log-sum-exp or a row fits the team's registers.
 #include "common/cuda/losses.hpp"
 #include "common/cuda/row_softmax.cuh"
+#include "common/label_smoothing.hpp"
 
 namespace bh::cuda {
 namespace {
+
+/// A kernel's target is one of these. The first adds nothing to its arguments or its code.
+struct OneHot {};
+using Smoothed = LabelSmoothing<float>;
 
 struct Score {
   float loss;
@@ -13,7 +18,7 @@ struct Score {
 };
 
 /// Each block leaves its score, and the last one to do so adds them up in a fixed order.
-struct MeanLoss : Logits {
+template <class Target> struct MeanLoss : Logits, Target {
   static constexpr int inputs = 1;
 
   float* loss;
@@ -48,6 +53,13 @@ struct MeanLoss : Logits {
     const RowSoftmax whole = RowSoftmax::of(teams, row);
     const int prediction =
         reduce_threads(whole.argmax, teams.size(), [](int a, int b) { return min(a, b); });
+    float sum_of_logits = 0;
+    if constexpr (std::is_same_v<Target, Smoothed>) {
+      row.each([&](int column, const auto& x) {
+        sum_of_logits += sum_of(with_padding(x[0], column, teams.channels));
+      });
+      sum_of_logits = teams.sum(sum_of_logits);
+    }
     if (!teams.leads()) {
       return {};
     }
@@ -55,7 +67,11 @@ struct MeanLoss : Logits {
     if (log_sum_exp != nullptr) {
       log_sum_exp[teams.row()] = whole.largest + log_sum;
     }
-    return {log_sum + (whole.largest - wanted), prediction == label ? 1 : 0};
+    Score score{log_sum + (whole.largest - wanted), prediction == label ? 1 : 0};
+    if constexpr (std::is_same_v<Target, Smoothed>) {
+      score.loss += this->loss_term(wanted, sum_of_logits);
+    }
+    return score;
   }
 
   __device__ void add_blocks() const {
@@ -75,7 +91,7 @@ struct MeanLoss : Logits {
   }
 };
 
-struct Gradient : Logits, LossGradient {
+template <class Target> struct Gradient : Logits, LossGradient, Target {
   static constexpr int inputs = 1;
 
   __device__ void operator()(const RowTeams& teams) const {
@@ -92,28 +108,44 @@ struct Gradient : Logits, LossGradient {
 #pragma unroll
       for (int i = 0; i < pack_size; ++i) {
         value.at[i] -= label - column * pack_size == i ? 1.0F : 0.0F;
+        if constexpr (std::is_same_v<Target, Smoothed>) {
+          value.at[i] += this->gradient_term(label - column * pack_size == i);
+        }
       }
       teams.store(dx, column, value * factor);
     });
   }
 };
 
+void with_target(const Logits& logits, float smoothing, const auto& body) {
+  if (smoothing > 0) {
+    body(Smoothed{smoothing, static_cast<float>(logits.rows.channels)});
+  } else {
+    body(OneHot{});
+  }
+}
+
 } // namespace
 
-void cross_entropy(const Logits& logits, float* loss, std::int32_t* correct, const Reducer& reducer,
-                   cudaStream_t stream) {
-  launch_teams(
-      logits.rows, stream,
-      MeanLoss{logits, loss, correct, static_cast<Score*>(reducer.scratch), reducer.counters});
+void cross_entropy(const Logits& logits, float smoothing, float* loss, std::int32_t* correct,
+                   const Reducer& reducer, cudaStream_t stream) {
+  with_target(logits, smoothing, [&](auto target) {
+    launch_teams(logits.rows, stream,
+                 MeanLoss<decltype(target)>{logits, target, loss, correct,
+                                            static_cast<Score*>(reducer.scratch),
+                                            reducer.counters});
+  });
 }
 
 std::uint64_t cross_entropy_scratch_bytes(const Rows& rows) {
   return RowTeams(rows).blocks() * sizeof(Score);
 }
 
-void cross_entropy_backward(const Logits& logits, const LossGradient& gradient,
+void cross_entropy_backward(const Logits& logits, float smoothing, const LossGradient& gradient,
                             cudaStream_t stream) {
-  launch_teams(logits.rows, stream, Gradient{logits, gradient});
+  with_target(logits, smoothing, [&](auto target) {
+    launch_teams(logits.rows, stream, Gradient<decltype(target)>{logits, gradient, target});
+  });
 }
 
 } // namespace bh::cuda

@@ -1,6 +1,7 @@
 // The losses and their gradients.
 #include "common/cuda/arithmetic.hpp"
 #include "common/cuda/losses.hpp"
+#include "common/label_smoothing.hpp"
 #include "common/planning/rules.hpp"
 
 namespace bh::planning {
@@ -20,8 +21,9 @@ Launch lower_cross_entropy(Lowering& lowering, const Fusion& fusion) {
   const Node& node = lowering.graph.nodes[fusion.anchor];
   const auto run = [=, reducer = lowering.reducer](const Call& call) {
     cuda::cross_entropy(logits_of(node, call, optional_tensor(node.outputs, 2)),
-                        call.at<float>(node.outputs[0]), call.at<std::int32_t>(node.outputs[1]),
-                        call.with_scratch(reducer), call.stream());
+                        static_cast<float>(smoothing_of(node)), call.at<float>(node.outputs[0]),
+                        call.at<std::int32_t>(node.outputs[1]), call.with_scratch(reducer),
+                        call.stream());
   };
   return {run, tensors_of(node), node.op + " kernel",
           cuda::cross_entropy_scratch_bytes(rows_of(lowering.graph.input(node, 0)))};
@@ -29,7 +31,8 @@ Launch lower_cross_entropy(Lowering& lowering, const Fusion& fusion) {
 
 void cross_entropy_backward(const Node& node, const Call& call) {
   cuda::cross_entropy_backward(logits_of(node, call, node.inputs.size() > 3 ? node.inputs[2] : -1),
-                               loss_gradient(node, call), call.stream());
+                               static_cast<float>(smoothing_of(node)), loss_gradient(node, call),
+                               call.stream());
 }
 
 /// The logits are often a model's largest tensor, so their gradient takes their place.
@@ -85,14 +88,15 @@ void sum_backward(const Node& node, const Call& call) {
 } // namespace
 
 Rules loss_rules() {
-  return {{"cross_entropy", {lower_cross_entropy}},
-          {"cross_entropy_backward", {lower_cross_entropy_backward, {"weight"}}},
-          {"spatial_cross_entropy", {lower_cross_entropy}},
-          {"spatial_cross_entropy_backward", {lower_cross_entropy_backward, {"weight"}}},
-          {"mean_squared_error", {lower_squared_error}},
-          {"mean_squared_error_backward", {lower_squared_error, {"weight"}}},
-          {"sum", {lower_sum}},
-          {"sum_backward", {single(sum_backward), {"weight"}}}};
+  return {
+      {"cross_entropy", {lower_cross_entropy, {"smoothing"}}},
+      {"cross_entropy_backward", {lower_cross_entropy_backward, {"weight", "smoothing"}}},
+      {"spatial_cross_entropy", {lower_cross_entropy, {"smoothing"}}},
+      {"spatial_cross_entropy_backward", {lower_cross_entropy_backward, {"weight", "smoothing"}}},
+      {"mean_squared_error", {lower_squared_error}},
+      {"mean_squared_error_backward", {lower_squared_error, {"weight"}}},
+      {"sum", {lower_sum}},
+      {"sum_backward", {single(sum_backward), {"weight"}}}};
 }
 
 } // namespace bh::planning

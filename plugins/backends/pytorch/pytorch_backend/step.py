@@ -20,14 +20,14 @@ class StepResult:
     gradients: dict[Tensor, Tensor] = field(default_factory=dict)
 
 
-def cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
+def cross_entropy(scores: Tensor, labels: Tensor, smoothing: float) -> Tensor:
     """Scores that lie in rows, as a sequence's do, stay so. The form for images would transpose
     them, and has no deterministic kernel."""
     if scores.dim() == 2:
-        return F.cross_entropy(scores.float(), labels.flatten())
-    if scores.stride(1) == 1 or torch.are_deterministic_algorithms_enabled():
-        return F.cross_entropy(scores.permute(0, 2, 3, 1).flatten(0, 2).float(), labels.flatten())
-    return F.cross_entropy(scores.float(), labels)
+        labels = labels.flatten()
+    elif scores.stride(1) == 1 or torch.are_deterministic_algorithms_enabled():
+        scores, labels = scores.permute(0, 2, 3, 1).flatten(0, 2), labels.flatten()
+    return F.cross_entropy(scores.float(), labels, label_smoothing=smoothing)
 
 
 class Scored(NamedTuple):
@@ -52,6 +52,8 @@ class Step:
         self.half = half
         self.backward = settings["task"] in ("train", "forward_backward")
         self.loss = settings["loss"] if self.backward else None
+        self.smoothing = float(settings.get("label_smoothing", 0))
+        self.sums_loss = settings.get("loss_reduction") == "sum"
         self.input_grad = settings["input_grad"] == "true"
         self.counts_correct = settings["epochs"] != "0"
         self.drops_gradients = settings["grad_reset"] == "set_to_none"
@@ -69,7 +71,7 @@ class Step:
     def _score(self, outputs: tuple[Tensor, ...], batch: Batch) -> Scored:
         if self.loss == "cross_entropy":
             scores, labels = outputs[0], batch.targets[0]
-            loss = cross_entropy(scores, labels)
+            loss = cross_entropy(scores, labels, self.smoothing if self.module.training else 0)
             if not self.counts_correct:
                 return Scored(loss=loss)
             return Scored(loss=loss, correct=(scores.argmax(1).flatten() == labels.flatten()).sum())
@@ -88,7 +90,7 @@ class Step:
             self.loss_sum.add_(output.detach().sum(dtype=torch.float32), alpha=samples)
 
     def _differentiate(self, scored: Scored, weight: float) -> None:
-        """`weight` is the batch's share of the step's samples."""
+        """`weight` is the batch's share of the step's samples, or turns a mean into a sum."""
         scale = self.update.scale if weight == 1 else self.update.scale * weight
         if scored.loss is not None:
             scored.loss.backward(scale)
@@ -114,7 +116,8 @@ class Step:
                 scored = forward(batch._replace(inputs=(x, *further)))
             if self.backward:
                 self._count(scored, len(indices))
-                self._differentiate(scored, len(indices) / samples)
+                weight = batch.targets[0].numel() if self.sums_loss else len(indices) / samples
+                self._differentiate(scored, weight)
                 result.input_gradient = x.grad
             else:
                 result.outputs = scored.outputs

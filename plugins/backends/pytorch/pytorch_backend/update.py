@@ -1,4 +1,4 @@
-"""The loss scale and the optimizer.
+"""The loss scale, clipping and the optimizers.
 
 GradScaler refuses half gradients, so O2 could not use it. This launches the same kernels.
 """
@@ -6,21 +6,31 @@ GradScaler refuses half gradients, so O2 could not use it. This launches the sam
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from muon import Muon, norm_of
+from schedules import Schedules
+from torch import Tensor
 
 WINDOW, FLOOR, CEILING = 2000, 2.0**-14, 2.0**24
 
 
-def make_optimizer(weights: list[Tensor], settings: dict[str, str], fused: bool) -> Any:
+def under(prefix: str, settings: dict[str, str]) -> dict[str, str]:
+    return {k.removeprefix(prefix): text for k, text in settings.items() if k.startswith(prefix)}
+
+
+def make_optimizer(
+    weights: list[Tensor], settings: dict[str, str], fused: bool, compiles: bool
+) -> Any:
     name = settings["optimizer"]
 
     def option(key: str) -> float:
         return float(settings[f"optimizer.{key}"])
 
-    if name not in ("sgd", "adam", "adamw"):
-        raise NotImplementedError(f"it has the optimizers sgd, adam and adamw, not {name}")
+    if name not in ("sgd", "adam", "adamw", "muon"):
+        raise NotImplementedError(f"it has the optimizers sgd, adam, adamw and muon, not {name}")
     # A captured step would freeze a plain number.
     rate = torch.tensor(option("lr"), device=weights[0].device) if fused else option("lr")
+    if name == "muon":
+        return Muon(weights, rate, under("optimizer.", settings), compiles)
     common = {"weight_decay": option("weight_decay"), "fused": fused or None}
     if name != "sgd":
         if settings["amp"] == "O3":
@@ -41,9 +51,17 @@ def make_optimizer(weights: list[Tensor], settings: dict[str, str], fused: bool)
 
 class Update:
     def __init__(
-        self, module: nn.Module, settings: dict[str, str], fused: bool, device: torch.device
+        self,
+        variables: dict[int, Tensor],
+        settings: dict[str, str],
+        mode: str,
+        device: torch.device,
     ) -> None:
-        self.parameters = list(module.parameters())
+        """`variables` are the module's, by the host's tensors."""
+        fused = mode != "eager"
+        for tensor in settings.get("frozen", "").split():
+            variables[int(tensor)].requires_grad_(False)
+        self.parameters = [one for one in variables.values() if one.requires_grad]
         self.trains = settings["task"] == "train"
         self.dynamic = float(settings["loss_scale"]) == 0
         # A fixed scale of 1 costs nothing. In fp16 the host's check needs one that it can set.
@@ -63,26 +81,58 @@ class Update:
             for master in self.masters.values():
                 master.grad = torch.zeros_like(master)
         self.weights = [self.masters.get(one, one) for one in self.parameters]
-        self.optimizer = make_optimizer(self.weights, settings, self.fused) if self.trains else None
+        self.max_norm = float(settings.get("clip_grad_norm", 0))
+        self.clip_divisor = torch.ones((), device=device)
+        groups = [under(f"group{i}.", settings) for i in range(int(settings.get("groups", 0)))]
+        members = [[variables[int(word)] for word in g["tensors"].split()] for g in groups]
+        self.optimizers = [
+            make_optimizer(
+                [self.masters.get(one, one) for one in parameters],
+                settings | group,
+                self.fused,
+                compiles=mode not in ("eager", "graph") and self.fused,
+            )
+            for group, parameters in zip(groups or [{}], members or [self.parameters], strict=True)
+            if self.trains
+        ]
+        # An optimizer that is not fused takes its rate from the host.
+        place = device if self.fused else torch.device("cpu")
+        self.schedules = Schedules([g["schedule"] for g in groups], place) if groups else None
 
     def set_scale(self, scale: float) -> None:
         """The ceiling only stops growth, so an infinite scale stays so and skips every step."""
         self.scale.fill_(scale)
         self._ceiling.fill_(max(scale, CEILING))
 
-    def set_learning_rate(self, rate: float) -> None:
-        for group in self.optimizer.param_groups if self.optimizer else []:
-            group["lr"] = group["lr"].fill_(rate) if self.fused else rate
+    def set_learning_rate(self, rate: float, step: int) -> None:
+        """`step` counts the skipped ones too."""
+        if self.schedules:
+            self.schedules.learning_rate.fill_(rate)
+            self.schedules.step.fill_(step)
+        else:
+            self._give_rates([rate] * len(self.optimizers))
+
+    def _give_rates(self, rates: Any) -> None:
+        for optimizer, rate in zip(self.optimizers, rates, strict=True):
+            (group,) = optimizer.param_groups
+            group["lr"] = group["lr"].fill_(rate) if self.fused else float(rate)
 
     def restart(self) -> None:
-        for state in self.optimizer.state.values() if self.optimizer else []:
-            for tensor in state.values():
-                tensor.zero_()
+        for optimizer in self.optimizers:
+            for state in optimizer.state.values():
+                for tensor in state.values():
+                    tensor.zero_()
+
+    def _measure(self, gradients: list[Tensor], scale: Tensor) -> Tensor:
+        """Gives what clipping divides the gradients by."""
+        excess = (norm_of(gradients) / scale + 1e-6) / self.max_norm
+        return self.clip_divisor.copy_(excess.clamp(min=1))
 
     @torch.no_grad()
     def apply(self) -> None:
-        """Leaves the gradients unscaled."""
-        assert self.optimizer is not None
+        """Leaves the gradients unscaled, and divided by `clip_divisor`."""
+        if self.schedules:
+            self._give_rates(self.schedules.advance())
         if self.masters:
             torch._foreach_copy_(
                 [m.grad for m in self.masters.values()], [h.grad for h in self.masters]
@@ -95,14 +145,20 @@ class Update:
             torch._amp_foreach_non_finite_check_and_unscale_(gradients, overflow, inverse)
         # The GPU must not wait for the host, so there a fused optimizer unscales and skips.
         if self.fused and self.scale.is_cuda:
-            self.optimizer.grad_scale = self.scale if self.scales else None
-            self.optimizer.found_inf = overflow
-            self.optimizer.step()
+            divisor = self.scale if self.scales else None
+            if self.max_norm > 0:
+                divisor = self.scale * self._measure(gradients, self.scale)
+            for optimizer in self.optimizers:
+                optimizer.grad_scale, optimizer.found_inf = divisor, overflow
+                optimizer.step()
         else:
             if self.scales and (self.fused or not self.dynamic):
                 torch._foreach_mul_(gradients, self.scale.reciprocal())
             if overflow is None or not overflow.item():
-                self.optimizer.step()
+                if self.max_norm > 0:
+                    torch._foreach_div_(gradients, self._measure(gradients, self._one))
+                for optimizer in self.optimizers:
+                    optimizer.step()
         if self.masters:
             torch._foreach_copy_(list(self.masters), list(self.masters.values()))
         if overflow is not None:
