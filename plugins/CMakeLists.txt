@@ -8,7 +8,7 @@ bh_add_plugin(cpu SOURCES devices/cpu.cpp LINK OpenMP::OpenMP_CXX)
 if(BH_NO_CUDA)
   bh_omit_plugin(cuda device cuda "" "${BH_NO_CUDA}")
 else()
-  bh_add_plugin(cuda SOURCES devices/cuda/plugin.cpp devices/cuda/step_kernels.cu
+  bh_add_plugin(cuda SOURCES devices/cuda/plugin.cpp devices/cuda/recipe.cu devices/cuda/step_kernels.cu
     LINK CUDA::cudart_static)
 endif()
 
@@ -23,6 +23,15 @@ foreach(method Sgd Adam AdamW)
     target_compile_definitions(plugin_${name}_cuda PRIVATE BH_METHOD=${method})
   endif()
 endforeach()
+
+add_library(bh_muon_rule OBJECT optimizers/muon/rule.cpp)
+target_link_libraries(bh_muon_rule PRIVATE bh_sdk)
+bh_add_plugin(muon_cpu SOURCES optimizers/muon/cpu.cpp LINK bh_muon_rule OpenMP::OpenMP_CXX)
+if(BH_NO_CUDA)
+  bh_omit_plugin(muon_cuda optimizer muon cuda "${BH_NO_CUDA}")
+else()
+  bh_add_plugin(muon_cuda SOURCES optimizers/muon/cuda.cu LINK bh_muon_rule bh_gpu_planning)
+endif()
 
 foreach(strategy zero zero_flat set_to_none never)
   bh_add_plugin(${strategy} SOURCES resets/${strategy}.cpp)

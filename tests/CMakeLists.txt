@@ -24,6 +24,8 @@ foreach(name sgd adamw still)
     FOLDER ${CMAKE_CURRENT_BINARY_DIR}/lax)
   target_compile_definitions(plugin_lax_${name} PRIVATE BH_NAME="${name}")
 endforeach()
+bench_host_add_plugin(lax_recipe SOURCES faulty/lax_recipe.cpp LINK ${CMAKE_DL_LIBS}
+  FOLDER ${CMAKE_CURRENT_BINARY_DIR}/lax_recipe)
 add_test_plugin(mock_profiler SOURCES faulty/mock_profiler.cpp)
 add_test_plugin(mock_monitor SOURCES faulty/mock_monitor.cpp)
 if(NOT BH_NO_CUDA)
@@ -158,7 +160,7 @@ endfunction()
 # The system's Python is the one that sees apt's modules.
 set(python /usr/bin/python3)
 foreach(name configure package readers install sweeps folders resume release real_data ranks gpu_faults limits
-    commands machines)
+    commands machines recipe)
   add_script_test(${name} ${name} ${python})
 endforeach()
 add_script_test(single_ops single_ops ${python} Alone Faults)
@@ -176,7 +178,7 @@ if(TARGET plugin_onnx AND TARGET plugin_onednn)
   endforeach()
 endif()
 
-foreach(plugin reference reference_cuda onednn cudnn custom hybrid cpu cuda sgd adam adamw zero
+foreach(plugin reference reference_cuda onednn cudnn custom hybrid cpu cuda sgd adam adamw muon zero
     zero_flat set_to_none never mpi nccl cupti nvml onnx)
   add_script_test(check.${plugin} check ${python} ${plugin})
   set_tests_properties(check.${plugin} PROPERTIES
@@ -237,7 +239,7 @@ endif()
 # Most tests use every core, and OpenMP slows down badly when they compete. These take one each,
 # and start longest first so that the cores finish together.
 set(single_core reference.verdicts reference.sensitivity onednn.verdicts install onednn.faults
-  single_ops release resume folders python_kernels commands machines)
+  single_ops release resume folders python_kernels commands machines recipe)
 get_property(others DIRECTORY PROPERTY TESTS)
 set(untimed ${others})
 list(FILTER untimed INCLUDE REGEX "^(check\\.|onnx|datasets|configure|package)")

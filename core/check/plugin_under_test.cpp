@@ -18,8 +18,7 @@ SmallRun::SmallRun(Cell resolved, const OpenDevice& device, const Communicator& 
     framework.emplace(device, cell, workload_of(cell.settings), data);
   } else {
     backend.emplace(device, plugin_spec(cell, cell.settings.backend), rest_spec(cell));
-    trainer.emplace(executor.emplace(*backend, workload_of(cell.settings, comm), data),
-                    trainer_setup(cell));
+    trainer.emplace(executor.emplace(*backend, workload_of(cell.settings, comm), data), cell);
   }
   runner().restart();
 }

@@ -57,8 +57,8 @@ Loss loss_named(const std::string& name);
 Network keep_first_output(Network network);
 
 /// Appends the mean cross entropy of the first output, which is all that is then kept; or for each
-/// output its mean squared error, or the sum of its elements.
-Network add_loss(Network network, Loss loss = Loss::cross_entropy);
+/// output its mean squared error, or the sum of its elements. Only cross entropy has `smoothing`.
+Network add_loss(Network network, Loss loss = Loss::cross_entropy, double smoothing = 0);
 
 struct AmpPolicy {
   int level = 0;           ///< Apex's O0 to O3.

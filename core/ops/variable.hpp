@@ -34,12 +34,13 @@ struct Variable {
   bh_dtype gradient_dtype = BH_F32;
   bool has_master = false; ///< The optimizer updates an fp32 master, and `tensor` is its copy.
   bool master_starts_rounded = false;
+  bool frozen = false; ///< A parameter that keeps its initial values.
 
   bool is_weight_or_bias() const { return purpose == Purpose::weight || purpose == Purpose::bias; }
   bool is_statistic() const {
     return purpose == Purpose::running_mean || purpose == Purpose::running_variance;
   }
-  bool trainable() const { return !is_statistic() && purpose != Purpose::constant; }
+  bool trainable() const { return !frozen && !is_statistic() && purpose != Purpose::constant; }
 };
 
 } // namespace bh::host

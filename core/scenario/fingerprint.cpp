@@ -35,7 +35,8 @@ std::string model_checksum(const Settings& settings) {
 
 PluginBuild build_of(const std::string& role, const std::string& file, Catalog& catalog) {
   const auto found = std::ranges::find(catalog.entries(), file, &PluginEntry::file);
-  const PluginEntry& entry = found != catalog.entries().end() ? *found : catalog.at(role, file);
+  const PluginEntry& entry =
+      found != catalog.entries().end() ? *found : catalog.at(role.substr(0, role.find('.')), file);
   return {entry.name, entry.version, Checksum().add_file(file).text()};
 }
 

@@ -1,6 +1,7 @@
 #include "scenario/model_fit.hpp"
 
 #include "data/synthetic.hpp"
+#include "scenario/param_groups.hpp"
 
 #include <fmt/format.h>
 
@@ -104,6 +105,7 @@ ModelFit fit_model(const Model& model, const Settings& settings, std::int64_t tr
   }
   require_data_fits(network, settings);
   require_task_fits(network, settings);
+  require_recipe_fits(network, settings);
 
   const std::int64_t samples = share_of_samples(
       train_count > 0 ? train_count : synthetic_train_count(network), settings.ranks);

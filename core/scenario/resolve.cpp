@@ -6,6 +6,7 @@
 #include "graph/model_file.hpp"
 #include "scenario/import_request.hpp"
 #include "scenario/op_model.hpp"
+#include "scenario/param_groups.hpp"
 #include "scenario/partial_backend.hpp"
 #include "scenario/timing_rate.hpp"
 
@@ -101,7 +102,7 @@ std::string fit_key(const Model& model, const Cell& cell) {
                        s.model.importer.empty() ? ImportRequest().shapes : import_request(s).shapes,
                        *s.input, s.classes.value_or(0), s.batch, s.task, s.loss, s.names_loss,
                        s.input_grad, *s.augment, s.data.name, cell.data_path, s.ranks, s.epochs > 0,
-                       s.target_accuracy.has_value()));
+                       s.target_accuracy.has_value(), recipe_fit_key(s)));
 }
 
 /// Throws InputError for a mistake in the file itself, which no setting causes.
@@ -217,6 +218,18 @@ void Resolver::resolve_plugin(Cell& cell, Choice& choice) {
   }
   if (cell.why_unavailable.empty() && !why_unavailable.empty()) {
     cell.why_unavailable = fmt::format("{} is unavailable: {}", plugin.name, why_unavailable);
+  }
+}
+
+void Resolver::resolve_groups(Cell& cell, const Choice& optimizer) {
+  std::vector<ParamGroup>& groups = cell.settings.param_groups;
+  const std::string usual_file = cell.plugins.at("optimizer");
+  groups.resize(cell.settings.task == "train" ? groups.size() : 0);
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    groups[i].optimizer = optimizer_of(groups[i], optimizer);
+    groups[i].options.clear();
+    resolve_plugin(cell, groups[i].optimizer);
+    cell.plugins[optimizer_role(i)] = std::exchange(cell.plugins.at("optimizer"), usual_file);
   }
 }
 
@@ -361,6 +374,7 @@ void Resolver::resolve_model(Cell& cell) {
 
 Cell Resolver::resolve(Settings settings) {
   Cell cell{.settings = std::move(settings)};
+  const Choice optimizer = cell.settings.optimizer; // Without the defaults, for the groups' labels.
   for (Choice* choice :
        {&cell.settings.backend, &cell.settings.optimizer, &cell.settings.grad_reset}) {
     resolve_plugin(cell, *choice);
@@ -368,6 +382,7 @@ Cell Resolver::resolve(Settings settings) {
   if (const PluginEntry* device = catalog_.find("device", cell.device)) {
     cell.plugins["device"] = device->file;
   }
+  resolve_groups(cell, optimizer);
   resolve_rest(cell);
   resolve_collective(cell);
   resolve_data(cell);

@@ -76,6 +76,7 @@ private:
   DataFacts facts_of(const KnownSet& set, const std::string& source);
   const PluginEntry& plugin_of(const Choice& choice, const std::string& device = "");
   void resolve_plugin(Cell& cell, Choice& choice);
+  void resolve_groups(Cell& cell, const Choice& optimizer);
   void resolve_rest(Cell& cell);
   void resolve_collective(Cell& cell);
   void resolve_data(Cell& cell);

@@ -2,6 +2,7 @@
 
 #include "data/known_sets.hpp"
 #include "graph/model.hpp"
+#include "scenario/param_groups.hpp"
 
 #include <fmt/format.h>
 
@@ -90,19 +91,6 @@ Measure read_measure(const Value& value) {
   return measure;
 }
 
-Value choice_value(const Choice& choice) {
-  Value map;
-  if (choice.is_given()) {
-    map.set(to_value(choice.name.text, "name"));
-    map.set(to_value(choice.label, "label"));
-    if (!choice.path.empty()) {
-      map.set(to_value(choice.path.string(), "path"));
-    }
-    std::ranges::for_each(choice.options, std::bind_front(&Value::set, &map));
-  }
-  return map;
-}
-
 Value data_value(const Settings& settings) {
   Value map;
   map.set(to_value(settings.data.name, "name"));
@@ -126,6 +114,24 @@ Field field(std::string key, T Settings::* member, const Read& read) {
       std::move(key),
       [=](Settings& settings, const Value& value) { settings.*member = std::invoke(read, value); },
       [=](const Settings& settings) { return to_value(settings.*member); }};
+}
+
+/// Is stored only where it is not the default, so that earlier results have the same settings.
+template <class T, class Read>
+Field sparse_field(std::string key, T Settings::* member, const Read& read) {
+  Field made = field(std::move(key), member, read);
+  made.write = [=](const Settings& settings) {
+    return settings.*member == Settings().*member ? Value() : to_value(settings.*member);
+  };
+  return made;
+}
+
+template <class T>
+Field struct_field(std::string key, T Settings::* member, T (*read)(const Value&),
+                   Value (*write)(const T&)) {
+  return {std::move(key),
+          [=](Settings& settings, const Value& value) { settings.*member = read(value); },
+          [=](const Settings& settings) { return write(settings.*member); }};
 }
 
 Field choice_field(std::string key, Choice Settings::* member) {
@@ -166,7 +172,13 @@ const std::vector<Field>& fields() {
       field("augment", &Settings::augment, &Value::as_bool),
       field("loss", &Settings::loss, one_of({"cross_entropy", "mse", "sum"})),
       field("input_grad", &Settings::input_grad, &Value::as_bool),
-      field("schedule", &Settings::schedule, one_of({"constant", "cosine"})),
+      struct_field("schedule", &Settings::schedule, read_schedule, schedule_value),
+      struct_field("param_groups", &Settings::param_groups, read_param_groups, param_groups_value),
+      struct_field("freeze", &Settings::freeze, read_selection, selection_value),
+      sparse_field("label_smoothing", &Settings::label_smoothing, real(0, 1)),
+      sparse_field("loss_reduction", &Settings::loss_reduction, one_of({"mean", "sum"})),
+      sparse_field("clip_grad_norm", &Settings::clip_grad_norm, real(0, 1e9)),
+      sparse_field("time_final_test", &Settings::time_final_test, &Value::as_bool),
       {"loss_scale", [](Settings& s, const Value& value) { s.loss_scale = read_loss_scale(value); },
        [](const Settings& s) {
          return s.loss_scale == 0 ? to_value<std::string>("dynamic") : to_value(s.loss_scale);
@@ -245,13 +257,27 @@ Choice read_choice(const Value& value) {
   return choice;
 }
 
+Value choice_value(const Choice& choice) {
+  Value map;
+  if (choice.is_given()) {
+    map.set(to_value(choice.name.text, "name"));
+    map.set(to_value(choice.label, "label"));
+    if (!choice.path.empty()) {
+      map.set(to_value(choice.path.string(), "path"));
+    }
+    std::ranges::for_each(choice.options, std::bind_front(&Value::set, &map));
+  }
+  return map;
+}
+
 void read_setting(Settings& settings, const Value& value) {
   const auto found = std::ranges::find(fields(), value.key, &Field::key);
   if (found == fields().end()) {
     value.key_location.fail(fmt::format("unknown setting \"{}\".{}", value.key,
                                         suggestion(value.key, setting_names())));
   }
-  if (value.is_list() && value.key != "input") {
+  if (value.is_list() && value.key != "input" && value.key != "freeze" &&
+      value.key != "param_groups") {
     value.fail(
         fmt::format("expected one value. To try several, make an axis: matrix.{}", value.key));
   }

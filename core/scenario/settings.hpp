@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/json_fields.hpp"
+#include "scenario/schedule.hpp"
+#include "scenario/selection.hpp"
 
 #include <bench_host/graph.hpp>
 
@@ -20,6 +22,13 @@ struct Choice {
   bool is_given() const { return name.is_scalar() || !path.empty(); }
   const Value* option(const std::string& key) const;
   std::map<std::string, std::string> option_texts() const;
+};
+
+struct ParamGroup {
+  Selection parameters;
+  Choice optimizer;           ///< Resolving gives it the cell's, unless it has its own,
+  std::vector<Value> options; ///< and moves these into it.
+  std::optional<Schedule> schedule;
 };
 
 struct DataChoice {
@@ -58,7 +67,13 @@ struct Settings {
   std::string loss = "cross_entropy";
   bool names_loss = false; ///< If not, resolving chooses one that fits the model.
   bool input_grad = false;
-  std::string schedule = "constant";
+  Schedule schedule;
+  std::vector<ParamGroup> param_groups;
+  Selection freeze;
+  double label_smoothing = 0;
+  std::string loss_reduction = "mean";
+  double clip_grad_norm = 0; ///< 0 for none.
+  bool time_final_test = false;
   std::optional<double> loss_scale; ///< 0 is dynamic. Empty until complete_precision.
   std::int64_t accumulate_steps = 1;
   std::int64_t ranks = 1;
@@ -89,6 +104,8 @@ const Names& setting_names();
 Choice Settings::* choice_member(const std::string& key);
 
 Choice read_choice(const Value& value);
+/// What read_choice takes back.
+Value choice_value(const Choice& choice);
 
 /// Checks `value` and stores it as the setting that its key names.
 void read_setting(Settings& settings, const Value& value);

@@ -40,29 +40,29 @@ void require_understood(const bh_framework_job& job, const std::filesystem::path
     throw Unsupported("the framework lacks the table " BH_FRAMEWORK_FEED_TABLE
                       ", so it takes only images with one label each, and one output");
   }
+  if (job.recipe != nullptr &&
+      (table == nullptr || table->job_size <= offsetof(bh_framework_job, recipe))) {
+    throw Unsupported(
+        "the framework's " BH_FRAMEWORK_FEED_TABLE " does not cover recipes: frozen "
+        "or grouped parameters, schedules by step, clipping, or a smoothed or summed loss");
+  }
 }
 
 } // namespace
 
-Framework::Framework(const OpenDevice& device, const Cell& cell, const TrainerSetup& setup,
-                     Workload workload)
-    : StepRunner(setup.optimizer, setup.learning_rate, setup.loss_scale),
-      workload_(std::move(workload)), network_(workload_.network(workload_.input.n)),
-      optimizer_(optimizer_table_.create == nullptr
-                     ? Instance(nullptr, nullptr)
-                     : instantiate(optimizer_table_.create, optimizer_table_.destroy,
-                                   &device->raw(), RawOptions(setup.optimizer.options).get(),
-                                   &no_trainables_)),
-      table_(load_table<bh_framework_table>(cell.plugins.at("backend"))),
-      self_(instantiate(table_.create, table_.destroy, cell.device.c_str(), device->raw().index,
-                        RawOptions(cell.settings.backend.option_texts()).get())) {}
-
 Framework::Framework(const OpenDevice& device, const Cell& cell, Workload workload,
                      const Dataset& data)
-    : Framework(device, cell, trainer_setup(cell), std::move(workload)) {
+    : StepRunner(cell), workload_(std::move(workload)),
+      network_(workload_.network(workload_.input.n)),
+      table_(load_table<bh_framework_table>(cell.plugins.at("backend"))),
+      self_(instantiate(table_.create, table_.destroy, cell.device.c_str(), device->raw().index,
+                        RawOptions(cell.settings.backend.option_texts()).get())) {
   train_count_ = data.train.count();
   test_count_ = data.test.count();
   const Network forward = workload_.forward(workload_.input.n);
+  open_optimizers(cell, forward, device.get(), nullptr);
+  const Properties recipe_settings = framework_recipe(recipe(), workload_, forward);
+  const RawOptions raw_recipe(recipe_settings);
   const RawGraph graph(forward.graph);
   const Properties settings = job_settings(cell.settings);
   const RawOptions raw_settings(settings);
@@ -85,7 +85,8 @@ Framework::Framework(const OpenDevice& device, const Cell& cell, Workload worklo
                              forward.outputs.size(),
                              train_columns.data(),
                              test_columns.data(),
-                             train_columns.size()};
+                             train_columns.size(),
+                             recipe_settings.empty() ? nullptr : raw_recipe.get()};
   require_understood(job, cell.plugins.at("backend"));
   const Stopwatch watch;
   call(table_.load, self_.get(), &job, &plan_flags_);

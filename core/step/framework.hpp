@@ -33,12 +33,8 @@ public:
   Burst run_burst(std::int64_t lead_in, const std::vector<std::int64_t>& counts) override;
 
 private:
-  Framework(const OpenDevice& device, const Cell& cell, const TrainerSetup& setup,
-            Workload workload);
-
   void write_state(const bh_step_state& state) override { state_ = state; }
   void clear_history() override { call(table_.restart, self_.get()); }
-  void* optimizer() const override { return optimizer_.get(); }
   TensorRef staging_for(std::int32_t tensor) const;
   TensorRef read(std::int32_t tensor, std::int32_t what) const;
   Burst run(const Batches& batches, std::int64_t lead_in, const std::vector<std::int64_t>& counts,
@@ -46,8 +42,6 @@ private:
 
   Workload workload_;
   Network network_;
-  bh_trainables no_trainables_{sizeof(bh_trainables), 0, nullptr, nullptr, 0};
-  Instance optimizer_;
   const bh_framework_table& table_;
   Instance self_;
   std::int64_t train_count_ = 0;

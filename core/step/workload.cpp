@@ -44,6 +44,7 @@ Network Workload::forward(std::int64_t batch, Mode mode) const {
   if (has_backward() && loss == Loss::cross_entropy) {
     made = keep_first_output(std::move(made));
   }
+  freeze_parameters(made, freeze);
   for (Node& node : made.graph.nodes) {
     if (has_trait(node, Trait::draws_mask)) {
       node.attributes["seed"] = {static_cast<double>(random_key(seed, node.layer.c_str()) >> 11)};
@@ -55,7 +56,7 @@ Network Workload::forward(std::int64_t batch, Mode mode) const {
 Network Workload::network(std::int64_t batch, Mode mode, double parts) const {
   Network made = forward(batch, mode);
   if (has_backward()) {
-    made = add_loss(std::move(made), loss);
+    made = add_loss(std::move(made), loss, mode == Mode::step ? label_smoothing : 0);
   } else {
     for (const std::int32_t output : made.outputs) {
       made.graph.tensors[output].role = BH_OUTPUT;
@@ -66,7 +67,9 @@ Network Workload::network(std::int64_t batch, Mode mode, double parts) const {
     return made;
   }
   parts = parts > 0 ? parts : static_cast<double>(accumulate_steps);
-  return add_backward(std::move(made), 1 / parts, input_grad);
+  const double weight =
+      sums_loss ? static_cast<double>(batch * made.labels_per_sample() * comm->size()) : 1 / parts;
+  return add_backward(std::move(made), weight, input_grad);
 }
 
 Workload workload_of(const Settings& settings, const Communicator& comm) {
@@ -97,7 +100,10 @@ Workload workload_of(const Settings& settings, const Communicator& comm) {
           .accumulate_steps = settings.accumulate_steps,
           .seed = static_cast<std::uint64_t>(settings.seed),
           .augment = settings.augment.value(),
-          .comm = &comm};
+          .comm = &comm,
+          .freeze = settings.freeze,
+          .label_smoothing = settings.label_smoothing,
+          .sums_loss = settings.loss_reduction == "sum"};
 }
 
 Dataset load_dataset(const Cell& cell) {

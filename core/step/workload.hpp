@@ -32,6 +32,9 @@ struct Workload {
   bool augment = false;
   /// Each rank runs a batch of its own: they lie one after another in the sequence of samples.
   const Communicator* comm = &Communicator::alone();
+  Selection freeze = {};
+  double label_smoothing = 0; ///< Not in evaluation.
+  bool sums_loss = false;     ///< Gradients are of the sum over an update's labels, on all ranks.
 
   bool has_backward() const { return task <= Task::forward_backward; }
 

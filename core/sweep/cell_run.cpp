@@ -38,7 +38,7 @@ StepRunner& CellRun::make_runner(std::int64_t seed) {
   trainer_.reset();
   executor_.emplace(*backend_, std::move(workload), data_);
   const Stopwatch tuning;
-  trainer_.emplace(*executor_, trainer_setup(job_.cell));
+  trainer_.emplace(*executor_, job_.cell);
   result_.tuning_seconds = result_.tuning_seconds.value_or(tuning.seconds());
   return *trainer_;
 }
@@ -230,7 +230,8 @@ void CellRun::measure_power() {
 }
 
 void CellRun::run_training() {
-  const TrainingSetup setup{settings_.epochs, settings_.schedule == "cosine", settings_.eval_batch};
+  const TrainingSetup setup{settings_.epochs, settings_.schedule.name == "cosine",
+                            settings_.eval_batch, settings_.time_final_test};
   const auto images = static_cast<double>(runner().sample_count(Mode::step) * comm_.size() *
                                           setup.epochs * settings_.seeds);
   progress_.note("training will take about " +

@@ -12,13 +12,15 @@ namespace bh::host {
 namespace {
 
 /// A power of two at which a probe's gradients lie well inside fp16's range.
-double first_loss_scale(const StepGraphs& graphs) {
+double first_loss_scale(const StepGraphs& graphs, const Workload& workload) {
   const Network& network = graphs.network();
   const Batches& batches = graphs.batches();
   const auto samples = static_cast<double>(std::reduce(batches.begin(), batches.end()));
   // A mean's gradient should have a norm of about 64 in each pixel or token.
   double wanted = 64 * samples * static_cast<double>(network.labels_per_sample());
-  if (network.labels < 0) {
+  if (workload.sums_loss) {
+    wanted = 64.0 / workload.comm->size();
+  } else if (network.labels < 0) {
     wanted = HUGE_VAL;
     for (const std::int32_t output : network.outputs) {
       const Shape& shape = network.tensor(output).shape;
@@ -66,7 +68,7 @@ Trial StepChecker::next_trial(const StepGraphs& graphs, ProbeKind kind) {
   Trial trial = make_trial(graphs, workload, data_, kind,
                            random_bits(random_key(workload.seed, when_.c_str()), trials_++));
   double& scale = history_[{&graphs, kind}].loss_scale;
-  trial.loss_scale = scale = scale > 0 ? scale : first_loss_scale(graphs);
+  trial.loss_scale = scale = scale > 0 ? scale : first_loss_scale(graphs, workload);
   trial.earlier_gradients = graphs.mode() == Mode::step ? accumulated_ : Arrays();
   return trial;
 }
@@ -246,8 +248,11 @@ void StepChecker::check_first(bool briefly) {
       measure_error(trial);
     }
   }
-  trial_runner_.require_movement();
   accumulated_.clear();
+  if (!runner_.recipe().plain) {
+    trial_runner_.check_recipe(next_trial(full_, error_kind_));
+  }
+  trial_runner_.require_movement();
   if (trial_runner_.plan_sets_overflow() && runner_.workload().amp.dtype == BH_F16) {
     trial_runner_.check_first_overflow(next_trial(full_, ProbeKind::live));
     trial_runner_.check_first_overflow(next_trial(full_, ProbeKind::quiet));

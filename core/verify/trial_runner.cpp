@@ -1,6 +1,7 @@
 #include "verify/trial_runner.hpp"
 
 #include "verify/inspection.hpp"
+#include "verify/update_probes.hpp"
 
 #include <fmt/format.h>
 
@@ -88,7 +89,7 @@ bool TrialRunner::overflowed(const Trial& trial, const Arrays& results, bool ski
   return runner_.comm().largest(found ? 1 : 0) > 0;
 }
 
-StepOutcome TrialRunner::run(Trial& trial) {
+StepOutcome TrialRunner::run(Trial& trial, std::optional<std::uint64_t> position) {
   constexpr int most_reductions = 3;
   constexpr double reduction = 32;
   const Evidence* evidence = trainer_ != nullptr ? trainer_->evidence() : nullptr;
@@ -96,8 +97,10 @@ StepOutcome TrialRunner::run(Trial& trial) {
   for (int reductions = 0;; ++reductions) {
     load(trial, true);
     // At the usual rates, weight decay would move a weight by less than a rounding.
-    runner_.edit_state(
-        [&](bh_step_state& state) { state.learning_rate = steps_ % 2 == 0 ? 0.5 : 0.25; });
+    runner_.edit_state([&](bh_step_state& state) {
+      state.learning_rate = steps_ % 2 == 0 ? 0.5 : 0.25;
+      move_in_schedule(runner_.recipe(), position, state);
+    });
     const bh_step_state before = runner_.read_state();
     if (trial.graphs.mode() == Mode::evaluation) {
       runner_.evaluate(trial.graphs.batches());
@@ -150,9 +153,37 @@ void TrialRunner::check_joined(const Trial& trial, const Evidence::Row& at_the_e
 Finding TrialRunner::update_again(Trial trial, const Arrays& results) {
   trial.loss_scale *= 4;
   trial.load(runner_);
+  runner_.edit_state([&](bh_step_state& state) { move_in_schedule(runner_.recipe(), {}, state); });
   const bh_step_state before = runner_.read_state();
   trainer_->enqueue_update(false);
   return updates_.check(trial, before, results);
+}
+
+void TrialRunner::check_recipe(Trial trial) {
+  const auto require = [](Finding update, const std::string& when) {
+    update.place += when;
+    update.require();
+  };
+  const Recipe& recipe = runner_.recipe();
+  Arrays results;
+  for (const std::uint64_t position : telling_positions(recipe)) {
+    StepOutcome step = run(trial, position);
+    require(step.update, fmt::format(" in step {} of the schedule", position + 1));
+    results = std::move(step.results);
+  }
+  const double norm =
+      trainer_ != nullptr && recipe.max_norm > 0 ? updates_.gradient_norm(trial, results) : 0;
+  if (!std::isnormal(norm)) {
+    return;
+  }
+  // Under another loss scale, the same gradients lie on either side of the limit.
+  runner_.edit_state(
+      [&](bh_step_state& state) { state.learning_rate /= std::max(recipe.max_norm, 1.0); });
+  for (const double times_limit : {0.25, 8.0}) {
+    trial.loss_scale = std::exp2(std::ceil(std::log2(norm / (times_limit * recipe.max_norm)))) / 4;
+    require(update_again(trial, results), times_limit < 1 ? " with gradients too small to clip"
+                                                          : " with gradients to be clipped");
+  }
 }
 
 void TrialRunner::require_movement() const {

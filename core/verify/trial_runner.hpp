@@ -26,10 +26,12 @@ public:
   void reset_history();
   /// If it `poisons`, the gradients hold what the step must clear or overwrite.
   void load(const Trial& trial, bool poisons = false);
-  /// Lowers the trial's loss scale while the step overflows.
-  StepOutcome run(Trial& trial);
+  /// Lowers the trial's loss scale while the step overflows. `position` is move_in_schedule's.
+  StepOutcome run(Trial& trial, std::optional<std::uint64_t> position = {});
   /// Makes a trainer's last update once more, as if its gradients were another size.
   Finding update_again(Trial trial, const Arrays& results);
+  /// For a recipe that is not plain: the update in each part of each schedule, and clipping.
+  void check_recipe(Trial trial);
   /// Of all the steps so far.
   void require_movement() const;
 

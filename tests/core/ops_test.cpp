@@ -137,7 +137,9 @@ BOOST_AUTO_TEST_CASE(the_conformance_model_has_each_node_with_its_declared_attri
   for (const Network& network :
        {with_backward(conformance_network(true), Loss::cross_entropy, {1, BH_F16}),
         with_backward(conformance_network(true), Loss::sum), conformance_network(true, false),
-        add_backward(add_loss(sequences), 1), add_backward(add_loss(sequences, Loss::mse), 1)}) {
+        add_backward(add_loss(conformance_network(true), Loss::cross_entropy, 0.1), 1),
+        add_backward(add_loss(sequences, Loss::cross_entropy, 0.1), 1),
+        add_backward(add_loss(sequences, Loss::mse), 1)}) {
     for (const Node& node : network.graph.nodes) {
       std::set<std::string>& names = found[node.op];
       for (const auto& attribute : node.attributes) {

@@ -157,7 +157,9 @@ BOOST_AUTO_TEST_CASE(optimizers_and_their_stated_rules_give_pytorchs_values) {
     const bh_parameter parameter{sizeof parameter,
                                  {weight.get(), 4104, BH_F32},
                                  {gradient.get(), 4104, BH_F16},
-                                 {copy.get(), 4104, BH_F16}};
+                                 {copy.get(), 4104, BH_F16},
+                                 {},
+                                 {}};
     const bh_trainables trainables{sizeof trainables, 1, &parameter, &parameter.gradient, 1};
     const PluginSpec use = plugin_spec(rig.cell, rig.cell.settings.optimizer);
     const auto& table = load_table<bh_optimizer_table>(use.file);
@@ -178,10 +180,10 @@ BOOST_AUTO_TEST_CASE(optimizers_and_their_stated_rules_give_pytorchs_values) {
       const auto rule_step = [&](std::size_t i) {
         return bh_rule_step{
             sizeof(bh_rule_step), 1, step, rig.trainer.learning_rate(), &by_rule.at(i), &value,
-            states[i].data()};
+            states[i].data(),     0};
       };
-      rig.trainer.apply_rule(rule_step(0));
-      known_rule(rig.trainer.optimizer_spec())(rule_step(1));
+      rig.trainer.optimizers().apply_rule(0, rule_step(0));
+      known_rule(rig.trainer.recipe().groups[0].optimizer)(rule_step(1));
       const Values weights = download(device, tensor(BH_F32), weight.get());
       BOOST_TEST(worst_element_error(weights, Values(4104, vector.expected[step])) < 3e-7);
       BOOST_TEST(download(device, tensor(BH_F16), copy.get()) ==

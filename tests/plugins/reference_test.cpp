@@ -63,7 +63,7 @@ BOOST_AUTO_TEST_CASE(three_sgd_steps_of_a_residual_network_agree_with_pytorch) {
   workload.amp = {0, BH_F64};
   Executor executor(open.backend, workload,
                     {{1, 3, 6, 6}, 3, {0.5, 0.5, 0.5}, {0.25, 0.25, 0.25}, split, split});
-  Trainer trainer(executor, trainer_setup(open.cell));
+  Trainer trainer(executor, open.cell);
   const Network& network = executor.full_plan().network;
   std::vector<Values> before;
   before.reserve(network.variables.size());

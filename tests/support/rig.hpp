@@ -60,7 +60,7 @@ struct Rig : OpenCell {
                const Communicator& comm = Communicator::alone())
       : OpenCell(small_cell(tested_backend(), sets)),
         executor(backend, workload_of(cell.settings, comm), small_data(cell, images)),
-        trainer(executor, trainer_setup(cell)) {
+        trainer(executor, cell) {
     trainer.restart();
   }
 

@@ -138,7 +138,7 @@ class LinearModel:
 
     def run(self, batches: list[int], steps: int = 1, **state: float | str) -> Any:
         samples = [x for i in range(5 * steps) for x in (i, i % 5, 0, 0, 0)]
-        state = {"learning_rate": 0.5, "loss_scale": 4, "clean_streak": 0, **state}
+        state = {"learning_rate": 0.5, "loss_scale": 4, "clean_streak": 0, "step": 0, **state}
         drawn = bytearray(array.array("q", samples))
         return self.server.run(drawn, False, batches, [0, steps], **state)["intervals"][1]
 

@@ -259,6 +259,51 @@ typedef struct bh_feed_table {
                            bh_error* error);
 } bh_feed_table;
 
+/* ---- recipe/1 ------------------------------------------------------------------------------ */
+
+/* Optional, beside device/1, whose `self` it takes. It gives each parameter group a step state of
+ * its own, so that any optimizer follows a schedule and clips without knowing of either. */
+#define BH_RECIPE_TABLE "recipe/1"
+
+enum { BH_DECAY_NONE = 0, BH_DECAY_LINEAR = 1, BH_DECAY_COSINE = 2 };
+enum { BH_PARTIAL_SUMS = 512 };
+
+/* A factor of the learning rate at the step t = (updates + skipped) % period. It goes linearly from
+ * `start` to 1 while t < warmup, and then decays to `end` at t = length, where it stays. The decay
+ * sees t rounded down to a multiple of `stride`. All of it is multiplied by `gain`. */
+typedef struct bh_schedule {
+  int64_t decay;
+  uint64_t warmup;
+  uint64_t length; /* Above `warmup`. */
+  uint64_t stride;
+  uint64_t period;
+  double start;
+  double end;
+  double gain;
+} bh_schedule;
+
+/* All pointers are device memory. */
+typedef struct bh_group_states {
+  uint32_t size;
+  uint32_t group_count;
+  const bh_schedule* schedules;
+  const double* squares; /* They add up to the squared norm of the scaled gradients. */
+  uint64_t square_count; /* 0 without clipping. */
+  double max_norm;
+  const bh_step_state* state;
+  /* Copies of `state`, each with its schedule's rate. Their loss scale is multiplied by
+   * (the unscaled norm + 1e-6) / max_norm, where that is above 1. */
+  bh_step_state* states;
+} bh_group_states;
+
+typedef struct bh_recipe_table {
+  /* Writes BH_PARTIAL_SUMS values that add up to the sum of the squares, alike in every run. */
+  bh_status (*sum_squares)(void* self, const bh_span* values, double* sums, bh_stream stream,
+                           bh_error* error);
+  bh_status (*write_states)(void* self, const bh_group_states* request, bh_stream stream,
+                            bh_error* error);
+} bh_recipe_table;
+
 /* ---- Graphs -------------------------------------------------------------------------------- */
 
 enum {
@@ -515,6 +560,8 @@ typedef struct bh_parameter {
   bh_span weight;   /* What the optimizer updates. */
   bh_span gradient; /* Still multiplied by the loss scale. */
   bh_span copy;     /* If it has data: the weight, rounded, which the optimizer must rewrite. */
+  int64_t dims[4];  /* As in bh_view. Zeros from a host that does not give them. */
+  int64_t strides[4];
 } bh_parameter;
 
 /* Stays valid, at fixed addresses, for as long as the object that is given it. */
@@ -535,6 +582,7 @@ typedef struct bh_rule_step {
   double* weight;
   const double* gradient; /* Unscaled. */
   double* state;          /* state_per_weight * count values, zero at first. */
+  uint64_t rows;          /* The first dimension, which is outermost; 0 if it is not given. */
 } bh_rule_step;
 
 /* An optimizer declares the option "lr". The host schedules it and passes it in the state. */
@@ -628,6 +676,8 @@ typedef struct bh_framework_job {
   const bh_view* train_columns;
   const bh_view* test_columns;
   uint64_t column_count;
+  /* NULL, or the settings of a training recipe, which docs/training.md lists. */
+  const bh_options* recipe;
 } bh_framework_job;
 
 /* Optional, beside framework/1. A framework without it gets no job with a column or with several

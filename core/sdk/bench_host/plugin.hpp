@@ -84,6 +84,7 @@ struct PluginInfo {
 
 constexpr const char* table_name(const bh_device_table&) { return BH_DEVICE_TABLE; }
 constexpr const char* table_name(const bh_feed_table&) { return BH_FEED_TABLE; }
+constexpr const char* table_name(const bh_recipe_table&) { return BH_RECIPE_TABLE; }
 constexpr const char* table_name(const bh_framework_feed_table&) { return BH_FRAMEWORK_FEED_TABLE; }
 constexpr const char* table_name(const bh_backend_table&) { return BH_BACKEND_TABLE; }
 constexpr const char* table_name(const bh_optimizer_table&) { return BH_OPTIMIZER_TABLE; }

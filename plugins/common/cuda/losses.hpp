@@ -20,11 +20,11 @@ struct Logits {
   float* log_sum_exp = nullptr; ///< If not null, forward saves each row's for backward.
 };
 
-void cross_entropy(const Logits& logits, float* loss, std::int32_t* correct, const Reducer& reducer,
-                   cudaStream_t stream);
+void cross_entropy(const Logits& logits, float smoothing, float* loss, std::int32_t* correct,
+                   const Reducer& reducer, cudaStream_t stream);
 std::uint64_t cross_entropy_scratch_bytes(const Rows& rows);
 /// The gradient may overwrite the logits.
-void cross_entropy_backward(const Logits& logits, const LossGradient& gradient,
+void cross_entropy_backward(const Logits& logits, float smoothing, const LossGradient& gradient,
                             cudaStream_t stream);
 
 struct Regression {

@@ -89,12 +89,14 @@ public:
       columns.push_back({{"shape", {column.dims[1], column.dims[2], column.dims[3]}},
                          {"whole", column.dtype == BH_I32}});
     }
+    Properties settings = job.recipe != nullptr ? Options(job.recipe).all() : Properties();
+    settings.merge(Properties(Options(job.settings).all()));
     const Json answer =
         python_.ask({{"do", "load"},
                      {"graph", graph_json(graph)},
                      {"inputs", tensor_list(job.inputs, job.input_count, 0)},
                      {"outputs", tensor_list(job.outputs, job.output_count, job.output)},
-                     {"settings", Options(job.settings).all()},
+                     {"settings", settings},
                      {"deterministic", (job.flags & BH_DETERMINISTIC) != 0},
                      {"images", images_json(requests_[0])},
                      {"columns", columns}},

@@ -35,6 +35,7 @@ const bh_framework_table table = framework_table(
       });
     });
 
+/// The Python side gets the columns and the recipe too.
 constexpr bh_framework_feed_table feed_table{sizeof(bh_framework_job)};
 
 } // namespace bh::python

@@ -1,6 +1,7 @@
 // An NVIDIA GPU as a device.
 #include "common/device_table.hpp"
 #include "devices/cuda/diagnosis.hpp"
+#include "devices/cuda/recipe.hpp"
 #include "devices/cuda/step_kernels.hpp"
 #include "devices/memory_tracker.hpp"
 
@@ -173,6 +174,6 @@ constexpr bh_feed_table feed_table{Entry<&CudaDevice::load_column>::checked};
 } // namespace bh::cuda
 
 const bh_plugin* bh_plugin_entry() {
-  return bh::describe_plugin<bh::cuda::table, bh::cuda::feed_table>(
+  return bh::describe_plugin<bh::cuda::table, bh::cuda::feed_table, bh::cuda::recipe_table>(
       {.name = "cuda", .version = BH_VERSION, .description = "An NVIDIA GPU"});
 }

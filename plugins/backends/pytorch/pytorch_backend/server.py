@@ -81,7 +81,8 @@ class Server:
             self._feed(split, images, columns, len(inputs), stored, trains=i == 0)
             for i, split in enumerate(splits)
         ]
-        self.update = Update(module, settings, self.mode != "eager", self.device)
+        variables = {tensor: self._variable(tensor) for tensor in self.built.variables}
+        self.update = Update(variables, settings, self.mode, self.device)
         self.step = Step(module, self.update, settings, half if settings["amp"] == "O1" else None)
         self.batches = [graph["shapes"][0][0]] * int(settings["accumulate_steps"])
         self.freezes = self.mode == "tuned" and settings["task"] == "inference"
@@ -250,6 +251,8 @@ class Server:
                 place = place_of(piece, rows, values).copy_(rows)
                 if gradient and (piece[0] == 0 or not self.update.trains):
                     place /= self.first_scale
+                elif gradient:
+                    place *= self.update.clip_divisor
         return {"absent": absent}
 
     def restart(self) -> None:
@@ -299,7 +302,7 @@ class Server:
         self.first_scale = scale if self.update.scales else 1.0
         self.update.set_scale(self.first_scale)
         self.update.clean_streak.fill_(int(state["clean_streak"]))
-        self.update.set_learning_rate(float(state["learning_rate"]))
+        self.update.set_learning_rate(float(state["learning_rate"]), int(state["step"]))
         for counter in (self.step.loss_sum, self.step.correct, self.update.skipped):
             counter.zero_()
         run_step = self._runner(evaluate, batches)
