@@ -30,3 +30,18 @@ layers:
   - global_avg_pool: {name: avgpool}
   - layer_norm: {name: norm, eps: 1.0e-6}
   - linear: {name: classifier, out: classes}
+
+state_dict:
+  rename:
+    features.{s}.norm: features.{2 * s}.0
+    features.{s}.downsample: features.{2 * s}.1
+    features.{s}.block: features.{2 * s + 1}
+    layer_scale.weight: layer_scale
+    classifier: classifier.2
+    ^norm: classifier.0
+    depthwise: block.0
+    norm: block.2
+    fc1: block.3
+    fc2: block.5
+    stem: features.0.0
+    stem_norm: features.0.1

@@ -37,3 +37,14 @@ layers:
   - relu: {name: relu2}
   - global_avg_pool: {name: pool}
   - linear: {name: fc, out: classes}
+
+state_dict:
+  rename:
+    ^conv1: features.conv0
+    ^bn1: features.norm0
+    ^bn2: features.norm5
+    bn{k}: norm{k}
+    bn: norm
+    block{b}.{i}: features.denseblock{b}.denselayer{i + 1}
+    transition{t}: features.transition{t}
+    fc: classifier

@@ -54,3 +54,17 @@ layers:
   - global_avg_pool: {name: avgpool}
   - dropout: {p: 0.2}
   - linear: {name: classifier, out: classes}
+
+state_dict:
+  rename:
+    project: project.0
+    block.{i}.bn: block.{i}.project.1
+    conv: 0
+    bn: 1
+    "{s}.block.{i}.expand": "{s + 1}.{i}.block.0"
+    "{s}.block.{i}.depthwise": "{s + 1}.{i}.block.{s > 0}"
+    "{s}.block.{i}.se": "{s + 1}.{i}.block.{1 + (s > 0)}"
+    "{s}.block.{i}.project": "{s + 1}.{i}.block.{2 + (s > 0)}"
+    stem: features.0
+    last: features.8
+    classifier: classifier.1

@@ -42,3 +42,13 @@ layers:
   - decoder_layer: {name: h, repeat: depth}
   - layer_norm: {name: ln_f}
   - linear: {name: lm_head, out: classes, flatten: false, bias: false, tie: wte.weight}
+
+state_dict:
+  # As transformers' GPT2LMHeadModel has it. Old files also hold the causal masks.
+  rename:
+    ^wte: transformer.wte
+    ^positioned: transformer
+    ^h: transformer.h
+    ^ln_f: transformer.ln_f
+  axes: {wpe: wc, c_attn.weight: cn, c_proj.weight: cn, c_fc.weight: cn}
+  ignore: [attn.bias, attn.masked_bias]

@@ -41,3 +41,21 @@ layers:
   - global_avg_pool: {name: pool}
   - dropout: {p: 0.2}
   - linear: {name: classifier, out: classes}
+
+state_dict:
+  rename:
+    block.{i}.bn: block.{i}.project_bn
+    conv: 0
+    bn: 1
+    expand: conv.0
+    "{s}.block.{i}.depthwise": "{s}.block.{i}.conv.{s > 0}"
+    "{s}.block.{i}.project": "{s}.block.{i}.conv.{1 + (s > 0)}"
+    "{s}.block.{i}.project_bn": "{s}.block.{i}.conv.{2 + (s > 0)}"
+    "{s}.block.{i}": >-
+      {1 + i + (s > 0) * depths[0] + (s > 1) * depths[1] + (s > 2) * depths[2]
+      + (s > 3) * depths[3] + (s > 4) * depths[4] + (s > 5) * depths[5]}
+    stem: features.0
+    last: >-
+      features.{1 + depths[0] + depths[1] + depths[2] + depths[3] + depths[4] + depths[5]
+      + depths[6]}
+    classifier: classifier.1

@@ -34,3 +34,6 @@ layers:
   - residual: {name: layer4, repeat: "depths[3]", width: 512, stride: 2 if i == 0 else 1}
   - global_avg_pool: {name: pool}
   - linear: {name: fc, out: classes}
+
+state_dict:
+  rename: {shortcut.conv: downsample.0, shortcut.bn: downsample.1}

@@ -33,3 +33,6 @@ layers:
   - basic: {name: layer4, repeat: 2, out: 8 * width, stride: 2 if i == 0 else 1}
   - global_avg_pool: {name: pool}
   - linear: {name: fc, out: classes}
+
+state_dict:
+  rename: {shortcut.conv: downsample.0, shortcut.bn: downsample.1}

@@ -30,3 +30,11 @@ layers:
   - adaptive_avg_pool: {name: pool, size: pooled}
   - dense: {name: classifier, repeat: 2}
   - linear: {name: fc, out: classes}
+
+state_dict:
+  rename:
+    stage1.{i}.conv: features.{2 * i}
+    stage2.{i}.conv: features.{5 + 2 * i}
+    stage{s}.{i}.conv: features.{7 * s - 11 + 2 * i}
+    classifier.{i}.linear: classifier.{3 * i}
+    fc: classifier.6

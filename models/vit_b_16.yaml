@@ -48,3 +48,15 @@ layers:
   - encoder
   - slice: {axis: width, size: 1}
   - linear: {name: head, out: classes, init: 0, bias_init: 0}
+
+state_dict:
+  rename:
+    class_token.weight: class_token
+    pos_embedding.weight: pos_embedding
+    layers.{i}: layers.encoder_layer_{i}
+    in_proj.weight: in_proj_weight
+    in_proj.bias: in_proj_bias
+    fc1: 0
+    fc2: 3
+    head: heads.head
+  axes: {class_token: nwc, pos_embedding: nwc}

@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include <span>
+
 namespace bh::host {
 namespace {
 
@@ -236,6 +238,34 @@ private:
     return inputs[0];
   }
 
+  void check_initialiser(const Layer& layer, const Variable& variable) const {
+    using enum Initialiser::Kind;
+    constexpr std::int64_t most_patch_values = 256;
+    const Initialiser::Kind kind = variable.initialiser.kind;
+    const Shape& shape = network_.tensor(variable.tensor).shape;
+    if (kind == unit_std && shape.elements() < 2) {
+      layer.fail("unit_std needs two values or more.");
+    }
+    if (kind != dirac && kind != whitening) {
+      return;
+    }
+    if (variable.kind != "conv" || variable.purpose != Purpose::weight ||
+        layer.size("groups") > 1) {
+      layer.fail("dirac and whitening are for the filters of a conv without groups.");
+    }
+    const Pair dilation = layer.pair("dilation");
+    if (kind == whitening &&
+        (layer.inputs[0] != network_.input || inputs_[0].input.type != Input::Type::image ||
+         dilation.h * dilation.w > 1 || shape.h > layer.input_shape().h ||
+         shape.w > layer.input_shape().w || variable.fan_in > most_patch_values ||
+         shape.n > 2 * variable.fan_in)) {
+      layer.fail(
+          fmt::format("whitening needs a conv on the model's images, without dilation, with "
+                      "up to {} values in a patch and up to twice as many filters as values.",
+                      most_patch_values));
+    }
+  }
+
   std::int32_t once(const Site& site, const Scope& scope, const Tensors& inputs) {
     const Value* block = blocks_.find(site.arguments.key);
     if (block == nullptr) {
@@ -247,7 +277,12 @@ private:
       if (def.most_inputs > 0 && !def.takes_indices && std::ranges::any_of(inputs, is_whole)) {
         layer.fail("it cannot take tokens or a mask. Begin with an embedding.");
       }
+      const std::size_t earlier = network_.variables.size();
       const std::int32_t result = def.build(layer);
+      for (Variable& variable : std::span(network_.variables).subspan(earlier)) {
+        variable.kind = def.name;
+        check_initialiser(layer, variable);
+      }
       results_[result] = site.arguments.key_location;
       return result;
     }

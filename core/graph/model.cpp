@@ -2,6 +2,7 @@
 
 #include "graph/builder.hpp"
 #include "graph/model_file.hpp"
+#include "graph/name_pattern.hpp"
 #include "ops/initialisers.hpp"
 
 #include <fmt/format.h>
@@ -40,7 +41,8 @@ void require_among(const Value& source, const std::vector<std::int64_t>& values,
 Model::Model(Value file, const std::vector<Value>& arguments) : file_(std::move(file)) {
   file_.allow_keys({"version", "description", "extends", "input", "input_type", "vocabulary",
                     "inputs", "outputs", "fixed_input", "classes", "params", "choices", "init",
-                    "blocks", "layers"});
+                    "blocks", "layers", "frozen", "state_dict"});
+  section(file_, "state_dict").allow_keys({"rename", "axes", "ignore", "tensors"});
   if (const Value* version = file_.find("version")) {
     version->as_integer(1, 1);
   }
@@ -77,21 +79,46 @@ Model::Model(Value file, const std::vector<Value>& arguments) : file_(std::move(
 Model::Model(const ImportedModel& imported, const std::vector<Value>& arguments)
     : Model(imported.file, arguments) {
   imported_ = &imported;
+  has_weights_ = true;
 }
 
-void Model::attach_values(Network& network) const {
-  if (network.tensor(network.input).shape.c != input_.c) {
-    file_.location.fail(fmt::format("its weights are for an input of {} channels.", input_.c));
+void Model::start_from(const std::map<std::string, std::vector<float>>& values) {
+  weights_ = &values;
+  has_weights_ = true;
+}
+
+const Value& Model::state_dict_rules() const { return section(file_, "state_dict"); }
+
+/// An importer gives whole names, which might match others as patterns.
+void Model::freeze(Network& network) const {
+  const Value* patterns = file_.find("frozen");
+  for (const Value& pattern : patterns != nullptr ? patterns->as_list() : std::vector<Value>()) {
+    bool found = false;
+    for (Variable& variable : network.variables) {
+      const std::string& name = network.tensor(variable.tensor).name;
+      if (!variable.is_statistic() &&
+          (imported_ != nullptr ? name == pattern.as_text()
+                                : matches_pattern(name, pattern.as_text()))) {
+        found = variable.frozen = true;
+      }
+    }
+    if (!found) {
+      pattern.fail(fmt::format("no parameter's name has \"{}\" in it.", pattern.text));
+    }
   }
+}
+
+void Model::attach_values(Network& network,
+                          const std::map<std::string, std::vector<float>>& values) const {
   for (Variable& variable : network.variables) {
     const Tensor& tensor = network.tensor(variable.tensor);
-    const auto found = imported_->values.find(tensor.name);
-    if (found != imported_->values.end() && std::ssize(found->second) != tensor.shape.elements()) {
+    const auto found = values.find(tensor.name);
+    if (found != values.end() && std::ssize(found->second) != tensor.shape.elements()) {
       file_.location.fail(fmt::format(
           "{} has {} values, but an input of {} needs {}.", tensor.name, found->second.size(),
           to_string(network.tensor(network.input).shape), tensor.shape.elements()));
     }
-    variable.stored = found != imported_->values.end() ? found->second.data() : nullptr;
+    variable.stored = found != values.end() ? found->second.data() : variable.stored;
   }
 }
 
@@ -112,8 +139,15 @@ Network Model::build(const Shape& input, std::int64_t classes, bool training) co
   Network network =
       build_network(file_, std::move(globals), {input, training, imported_ != nullptr});
   if (imported_ != nullptr) {
-    attach_values(network);
+    if (input.c != input_.c) {
+      file_.location.fail(fmt::format("its weights are for an input of {} channels.", input_.c));
+    }
+    attach_values(network, imported_->values);
   }
+  if (weights_ != nullptr) {
+    attach_values(network, *weights_);
+  }
+  freeze(network);
   return network;
 }
 

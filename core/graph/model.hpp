@@ -17,7 +17,12 @@ public:
   std::string description() const;
   /// What its user should know.
   Names notes() const { return imported_ != nullptr ? imported_->notes : Names(); }
-  bool has_weights() const { return imported_ != nullptr; }
+  /// Whether it has values of its own that are fit for inference.
+  bool has_weights() const { return has_weights_; }
+  void mark_untrained() { has_weights_ = false; }
+  /// These replace the variables' own initial values. It borrows them.
+  void start_from(const std::map<std::string, std::vector<float>>& values);
+  const Value& state_dict_rules() const;
   Names parameter_names() const;
   const Scope& parameters() const { return parameters_; }
   /// Those of the first input, and of one sample.
@@ -32,10 +37,14 @@ public:
   Network build(const Shape& input, std::int64_t classes, bool training) const;
 
 private:
-  void attach_values(Network& network) const;
+  void attach_values(Network& network,
+                     const std::map<std::string, std::vector<float>>& values) const;
+  void freeze(Network& network) const;
 
   Value file_;
   const ImportedModel* imported_ = nullptr;
+  const std::map<std::string, std::vector<float>>* weights_ = nullptr;
+  bool has_weights_ = false;
   Scope parameters_;
   Input::Type type_ = Input::Type::image;
   InputSizes sizes_;

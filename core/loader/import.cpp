@@ -5,6 +5,7 @@
 #include "base/yaml.hpp"
 #include "graph/model_inputs.hpp"
 #include "loader/library.hpp"
+#include "loader/torch_module.hpp"
 
 #include <bench_host/descriptors.hpp>
 
@@ -23,11 +24,16 @@ struct ImportReply {
   BH_FIELDS(error, note, model, input, output, values, count)
 };
 
-ImportedModel import_in_child(const ImportRequest& request) {
-  const Location where{request.file};
+ImportedModel import_in_child(ImportRequest request) {
+  const Location where{request.module ? request.module->name : request.file};
+  ImportedModel model;
+  if (request.module) {
+    const ModuleExport exported = export_module(request);
+    request.file = exported.folder / "model.onnx";
+    model.notes = exported.notes;
+  }
   Child child("import");
   child.channel().send(write_json(request));
-  ImportedModel model;
   constexpr int most_silent_seconds = 600;
   while (const auto line = child.receive(most_silent_seconds)) {
     const auto reply = read_message<ImportReply>(*line);
@@ -36,7 +42,7 @@ ImportedModel import_in_child(const ImportRequest& request) {
     } else if (reply.note) {
       model.notes.push_back(*reply.note);
     } else if (reply.model) {
-      model.file = parse_yaml_argument(*reply.model, request.file);
+      model.file = parse_yaml_argument(*reply.model, where.source);
     } else if (reply.values) {
       std::vector<float>& values = model.values[*reply.values];
       values.resize(reply.count);
@@ -117,6 +123,9 @@ const ImportedModel& import_model(const ImportRequest& request) {
       const auto model = std::make_shared<const ImportedModel>(import_in_child(request));
       for (const ImportRequest& equivalent : equivalents_of(request, model->file)) {
         models.emplace(write_json(equivalent), model);
+        if (request.module) {
+          share_export(request, equivalent);
+        }
       }
     } catch (const InputError& error) {
       faults[key] = error.what();

@@ -15,8 +15,8 @@ Names initialiser_keys() {
 }
 
 const Names& initialiser_names() {
-  static const Names names{"uniform", "uniform_fan_out", "xavier_uniform", "kaiming_fan_in",
-                           "kaiming_fan_out"};
+  static const Names names{"uniform",         "uniform_fan_out", "xavier_uniform", "kaiming_fan_in",
+                           "kaiming_fan_out", "dirac",           "unit_std",       "whitening"};
   return names;
 }
 
@@ -29,6 +29,11 @@ Initialiser read_initialiser(const Value* rule, const Shape& filter) {
   }
   const std::string name = rule != nullptr ? rule->as_choice(initialiser_names()) : "uniform";
   const double fan = name.ends_with("fan_out") ? fan_out : fan_in;
+  static const std::map<std::string, Initialiser::Kind> over_uniform{
+      {"dirac", dirac}, {"unit_std", unit_std}, {"whitening", whitening}};
+  if (over_uniform.contains(name)) {
+    return {over_uniform.at(name), 1 / std::sqrt(fan)};
+  }
   return name == "xavier_uniform"      ? Initialiser{uniform, std::sqrt(6 / (fan_in + fan_out))}
          : name.starts_with("uniform") ? Initialiser{uniform, 1 / std::sqrt(fan)}
                                        : Initialiser{normal, std::sqrt(2 / fan)};

@@ -16,7 +16,14 @@ enum class Purpose : std::uint8_t {
 };
 
 struct Initialiser {
-  enum class Kind : std::uint8_t { constant, uniform, normal };
+  enum class Kind : std::uint8_t {
+    constant,
+    uniform,
+    normal,
+    dirac,    ///< Uniform, but the first filters each pass one channel on.
+    unit_std, ///< Uniform, divided by its own deviation.
+    whitening ///< Uniform, until training sets it from the data.
+  };
 
   Kind kind = Kind::constant;
   double scale = 0; ///< The value, the bound or the deviation. Random values have a mean of 0.
@@ -34,7 +41,8 @@ struct Variable {
   bh_dtype gradient_dtype = BH_F32;
   bool has_master = false; ///< The optimizer updates an fp32 master, and `tensor` is its copy.
   bool master_starts_rounded = false;
-  bool frozen = false; ///< A parameter that keeps its initial values.
+  bool frozen = false;   ///< A parameter that keeps its initial values.
+  std::string kind = {}; ///< Its layer's, as a model file names it.
 
   bool is_weight_or_bias() const { return purpose == Purpose::weight || purpose == Purpose::bias; }
   bool is_statistic() const {

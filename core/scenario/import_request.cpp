@@ -4,6 +4,13 @@ namespace bh::host {
 
 ImportRequest import_request(const Choice& model) {
   ImportRequest request{model.importer, model.path};
+  if (!model.exports.empty()) {
+    Value arguments{.kind = Value::Kind::map, .items = model.options};
+    const std::string python = arguments.optional_text("python");
+    arguments.erase("python");
+    arguments.erase(shapes_option);
+    request.module = {model.name.text, canonical_text(arguments), python, "", model.exports};
+  }
   const Value* shapes = model.option(shapes_option);
   for (const Value& shape : shapes != nullptr ? shapes->as_list() : std::vector<Value>()) {
     if (!shape.is_list()) {
@@ -24,6 +31,9 @@ ImportRequest import_request(const Settings& settings) {
   request.cross_entropy = classifies && settings.has_backward();
   request.input = settings.input.value_or(request.input);
   request.classes = classifies ? settings.classes.value_or(0) : 0;
+  if (request.module) {
+    request.module->weights = settings.weights.path;
+  }
   return request;
 }
 

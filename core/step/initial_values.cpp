@@ -1,5 +1,7 @@
 #include "step/initial_values.hpp"
 
+#include "base/summary.hpp"
+
 #include <bench_host/random.hpp>
 
 namespace bh::host {
@@ -20,23 +22,37 @@ std::set<std::string> readers_of_activations(const Graph& graph) {
   return layers;
 }
 
+double deviation_of(const Values& values) {
+  return standard_deviation({values.begin(), values.end()});
+}
+
 Values draw(const Network& network, const Variable& variable, const Initialiser& initialiser,
             std::uint64_t seed, std::int64_t first, std::int64_t count) {
   if (initialiser.kind == Initialiser::Kind::constant) {
     return Values(count, initialiser.scale);
   }
   const std::uint64_t key = random_key(seed, network.tensor(variable.tensor).name.c_str());
-  return (initialiser.kind == Initialiser::Kind::normal ? normal_values : random_values)(
-      key, count, initialiser.scale, first);
+  const Shape& shape = network.tensor(variable.tensor).shape;
+  const double divisor = initialiser.kind == Initialiser::Kind::unit_std
+                             ? deviation_of(random_values(key, shape.elements(), initialiser.scale))
+                             : 1;
+  Values values = (initialiser.kind == Initialiser::Kind::normal ? normal_values : random_values)(
+      key, count, initialiser.scale / divisor, first);
+  if (initialiser.kind == Initialiser::Kind::dirac) {
+    const std::int64_t row = shape.c * shape.h * shape.w;
+    const std::int64_t centre = (shape.h / 2 * shape.w + shape.w / 2) * shape.c;
+    for (std::int64_t i = first; i < std::min(first + count, shape.c * row); ++i) {
+      values[i - first] = i % row == centre + i / row ? 1 : 0;
+    }
+  }
+  return values;
 }
 
 Values stored_values(const float* stored, const Shape& shape, std::int64_t first,
                      std::int64_t count) {
-  const std::int64_t area = shape.h * shape.w;
   Values values(count);
   for (std::int64_t i = first; i < first + count; ++i) {
-    const std::int64_t pixel = i / shape.c;
-    values[i - first] = stored[(pixel / area * shape.c + i % shape.c) * area + pixel % area];
+    values[i - first] = stored[place_in_nchw(shape, i)];
   }
   return values;
 }
@@ -80,6 +96,10 @@ ValueSource inference_values(const Network& network, std::uint64_t seed) {
           doubled = readers_of_activations(network.graph)](std::size_t i, std::int64_t first,
                                                            std::int64_t count) {
     const Variable& variable = network.variables[i];
+    if (variable.stored != nullptr &&
+        (!variable.trainable() || variable.purpose == Purpose::operand)) {
+      return default_values(network, seed)(i, first, count);
+    }
     const double gain = ends.contains(variable.layer) ? 0.2 : 1;
     const double power = variable.purpose != Purpose::weight ? 1
                          : doubled.contains(variable.layer)  ? 6

@@ -10,6 +10,13 @@
 
 namespace bh::host {
 
+/// Where the element at `index` of a channels-last tensor lies in the order N, C, H, W.
+inline std::int64_t place_in_nchw(const Shape& shape, std::int64_t index) {
+  const std::int64_t area = shape.h * shape.w;
+  const std::int64_t pixel = index / shape.c;
+  return (pixel / area * shape.c + index % shape.c) * area + pixel % area;
+}
+
 /// The model file's own, or else by its initialisers.
 ValueSource default_values(const Network& network, std::uint64_t seed);
 

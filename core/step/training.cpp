@@ -116,6 +116,7 @@ void train(StepRunner& runner, const TrainingSetup& setup, Progress& progress,
   const Batches test = batches_over(runner.sample_count(Mode::evaluation), setup.eval_batch);
   const Recipe& recipe = runner.recipe();
   runner.restart();
+  const double initialising_seconds = setup.initialise ? setup.initialise(runner) : 0;
   for (std::int64_t index = 0; index < setup.epochs; ++index) {
     const double angle =
         std::numbers::pi * static_cast<double>(index) / static_cast<double>(setup.epochs);
@@ -129,6 +130,7 @@ void train(StepRunner& runner, const TrainingSetup& setup, Progress& progress,
       epoch.learning_rate = recipe.rate_of(recipe.groups.at(0), state);
     });
     run_epoch(runner, steps, fmt::format("epoch {}/{}", index + 1, setup.epochs), progress, epoch);
+    epoch.train_seconds += index == 0 ? initialising_seconds : 0;
     const bh_step_state state = runner.with_totals(runner.read_state());
     epoch.train =
         score_of(runner.network(), state, runner.sample_count(Mode::step) * runner.comm().size());

@@ -37,6 +37,8 @@ struct TrainingSetup {
   bool cosine = false; ///< By epoch. A recipe that is not plain follows its own schedules instead.
   std::int64_t eval_batch = 100;
   bool times_final_test = false; ///< It then counts in the last epoch's `train_seconds`.
+  /// Sets the weights that start from the data. The seconds that it returns count as training.
+  std::function<double(StepRunner&)> initialise = {};
 };
 
 /// The batches that cover `samples` once; the last may be smaller.

@@ -117,8 +117,20 @@ bool looks_trained(const Constant& values) {
 
 Origin origin_of(const std::string& name, const Constant& values) {
   const bool declared = name.ends_with(".weight") || name.ends_with(".bias");
-  return values.type == Type::real ? Origin{name, declared || looks_trained(values), declared}
+  return values.type == Type::real ? Origin{.name = name,
+                                            .trained = declared || looks_trained(values),
+                                            .declared = declared,
+                                            .tensor = name,
+                                            .tensor_dims = values.sizes}
                                    : Origin();
+}
+
+/// export_module.py gives each tensor of the module's state a role.
+Origin origin_in_module(Origin origin, const std::string& role) {
+  origin.trained = role == "trained" || role == "frozen";
+  origin.frozen = role == "frozen";
+  origin.declared = origin.exact = true;
+  return origin;
 }
 
 class Parser {
@@ -134,7 +146,8 @@ public:
       if (node.op_type() == "Constant" && node.attribute_size() == 1 && node.output_size() == 1 &&
           node.attribute(0).has_t()) {
         // Some converters keep all weights in such nodes.
-        store(node.output(0), node.attribute(0).t(), proto.initializer().empty());
+        store(node.output(0), node.attribute(0).t(),
+              proto.initializer().empty() && !file_.from_module);
       } else {
         graph.nodes.push_back(read(node));
       }
@@ -179,6 +192,9 @@ private:
     try {
       Constant values = read_tensor(tensor, folder_);
       values.origin = may_be_trained ? origin_of(name, values) : Origin{name};
+      if (file_.from_module && values.type == Type::real) {
+        values.origin = origin_in_module(values.origin, tensor.doc_string());
+      }
       file_.constants.insert_or_assign(name, std::move(values));
     } catch (const Refusal& refusal) {
       file_.unreadable[name] = refusal.what();
@@ -244,6 +260,7 @@ File read_file(const fs::path& path) {
   }
   File file;
   file.from_pytorch = model.producer_name() == "pytorch";
+  file.from_module = model.domain() == "bench-host.module";
   for (const auto& set : model.opset_import()) {
     file.opset = set.domain().empty() || set.domain() == "ai.onnx" ? set.version() : file.opset;
   }

@@ -54,6 +54,7 @@ struct File {
   Names bfloat16_outputs;
   std::int64_t opset = 0;
   bool from_pytorch = false;
+  bool from_module = false; ///< The host's export_module.py wrote it.
 };
 
 /// For a TensorProto.DataType.

@@ -55,7 +55,7 @@ Reading read_either_way(const File& file, const Request& request) {
       !request.shapes.empty() ||
       (!file.inputs.empty() && !file.inputs[0].dims.empty() && file.inputs[0].dims[0] > 1);
   const bool is_complete = batched && (batched->outputs.left_out.empty() || request.shapes.empty());
-  if (is_known && !is_complete) {
+  if (is_known && !is_complete && !file.from_module) {
     try {
       Reading whole = read_graph(file, request, false);
       if (!batched || whole.outputs.kept.size() > batched->outputs.kept.size()) {

@@ -27,7 +27,8 @@ Names training_notes(const Translation& graph, const Outputs& outputs) {
   }
   Names notes;
   // PyTorch's exporters leave their traces, so only another's file is in doubt.
-  const bool folded = std::ranges::any_of(graph.file.graph.nodes, shows_folding);
+  const bool folded =
+      !graph.file.from_module && std::ranges::any_of(graph.file.graph.nodes, shows_folding);
   if (folded || (biased_convolutions > 0 && !normalises && !graph.file.from_pytorch)) {
     notes.push_back(
         std::string(folded ? "batch norm was folded into its convolutions at export"

@@ -3,6 +3,7 @@
 #include "importers/onnx/translate.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace bh::importer {
 namespace {
@@ -97,6 +98,7 @@ std::optional<std::size_t> replace_head(Activation& scores, std::int64_t classes
     scores.view.factors[*dim] = factors_of(classes, scores.view.stride_of(0));
   }
   scores.view.extent[0] = classes;
+  head.replaced_outputs = head.extent[0];
   for (const std::size_t index : chain) {
     Layer& layer = layers[index];
     layer.extent[0] = classes;
@@ -105,7 +107,7 @@ std::optional<std::size_t> replace_head(Activation& scores, std::int64_t classes
     }
   }
   head.arguments["out"] = classes;
-  head.values.clear();
+  head.replaced = std::exchange(head.values, {});
   return chain.back();
 }
 

@@ -1,5 +1,7 @@
 #include "importers/onnx/model/sending.hpp"
 
+#include "importers/onnx/model/sources.hpp"
+
 #include <algorithm>
 #include <charconv>
 
@@ -100,7 +102,9 @@ void send_array(const Inputs& inputs, const std::string& name, View view, bool i
 
 void send_model(const Translation& graph, const Outputs& outputs, const bh_model_sink& sink) {
   const std::map<std::size_t, int> needed = graph.layers.needed_for(outputs.layers());
-  std::string yaml = "description: Read from ONNX\n" + inputs_text(graph, needed);
+  std::string yaml =
+      graph.file.from_module ? "description: A PyTorch module\n" : "description: Read from ONNX\n";
+  yaml += inputs_text(graph, needed) + sources_text(graph, outputs);
   if (const std::int64_t classes = outputs.kept[0].value.view.extent[0];
       classes > 1 && classes <= 1 << 20) {
     yaml += "classes: " + yaml_of(classes) + "\n";
@@ -110,9 +114,7 @@ void send_model(const Translation& graph, const Outputs& outputs, const bh_model
     const Layer& layer = graph.layers[entry.first];
     yaml += layer.kind != "input" ? layer_line(graph.layers, layer) : "";
     for (const auto& [part, constant] : layer.values) {
-      const std::string suffix = "." + part;
-      if (std::ranges::none_of(layer.ties,
-                               [&](const auto& tie) { return tie.ends_with(suffix); })) {
+      if (const std::string suffix = "." + part; !layer.is_tied(part)) {
         const std::vector<float> values = constant.floats();
         sink.values(sink.user, (layer.name + suffix).c_str(), values.data(), values.size());
       }

@@ -71,7 +71,8 @@ public:
         owners_[tensor].emplace_back(&layer, part);
       }
     }
-    if (layer.kind == "embedding" && layer.ties.empty()) {
+    if (layer.kind == "embedding" && layer.ties.empty() &&
+        !layer.values.at("weight").origin.exact) {
       tables_.emplace_back(&layer, "weight");
     }
   }
@@ -86,7 +87,8 @@ private:
     const auto bias_of = [](const Layer& one) {
       return one.values.contains("bias") ? one.values.at("bias").origin.name : "";
     };
-    return (form_of(layer, part).first != "filter" && layer.ties.empty() && values.is_filled()) ||
+    return (form_of(layer, part).first != "filter" && layer.ties.empty() && !values.origin.exact &&
+            values.is_filled()) ||
            (values.origin.merged && bias_of(owner) != bias_of(layer));
   }
 

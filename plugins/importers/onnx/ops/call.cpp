@@ -17,7 +17,7 @@ Activation Call::activation(std::size_t i) const {
 }
 
 Activation Call::parameter(std::size_t i) const {
-  if (input(i).activation) {
+  if (input(i).activation || graph.file.from_module) {
     return activation(i);
   }
   // Exporters fill in a scale of ones and a bias of zeros, where a layer has none.

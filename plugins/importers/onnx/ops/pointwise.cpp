@@ -133,6 +133,9 @@ bool is_parameter(const Call& call, std::size_t i, const Activation* other) {
   if (values.origin.declared || other == nullptr) {
     return values.origin.trained;
   }
+  if (call.graph.file.from_module) {
+    return values.origin.derived;
+  }
   const auto varying = std::ranges::count_if(values.sizes, [](auto size) { return size > 1; });
   const bool normalises_input =
       !other->layer().reads_weights && varying <= 1 && !other->layer().kind.ends_with("_norm");

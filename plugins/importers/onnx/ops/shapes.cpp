@@ -323,10 +323,12 @@ Value move_blocks(Call& call) {
 Value identity(Call& call) {
   Value value = call.input(0);
   const std::string& name = call.node.outputs[0];
-  if (call.graph.file.from_pytorch && call.graph.file.constants.contains(call.node.inputs[0])) {
+  if (const File& file = call.graph.file;
+      file.from_pytorch && !file.from_module && file.constants.contains(call.node.inputs[0])) {
     Origin& origin = value.constant->origin;
     const bool is_named = origin.name.find("::") == std::string::npos && !name.starts_with('/');
     origin.name = is_named && !origin.name.empty() ? name : origin.name;
+    origin.tensor = is_named && !origin.tensor.empty() ? name : origin.tensor;
     origin.merged = !is_named;
   }
   return value;

@@ -130,6 +130,7 @@ Constant reshaped(Constant x, const Sizes& dims) {
     Constant copy =
         x.type == Type::real ? Constant(dims, x.floats()) : Constant(dims, x.values(), x.type);
     copy.origin = x.repeats() ? repeating(x.origin) : x.origin;
+    copy.origin.copy_of = copy.origin.tensor.empty() ? nullptr : std::make_shared<Constant>(x);
     return copy;
   }
   x.sizes = dims;
@@ -184,6 +185,13 @@ Constant gathered(const Constant& x, std::size_t dim, const Sizes& indices) {
   result.origin = distinct && !x.repeats() ? x.origin : repeating(x.origin);
   if (!result.origin.name.empty()) {
     result.origin.name += "[" + std::to_string(dim) + list_text(indices) + "]";
+  }
+  const auto skips = [](std::int64_t one, std::int64_t next) { return next != one + 1; };
+  if (indices.empty() || std::ranges::adjacent_find(indices, skips) != indices.end()) {
+    result.origin.tensor.clear();
+  } else if (!result.origin.tensor.empty()) {
+    rows.origin = x.origin;
+    result.origin.copy_of = std::make_shared<Constant>(sliced(rows, 0, indices[0], dims[dim]));
   }
   return result;
 }

@@ -11,6 +11,8 @@ namespace bh::importer {
 /// `narrow` integers have under 32 bits, so that their arithmetic may wrap around.
 enum class Type : std::uint8_t { real, whole, narrow, boolean };
 
+struct Constant;
+
 /// What decides whether a constant is trained, and with which others it is tied.
 struct Origin {
   std::string name = {}; ///< Of the stored tensor whose elements it rearranges, if any.
@@ -18,6 +20,12 @@ struct Origin {
   bool declared = false; ///< Its name is that of a weight or a bias.
   bool derived = false;  ///< It is computed from trained tensors.
   bool merged = false;   ///< The exporter may have merged it with another of equal values.
+  bool exact = false;    ///< The file says whether it is trained, and merges no tensors.
+  bool frozen = false;   ///< It is a parameter that requires no gradient.
+  /// That stored tensor as a whole. Its values are that tensor's, or else a copy of `copy_of`.
+  std::string tensor = {};
+  Sizes tensor_dims = {};
+  std::shared_ptr<const Constant> copy_of = {};
 };
 
 /// A strided view of shared values. A stride of 0 repeats them.

@@ -5,6 +5,7 @@
 #include "importers/onnx/tensors/constant.hpp"
 #include "importers/onnx/tensors/view.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <variant>
@@ -28,9 +29,15 @@ struct Layer {
   bool reads_input = false;   ///< Directly or not.
   bool reads_weights = false; ///< Likewise.
   std::optional<Levels> levels = {};
+  /// Of a head that has been given another number of outputs: the number and values that it had.
+  std::int64_t replaced_outputs = 0;
+  std::map<std::string, Constant> replaced = {};
 
   template <class T> const T& get(const std::string& key) const {
     return std::get<T>(arguments.at(key));
+  }
+  bool is_tied(const std::string& part) const {
+    return std::ranges::any_of(ties, [&](const auto& tie) { return tie.ends_with("." + part); });
   }
   bool is_stored() const { return kind == "parameter" || kind == "constant"; }
   bool is_product() const { return kind == "conv" || kind == "conv_transpose" || kind == "linear"; }
