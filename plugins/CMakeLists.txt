@@ -66,6 +66,7 @@ if(Protobuf_FOUND AND ONNX_INCLUDE_DIR AND ONNX_PROTO_LIBRARY)
       importers/onnx/model/notes.cpp
       importers/onnx/model/outputs.cpp
       importers/onnx/model/sending.cpp
+      importers/onnx/model/sources.cpp
       importers/onnx/model/weights.cpp
       importers/onnx/ops/attention.cpp
       importers/onnx/ops/call.cpp
@@ -99,6 +100,7 @@ if(Protobuf_FOUND AND ONNX_INCLUDE_DIR AND ONNX_PROTO_LIBRARY)
   target_include_directories(plugin_onnx SYSTEM PRIVATE ${ONNX_INCLUDE_DIR})
   target_compile_definitions(plugin_onnx PRIVATE ONNX_ML ONNX_NAMESPACE=onnx)
   bh_unite(plugin_onnx)
+  bh_ship(${CMAKE_CURRENT_SOURCE_DIR}/importers/torch_export lib/bench-host/plugins)
 else()
   bh_omit_plugin(onnx importer onnx "" "protobuf or ONNX (libonnx-dev) was not found")
 endif()

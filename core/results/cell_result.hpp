@@ -136,7 +136,9 @@ struct SeedResult {
   std::optional<double> test_accuracy = {};
   std::vector<double> accuracy_by_epoch = {};
   std::optional<double> seconds_to_target = {};
-  BH_FIELDS(non_negative(seed), train_seconds, test_accuracy, accuracy_by_epoch, seconds_to_target)
+  std::string weights = {}; ///< The saved file, relative to the results' folder.
+  BH_FIELDS(non_negative(seed), train_seconds, test_accuracy, accuracy_by_epoch, seconds_to_target,
+            omit_empty(weights))
 };
 
 struct EpochResult {

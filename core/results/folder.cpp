@@ -1,6 +1,7 @@
 #include "results/folder.hpp"
 
 #include "base/value.hpp"
+#include "results/weights_files.hpp"
 
 #include <fmt/chrono.h>
 #include <fmt/ranges.h>
@@ -60,6 +61,7 @@ Names files_to_replace(const fs::path& folder, bool gbench) {
     return !fs::exists(fs::symlink_status(folder / name));
   });
   std::ranges::copy(profile_names(folder), std::back_inserter(names));
+  std::ranges::copy(weights_names(folder), std::back_inserter(names));
   return names;
 }
 
@@ -117,6 +119,12 @@ void remove_reports(const fs::path& folder, const ResultsDocument& results) {
   for (const CellResult& cell : results.cells) {
     if (cell.profile) {
       named.insert({cell.profile->text, cell.profile->trace});
+    }
+    std::ranges::transform(cell.seeds, std::inserter(named, named.end()), &SeedResult::weights);
+  }
+  for (const std::string& name : weights_names(folder)) {
+    if (!named.contains(name)) {
+      fs::remove(folder / name);
     }
   }
   bool removed = false;

@@ -4,6 +4,7 @@
 #include "results/comparisons.hpp"
 #include "results/resume.hpp"
 #include "results/stored.hpp"
+#include "results/weights_files.hpp"
 
 #include <fmt/chrono.h>
 #include <sys/utsname.h>
@@ -32,6 +33,7 @@ Results::Results(const fs::path& folder, OnExisting earlier, const RunPlan& run_
   try {
     const bool resumes =
         (earlier == OnExisting::resume || earlier == OnExisting::retry) && fs::exists(file_);
+    require_weights_outside(folder, run_plan);
     claim_folder(folder, resumes                          ? Replace::own
                          : earlier == OnExisting::replace ? Replace::anything
                                                           : Replace::nothing);
@@ -72,6 +74,7 @@ void Results::resume(const RunPlan& run_plan, bool retry) {
 }
 
 void Results::add(std::size_t index, CellResult record) {
+  settle_weights(folder(), index, record);
   const auto place = indices_.insert(std::ranges::upper_bound(indices_, index), index);
   std::vector<CellResult>& cells = document_.cells;
   const auto added = cells.insert(cells.begin() + (place - indices_.begin()), std::move(record));

@@ -37,6 +37,7 @@ public:
   /// Works out the speed-ups, and replaces the file in one step.
   void save();
 
+  std::filesystem::path folder() const { return file_.parent_path(); }
   const ResultsDocument& document() const { return document_; }
 
 private:

@@ -62,6 +62,10 @@ std::string changed_input(const ResultsDocument& stored, const RunPlan& run_plan
     if (before.empty()) {
       continue;
     }
+    if (before["weights"] != now["weights"]) {
+      return fmt::format("the weights have changed ({})",
+                         brief(entry_of(cell.settings, "weights")));
+    }
     if (before["model"] != now["model"]) {
       return fmt::format("the model {} has changed, through a model's file or one that it reads",
                          cell.model);

@@ -19,6 +19,7 @@ std::string model_checksum(const Settings& settings) {
   Checksum sum;
   const auto add_layers = [&](Value file) {
     file.erase("description");
+    file.erase("state_dict");
     sum.add(write_json(file));
   };
   if (model.importer.empty()) {
@@ -84,6 +85,7 @@ std::pair<std::string, std::string> moved_folder(const std::vector<Cell>& cells,
 void add_checksums(std::vector<Cell>& cells, Catalog& catalog) {
   std::map<std::pair<std::string, std::string>, std::string> models;
   std::map<std::string, PluginBuild> builds;
+  Properties weights;
   for (Cell& cell : cells) {
     const Choice& model = cell.settings.model;
     std::string& sum = models[{model.name.text, model.importer.empty()
@@ -93,6 +95,10 @@ void add_checksums(std::vector<Cell>& cells, Catalog& catalog) {
       sum = model_checksum(cell.settings);
     }
     cell.checksums["model"] = cell.model_fault.empty() ? sum : "none";
+    if (const std::string file = cell.settings.weights.path; !file.empty()) {
+      cell.checksums["weights"] = weights[file] =
+          weights.contains(file) ? weights[file] : Checksum().add_file(file).text();
+    }
     for (const auto& [role, file] : plugins_in_use(cell)) {
       if (!builds.contains(file)) {
         builds[file] = build_of(role, file, catalog);

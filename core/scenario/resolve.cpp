@@ -5,6 +5,8 @@
 #include "data/known_sets.hpp"
 #include "graph/model_file.hpp"
 #include "scenario/import_request.hpp"
+#include "scenario/model_weights.hpp"
+#include "scenario/module_choice.hpp"
 #include "scenario/op_model.hpp"
 #include "scenario/param_groups.hpp"
 #include "scenario/partial_backend.hpp"
@@ -97,12 +99,12 @@ void resolve_options(Choice& choice, const PluginEntry& plugin) {
 /// All that fit_model reads.
 std::string fit_key(const Model& model, const Cell& cell) {
   const Settings& s = cell.settings;
-  return fmt::format(
-      "{}", std::tuple(s.model.name.text, s.model.path.string(), model.parameters(),
-                       s.model.importer.empty() ? ImportRequest().shapes : import_request(s).shapes,
-                       *s.input, s.classes.value_or(0), s.batch, s.task, s.loss, s.names_loss,
-                       s.input_grad, *s.augment, s.data.name, cell.data_path, s.ranks, s.epochs > 0,
-                       s.target_accuracy.has_value(), recipe_fit_key(s)));
+  return fmt::format("{}", std::tuple(s.model.name.text, s.model.path.string(), model.parameters(),
+                                      s.model.importer.empty() ? "" : write_json(import_request(s)),
+                                      *s.input, s.classes.value_or(0), s.batch, s.task, s.loss,
+                                      s.names_loss, s.input_grad, *s.augment, s.data.name,
+                                      cell.data_path, s.ranks, s.epochs > 0,
+                                      s.target_accuracy.has_value(), recipe_fit_key(s)));
 }
 
 /// Throws InputError for a mistake in the file itself, which no setting causes.
@@ -113,7 +115,7 @@ void check_as_written(const Model& model) {
 }
 
 Model load_imported(const Choice& choice, const ImportRequest& request) {
-  std::vector<Value> arguments = choice.options;
+  std::vector<Value> arguments = request.module ? std::vector<Value>() : choice.options;
   std::erase_if(arguments, [](const Value& option) { return option.key == shapes_option; });
   return {import_model(request), arguments};
 }
@@ -121,6 +123,10 @@ Model load_imported(const Choice& choice, const ImportRequest& request) {
 } // namespace
 
 void locate_model(Choice& choice, const std::function<const Catalog&()>& catalog) {
+  if (is_module(choice)) {
+    locate_module(choice, catalog());
+    return;
+  }
   if (choice.path.empty() && std::ranges::count(shipped_names("model"), choice.name.text) == 0) {
     choice.path = find_yaml("model", choice.name);
     choice.name.text.clear();
@@ -161,6 +167,9 @@ Model load_model(const Settings& settings) {
 std::optional<Names> Resolver::declared_options(const Choice& choice) {
   if (choice.name.key == "op") {
     return op_options(choice);
+  }
+  if (choice.name.key == "model" && is_module(choice)) {
+    return std::nullopt;
   }
   if (choice.name.key == "model") {
     Settings settings;
@@ -316,11 +325,13 @@ std::string Resolver::locate(Settings& settings) {
   Choice& choice = settings.model;
   try {
     locate_model(choice, [&]() -> const Catalog& { return catalog_; });
+    take_classes_from_weights(settings);
     if (!choice.importer.empty()) {
       import_model(import_request(settings));
     }
   } catch (const InputError& error) {
-    if (std::error_code absent; !several_models_ || !fs::is_regular_file(choice.path, absent)) {
+    if (std::error_code absent;
+        !several_models_ || (choice.exports.empty() && !fs::is_regular_file(choice.path, absent))) {
       throw;
     }
     return error.what();
@@ -366,7 +377,7 @@ void Resolver::resolve_model(Cell& cell) {
   const Names on_rate = choice.importer.empty()
                             ? Names()
                             : lower_timing_rate(import_model(import_request(settings)), settings);
-  for (const Names& notes : {model.notes(), fit.notes, on_rate}) {
+  for (const Names& notes : {model.notes(), fit.notes, on_rate, check_weights(model, settings)}) {
     std::ranges::transform(notes, std::back_inserter(cell.notes),
                            [&](const std::string& note) { return choice.name.text + ": " + note; });
   }

@@ -2,6 +2,7 @@
 
 #include "data/known_sets.hpp"
 #include "graph/model.hpp"
+#include "scenario/model_weights.hpp"
 #include "scenario/param_groups.hpp"
 
 #include <fmt/format.h>
@@ -160,6 +161,10 @@ const std::vector<Field>& fields() {
       {"cache",
        [](Settings& s, const Value& value) { s.cache = value.as_choice({"warm", "flushed"}); },
        [](const Settings& s) { return s.op.is_given() ? to_value(s.cache) : Value(); }},
+      {"weights", [](Settings& s, const Value& value) { s.weights = read_weights_choice(value); },
+       [](const Settings& s) { return choice_value(s.weights); }},
+      {"save_weights", [](Settings& s, const Value& value) { s.save_weights = value.as_bool(); },
+       [](const Settings& s) { return s.save_weights ? to_value(true) : Value(); }},
       choice_field("backend", &Settings::backend),
       field("amp", &Settings::amp, read_amp),
       field("precision", &Settings::precision, read_precision),
@@ -321,6 +326,9 @@ std::string complete_task(Settings& settings) {
   if (settings.cache != "warm" && !settings.op.is_given()) {
     return "the cache is flushed only for an op that is timed alone (see the setting op)";
   }
+  if (settings.save_weights && settings.epochs == 0) {
+    return "save_weights needs epochs to train for";
+  }
   if (settings.input_grad && !settings.has_backward()) {
     return fmt::format("the task {} has no backward pass to give input_grad", settings.task);
   }
@@ -344,11 +352,13 @@ Value stored_form(const Settings& settings) {
 void write_custom(const JsonWriter& out, const Settings& settings) {
   out.member("values").set(stored_form(settings));
   out.member("importer").set(settings.model.importer);
+  out.member("exports").set(settings.model.exports);
 }
 
 void read_custom(const JsonReader& in, Settings& settings) {
   settings = read_settings(read_json<Value>(in.at("values")));
   in.at("importer").get(settings.model.importer);
+  in.at("exports").get(settings.model.exports);
 }
 
 const Value& entry_of(const Value& map, const std::string& key) {

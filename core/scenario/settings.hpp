@@ -18,6 +18,7 @@ struct Choice {
   std::filesystem::path path = {}; ///< Empty unless a file was named.
   std::vector<Value> options = {};
   std::string importer = {}; ///< The plugin that reads a model's file, unless that is YAML.
+  std::string exports = {};  ///< For a PyTorch module: the folder that this run exports it to.
 
   bool is_given() const { return name.is_scalar() || !path.empty(); }
   const Value* option(const std::string& key) const;
@@ -52,6 +53,8 @@ struct Settings {
   Choice model;
   Choice op; ///< If given, the cell times it alone. A model then only gives it its shape.
   std::string cache = "warm";
+  Choice weights; ///< A safetensors file that the model starts from.
+  bool save_weights = false;
   Choice backend;
   std::string amp;       ///< Empty until complete_precision.
   std::string precision; ///< Likewise.

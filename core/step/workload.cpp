@@ -2,6 +2,7 @@
 
 #include "data/known_sets.hpp"
 #include "data/synthetic.hpp"
+#include "scenario/model_weights.hpp"
 
 #include <bench_host/random.hpp>
 
@@ -73,7 +74,7 @@ Network Workload::network(std::int64_t batch, Mode mode, double parts) const {
 }
 
 Workload workload_of(const Settings& settings, const Communicator& comm) {
-  Model model = load_model(settings);
+  Model model = load_model_and_weights(settings);
   Shape input = sample_shape(model.input_type(), settings.input.value(), {});
   input.n = settings.batch;
   const bh_dtype dtype = settings.precision == "fp16"   ? BH_F16

@@ -6,6 +6,9 @@
 #include "report/text.hpp"
 #include "results/cell_record.hpp"
 #include "results/warnings.hpp"
+#include "results/weights_files.hpp"
+#include "step/trained_weights.hpp"
+#include "step/whitening.hpp"
 
 #include <fmt/format.h>
 #include <malloc.h>
@@ -231,7 +234,8 @@ void CellRun::measure_power() {
 
 void CellRun::run_training() {
   const TrainingSetup setup{settings_.epochs, settings_.schedule.name == "cosine",
-                            settings_.eval_batch, settings_.time_final_test};
+                            settings_.eval_batch, settings_.time_final_test,
+                            [&](StepRunner& fresh) { return initialise_from_data(fresh, data_); }};
   const auto images = static_cast<double>(runner().sample_count(Mode::step) * comm_.size() *
                                           setup.epochs * settings_.seeds);
   progress_.note("training will take about " +
@@ -258,6 +262,10 @@ void CellRun::run_training() {
                                  job_.cell.data_path.empty() ? "synthetic " : "", test,
                                  epoch.train_seconds));
     });
+    if (settings_.save_weights && comm_.rank() == 0) {
+      progress_.update("saving the weights", 0, 0);
+      write_pending_weights(job_.weights_stem, seed, trained_weights(trained, job_.cell));
+    }
     if (seed + 1 == settings_.seed + settings_.seeds) {
       explain();
     }

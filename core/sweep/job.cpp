@@ -2,6 +2,7 @@
 
 #include "results/cell_record.hpp"
 #include "sweep/cell_run.hpp"
+#include "sweep/module_check.hpp"
 #include "sweep/predict.hpp"
 
 namespace bh::host {
@@ -40,6 +41,9 @@ public:
 private:
   /// Empty once the job is done.
   std::optional<Reply> handle(const Request& request) {
+    if (std::holds_alternative<Prepare>(request)) {
+      require_true_import(job_.cell.settings);
+    }
     try {
       if (!job_.prediction.empty()) {
         predict(job_);

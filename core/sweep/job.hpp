@@ -22,7 +22,8 @@ struct Job {
   /// For ranks: the GPUs that --device names, and the command that starts them, without its "-n".
   std::vector<std::int32_t> gpus = {};
   Names launcher = {};
-  BH_FIELDS(cell, device_index, tools, prediction, gpus, launcher)
+  std::string weights_stem = {}; ///< For save_weights.
+  BH_FIELDS(cell, device_index, tools, prediction, gpus, launcher, weights_stem)
 };
 
 /// A job under way. It handles one request at a time, and leaves the device idle in between.

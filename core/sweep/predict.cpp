@@ -25,29 +25,6 @@ FileArray plain_array(const std::string& name, const Shape& s) {
           {1}};
 }
 
-/// Where each of the array's elements lies among the tensor's values, which are channels-last.
-std::vector<std::int64_t> places_in(const Shape& shape, const FileArray& array) {
-  std::vector<std::int64_t> places{0};
-  for (std::size_t loop = 0; loop < array.counts.size(); ++loop) {
-    std::vector<std::int64_t> finer;
-    for (const std::int64_t start : places) {
-      for (std::int64_t i = 0; i < array.counts[loop]; ++i) {
-        finer.push_back(start + i * array.strides[loop]);
-      }
-    }
-    places = std::move(finer);
-  }
-  const std::int64_t pixels = shape.h * shape.w;
-  for (std::int64_t& place : places) {
-    if (place < 0 || place >= shape.elements()) {
-      throw Error("the importer's array does not lie within " + array.name);
-    }
-    const std::int64_t plane = place / pixels;
-    place = (plane / shape.c * pixels + place % pixels) * shape.c + plane % shape.c;
-  }
-  return places;
-}
-
 ArrayDims without_ones(ArrayDims dims) {
   std::erase(dims, 1);
   return dims;
@@ -119,6 +96,28 @@ struct Prediction {
 };
 
 } // namespace
+
+std::vector<std::int64_t> places_in(const Shape& shape, const FileArray& array) {
+  std::vector<std::int64_t> places{0};
+  for (std::size_t loop = 0; loop < array.counts.size(); ++loop) {
+    std::vector<std::int64_t> finer;
+    for (const std::int64_t start : places) {
+      for (std::int64_t i = 0; i < array.counts[loop]; ++i) {
+        finer.push_back(start + i * array.strides[loop]);
+      }
+    }
+    places = std::move(finer);
+  }
+  const std::int64_t pixels = shape.h * shape.w;
+  for (std::int64_t& place : places) {
+    if (place < 0 || place >= shape.elements()) {
+      throw Error("the importer's array does not lie within " + array.name);
+    }
+    const std::int64_t plane = place / pixels;
+    place = (plane / shape.c * pixels + place % pixels) * shape.c + plane % shape.c;
+  }
+  return places;
+}
 
 Names check_prediction(const Settings& settings, const Names& files) {
   return Prediction(settings, files).output_files;

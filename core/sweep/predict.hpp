@@ -12,4 +12,7 @@ Names check_prediction(const Settings& settings, const Names& files);
 /// The job's `prediction` has the files. Its cell's task is inference, and its shape the arrays'.
 void predict(const Job& job);
 
+/// Where each of the array's elements lies among the tensor's values, which are channels-last.
+std::vector<std::int64_t> places_in(const Shape& shape, const FileArray& array);
+
 } // namespace bh::host

@@ -4,6 +4,7 @@
 #include "report/profile_text.hpp"
 #include "results/cell_record.hpp"
 #include "results/comparisons.hpp"
+#include "results/weights_files.hpp"
 #include "sweep/interleaved_group.hpp"
 #include "sweep/largest_batch.hpp"
 
@@ -67,6 +68,7 @@ public:
     for (const std::size_t place : places) {
       throw_if_interrupted();
       PendingCell pending{place, {.cell = cells[place]}};
+      pending.job.weights_stem = weights_stem(sweep_.results.folder(), place);
       try {
         complete(pending.job);
       } catch (const Error& error) {
