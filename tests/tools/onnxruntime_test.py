@@ -5,26 +5,39 @@ import sys
 from typing import Any
 from unittest import mock
 
-from program import SOURCE, InFolder, main, skip_without
+from program import PROGRAM, SOURCE, InFolder, main, skip_without
 
 skip_without("onnxruntime", "onnx")
-sys.dont_write_bytecode = True
-sys.path.insert(0, str(SOURCE / "plugins/backends/onnxruntime/onnxruntime_backend"))
-sys.path.insert(0, str(SOURCE / "plugins/common/python/python_framework"))
+import onnx  # noqa: E402
+
 BACKEND = {"name": "onnxruntime", "python": sys.executable, "device": "cpu"}
 SMALL = str(SOURCE / "tests/data/small_resnet.yaml")
 EVERY_LAYER = str(SOURCE / "share/conformance/every_layer.yaml")
 SEQUENCES = str(SOURCE / "share/conformance/sequences.yaml")
 ROWS = str(SOURCE / "tests/data/rows.yaml")
 
-# As the CUDA provider behaves without cuDNN: it is listed, complains, and is left out.
-WITHOUT_ITS_LIBRARY = """
+ABACUS = """
 import os, onnxruntime as ort
 listed, session = [*ort.get_available_providers(), "AbacusExecutionProvider"], ort.InferenceSession
-def without_it(model, options, *providers, **more):
-    os.write(2, b"2026-01-02 03:04:05.6 [E:onnxruntime:Default, a.cc:7] Failed to load libbeads.so")
-    return session(model, options, [], **more)
-ort.get_available_providers, ort.InferenceSession = lambda: listed, without_it
+def abacus(model, options, providers, *_, **more):
+    os.write(2, LOG + os.linesep.encode())
+    made = session(model, options, [], **more)
+    if not LOG:
+        made.get_providers = lambda: providers
+        open("given.onnx", "wb").write(model)
+    return made
+ort.get_available_providers, ort.InferenceSession = lambda: listed, abacus
+"""
+# As the CUDA provider behaves without cuDNN: it is listed, complains, and is left out.
+WITHOUT_ITS_LIBRARY = ABACUS + "LOG = b'2026-01-02 03:04:05 [E:a.cc:7] Failed to load libbeads.so'"
+WITHOUT_ANY_OP = ABACUS + "LOG = b''"
+KEEPING_THE_OPTIMISED_GRAPH = """
+import onnxruntime as ort
+session = ort.InferenceSession
+def keeping(model, options, *providers, **more):
+    options.optimized_model_filepath = "optimised.onnx"
+    return session(model, options, *providers, **more)
+ort.InferenceSession = keeping
 """
 
 
@@ -54,6 +67,20 @@ class Cells(InFolder):
         self.assertEqual(cell["libraries"]["provider"], "cpu")
         self.assertEqual(cell["libraries"]["threads"], cell["device"]["threads"])
 
+    def optimised_ops(self, **scenario: Any) -> set[str]:
+        self.infer(**scenario)
+        return {node.op_type for node in onnx.load(self.folder / "optimised.onnx").graph.node}
+
+    def test_onnx_runtime_can_fold_and_fuse_what_it_is_given(self) -> None:
+        self.customise_python(KEEPING_THE_OPTIMISED_GRAPH)
+        ops = self.optimised_ops(model={"name": "resnet18_cifar", "width": 8}, verify=False)
+        self.assertFalse(ops & {"BatchNormalization", "Relu", "Transpose"}, ops)
+        ops = self.optimised_ops(
+            model={"name": "gpt2", "width": 32, "depth": 1}, input=[8], classes=50
+        )
+        self.assertLessEqual({"MultiHeadAttention", "LayerNormalization", "FastGelu"}, ops)
+        self.assertNotIn("Transpose", ops)
+
     def test_what_it_cannot_do_is_unsupported(self) -> None:
         reasons = {
             "its only task is inference, not train": {"task": "train"},
@@ -71,6 +98,28 @@ class Cells(InFolder):
         for cell in self.infer(1, model=SMALL, matrix=matrix):
             self.assertEqual(cell["status"], "unsupported")
             self.assertRegex(cell["reason"], "the provider abacus.*: Failed to load libbeads.so")
+
+    def test_a_provider_that_lacks_ops_runs_only_with_the_cpu_named_after_it(self) -> None:
+        self.customise_python(WITHOUT_ANY_OP)
+        matrix = {"backend.provider": ["abacus", "abacus, cpu"]}
+        alone, helped = self.infer(1, model=SEQUENCES, matrix=matrix)
+        self.assertIn("would leave work to the CPU: it lacks some op. To allow", alone["reason"])
+        self.assertTrue(helped["verified"], self.printed)
+        given = onnx.load(self.folder / "given.onnx", load_external_data=False)
+        self.assertEqual({node.domain for node in given.graph.node}, {""})
+
+    def test_an_imported_model_is_verified(self) -> None:
+        text = """<ir_version: 8, opset_import: ["": 17]>
+            net (float[N, 2, 4, 4] x) => (float[N, 2, 1, 1] y)
+            <float[2, 2, 1, 1] w = {1, -2, 3, 4}> {
+                a = Conv(x, w)
+                b = HardSwish(a)
+                y = GlobalAveragePool(b)
+            }"""
+        onnx.save(onnx.parser.parse_model(text), self.folder / "net.onnx")
+        if (PROGRAM.parents[1] / "lib/bench-host/plugins/onnx.missing").exists():
+            self.skipTest("the onnx importer was not built")
+        self.assertTrue(self.infer(model="net.onnx")[0]["verified"], self.printed)
 
 
 if __name__ == "__main__":

@@ -7,13 +7,16 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import onnxruntime as ort
-from ort_graph import Array
+from layouts import IMAGE
+from ort_graph import Array, OnnxGraph, Value
 
 SUFFIX = "ExecutionProvider"
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 ON_GPU = {CUDA, "TensorrtExecutionProvider", "NvTensorRTRTXExecutionProvider"}
 ERRORS_ONLY = 3
+NO_FALLBACK = "fallback to CPU EP"  # From the error for a session that would need it.
 
 
 def short_name(provider: str) -> str:
@@ -57,7 +60,8 @@ def captured_log(lines: list[str]) -> Iterator[None]:
 class Providers:
     def __init__(self, names: str, options: str, device: str, index: int, threads: int) -> None:
         """`names` and `options` are the plugin's options."""
-        wanted = names.replace(",", " ").split() if names not in ("auto", "") else [device]
+        wanted = names.replace(",", " ").split() or ["auto"]
+        wanted = [device if name == "auto" else name for name in wanted]
         self.names = [find_provider(name) for name in wanted]
         self.on_gpu, self.index, self.threads = self.names[0] in ON_GPU, index, threads
         if self.on_gpu != (device == "cuda"):
@@ -98,6 +102,14 @@ class Providers:
             self.options[self.names.index(CUDA)]["use_tf32"] = str(int(precision == "tf32"))
         self.options[0] |= self.given
 
+    def require_gpu(self) -> None:
+        """Before anything is put in its memory, which would fail without saying why."""
+        net = OnnxGraph([[1, 1, 1, 1]], {}, False)
+        x = net.input("x", np.zeros(net.shapes[0], np.float32))
+        net.values[0] = Value(net.op("Relu", x), IMAGE, np.float32)
+        net.output(0)
+        self.session(net.serialized(), {}, False)
+
     def session(
         self, model: bytes, constants: dict[str, Array], deterministic: bool
     ) -> ort.InferenceSession:
@@ -122,7 +134,7 @@ class Providers:
         except RuntimeError as error:  # Errors in the model have classes of their own.
             raise self._refusal("did not start", [str(error)]) from error
         except Exception as error:
-            if "fallback to CPU EP" in str(error):
+            if NO_FALLBACK in str(error):
                 raise self._refusal("would leave work to the CPU", log) from error
             if "NOT_IMPLEMENTED" in str(error):
                 raise NotImplementedError(str(error)) from error
@@ -134,5 +146,6 @@ class Providers:
 
     def _refusal(self, fault: str, log: list[str]) -> NotImplementedError:
         names = " ".join(map(short_name, self.names))
-        cause = " ".join(log).strip() or f'it lacks some op. To allow that, name "{names} cpu"'
+        cause = " ".join(line for line in log if NO_FALLBACK not in line).strip()
+        cause = cause or f'it lacks some op. To allow that, name "{names} cpu"'
         return NotImplementedError(f"the provider {names} {fault}: {cause}")

@@ -83,6 +83,8 @@ class Server:
         if settings["task"] != "inference":
             raise NotImplementedError(f"its only task is inference, not {settings['task']}")
         self.providers.set_precision(settings["precision"])
+        if self.providers.on_gpu:
+            self.providers.require_gpu()
         self.graph, self.outputs = graph, outputs
         self.settings, self.deterministic = settings, deterministic
         shapes = graph["shapes"]
