@@ -121,6 +121,7 @@ add_executable(backend_tests
   plugins/device_test.cpp
   plugins/faults_test.cpp
   plugins/feed_test.cpp
+  plugins/inference_test.cpp
   plugins/kernel_shapes_test.cpp
   plugins/large_test.cpp
   plugins/op_suite_test.cpp
@@ -211,6 +212,7 @@ foreach(backend reference onednn cudnn custom hybrid)
 endforeach()
 foreach(backend onednn hybrid)
   add_backend_test(${backend} faults ${backend})
+  add_backend_test(${backend} inference ${backend})
 endforeach()
 add_backend_test(reference sensitivity reference)
 foreach(suite checker large op_suite op_values)
@@ -238,7 +240,7 @@ endif()
 
 # Most tests use every core, and OpenMP slows down badly when they compete. These take one each,
 # and start longest first so that the cores finish together.
-set(single_core reference.verdicts reference.sensitivity onednn.verdicts install onednn.faults
+set(single_core reference.verdicts reference.sensitivity onednn.verdicts install onednn.faults onednn.inference
   single_ops release resume folders python_kernels commands machines recipe)
 get_property(others DIRECTORY PROPERTY TESTS)
 set(untimed ${others})

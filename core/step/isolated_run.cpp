@@ -76,6 +76,7 @@ void IsolatedRun::run(const std::set<std::int32_t>& given,
                       const std::function<void(std::int32_t, const TensorRef&)>& fill,
                       std::int32_t write_mode) {
   constexpr std::uint8_t nan_byte = 0xFF; // In every floating-point type.
+  holds_noise_ = false;
   device_.fill(workspace_, nan_byte, plan_.info().workspace_bytes);
   device_.fill(state_.get(), 0, sizeof(bh_step_state));
   for (std::int32_t i = 0; i < std::ssize(buffers_); ++i) {
@@ -105,6 +106,7 @@ void IsolatedRun::run(const std::set<std::int32_t>& given,
 
 void IsolatedRun::fill_with_noise() {
   constexpr std::int64_t period = 1 << 16;
+  holds_noise_ = true;
   device_.fill(state_.get(), 0, sizeof(bh_step_state));
   for (std::size_t i = 0; i < buffers_.size(); ++i) {
     const Tensor& tensor = plan_.graph().tensors[i];
@@ -130,6 +132,7 @@ void IsolatedRun::enqueue(std::int32_t write_mode, std::vector<std::int32_t>* re
     };
   }
   run.write_mode = write_mode;
+  run.weights_version = holds_noise_ ? 1 : 0; // The noise is always the same.
   run.buffers = buffers_.data();
   run.workspace = workspace_;
   run.state = static_cast<bh_step_state*>(state_.get());

@@ -44,6 +44,7 @@ private:
   void* workspace_;
   Buffer state_;
   std::vector<void*> buffers_;
+  bool holds_noise_ = false;
 };
 
 } // namespace bh::host

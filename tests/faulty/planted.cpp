@@ -7,6 +7,7 @@
 
 #include <future>
 #include <set>
+#include <utility>
 
 namespace bh {
 namespace {
@@ -17,7 +18,7 @@ constexpr auto declared_options = with_schedule(
     option(BH_OPTION_TEXT, "inner", "reference", "The backend that does the work"),
     choice("fault", "none",
            "none gain half zero last_sample second_half stale skip no_relu shared_masks height "
-           "idle no_backward views claims_overflow checks_one unjoined",
+           "idle no_backward views claims_overflow checks_one unjoined old_weights",
            "What goes wrong"),
     option(BH_OPTION_TEXT, "op", "conv", "The op that it strikes"),
     option(BH_OPTION_TEXT, "layer", "", "The layer; all, if empty"),
@@ -25,6 +26,7 @@ constexpr auto declared_options = with_schedule(
     option(BH_OPTION_TEXT, "attribute", "stride", "Whose height stands in for its width"),
     choice("plans", "whole", "whole all evaluation short", "Those that have the fault"),
     choice("fuses", "nothing", "nothing pools everything", "A right way to group the nodes"),
+    option(BH_OPTION_BOOL, "spares_new_weights", "false", "Whether their first run is right"),
     option(BH_OPTION_BOOL, "shows", "false", "Whether its plans show their tensors"));
 
 bool is_target(const Options& options, const Node& node) {
@@ -59,8 +61,8 @@ public:
         fault_(std::move(fault)), schedule_(options) {
     rewire(graph_, fault_, options);
     const bool flags_wrongly = fault_ == "claims_overflow" || fault_ == "checks_one";
-    // A convolution's result can be spoilt only if it is not fused away.
-    flags &= fault_ == "half" ? ~BH_CONSTANT_WEIGHTS : ~0;
+    // A result can be spoilt only if it is not fused away, and is shown where it lies.
+    flags &= fault_ == "none" || fault_ == "old_weights" ? ~0 : ~BH_CONSTANT_WEIGHTS;
     call(table_.compile, backend, host::RawGraph(graph_).get(),
          flags_wrongly ? flags & ~BH_CHECK_OVERFLOW : flags, &plan_);
     bh_plan_info inner_info{};
@@ -96,7 +98,11 @@ public:
 
   void run(const bh_run& run) override {
     straggler_ = {};
-    strikes_ = run.first_group == 0 ? schedule_.strikes() : strikes_;
+    if (run.first_group == 0) {
+      const bool is_new =
+          std::exchange(weights_version_, run.weights_version) != run.weights_version;
+      strikes_ = schedule_.strikes() && !(is_new && options_.flag("spares_new_weights"));
+    }
     const std::size_t end = starts_[run.first_group + run.group_count];
     for (std::size_t i = starts_[run.first_group]; i < end; ++i) {
       const std::vector<std::int32_t>& nodes = inner_groups_[i];
@@ -143,6 +149,7 @@ private:
   void run_groups(bh_run run, std::size_t first, std::size_t end) const {
     run.first_group = first;
     run.group_count = end - first;
+    run.weights_version = fault_ == "old_weights" ? 1 : run.weights_version;
     call(table_.run, plan_, &run);
   }
 
@@ -230,6 +237,7 @@ private:
   std::string fault_;
   Schedule schedule_;
   bool strikes_ = false; // In this pass.
+  std::uint64_t weights_version_ = 0;
   void* plan_ = nullptr;
   PlanInfo info_;
   std::vector<std::vector<std::int32_t>> inner_groups_;

@@ -9,6 +9,7 @@ import tempfile
 import unittest
 from itertools import product
 from typing import Any
+from unittest import mock
 
 from program import PROGRAM, SOURCE, InFolder, skip_without
 
@@ -100,7 +101,7 @@ class PyTorch(InFolder):
 class LinearModel:
     """The plugin's Python side, with a linear layer from 2 pixels to 2 classes, and 5 images."""
 
-    def __init__(self, mode: str, **changes: str) -> None:
+    def __init__(self, mode: str, device: str = "cpu", **changes: str) -> None:
         from server import Server
 
         options = {"lr": "0.5", "weight_decay": "0.1", "momentum": "0.9", "dampening": "0"}
@@ -112,7 +113,7 @@ class LinearModel:
         node = {"layer": "fc", "op": "linear", "inputs": [0, 1], "output": 2, "attributes": {}}
         shapes = [[4, 2, 1, 1], [2, 2, 1, 1], [4, 2, 1, 1]]
         data = [bytearray(range(20, 220, 20)), bytearray(array.array("i", [0, 1, 1, 0, 1]))]
-        self.server = Server("cpu", 0, mode)
+        self.server = Server(device, 0, mode)
         self.server.load(
             *data,
             *data,
@@ -172,6 +173,27 @@ class Steps(unittest.TestCase):
                 model = LinearModel(mode, optimizer=optimizer)
                 self.assertEqual(model.run([5], learning_rate=0)["updates"], 1)
                 self.assertEqual(model.read(), WEIGHTS)
+
+    def test_tuned_compiles_the_loss_too_and_freezes_each_set_of_weights(self) -> None:
+        from torch._inductor import config
+
+        self.addCleanup(setattr, config, "freezing", False)
+        for task, compilations in (("train", 1), ("inference", 2)):
+            with mock.patch("torch.compile", side_effect=lambda step, mode: step) as compiler:
+                model = LinearModel("tuned", task=task)
+                model.run([5])
+            wanted = mock.call(model.server.step.forward, mode="max-autotune-no-cudagraphs")
+            self.assertEqual(compiler.call_args_list, [wanted] * compilations)
+            self.assertEqual(config.freezing, task == "inference")
+
+    def test_a_t4_has_neither_tf32_nor_bf16(self) -> None:
+        t4 = {"is_available": lambda: True, "get_device_capability": lambda: (7, 5)}
+        for precision in ("tf32", "bf16"):
+            with (
+                mock.patch.multiple("torch.cuda", set_device=mock.DEFAULT, **t4),
+                self.assertRaisesRegex(NotImplementedError, "8.0, and this GPU has 7.5"),
+            ):
+                LinearModel("eager", device="cuda", precision=precision)
 
 
 class Graph:
