@@ -22,6 +22,11 @@ Names part_names(std::int64_t classes, const std::string& suffix = "") {
   return names;
 }
 
+struct CifarPart {
+  std::vector<std::uint8_t> images;
+  std::vector<std::int32_t> labels;
+};
+
 /// Reads the records of one file.
 class PartReader {
 public:
@@ -30,7 +35,7 @@ public:
         records_(file.filename().string().starts_with("train") ? train_records : test_records),
         binary_(file.extension() == ".bin") {}
 
-  Split read(const std::string& bytes) && {
+  CifarPart read(const std::string& bytes) && {
     binary_ ? read_binary(bytes) : read_python(bytes);
     return std::move(split_);
   }
@@ -84,7 +89,7 @@ private:
   void add_label(std::int64_t label) {
     if (label < 0 || label >= classes_) {
       where_.fail(fmt::format("record {} has the label {}; CIFAR-{}'s are 0 to {}.",
-                              split_.count() + 1, label, classes_, classes_ - 1));
+                              split_.labels.size() + 1, label, classes_, classes_ - 1));
     }
     split_.labels.push_back(static_cast<std::int32_t>(label));
   }
@@ -93,7 +98,7 @@ private:
   std::int64_t classes_;
   std::int64_t records_;
   bool binary_;
-  Split split_;
+  CifarPart split_;
 };
 
 bool holds_any(const fs::path& folder, const Names& names) {
@@ -104,8 +109,8 @@ bool holds_any(const fs::path& folder, const Names& names) {
 }
 
 /// The keys are file names without ".bin".
-std::map<std::string, Split> read_parts(const fs::path& source, std::int64_t classes) {
-  std::map<std::string, Split> parts;
+std::map<std::string, CifarPart> read_parts(const fs::path& source, std::int64_t classes) {
+  std::map<std::string, CifarPart> parts;
   const auto add = [&](const std::string& name, const std::string& bytes) {
     parts[fs::path(name).stem()] = PartReader(source / name, classes).read(bytes);
   };
@@ -132,22 +137,23 @@ bool holds_cifar(const fs::path& source, std::int64_t classes) {
 }
 
 Dataset read_cifar(const fs::path& source, std::int64_t classes) {
-  std::map<std::string, Split> parts = read_parts(source, classes);
-  Dataset data{cifar_image, classes, {}, {}, {}, {}};
-  data.train.images.reserve(train_records * image_bytes);
+  std::map<std::string, CifarPart> parts = read_parts(source, classes);
+  CifarPart train;
+  CifarPart test;
+  train.images.reserve(train_records * image_bytes);
   for (const std::string& name : part_names(classes)) {
     const auto part = parts.extract(name);
     if (part.empty()) {
       Location(source).fail(
           fmt::format("this archive has no {}, so it is not CIFAR-{}.", name, classes));
     }
-    Split& split = name.starts_with("test") ? data.test : data.train;
+    CifarPart& split = name.starts_with("test") ? test : train;
     split.images.insert(split.images.end(), part.mapped().images.begin(),
                         part.mapped().images.end());
     split.labels.insert(split.labels.end(), part.mapped().labels.begin(),
                         part.mapped().labels.end());
   }
-  return data;
+  return {cifar_image, classes, {}, {}, {SharedBytes(std::move(train.images)), train.labels}, {SharedBytes(std::move(test.images)), test.labels}};
 }
 
 } // namespace bh::host

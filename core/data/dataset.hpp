@@ -1,5 +1,7 @@
 #pragma once
 
+#include "data/shared_bytes.hpp"
+
 #include <bench_host/graph.hpp>
 
 namespace bh::host {
@@ -8,30 +10,38 @@ namespace bh::host {
 struct DataColumn {
   Shape sample;
   bh_dtype dtype = BH_F32;      ///< Or BH_I32.
-  std::vector<std::byte> bytes; ///< [count][H][W][C]
+  SharedBytes bytes; ///< [count][H][W][C]
 
   std::int64_t sample_bytes() const { return sample.elements() * 4; }
   /// Of the first `count` samples.
   bh_view view(std::int64_t count) const {
     const Shape shape{count, sample.c, sample.h, sample.w};
     return view_of({"", shape, dtype, BH_PLAIN, BH_INPUT, channels_last(shape)},
-                   const_cast<std::byte*>(bytes.data()));
+                   const_cast<std::uint8_t*>(bytes.data()));
   }
 };
 
 struct Split {
-  std::vector<std::uint8_t> images; ///< [count][C][H][W]. None if the model takes no images.
+  SharedBytes images; ///< [count][C][H][W]. None if the model takes no images.
   std::vector<std::int32_t> labels;
   std::vector<DataColumn> columns = {};
 
   std::int64_t count() const { return std::ssize(labels); }
 
+  std::uint64_t bytes() const {
+    std::uint64_t all = images.size() + labels.size() * sizeof(std::int32_t);
+    for (const DataColumn& column : columns) {
+      all += column.bytes.size();
+    }
+    return all;
+  }
+
   void keep_first(std::int64_t samples) {
     samples = std::min(samples, count());
-    images.resize(images.size() / labels.size() * samples);
+    images = images.slice(0, images.size() / labels.size() * samples);
     labels.resize(samples);
     for (DataColumn& column : columns) {
-      column.bytes.resize(column.sample_bytes() * samples);
+      column.bytes = column.bytes.slice(0, column.sample_bytes() * samples);
     }
   }
 };
@@ -43,6 +53,11 @@ struct Dataset {
   std::vector<double> deviation;
   Split train;
   Split test;
+
+  /// Its images or its first column. They tell whether it is mapped, and from which file.
+  const SharedBytes& samples() const {
+    return train.images.empty() && !train.columns.empty() ? train.columns[0].bytes : train.images;
+  }
 };
 
 /// How many of a training set's samples each rank takes in an epoch. A remainder is left out.

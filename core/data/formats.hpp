@@ -1,4 +1,4 @@
-// The file formats of data sets. Readers leave the mean and the deviation empty.
+// CIFAR's files. The reader leaves the mean and the deviation empty.
 #pragma once
 
 #include "data/dataset.hpp"
@@ -15,9 +15,5 @@ bool holds_cifar(const std::filesystem::path& source, std::int64_t classes);
 Dataset read_cifar(const std::filesystem::path& source, std::int64_t classes);
 
 std::vector<std::string> cifar_binary_files(std::int64_t classes);
-
-/// MNIST's four files, gzipped or not. If `classes` is 0, it is taken from the largest label.
-bool holds_idx(const std::filesystem::path& folder);
-Dataset read_idx(const std::filesystem::path& folder, std::int64_t classes);
 
 } // namespace bh::host

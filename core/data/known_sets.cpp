@@ -1,11 +1,11 @@
 #include "data/known_sets.hpp"
 
 #include "data/formats.hpp"
+#include "data/set_source.hpp"
 
 #include <bench_host/folders.hpp>
 
 #include <functional>
-#include <numeric>
 
 namespace bh::host {
 namespace {
@@ -19,37 +19,34 @@ std::vector<Download> idx_downloads(const std::array<const char*, 4>& sums) {
           {"t10k-labels-idx1-ubyte.gz", sums[3]}};
 }
 
-bool holds(const KnownSet& set, const fs::path& source) {
-  return set.format == KnownSet::Format::cifar ? holds_cifar(source, set.classes)
-                                               : holds_idx(source);
+bool holds_mnist_files(const fs::path& folder) {
+  std::error_code unreadable;
+  return std::ranges::any_of(fs::directory_iterator(folder, unreadable), [](const auto& entry) {
+    const std::string name = entry.path().filename();
+    return name.starts_with("train-images") || name.starts_with("t10k-images");
+  });
 }
 
-/// Each channel's mean and deviation over the training set.
-void measure_channels(Dataset& data) {
-  const std::int64_t plane = data.image.h * data.image.w;
-  const auto count = static_cast<double>(data.train.count() * plane);
-  for (std::int64_t c = 0; c < data.image.c; ++c) {
-    std::uint64_t sum = 0;
-    std::uint64_t squares = 0;
-    for (std::int64_t image = 0; image < data.train.count(); ++image) {
-      const std::uint8_t* pixels = &data.train.images[(image * data.image.c + c) * plane];
-      sum = std::accumulate(pixels, pixels + plane, sum);
-      squares = std::inner_product(pixels, pixels + plane, pixels, squares);
-    }
-    const double mean = static_cast<double>(sum) / count;
-    data.mean.push_back(mean / 255);
-    // At least 1/255, so that a constant channel is not divided by zero.
-    data.deviation.push_back(
-        std::sqrt(std::max(static_cast<double>(squares) / count - mean * mean, 1.0)) / 255);
+bool holds(const KnownSet& set, const fs::path& source) {
+  return set.format == KnownSet::Format::cifar ? holds_cifar(source, set.classes)
+                                               : holds_mnist_files(source);
+}
+
+/// These sets are small, and are packed in memory.
+Dataset read_mnist_files(const KnownSet& set, const fs::path& folder) {
+  const Shape& image = set.image;
+  Dataset data = pack_in_memory(
+      find_arrays({"idx", folder, Input::Type::image, {image.c, image.h, image.w}}, set.classes));
+  if (data.image != image || data.train.images.empty()) {
+    Location(folder).fail("these images do not have the size of " + set.title +
+                          "'s. For another set, use the name idx.");
   }
+  return data;
 }
 
 } // namespace
 
-std::string KnownSet::advice() const {
-  return downloads.empty() ? "Give the folder of its four files as the data's path."
-                           : "To get it: bench-host data fetch " + name;
-}
+std::string KnownSet::advice() const { return "To get it: bench-host data fetch " + name; }
 
 const std::vector<KnownSet>& known_sets() {
   using enum KnownSet::Format;
@@ -89,8 +86,7 @@ const std::vector<KnownSet>& known_sets() {
        {"fashion-mnist", "FashionMNIST/raw"},
        "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com",
        idx_downloads({"8d4fb7e6c68d591d4c3dfef9ec88bf0d", "25c81989df183df01b3e8a0aad5dffbe",
-                      "bef4ecab320f06d8554ea6380940ec79", "bb300cfdad3c16e7a12a480ee83cd310"})},
-      {"idx", "An IDX data set", idx, {}, 0, {}}};
+                      "bef4ecab320f06d8554ea6380940ec79", "bb300cfdad3c16e7a12a480ee83cd310"})}};
   return sets;
 }
 
@@ -117,17 +113,18 @@ std::optional<fs::path> find_dataset(const KnownSet& set, const fs::path& path) 
 }
 
 Dataset read_dataset(const KnownSet& set, const fs::path& source) {
-  Dataset data = set.format == KnownSet::Format::cifar ? read_cifar(source, set.classes)
-                                                       : read_idx(source, set.classes);
-  if (set.classes != 0 && data.image != set.image) {
-    Location(source).fail("these images do not have the size of " + set.title +
-                          "'s. For another set, use the name idx.");
+  if (set.format == KnownSet::Format::idx) {
+    return read_mnist_files(set, source);
   }
+  Dataset data = read_cifar(source, set.classes);
   if (set.name == "cifar10") { // The constants of kuangliu/pytorch-cifar, which amp_cifar follows.
     data.mean = {0.4914, 0.4822, 0.4465};
     data.deviation = {0.2023, 0.1994, 0.2010};
   } else {
-    measure_channels(data);
+    ChannelSums sums;
+    sums.add(data.image, data.train.images.text());
+    data.mean = sums.mean();
+    data.deviation = sums.deviation();
   }
   return data;
 }

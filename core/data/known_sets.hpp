@@ -20,7 +20,7 @@ struct KnownSet {
   std::string title;
   Format format;
   Shape image;
-  std::int64_t classes; ///< 0 if this and the shape are read from the files.
+  std::int64_t classes;
   Names places;         ///< Folders and archives to look for, in order. fetch() writes the first.
   std::string site = {};
   std::vector<Download> downloads = {};

@@ -1,89 +1,76 @@
 #include "data/npy.hpp"
 
 #include "base/replace_file.hpp"
-#include "base/value.hpp"
-
-#include <bench_host/numeric.hpp>
+#include "data/stored_array.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <array>
 #include <cmath>
-#include <fstream>
 #include <sstream>
 
 namespace bh::host {
 namespace {
 
+/// The magic string, and the version that is written.
 constexpr std::string_view npy_start("\x93NUMPY\x01\x00", 8);
 
-struct ElementType {
-  const char* descriptor;
-  std::size_t bytes;
-  std::vector<float> (*read)(std::istream&, std::size_t count, const Location& where);
-};
-
-template <class T> constexpr ElementType element_type(const char* descriptor) {
-  return {descriptor, sizeof(T),
-          [](std::istream& stream, std::size_t count, const Location& where) {
-            std::vector<T> stored(count);
-            stream.read(reinterpret_cast<char*>(stored.data()),
-                        static_cast<std::streamsize>(count * sizeof(T)));
-            std::vector<float> values(count);
-            std::ranges::transform(stored, values.begin(), [&](T value) {
-              const auto narrowed = static_cast<float>(value);
-              if (std::isinf(narrowed) && !std::isinf(static_cast<double>(value))) {
-                where.fail("it holds values beyond the range of float32.");
-              }
-              return narrowed;
-            });
-            return values;
-          }};
+/// The header is a Python dict. This gives its text from the value of `key` on.
+std::string_view header_entry(std::string_view header, std::string_view key) {
+  const std::size_t colon = header.find(':', header.find(key));
+  return header.substr(std::min(header.find_first_not_of(": ", colon), header.size()));
 }
 
-constexpr std::array element_types{
-    element_type<float>("'<f4'"),        element_type<double>("'<f8'"),
-    element_type<Half>("'<f2'"),         element_type<std::int64_t>("'<i8'"),
-    element_type<std::int32_t>("'<i4'"), element_type<std::int8_t>("'|i1'"),
-    element_type<std::uint8_t>("'|u1'"), element_type<std::uint8_t>("'|b1'")};
+/// `text` starts with such as '<f4', in its quotes.
+ElementType npy_element_type(std::string_view text, const Location& where) {
+  static const Names known{"f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"};
+  if (text.size() < 5 || text[4] != text[0] || std::ranges::count(known, text.substr(2, 2)) == 0) {
+    where.fail("expected floats, integers or booleans, not text, objects or complex numbers.");
+  }
+  return {text[2], text[3] - '0', text[1] == '>'};
+}
 
 } // namespace
 
-NpyArray read_npy(const std::filesystem::path& file) {
-  const Location where{file.string()};
-  std::ifstream stream(file, std::ios::binary);
-  std::string header(npy_start.size() + 2, '\0');
-  if (!stream.read(header.data(), std::ssize(header)) || !header.starts_with(npy_start)) {
-    where.fail(stream.is_open() ? "this is not a file that numpy.save wrote." : "cannot read it.");
+StoredArray parse_npy(const SharedBytes& file, const Location& where) {
+  if (file.size() < npy_start.size() + 4 || !file.text().starts_with(npy_start.substr(0, 6))) {
+    where.fail("this is not a file that numpy.save wrote.");
   }
-  header.resize(static_cast<unsigned char>(header[8]) +
-                256 * static_cast<unsigned char>(header[9]));
-  stream.read(header.data(), std::ssize(header));
-  const std::size_t open = header.find('(');
-  const auto* type = std::ranges::find_if(element_types, [&](const ElementType& one) {
-    return header.find(one.descriptor) != std::string::npos;
-  });
-  if (type == element_types.end() || header.find("False") == std::string::npos ||
-      open == std::string::npos) {
-    where.fail("expected floats, integers or booleans in C order, as "
-               "numpy.ascontiguousarray(x, numpy.float32) gives.");
+  const std::size_t length_bytes = file[6] == 1 ? 2 : 4;
+  std::uint32_t length = 0;
+  file.read(npy_start.size(), length_bytes, &length);
+  const SharedBytes rest = file.slice(npy_start.size() + length_bytes);
+  const std::string_view header = rest.text().substr(0, length);
+  const std::string_view shape = header_entry(header, "shape");
+  if (header.size() < length || !shape.starts_with('(')) {
+    where.fail("its header is damaged.");
   }
-  std::istringstream text(header.substr(open + 1));
-  NpyArray array;
-  double count = 1;
-  for (std::int64_t size = 0; text >> size; text.ignore()) {
-    if (size < 1) {
-      where.fail("the array is empty.");
-    }
-    count *= static_cast<double>(array.dims.emplace_back(size));
+  StoredArray array{where,
+                    {},
+                    npy_element_type(header_entry(header, "descr"), where),
+                    header_entry(header, "fortran_order").starts_with("True"),
+                    rest.slice(length)};
+  std::istringstream sizes(std::string(shape.substr(1, shape.find(')'))));
+  for (std::int64_t size = 0; sizes >> size; sizes.ignore(2, ',')) {
+    array.dims.push_back(size);
   }
-  if (!stream || count * static_cast<double>(type->bytes) !=
-                     static_cast<double>(std::filesystem::file_size(file) - stream.tellg())) {
+  if (array.checked_bytes() != std::ssize(array.bytes)) {
     where.fail("its size does not fit its shape.");
   }
-  array.values = type->read(stream, static_cast<std::size_t>(count), where);
+  return array;
+}
+
+NpyArray read_npy(const std::filesystem::path& file) {
+  const StoredArray stored = parse_npy(SharedBytes(file), {file.string()});
+  NpyArray array{stored.dims, {}};
+  stored.for_each_piece([&](std::int64_t, std::span<const double> values) {
+    std::ranges::transform(values, std::back_inserter(array.values), [&](double value) {
+      if (std::isinf(static_cast<float>(value)) && !std::isinf(value)) {
+        stored.where.fail("it holds values beyond the range of float32.");
+      }
+      return static_cast<float>(value);
+    });
+  });
   return array;
 }
 

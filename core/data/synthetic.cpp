@@ -37,7 +37,7 @@ void draw_stripes(const Shape& image, std::int32_t label, std::uint64_t key, std
 }
 
 template <class T> std::span<T> sample_of(DataColumn& column, std::int64_t index) {
-  return {reinterpret_cast<T*>(&column.bytes[index * column.sample_bytes()]),
+  return {reinterpret_cast<T*>(column.bytes.writable() + index * column.sample_bytes()),
           static_cast<std::size_t>(column.sample.elements())};
 }
 
@@ -66,7 +66,7 @@ public:
   void draw(Split& split, std::int64_t index) {
     split.labels[index] = label();
     if (network_.takes_images()) {
-      draw_image(&split.images[index * (first_.elements() / first_.n)]);
+      draw_image(split.images.writable() + index * (first_.elements() / first_.n));
     }
     auto column = split.columns.begin();
     for (const Input& input : network_.inputs) {
@@ -240,10 +240,10 @@ std::int64_t bytes_per_sample(const Network& network) {
 Split draw_split(const Network& network, std::int64_t classes, std::int64_t count,
                  const char* name) {
   require_host_memory(count * bytes_per_sample(network));
-  Split split{std::vector<std::uint8_t>(count * bytes_per_image(network)),
+  Split split{SharedBytes(std::vector<std::uint8_t>(count * bytes_per_image(network))),
               std::vector<std::int32_t>(count), columns_for(network)};
   for (DataColumn& column : split.columns) {
-    column.bytes.resize(count * column.sample_bytes());
+    column.bytes = SharedBytes(std::vector<std::uint8_t>(count * column.sample_bytes()));
   }
   const std::uint64_t key = random_key(0, name);
 #pragma omp parallel for
