@@ -12,11 +12,7 @@ int data_command(const Arguments& arguments) {
                    {"out", "mirror", "force"});
   arguments.word(1).as_choice({"fetch"});
   Names names;
-  for (const KnownSet& set : known_sets()) {
-    if (!set.downloads.empty()) {
-      names.push_back(set.name);
-    }
-  }
+  std::ranges::transform(known_sets(), std::back_inserter(names), &KnownSet::name);
   KnownSet set = *known_set(arguments.word(2).as_choice(names));
   if (arguments.has("mirror")) {
     set.site = arguments.text_of("mirror").substr(

@@ -1,5 +1,8 @@
 #include "step/executor.hpp"
 
+#include "step/augmentation.hpp"
+#include "step/input_stream.hpp"
+
 namespace bh::host {
 namespace {
 
@@ -23,32 +26,39 @@ void run_in_parts(const CompiledPlan& plan, bh_run run, StepObserver& observer) 
   }
 }
 
-} // namespace
-
-template <class T> Buffer Executor::make_resident(const std::vector<T>& values) {
-  dataset_bytes_ += values.size() * sizeof(T);
+Buffer resident_copy(const Device& device, const std::vector<double>& values) {
   return values.empty() ? Buffer()
-                        : device().allocate_copy(values.data(), values.size() * sizeof(T));
+                        : device.allocate_copy(values.data(), values.size() * sizeof(double));
 }
 
-Executor::ResidentSplit Executor::make_resident(const Split& split) {
-  ResidentSplit made{make_resident(split.images), make_resident(split.labels), split.count()};
-  for (const DataColumn& column : split.columns) {
-    made.columns.emplace_back(column.view(made.count)).data =
-        made.column_memory.emplace_back(make_resident(column.bytes)).get();
-  }
-  return made;
-}
+} // namespace
 
 Executor::Executor(const OpenBackend& backend, Workload workload, const Dataset& data)
     : backend_(backend), workload_(std::move(workload)),
-      model_(backend, workload_.network(workload_.input.n)), train_(make_resident(data.train)),
-      test_(make_resident(data.test)), mean_(make_resident(data.mean)),
-      deviation_(make_resident(data.deviation)),
-      state_(device().allocate_zeroed(sizeof(bh_step_state))) {}
+      model_(backend, workload_.network(workload_.input.n)), train_count_(data.train.count()),
+      test_count_(data.test.count()) {
+  if (is_streamed(data, workload_, backend.device())) {
+    stream_ = std::make_unique<InputStream>(backend.device(), workload_, data);
+  } else {
+    (train_ = DeviceSplit(device(), data.train, train_count_)).fill(device(), data.train);
+    (test_ = DeviceSplit(device(), data.test, test_count_)).fill(device(), data.test);
+  }
+  mean_ = resident_copy(device(), data.mean);
+  deviation_ = resident_copy(device(), data.deviation);
+  state_ = device().allocate_zeroed(sizeof(bh_step_state));
+}
+
+Executor::~Executor() = default;
+
+std::uint64_t Executor::dataset_bytes() const {
+  const std::uint64_t constants = mean_ != nullptr ? 2 * sizeof(double) * workload_.input.c : 0;
+  return constants + (streams() ? stream_->device_bytes() : train_.bytes + test_.bytes);
+}
+
+InputWait Executor::input_wait() const { return streams() ? stream_->waited() : InputWait(); }
 
 std::int64_t Executor::sample_count(Mode mode) const {
-  return mode == Mode::step ? share_of_samples(train_.count, workload_.comm->size()) : test_.count;
+  return mode == Mode::step ? share_of_samples(train_count_, workload_.comm->size()) : test_count_;
 }
 
 const BatchPlan& Executor::plan(std::int64_t batch, Mode mode, double parts) {
@@ -111,23 +121,43 @@ void Executor::bind(BatchPlan& plan) const {
           : own(network.tensor(network.input).shape.n * sizeof(std::int32_t)));
 }
 
+/// Each view of the batch goes to an input of its own.
+void Executor::load_images(const BatchPlan& plan, bh_batch_request request) const {
+  std::vector<bh_augmentation> views = augmentations_of(workload_, plan.mode);
+  for (std::size_t i = 0; i < views.size(); ++i) {
+    const std::int32_t tensor = plan.network.inputs.at(i).tensor;
+    request.dtype = plan.plan.graph().tensors[tensor].dtype;
+    request.layout = plan.plan.graph().tensors[tensor].layout;
+    request.out_images = plan.buffers[tensor];
+    views[i].flags &= streams() ? ~unsigned{BH_AUGMENT_ALTERNATE} : ~0U;
+    if (is_plain(views[i])) {
+      device().call(&bh_device_table::load_batch, &request, device().stream());
+    } else {
+      backend_.device().load_augmented(request, views[i]);
+    }
+  }
+}
+
 void Executor::enqueue_input(const BatchPlan& plan) const {
   const Network& network = plan.network;
-  const ResidentSplit& split = plan.mode == Mode::step ? train_ : test_;
-  const Tensor& input = plan.plan.graph().tensors[network.input];
-  bh_batch_request request = workload_.batch_request(input.shape.n, plan.mode);
-  request.images = static_cast<const std::uint8_t*>(split.images.get());
-  request.labels = static_cast<const std::int32_t*>(split.labels.get());
+  const std::int64_t size = network.tensor(network.input).shape.n;
+  const DeviceSplit& split = streams()                 ? stream_->stage(plan.mode, size)
+                             : plan.mode == Mode::step ? train_
+                                                       : test_;
+  bh_batch_request request = workload_.batch_request(size, plan.mode);
+  request.images = split.images();
+  request.labels = split.labels();
   request.image_count = std::min(split.count, sample_count(plan.mode) * workload_.comm->size());
+  if (streams()) {
+    request.image_count = size;
+    request.flags &= ~unsigned{BH_BATCH_SHUFFLE};
+  }
   request.mean = static_cast<const double*>(mean_.get());
   request.deviation = static_cast<const double*>(deviation_.get());
-  request.dtype = input.dtype;
-  request.layout = input.layout;
-  request.out_images = plan.buffers[network.input];
   request.out_labels = plan.labels;
   request.state = device_state();
   if (network.takes_images()) {
-    device().call(&bh_device_table::load_batch, &request, device().stream());
+    load_images(plan, request);
   }
   const Tensors fed = fed_tensors(network);
   for (std::size_t i = 0; i < fed.size(); ++i) {
@@ -139,6 +169,9 @@ void Executor::enqueue_input(const BatchPlan& plan) const {
                          request.state};
     feed.from.dims[0] = request.image_count;
     backend_.device().load_column(feed);
+  }
+  if (streams()) {
+    stream_->release();
   }
 }
 
@@ -222,6 +255,9 @@ bh_step_state Executor::read_state() const {
 void Executor::edit_state(const std::function<void(bh_step_state&)>& edit) const {
   bh_step_state state = read_state();
   edit(state);
+  if (streams()) {
+    stream_->seek(state.cursor);
+  }
   device().copy_now(state_.get(), &state, sizeof state);
 }
 

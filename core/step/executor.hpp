@@ -1,11 +1,15 @@
 #pragma once
 
+#include "step/device_split.hpp"
 #include "step/gradient_reducer.hpp"
+#include "step/input_wait.hpp"
 #include "step/model_state.hpp"
 #include "step/observer.hpp"
 #include "step/workload.hpp"
 
 namespace bh::host {
+
+class InputStream;
 
 /// A network compiled for one batch size, with the buffers at its boundary.
 struct BatchPlan {
@@ -21,12 +25,18 @@ struct BatchPlan {
 class Executor {
 public:
   Executor(const OpenBackend& backend, Workload workload, const Dataset& data);
+  ~Executor();
 
   const OpenBackend& backend() const { return backend_; }
   const Device& device() const { return backend_.device().get(); }
   const Workload& workload() const { return workload_; }
   const ModelState& model() const { return model_; }
-  std::uint64_t dataset_bytes() const { return dataset_bytes_; }
+  std::uint64_t dataset_bytes() const;
+  /// Whether batches come from the host, because the data set is too large. They cannot be
+  /// replayed.
+  bool streams() const { return stream_ != nullptr; }
+  /// So far. It waits for the device.
+  InputWait input_wait() const;
   /// This rank's. The ranks share the training set, and each has the whole test set.
   std::int64_t sample_count(Mode mode) const;
 
@@ -54,28 +64,21 @@ public:
   void edit_state(const std::function<void(bh_step_state&)>& edit) const;
 
 private:
-  struct ResidentSplit {
-    Buffer images;
-    Buffer labels;
-    std::int64_t count = 0;
-    std::vector<bh_view> columns = {};
-    std::vector<Buffer> column_memory = {};
-  };
-
   bh_run run_of(const BatchPlan& plan) const;
   void bind(BatchPlan& plan) const;
   void enqueue_input(const BatchPlan& plan) const;
+  void load_images(const BatchPlan& plan, bh_batch_request request) const;
   void enqueue_count(const BatchPlan& plan) const;
   void skip_samples(const BatchPlan& plan, std::int64_t ranks) const;
-  ResidentSplit make_resident(const Split& split);
-  template <class T> Buffer make_resident(const std::vector<T>& values);
 
   const OpenBackend& backend_;
   Workload workload_;
   ModelState model_;
-  std::uint64_t dataset_bytes_ = 0;
-  ResidentSplit train_;
-  ResidentSplit test_;
+  std::int64_t train_count_;
+  std::int64_t test_count_;
+  DeviceSplit train_; // Both are empty if the set is streamed.
+  DeviceSplit test_;
+  std::unique_ptr<InputStream> stream_;
   Buffer mean_;
   Buffer deviation_;
   Buffer state_;

@@ -1,22 +1,25 @@
 #include "verify/batch.hpp"
 
+#include "step/augmentation.hpp"
+
 #include <bench_host/input_pipeline.hpp>
 
 namespace bh::host {
 namespace {
 
-void draw_images(Oracle& oracle, const bh_batch_request& request, Batch& batch) {
+void draw_images(Oracle& oracle, const bh_batch_request& request, const bh_augmentation& view,
+                 Batch& batch) {
   const Shape shape{batch.size, request.dims[1], request.dims[2], request.dims[3]};
   BulkVector<float> pixels(shape.elements());
   Values labels(shape.n);
 #pragma omp parallel for if (shape.elements() > 16384)
   for (std::int64_t plane = 0; plane < shape.n * shape.c; ++plane) {
     const std::int64_t c = plane % shape.c;
-    const Sample sample = draw_sample(request, batch.position + plane / shape.c);
+    const Sample sample = draw_sample(request, batch.position + plane / shape.c, view);
     float* next = &pixels[plane * shape.h * shape.w];
     for (std::int64_t y = 0; y < shape.h; ++y) {
       for (std::int64_t x = 0; x < shape.w; ++x) {
-        *next++ = static_cast<float>(sample_value<double>(request, sample, c, y, x));
+        *next++ = static_cast<float>(sample_value<double>(request, sample, c, y, x, view));
       }
     }
     if (c == 0) {
@@ -27,17 +30,17 @@ void draw_images(Oracle& oracle, const bh_batch_request& request, Batch& batch) 
                                BH_F32,
                                {shape.n, shape.c, shape.h, shape.w},
                                {shape.c * shape.h * shape.w, shape.h * shape.w, shape.w, 1}};
-  batch.images = oracle.fetch({channels_first});
+  batch.images.push_back(oracle.fetch({channels_first}));
   batch.labels = oracle.upload({shape.n}, labels);
 }
 
 Array draw_column(Oracle& oracle, const bh_batch_request& request, const DataColumn& column,
                   const Batch& batch) {
   const std::int64_t bytes = column.sample_bytes();
-  BulkVector<std::byte> drawn(batch.size * bytes);
+  BulkVector<std::uint8_t> drawn(batch.size * bytes);
   for (std::int64_t n = 0; n < batch.size; ++n) {
     const std::int64_t index = draw_sample(request, batch.position + n).image;
-    std::copy_n(&column.bytes[index * bytes], bytes, &drawn[n * bytes]);
+    column.bytes.read(index * bytes, bytes, &drawn[n * bytes]);
   }
   bh_view view = column.view(batch.size);
   view.data = drawn.data();
@@ -48,8 +51,10 @@ Array draw_column(Oracle& oracle, const bh_batch_request& request, const DataCol
 
 Arrays Batch::tensors_of(const Network& network) const {
   Arrays tensors;
-  if (network.takes_images()) {
-    tensors[network.input] = images;
+  for (std::size_t i = 0; i < network.inputs.size(); ++i) {
+    if (network.inputs[i].type == Input::Type::image) {
+      tensors[network.inputs[i].tensor] = images.at(i);
+    }
   }
   if (network.has_image_labels()) {
     tensors[network.labels] = labels;
@@ -66,7 +71,9 @@ Batch draw_batch(Oracle& oracle, const Workload& workload, const Dataset& data, 
   const bh_batch_request request = workload.batch_request(size, mode, data);
   Batch batch{size, position};
   if (request.images != nullptr) {
-    draw_images(oracle, request, batch);
+    for (const bh_augmentation& view : augmentations_of(workload, mode)) {
+      draw_images(oracle, request, view, batch);
+    }
   }
   for (const DataColumn& column : (mode == Mode::step ? data.train : data.test).columns) {
     batch.columns.push_back(draw_column(oracle, request, column, batch));

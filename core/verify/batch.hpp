@@ -9,7 +9,8 @@ namespace bh::host {
 struct Batch {
   std::int64_t size;
   std::uint64_t position; ///< Of its first sample.
-  Array images = {};      ///< In fp32. Like the labels, only if the data set has images.
+  /// In fp32, one for each view. Like the labels, only if the data set has images.
+  std::vector<Array> images = {};
   Array labels = {};
   std::vector<Array> columns = {};
 

@@ -56,13 +56,39 @@ BH_HOST_DEVICE inline Sample draw_sample(const bh_batch_request& request, std::u
           (request.flags & BH_BATCH_FLIP) != 0 && (bits >> 63) != 0};
 }
 
+/// With alternating flips, a coin decides whether an image is mirrored in even or in odd epochs.
+/// Its crop is then taken from the mirrored image.
+BH_HOST_DEVICE inline Sample draw_sample(const bh_batch_request& request, std::uint64_t position,
+                                         const bh_augmentation& augmentation) {
+  Sample sample = draw_sample(request, position);
+  sample.shift_y += augmentation.shift_y;
+  sample.shift_x += augmentation.shift_x;
+  sample.mirrored |= (augmentation.flags & BH_AUGMENT_MIRROR) != 0;
+  if ((augmentation.flags & BH_AUGMENT_ALTERNATE) != 0) {
+    const std::uint64_t coin = random_bits(random_bits(request.seed, 2), sample.image) >> 63;
+    sample.mirrored = (coin + position / request.image_count) % 2 != 0;
+    sample.shift_x = sample.mirrored ? -sample.shift_x : sample.shift_x;
+  }
+  return sample;
+}
+
+/// A place beyond either end is reflected once, and may then still be outside.
+BH_HOST_DEVICE inline std::int64_t reflected(std::int64_t place, std::int64_t size) {
+  return place < 0 ? -place : place >= size ? 2 * (size - 1) - place : place;
+}
+
 /// The index in `request.images` of what the batch shows at that place, or -1 for the border.
 BH_HOST_DEVICE inline std::int64_t source_of(const bh_batch_request& request, const Sample& sample,
-                                             std::int64_t c, std::int64_t y, std::int64_t x) {
+                                             std::int64_t c, std::int64_t y, std::int64_t x,
+                                             const bh_augmentation& augmentation = {}) {
   const std::int64_t height = request.dims[2];
   const std::int64_t width = request.dims[3];
   y += sample.shift_y;
   x = (sample.mirrored ? width - 1 - x : x) + sample.shift_x;
+  if ((augmentation.flags & BH_AUGMENT_REFLECT) != 0) {
+    y = reflected(y, height);
+    x = reflected(x, width);
+  }
   const bool inside = y >= 0 && y < height && x >= 0 && x < width;
   return inside ? ((sample.image * request.dims[1] + c) * height + y) * width + x : -1;
 }
@@ -71,11 +97,12 @@ template <class Real> BH_HOST_DEVICE Real normalised(Real pixel, Real mean, Real
   return (pixel / 255 - mean) / deviation;
 }
 
-/// One normalised value. The border is black before normalisation, as in torchvision.
+/// One normalised value. A black border is so before normalisation, as in torchvision.
 template <class Real>
 BH_HOST_DEVICE Real sample_value(const bh_batch_request& request, const Sample& sample,
-                                 std::int64_t c, std::int64_t y, std::int64_t x) {
-  const std::int64_t source = source_of(request, sample, c, y, x);
+                                 std::int64_t c, std::int64_t y, std::int64_t x,
+                                 const bh_augmentation& augmentation = {}) {
+  const std::int64_t source = source_of(request, sample, c, y, x, augmentation);
   return normalised<Real>(source >= 0 ? request.images[source] : 0,
                           static_cast<Real>(request.mean[c]),
                           static_cast<Real>(request.deviation[c]));
