@@ -16,8 +16,9 @@ namespace fs = std::filesystem;
 enum class ArrayRole : std::uint8_t { none, samples, labels };
 
 ArrayRole role_named(const std::string& word) {
-  static const std::set<std::string> samples{"x",    "images", "image",    "imgs",   "img",  "data",
-                                             "input", "inputs", "features", "pixels", "idx3", "idx4"};
+  static const std::set<std::string> samples{"x",        "images", "image", "imgs",
+                                             "img",      "data",   "input", "inputs",
+                                             "features", "pixels", "idx3",  "idx4"};
   static const std::set<std::string> labels{"y", "labels", "label", "targets", "target", "idx1"};
   return labels.contains(word)    ? ArrayRole::labels
          : samples.contains(word) ? ArrayRole::samples
@@ -89,8 +90,8 @@ NamedArrays arrays_in_folder(const fs::path& folder, bool with_npz) {
   for (const std::string& name : visible_entries(folder)) {
     const fs::path file = folder / name;
     const std::string lower = lower_case(name);
-    const bool is_idx = lower.find("idx") != std::string::npos ||
-                        lower.find("ubyte") != std::string::npos;
+    const bool is_idx =
+        lower.find("idx") != std::string::npos || lower.find("ubyte") != std::string::npos;
     if (std::error_code unreadable; !fs::is_regular_file(file, unreadable)) {
       continue;
     }
@@ -173,9 +174,13 @@ ArraySplits name_arrays(const fs::path& path) {
     }
     return std::nullopt;
   };
-  if (!fs::is_directory(path) && std::ranges::none_of(arrays, [&](const NamedArray& array) {
-        return array.role != ArrayRole::none && array.words == file_array(path).words;
-      }) && !is_npz(path)) {
+  if (!fs::is_directory(path) &&
+      std::ranges::none_of(arrays,
+                           [&](const NamedArray& array) {
+                             return array.role != ArrayRole::none &&
+                                    array.words == file_array(path).words;
+                           }) &&
+      !is_npz(path)) {
     Location(path).fail("expected a folder of images, an .npz file, or an .npy or IDX file that is "
                         "named for its part, as x_train.npy and train-images-idx3-ubyte are.");
   }

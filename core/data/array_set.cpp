@@ -134,8 +134,8 @@ private:
       }
       facts_.kind = SampleKind::tokens;
       facts_.largest_token = std::llround(range.most);
-      facts_.place_of_largest = fmt::format("{}: record {}", range.place_of_most.first->where.text(),
-                                            range.place_of_most.second);
+      facts_.place_of_largest = fmt::format(
+          "{}: record {}", range.place_of_most.first->where.text(), range.place_of_most.second);
     } else if (as_pixels && range.least >= 0 && range.most <= 1 && range.in_255ths) {
       gain_ = 255;
       facts_.notes.emplace_back("its values are all bytes divided by 255, so they are pixels.");
@@ -147,8 +147,7 @@ private:
     }
   }
 
-  template <class T>
-  void append(std::span<const double> record, std::vector<T>& packed) const {
+  template <class T> void append(std::span<const double> record, std::vector<T>& packed) const {
     const Shape shape = facts_.sample();
     const std::int64_t area = shape.h * shape.w;
     const std::vector<double>& mean = request_.options.mean;

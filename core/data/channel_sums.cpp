@@ -21,8 +21,9 @@ void ChannelSums::add(const Shape& image, std::string_view images) {
 
 std::vector<double> ChannelSums::mean() const {
   std::vector<double> means(sums_.size());
-  std::ranges::transform(sums_, means.begin(),
-                         [&](std::uint64_t sum) { return static_cast<double>(sum) / count_ / 255; });
+  std::ranges::transform(sums_, means.begin(), [&](std::uint64_t sum) {
+    return static_cast<double>(sum) / count_ / 255;
+  });
   return means;
 }
 

@@ -153,7 +153,12 @@ Dataset read_cifar(const fs::path& source, std::int64_t classes) {
     split.labels.insert(split.labels.end(), part.mapped().labels.begin(),
                         part.mapped().labels.end());
   }
-  return {cifar_image, classes, {}, {}, {SharedBytes(std::move(train.images)), train.labels}, {SharedBytes(std::move(test.images)), test.labels}};
+  return {cifar_image,
+          classes,
+          {},
+          {},
+          {SharedBytes(std::move(train.images)), train.labels},
+          {SharedBytes(std::move(test.images)), test.labels}};
 }
 
 } // namespace bh::host

@@ -43,7 +43,8 @@ FolderListing list_folder(const fs::path& folder) {
 bool walk_folders(const fs::path& folder,
                   const std::function<bool(const fs::path&, FolderListing&)>& visit,
                   std::vector<fs::path> above) {
-  if (std::ranges::any_of(above, [&](const fs::path& one) { return fs::equivalent(one, folder); })) {
+  if (std::ranges::any_of(above,
+                          [&](const fs::path& one) { return fs::equivalent(one, folder); })) {
     return true;
   }
   above.push_back(folder);
@@ -77,10 +78,10 @@ public:
       }
     }
     if (!left_out_.empty()) {
-      found_.notes.push_back(
-          fmt::format("only JPEG and PNG files in class folders are read. Left out: {}{}.",
-                      fs::path(left_out_[0]).lexically_relative(root_).string(),
-                      left_out_.size() > 1 ? fmt::format(" and {} more", left_out_.size() - 1) : ""));
+      found_.notes.push_back(fmt::format(
+          "only JPEG and PNG files in class folders are read. Left out: {}{}.",
+          fs::path(left_out_[0]).lexically_relative(root_).string(),
+          left_out_.size() > 1 ? fmt::format(" and {} more", left_out_.size() - 1) : ""));
     }
     return std::move(found_);
   }
@@ -104,7 +105,9 @@ private:
   void take_as_test_set(const fs::path& folder) {
     const std::string name = folder.filename();
     const Names folders = list_folder(folder).folders;
-    const auto is_class = [&](const auto& one) { return std::ranges::binary_search(classes_, one); };
+    const auto is_class = [&](const auto& one) {
+      return std::ranges::binary_search(classes_, one);
+    };
     if (!found_.test.files.empty()) {
       found_.notes.push_back(name + "/ is not used: the validation folder is the test set.");
     } else if (std::ranges::none_of(folders, is_class)) {
@@ -141,10 +144,12 @@ private:
       }
       const auto place = std::ranges::lower_bound(classes_, name);
       if (trains && all.files.size() == before) {
-        Location(tree / name).fail("this class has no JPEG or PNG file. If it is no class, move it.");
+        Location(tree / name)
+            .fail("this class has no JPEG or PNG file. If it is no class, move it.");
       }
       if ((place == classes_.end() || *place != name) && all.files.size() > before) {
-        Location(tree / name).fail("the training set has no such class." + suggestion(name, classes_));
+        Location(tree / name)
+            .fail("the training set has no such class." + suggestion(name, classes_));
       }
       all.labels.resize(all.files.size(), static_cast<std::int32_t>(place - classes_.begin()));
     }

@@ -9,8 +9,8 @@ namespace bh::host {
 /// The values of one of a network's fed_tensors, for all the samples.
 struct DataColumn {
   Shape sample;
-  bh_dtype dtype = BH_F32;      ///< Or BH_I32.
-  SharedBytes bytes; ///< [count][H][W][C]
+  bh_dtype dtype = BH_F32; ///< Or BH_I32.
+  SharedBytes bytes;       ///< [count][H][W][C]
 
   std::int64_t sample_bytes() const { return sample.elements() * 4; }
   /// Of the first `count` samples.

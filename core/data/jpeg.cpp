@@ -11,7 +11,8 @@
 namespace bh::host {
 namespace {
 
-/// libjpeg's errors leave by longjmp, so nothing that `decode` has on the stack may need destroying.
+/// libjpeg's errors leave by longjmp, so nothing that `decode` has on the stack may need
+/// destroying.
 class JpegDecoder {
 public:
   JpegDecoder() {

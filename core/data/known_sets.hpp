@@ -21,7 +21,7 @@ struct KnownSet {
   Format format;
   Shape image;
   std::int64_t classes;
-  Names places;         ///< Folders and archives to look for, in order. fetch() writes the first.
+  Names places; ///< Folders and archives to look for, in order. fetch() writes the first.
   std::string site = {};
   std::vector<Download> downloads = {};
 

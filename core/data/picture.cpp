@@ -18,7 +18,8 @@ std::uint32_t exif_orientation(const std::string& tiff) {
   const auto number = [&](std::size_t at, std::size_t bytes) {
     std::uint32_t value = 0;
     for (std::size_t i = 0; i < bytes && at + bytes <= tiff.size(); ++i) {
-      value = value << 8 | static_cast<std::uint8_t>(tiff[at + (tiff[0] == 'M' ? i : bytes - 1 - i)]);
+      value =
+          value << 8 | static_cast<std::uint8_t>(tiff[at + (tiff[0] == 'M' ? i : bytes - 1 - i)]);
     }
     return value;
   };

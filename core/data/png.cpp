@@ -51,8 +51,8 @@ private:
   }
 
   std::string message_;
-  png_structp png_ =
-      png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail, [](png_structp, png_const_charp) {});
+  png_structp png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail,
+                                            [](png_structp, png_const_charp) {});
   png_infop info_ = png_create_info_struct(png_);
 };
 

@@ -27,8 +27,8 @@ struct StoredArray {
   std::int64_t checked_bytes() const;
 
   /// Calls visit(first, values) for a few records at a time, whose values are in row-major order.
-  void for_each_piece(
-      const std::function<void(std::int64_t, std::span<const double>)>& visit) const;
+  void
+  for_each_piece(const std::function<void(std::int64_t, std::span<const double>)>& visit) const;
 };
 
 /// Each throws InputError for a file that is damaged, or holds no real numbers or booleans.

@@ -65,8 +65,8 @@ public:
       write(train, 0, 1);
     } else {
       const double share = request_.options.share_for_testing();
-      const auto held = std::clamp<std::int64_t>(
-          std::llround(share * static_cast<double>(samples)), 1, samples - 1);
+      const auto held = std::clamp<std::int64_t>(std::llround(share * static_cast<double>(samples)),
+                                                 1, samples - 1);
       facts_.notes.push_back(
           fmt::format("it has no test set, so its last {:g}% is held out as one (test_share {:g}).",
                       100 * share, share));
@@ -84,10 +84,10 @@ private:
       add_once(facts_.notes, fmt::format("its ids have {} bits.", 8 * array.type.bytes));
     }
     if (tokens <= length_) {
-      Location(files[0]).fail(
-          fmt::format("there are {} tokens, but one sample needs {} and the next as its last label. "
-                      "Give the scenario a shorter input.",
-                      tokens, length_));
+      Location(files[0]).fail(fmt::format(
+          "there are {} tokens, but one sample needs {} and the next as its last label. "
+          "Give the scenario a shorter input.",
+          tokens, length_));
     }
     return (tokens - 1) / length_;
   }

@@ -52,11 +52,10 @@ SetRequest set_request(const Settings& settings, const Model& model) {
   }
   const auto needs = request.format == "tokens" ? Input::Type::tokens : Input::Type::image;
   if ((request.format == "images" || request.format == "tokens") && request.model_takes != needs) {
-    Location(request.path).fail(fmt::format("this is a set of {}, but the model takes {}.",
-                                            request.format,
-                                            request.model_takes == Input::Type::image
-                                                ? "images"
-                                                : name_of(request.model_takes)));
+    Location(request.path)
+        .fail(fmt::format(
+            "this is a set of {}, but the model takes {}.", request.format,
+            request.model_takes == Input::Type::image ? "images" : name_of(request.model_takes)));
   }
   return request;
 }
@@ -105,7 +104,8 @@ const SetFacts* DataResolver::resolve_known(Cell& cell) {
     cell.data_path = *source;
     auto& known = sets_[set.name + " " + cell.data_path];
     if (known == nullptr) {
-      known = std::make_shared<PreparedSet>(PreparedSet{facts_of_known(read_dataset(set, *source))});
+      known =
+          std::make_shared<PreparedSet>(PreparedSet{facts_of_known(read_dataset(set, *source))});
     }
     facts = &known->facts;
     cell.checksums["data"] = facts->checksum;

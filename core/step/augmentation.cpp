@@ -38,9 +38,10 @@ std::vector<bh_augmentation> augmentations_of(const Workload& workload, Mode mod
   }
   constexpr std::uint32_t mirror = BH_AUGMENT_MIRROR;
   constexpr std::uint32_t reflect = BH_AUGMENT_REFLECT;
-  std::vector<bh_augmentation> views{{size, 0, 0, 0, 2},       {size, mirror, 0, 0, 2},
-                                     {size, reflect, -1, -1, 1}, {size, reflect | mirror, -1, -1, 1},
-                                     {size, reflect, 1, 1, 1},   {size, reflect | mirror, 1, 1, 1}};
+  std::vector<bh_augmentation> views{
+      {size, 0, 0, 0, 2},         {size, mirror, 0, 0, 2},
+      {size, reflect, -1, -1, 1}, {size, reflect | mirror, -1, -1, 1},
+      {size, reflect, 1, 1, 1},   {size, reflect | mirror, 1, 1, 1}};
   views.resize(workload.test_views);
   const double total = std::transform_reduce(views.begin(), views.end(), 0.0, std::plus(),
                                              std::mem_fn(&bh_augmentation::weight));

@@ -14,8 +14,8 @@ DeviceSplit::DeviceSplit(const Device& device, const Split& split, std::int64_t 
     : count(samples) {
   const auto allocate = [&](std::uint64_t sample_bytes) {
     bytes += sample_bytes * count;
-    return arrays.emplace_back(sample_bytes * count > 0 ? device.allocate(sample_bytes * count)
-                                                        : Buffer())
+    return arrays
+        .emplace_back(sample_bytes * count > 0 ? device.allocate(sample_bytes * count) : Buffer())
         .get();
   };
   allocate(split.images.size() / std::max<std::int64_t>(split.count(), 1));

@@ -18,7 +18,8 @@ public:
       : augmentation_(read_descriptor(input.augmentation)),
         views_(read_descriptors(input.test_views, input.test_view_count)),
         file_(input.file != nullptr ? input.file : ""),
-        file_start_(static_cast<const std::byte*>(input.file_start)), streams_(input.streams != 0) {}
+        file_start_(static_cast<const std::byte*>(input.file_start)), streams_(input.streams != 0) {
+  }
 
   const bh_augmentation& augmentation() const { return augmentation_; }
   bool streams() const { return streams_; }
