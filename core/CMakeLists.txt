@@ -1,8 +1,10 @@
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
 find_package(fmt REQUIRED)
+find_package(JPEG REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(yaml-cpp REQUIRED)
 if(NOT TARGET yaml-cpp::yaml-cpp) # Before version 0.8.
@@ -20,7 +22,8 @@ target_include_directories(bh_base PUBLIC .)
 target_link_libraries(bh_base
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Boost::headers OpenMP::OpenMP_CXX
   PRIVATE yaml-cpp::yaml-cpp ZLIB::ZLIB)
-target_link_libraries(bh_data PRIVATE LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB)
+target_link_libraries(bh_data
+  PRIVATE JPEG::JPEG LibArchive::LibArchive OpenSSL::Crypto PNG::PNG ZLIB::ZLIB)
 target_link_libraries(bh_loader PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(bh_cli PRIVATE Boost::program_options)
 

@@ -4,6 +4,7 @@
 #include "cli/model_comparison.hpp"
 #include "cli/run_subject.hpp"
 #include "data/known_sets.hpp"
+#include "report/console.hpp"
 #include "report/files.hpp"
 #include "report/terminal.hpp"
 #include "results/builds.hpp"
@@ -193,7 +194,8 @@ int run_command(const Arguments& arguments) {
   }
   const Scenario scenario = file ? read_scenario(std::move(*file), sets, gpu.why_none)
                                  : compare_backends_on(arguments.model(1), sets, gpu, catalog);
-  Expansion expansion = expand(scenario, catalog);
+  Console preparing(0);
+  Expansion expansion = expand(scenario, catalog, &preparing);
   std::vector<Cell>& cells = expansion.cells;
   arguments.keep_matching(cells);
   add_checksums(cells, catalog);

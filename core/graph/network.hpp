@@ -7,7 +7,8 @@
 namespace bh::host {
 
 struct Input {
-  /// Only the first can be an image. Tokens and masks are int32, of the kind BH_PLAIN.
+  /// Only the first, and its test views, are images. Tokens and masks are int32, of the kind
+  /// BH_PLAIN.
   enum class Type : std::uint8_t { image, values, tokens, mask };
 
   std::string name;

@@ -12,6 +12,7 @@ OpenDevice::Owned<Object> OpenDevice::make(bh_status (*create)(void*, Object**, 
 
 OpenDevice::OpenDevice(const std::filesystem::path& file, std::int32_t index)
     : table_(load_table<bh_device_table>(file)), feed_(optional_table<bh_feed_table>(file)),
+      augment_(optional_table<bh_augment_table>(file)),
       self_(instantiate(table_.open, table_.close, index)),
       stream_(make(table_.create_stream, table_.destroy_stream)), begin_(make_event()),
       end_(make_event()), raw_{sizeof raw_, index, &table_, self_.get(), stream_.get()},
@@ -21,6 +22,15 @@ bh_memory_use OpenDevice::take_memory_use() const {
   bh_memory_use use{};
   table_.take_memory_use(self_.get(), &use);
   return use;
+}
+
+void OpenDevice::load_augmented(const bh_batch_request& request,
+                                const bh_augmentation& augmentation) const {
+  if (augment_ == nullptr) {
+    throw Unsupported("the device's plugin lacks the table " BH_AUGMENT_TABLE
+                      ", so it has no reflected border, alternating flip or test view");
+  }
+  call(augment_->load_batch, self_.get(), &request, &augmentation, stream_.get());
 }
 
 OpenDevice::Event OpenDevice::make_event() const {

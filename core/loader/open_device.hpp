@@ -30,6 +30,7 @@ public:
   void load_column(const bh_feed_request& request) const {
     call(feed_->load_column, self_.get(), &request, stream_.get());
   }
+  void load_augmented(const bh_batch_request& request, const bh_augmentation& augmentation) const;
 
   bool can_replay() const { return table_.begin_capture != nullptr; }
   Replay capture(const std::function<void()>& enqueue) const;
@@ -43,6 +44,7 @@ private:
 
   const bh_device_table& table_;
   const bh_feed_table* feed_;
+  const bh_augment_table* augment_;
   Instance self_;
   Owned<bh_stream_s> stream_;
   Event begin_;

@@ -178,6 +178,7 @@ struct CellResult {
   std::optional<bool> emulated, graph_replay, framework;
   std::optional<std::int64_t> flops_per_step;
   std::optional<double> setup_seconds, tuning_seconds, enqueue_ms;
+  std::optional<double> input_wait_ms, input_wait_seconds; ///< Only if the data was streamed.
   std::vector<LaunchGroup> launch_groups;
   std::map<Phase, double> outside_plan_ms;
   std::optional<Ceilings> ceilings;
@@ -213,7 +214,8 @@ struct CellResult {
             grad_reset, data, settings, preferred_baseline, verified, warnings,
             omit_empty(checksums), omit_empty(plugins), omit_empty(device), libraries, emulated,
             graph_replay, framework, flops_per_step, setup_seconds, tuning_seconds, enqueue_ms,
-            omit_empty(launch_groups), omit_empty(outside_plan_ms), ceilings, verification, step_ms,
+            input_wait_ms, input_wait_seconds, omit_empty(launch_groups),
+            omit_empty(outside_plan_ms), ceilings, verification, step_ms,
             omit_empty(fraction(cpu_wait)), omit_empty(lineup), telemetry,
             omit_empty(no_telemetry_because), latency_ms, omit_empty(phases), communication,
             positive(images_per_second), nullable(tflops), peak_memory_bytes, nullable(loss),

@@ -102,9 +102,9 @@ std::string id_of(const Value& settings, Names keys) {
 
 class Expander {
 public:
-  Expander(const Scenario& scenario, Catalog& catalog)
-      : scenario_(scenario),
-        resolver_(catalog, scenario.gpu, std::ranges::count(scenario.axes, "model") != 0) {}
+  Expander(const Scenario& scenario, Catalog& catalog, Progress* progress)
+      : scenario_(scenario), resolver_(catalog, scenario.gpu,
+                                       std::ranges::count(scenario.axes, "model") != 0, progress) {}
 
   Expansion run() && {
     refuse_contradiction(scenario_.settings);
@@ -233,8 +233,8 @@ private:
 
 } // namespace
 
-Expansion expand(const Scenario& scenario, Catalog& catalog) {
-  return Expander(scenario, catalog).run();
+Expansion expand(const Scenario& scenario, Catalog& catalog, Progress* progress) {
+  return Expander(scenario, catalog, progress).run();
 }
 
 } // namespace bh::host

@@ -12,6 +12,6 @@ struct Expansion {
 
 /// Crosses the matrix with the cases, drops what is excluded or contradictory, and merges cells
 /// that are equal. The first axis changes slowest, and the cases fastest.
-Expansion expand(const Scenario& scenario, Catalog& catalog);
+Expansion expand(const Scenario& scenario, Catalog& catalog, Progress* progress = nullptr);
 
 } // namespace bh::host

@@ -87,7 +87,7 @@ Cell op_alone(Cell cell, const Value& given) {
   settings.collective = {};
   settings.epochs = 0;
   settings.data = {};
-  settings.augment = false;
+  settings.augment = Augment();
   settings.conv_layers = false;
   if (!entry_of(entry_of(given, "measure"), "max_time").is_scalar()) {
     settings.measure.max_time = op_max_time;

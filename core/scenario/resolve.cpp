@@ -1,8 +1,6 @@
 #include "scenario/resolve.hpp"
 
-#include "base/checksum.hpp"
 #include "base/shipped.hpp"
-#include "data/known_sets.hpp"
 #include "graph/model_file.hpp"
 #include "scenario/import_request.hpp"
 #include "scenario/model_weights.hpp"
@@ -102,9 +100,10 @@ std::string fit_key(const Model& model, const Cell& cell) {
   return fmt::format("{}", std::tuple(s.model.name.text, s.model.path.string(), model.parameters(),
                                       s.model.importer.empty() ? "" : write_json(import_request(s)),
                                       *s.input, s.classes.value_or(0), s.batch, s.task, s.loss,
-                                      s.names_loss, s.input_grad, *s.augment, s.data.name,
-                                      cell.data_path, s.ranks, s.epochs > 0,
-                                      s.target_accuracy.has_value(), recipe_fit_key(s)));
+                                      s.names_loss, s.input_grad, brief(stored_augment(s.augment)),
+                                      s.test_views, write_json(stored_data(s.data)), cell.data_path,
+                                      s.ranks, s.epochs > 0, s.target_accuracy.has_value(),
+                                      recipe_fit_key(s)));
 }
 
 /// Throws InputError for a mistake in the file itself, which no setting causes.
@@ -281,44 +280,12 @@ void Resolver::resolve_collective(Cell& cell) {
   resolve_plugin(cell, choice);
 }
 
-Resolver::DataFacts Resolver::facts_of(const KnownSet& set, const std::string& source) {
-  if (!data_facts_.contains({set.name, source})) {
-    const Dataset data = read_dataset(set, source);
-    Checksum sum;
-    sum.add(data.train.images).add(data.train.labels).add(data.test.images).add(data.test.labels);
-    data_facts_[{set.name, source}] = {data.image, data.classes, data.train.count(), sum.text()};
-  }
-  return data_facts_[{set.name, source}];
-}
-
-void Resolver::resolve_data(Cell& cell) {
-  Settings& settings = cell.settings;
-  const DataChoice& data = settings.data;
-  const KnownSet* set = known_set(data.name);
-  settings.augment =
-      settings.augment.value_or(set != nullptr && set->format == KnownSet::Format::cifar);
-  if (set == nullptr) {
-    return;
-  }
-  DataFacts facts{set->image, set->classes};
-  if (const auto source = find_dataset(*set, data.path)) {
-    cell.data_path = *source;
-    facts = facts_of(*set, cell.data_path);
-    cell.checksums["data"] = facts.checksum;
-  } else if (!data.path.empty() || !data.fallback || set->classes == 0) {
-    throw InputError(fmt::format(
-        "{} was not found in {}. {}", set->title,
-        data.path.empty() ? "./data or the cache folder" : data.path.string(), set->advice()));
-  }
-  const InputSizes sizes{facts.image.c, facts.image.h, facts.image.w};
-  if (settings.input.value_or(sizes) != sizes ||
-      settings.classes.value_or(facts.classes) != facts.classes) {
-    throw InputError(
-        fmt::format("{} has input [{}, {}, {}] and {} classes. For others, use synthetic data.",
-                    data.name, facts.image.c, facts.image.h, facts.image.w, facts.classes));
-  }
-  settings.input = sizes;
-  settings.classes = facts.classes;
+const SetFacts* Resolver::resolve_data(Cell& cell) {
+  return data_.resolve(cell, [&] {
+    Settings settings = cell.settings; // Locating would take the classes from any weights.
+    const bool loads = settings.model.is_given() && locate(settings).empty();
+    return loads ? std::optional(load_model(settings)) : std::nullopt;
+  });
 }
 
 std::string Resolver::locate(Settings& settings) {
@@ -339,7 +306,7 @@ std::string Resolver::locate(Settings& settings) {
   return "";
 }
 
-void Resolver::resolve_model(Cell& cell) {
+void Resolver::resolve_model(Cell& cell, const SetFacts* data) {
   Settings& settings = cell.settings;
   Choice& choice = settings.model;
   cell.model_fault = locate(settings);
@@ -354,12 +321,8 @@ void Resolver::resolve_model(Cell& cell) {
   }
   const std::string key = fit_key(model, cell);
   if (!fits_.contains(key)) {
-    const std::int64_t count =
-        cell.data_path.empty()
-            ? 0
-            : facts_of(*known_set(settings.data.name), cell.data_path).train_count;
     try {
-      fits_[key] = fit_model(model, settings, count);
+      fits_[key] = fit_model(model, settings, data);
     } catch (const InputError& error) {
       if (!several_models_) {
         throw;
@@ -396,9 +359,9 @@ Cell Resolver::resolve(Settings settings) {
   resolve_groups(cell, optimizer);
   resolve_rest(cell);
   resolve_collective(cell);
-  resolve_data(cell);
+  const SetFacts* data = resolve_data(cell);
   if (cell.settings.model.is_given()) {
-    resolve_model(cell);
+    resolve_model(cell, data);
   } else {
     give_label(cell.settings.op, cell.settings.op.name.text);
   }

@@ -2,14 +2,13 @@
 #pragma once
 
 #include "loader/catalog.hpp"
+#include "scenario/data_resolver.hpp"
 #include "scenario/model_fit.hpp"
 
 #include <functional>
 #include <set>
 
 namespace bh::host {
-
-struct KnownSet;
 
 struct PluginBuild {
   std::string name;
@@ -26,17 +25,18 @@ struct Cell {
   std::map<std::string, std::string> plugins = {};
   std::string why_unavailable = {}; ///< Why it cannot run here, or empty.
   std::string model_fault = {};     ///< The same, if its model is the cause.
-  std::string data_path = {};       ///< A folder or an archive; empty for synthetic data.
+  std::string data_path = {};       ///< A file or a folder; empty for synthetic data.
+  std::string prepared_data = {};   ///< For the user's own data, its file in the cache.
   bool preferred_baseline = false;
   bool framework = false; ///< Its backend owns the whole step.
   /// Of plugins["rest"], which takes the ops that the backend refuses.
   Properties rest_options = {};
   std::string preload = {};  ///< The libraries that its worker must start with.
-  Names notes = {};          ///< About its model.
+  Names notes = {};          ///< About its model and its data.
   Properties checksums = {}; ///< Of its "model", and of its "data" unless that is synthetic.
   std::map<std::string, PluginBuild> builds = {}; ///< Of the plugins that it uses, by role.
-  BH_FIELDS(id, settings, device, plugins, why_unavailable, data_path, preferred_baseline,
-            framework, rest_options, preload, notes, checksums, builds)
+  BH_FIELDS(id, settings, device, plugins, why_unavailable, data_path, prepared_data,
+            preferred_baseline, framework, rest_options, preload, notes, checksums, builds)
 
   /// The index of the device that it runs on, given the GPU in use.
   std::int32_t device_index(std::int32_t gpu) const { return device == "cpu" ? 0 : gpu; }
@@ -54,8 +54,9 @@ public:
   /// A framework runs on the GPU if `gpu`, unless its options say otherwise. Among
   /// `several_models`, one that cannot be imported or does not fit is no error: its cells have a
   /// `model_fault`.
-  explicit Resolver(Catalog& catalog, bool gpu = false, bool several_models = false)
-      : catalog_(catalog), gpu_(gpu), several_models_(several_models) {}
+  explicit Resolver(Catalog& catalog, bool gpu = false, bool several_models = false,
+                    Progress* progress = nullptr)
+      : catalog_(catalog), gpu_(gpu), several_models_(several_models), data_(progress) {}
 
   /// The options that the plugin or model `choice` takes; nothing if it cannot be loaded.
   std::optional<Names> declared_options(const Choice& choice);
@@ -65,30 +66,21 @@ public:
   Cell resolve(Settings settings);
 
 private:
-  struct DataFacts {
-    Shape image;
-    std::int64_t classes = 0;
-    std::int64_t train_count = 0;
-    std::string checksum = {};
-  };
-
-  /// Reads the set, the first time, so that damage shows before any cell runs.
-  DataFacts facts_of(const KnownSet& set, const std::string& source);
   const PluginEntry& plugin_of(const Choice& choice, const std::string& device = "");
   void resolve_plugin(Cell& cell, Choice& choice);
   void resolve_groups(Cell& cell, const Choice& optimizer);
   void resolve_rest(Cell& cell);
   void resolve_collective(Cell& cell);
-  void resolve_data(Cell& cell);
+  const SetFacts* resolve_data(Cell& cell);
   /// Calls locate_model. Returns why the file cannot be imported, or nothing.
   std::string locate(Settings& settings);
-  void resolve_model(Cell& cell);
+  void resolve_model(Cell& cell, const SetFacts* data);
 
   Catalog& catalog_;
   bool gpu_;
   bool several_models_;
 
-  std::map<std::pair<std::string, std::string>, DataFacts> data_facts_;
+  DataResolver data_;
   std::map<std::string, ModelFit> fits_;
 };
 

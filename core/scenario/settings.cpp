@@ -1,6 +1,5 @@
 #include "scenario/settings.hpp"
 
-#include "data/known_sets.hpp"
 #include "graph/model.hpp"
 #include "scenario/model_weights.hpp"
 #include "scenario/param_groups.hpp"
@@ -56,25 +55,6 @@ double read_accuracy(const Value& value) {
   return accuracy;
 }
 
-DataChoice read_data(const Value& value) {
-  DataChoice data;
-  const Choice choice = read_choice(value);
-  if (value.is_map()) {
-    value.allow_keys({"name", "path", "fallback"});
-  }
-  Names names{"synthetic"};
-  std::ranges::transform(known_sets(), std::back_inserter(names), &KnownSet::name);
-  data.name = choice.name.as_choice(names);
-  data.path = choice.path;
-  if (const Value* fallback = choice.option("fallback")) {
-    data.fallback = fallback->as_choice({"synthetic", "none"}) == "synthetic";
-  }
-  if (data.name == "synthetic" && !data.path.empty()) {
-    value.fail("synthetic data has no path.");
-  }
-  return data;
-}
-
 Measure read_measure(const Value& value) {
   Measure measure;
   value.allow_keys({"max_time", "interval", "steps", "warmup"});
@@ -90,16 +70,6 @@ Measure read_measure(const Value& value) {
     }
   }
   return measure;
-}
-
-Value data_value(const Settings& settings) {
-  Value map;
-  map.set(to_value(settings.data.name, "name"));
-  map.set(to_value<std::string>(settings.data.fallback ? "synthetic" : "none", "fallback"));
-  if (!settings.data.path.empty()) {
-    map.set(to_value(settings.data.path.string(), "path"));
-  }
-  return map;
 }
 
 struct Field {
@@ -171,10 +141,14 @@ const std::vector<Field>& fields() {
       {"batch", read_batch, batch_value},
       choice_field("optimizer", &Settings::optimizer),
       choice_field("grad_reset", &Settings::grad_reset),
-      {"data", [](Settings& s, const Value& value) { s.data = read_data(value); }, data_value},
+      {"data", [](Settings& s, const Value& value) { s.data = read_data(value); },
+       [](const Settings& s) { return stored_data(s.data); }},
       field("input", &Settings::input, read_input_sizes),
       field("classes", &Settings::classes, read_classes),
-      field("augment", &Settings::augment, &Value::as_bool),
+      {"augment", [](Settings& s, const Value& value) { s.augment = read_augment(value); },
+       [](const Settings& s) { return stored_augment(s.augment); }},
+      {"test_views", [](Settings& s, const Value& value) { s.test_views = read_test_views(value); },
+       [](const Settings& s) { return s.test_views > 1 ? to_value(s.test_views) : Value(); }},
       field("loss", &Settings::loss, one_of({"cross_entropy", "mse", "sum"})),
       field("input_grad", &Settings::input_grad, &Value::as_bool),
       struct_field("schedule", &Settings::schedule, read_schedule, schedule_value),

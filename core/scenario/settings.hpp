@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json_fields.hpp"
+#include "scenario/data_settings.hpp"
 #include "scenario/schedule.hpp"
 #include "scenario/selection.hpp"
 
@@ -32,12 +33,6 @@ struct ParamGroup {
   std::optional<Schedule> schedule;
 };
 
-struct DataChoice {
-  std::string name = "synthetic";
-  std::filesystem::path path;
-  bool fallback = false;
-};
-
 struct Measure {
   double max_time = 5;
   double interval = 0.2;  ///< Percent: the sampling error at which rounds may stop.
@@ -66,7 +61,8 @@ struct Settings {
   /// One sample's sizes. By default the data set's, or else the model's.
   std::optional<std::vector<std::int64_t>> input;
   std::optional<std::int64_t> classes; ///< Stays empty where it means nothing.
-  std::optional<bool> augment;
+  std::optional<Augment> augment;
+  std::int64_t test_views = 1;
   std::string loss = "cross_entropy";
   bool names_loss = false; ///< If not, resolving chooses one that fits the model.
   bool input_grad = false;

@@ -88,6 +88,7 @@ Framework::Framework(const OpenDevice& device, const Cell& cell, Workload worklo
                              train_columns.size(),
                              recipe_settings.empty() ? nullptr : raw_recipe.get()};
   require_understood(job, cell.plugins.at("backend"));
+  input_ = {cell.plugins.at("backend"), self_.get(), device, workload_, data};
   const Stopwatch watch;
   call(table_.load, self_.get(), &job, &plan_flags_);
   loading_seconds_ = watch.seconds();

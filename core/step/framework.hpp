@@ -1,6 +1,7 @@
 #pragma once
 
 #include "loader/open_device.hpp"
+#include "step/framework_input.hpp"
 #include "step/step_runner.hpp"
 #include "step/trainer.hpp"
 
@@ -16,6 +17,7 @@ public:
   std::uint32_t plan_flags() const { return plan_flags_; }
   double loading_seconds() const { return loading_seconds_; }
   bh_memory_use memory_use() const;
+  InputWait input_wait() const { return input_.waited(); }
 
   const Workload& workload() const override { return workload_; }
   const Network& network() const override { return network_; }
@@ -44,6 +46,7 @@ private:
   Network network_;
   const bh_framework_table& table_;
   Instance self_;
+  FrameworkInput input_;
   std::int64_t train_count_ = 0;
   std::int64_t test_count_ = 0;
   std::uint32_t plan_flags_ = 0;

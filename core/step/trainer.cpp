@@ -48,7 +48,7 @@ Trainer::Trainer(Executor& executor, const Cell& cell)
 
 bool Trainer::replays() const {
   return (executor_.full_plan().plan.info().flags & BH_PLAN_REPLAYABLE) != 0 &&
-         executor_.backend().device().can_replay();
+         executor_.backend().device().can_replay() && !executor_.streams();
 }
 
 bool Trainer::gradients_accumulate() const {

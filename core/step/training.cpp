@@ -84,10 +84,15 @@ Batches batches_over(std::int64_t samples, std::int64_t batch) {
 }
 
 std::vector<Batches> steps_of_epoch(const StepRunner& runner) {
+  const Workload& workload = runner.workload();
+  const std::int64_t samples = runner.sample_count(Mode::step);
+  const std::int64_t last = last_batch_size(
+      samples, workload.input.n, [&](std::int64_t batch) { return workload.forward(batch); });
+  Batches batches = batches_over(samples - last, workload.input.n);
+  batches.push_back(last);
   std::vector<Batches> steps;
-  for (const std::int64_t batch :
-       batches_over(runner.sample_count(Mode::step), runner.workload().input.n)) {
-    if (steps.empty() || std::ssize(steps.back()) == runner.workload().accumulate_steps) {
+  for (const std::int64_t batch : batches) {
+    if (steps.empty() || std::ssize(steps.back()) == workload.accumulate_steps) {
       steps.emplace_back();
     }
     steps.back().push_back(batch);

@@ -1,8 +1,7 @@
 #include "step/workload.hpp"
 
-#include "data/known_sets.hpp"
-#include "data/synthetic.hpp"
 #include "scenario/model_weights.hpp"
+#include "step/augmentation.hpp"
 
 #include <bench_host/random.hpp>
 
@@ -16,13 +15,13 @@ double parts_of(const Batches& batches, std::int64_t batch) {
 }
 
 bh_batch_request Workload::batch_request(std::int64_t batch, Mode mode) const {
-  constexpr std::int32_t crop_padding = 4;
-  const bool augments = mode == Mode::step && augment;
+  const Augment used = mode == Mode::step ? augment : Augment();
   bh_batch_request request{};
   request.size = sizeof request;
-  request.flags = (mode == Mode::step ? BH_BATCH_SHUFFLE : 0) | (augments ? BH_BATCH_FLIP : 0);
+  request.flags = (mode == Mode::step ? BH_BATCH_SHUFFLE : 0) |
+                  (used.flip == Augment::Flip::random ? BH_BATCH_FLIP : 0);
   request.seed = seed;
-  request.crop_padding = augments ? crop_padding : 0;
+  request.crop_padding = used.padding;
   std::ranges::copy(std::array{batch, input.c, input.h, input.w}, request.dims);
   return request;
 }
@@ -46,6 +45,9 @@ Network Workload::forward(std::int64_t batch, Mode mode) const {
     made = keep_first_output(std::move(made));
   }
   freeze_parameters(made, freeze);
+  if (takes_values) {
+    made.inputs[0].type = Input::Type::values;
+  }
   for (Node& node : made.graph.nodes) {
     if (has_trait(node, Trait::draws_mask)) {
       node.attributes["seed"] = {static_cast<double>(random_key(seed, node.layer.c_str()) >> 11)};
@@ -55,7 +57,7 @@ Network Workload::forward(std::int64_t batch, Mode mode) const {
 }
 
 Network Workload::network(std::int64_t batch, Mode mode, double parts) const {
-  Network made = forward(batch, mode);
+  Network made = add_test_views(forward(batch, mode), augmentations_of(*this, mode));
   if (has_backward()) {
     made = add_loss(std::move(made), loss, mode == Mode::step ? label_smoothing : 0);
   } else {
@@ -101,18 +103,13 @@ Workload workload_of(const Settings& settings, const Communicator& comm) {
           .accumulate_steps = settings.accumulate_steps,
           .seed = static_cast<std::uint64_t>(settings.seed),
           .augment = settings.augment.value(),
+          .test_views = settings.epochs > 0 ? settings.test_views : 1,
+          .takes_values = settings.data.options.type == "values",
+          .resident_mib = settings.data.options.resident_mib,
           .comm = &comm,
           .freeze = settings.freeze,
           .label_smoothing = settings.label_smoothing,
           .sums_loss = settings.loss_reduction == "sum"};
-}
-
-Dataset load_dataset(const Cell& cell) {
-  if (!cell.data_path.empty()) {
-    return read_dataset(*known_set(cell.settings.data.name), cell.data_path);
-  }
-  const Workload workload = workload_of(cell.settings);
-  return make_synthetic(workload.network(workload.input.n), workload.classes);
 }
 
 } // namespace bh::host

@@ -29,7 +29,10 @@ struct Workload {
   std::uint32_t compile_flags = 0;
   std::int64_t accumulate_steps = 1;
   std::uint64_t seed = 0;
-  bool augment = false;
+  Augment augment = {};
+  std::int64_t test_views = 1;
+  bool takes_values = false; ///< Its images come as floats, in a column.
+  std::optional<double> resident_mib = {};
   /// Each rank runs a batch of its own: they lie one after another in the sequence of samples.
   const Communicator* comm = &Communicator::alone();
   Selection freeze = {};

@@ -105,9 +105,16 @@ Prepared CellRun::start_sampling(Stepper& timed, const bh_memory_use& memory) {
           static_cast<double>(usage.ru_maxrss * 1024 * comm_.local_size())};
 }
 
+InputWait CellRun::input_wait() const {
+  return framework_ ? framework_->input_wait() : executor_ ? executor_->input_wait() : InputWait();
+}
+
 RoundDone CellRun::run_round(std::int64_t own_processes) {
   const CpuWait wait;
+  const InputWait before = input_wait();
   sampler_.value().run_round();
+  timed_wait_ += input_wait() - before;
+  result_.input_wait_ms = timed_wait_.ms_for(settings_.accumulate_steps);
   result_.cpu_wait.push_back(wait.share());
   if (monitor_) {
     other_processes_ = std::max(other_processes_,
@@ -251,6 +258,7 @@ void CellRun::run_training() {
       verifier_->check_before_training(trained, setup);
     }
     int done = 0;
+    const InputWait before = input_wait();
     train(trained, setup, progress_, [&](const Epoch& epoch) {
       record_epoch(result_, seed, epoch);
       const std::string test = epoch.test.accuracy
@@ -265,6 +273,10 @@ void CellRun::run_training() {
     if (settings_.save_weights && comm_.rank() == 0) {
       progress_.update("saving the weights", 0, 0);
       write_pending_weights(job_.weights_stem, seed, trained_weights(trained, job_.cell));
+    }
+    if (const InputWait waited = input_wait() - before; waited.batches > 0) {
+      result_.input_wait_seconds = result_.input_wait_seconds.value_or(0) +
+                                   waited.ms / 1000 / static_cast<double>(settings_.seeds);
     }
     if (seed + 1 == settings_.seed + settings_.seeds) {
       explain();

@@ -33,6 +33,7 @@ private:
   /// Returns what is to be timed.
   Stepper& prepare_op();
   void finish_op();
+  InputWait input_wait() const;
   void measure();
   void record_rounds();
   /// The device's readings, and whether other processes used it.
@@ -65,6 +66,7 @@ private:
   std::optional<OpAudit> op_audit_;
   std::optional<Sampler> sampler_;
   std::vector<bh_reading> readings_;
+  InputWait timed_wait_;
   std::uint64_t checking_bytes_ = 0; // What verification holds on the device meanwhile.
   std::int64_t other_processes_ = 0; // Other processes on the device.
   std::optional<Ceilings> ceilings_;

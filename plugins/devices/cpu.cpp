@@ -43,18 +43,20 @@ std::string processor_name() {
   return "CPU";
 }
 
-template <class T> void gather(const bh_batch_request& request) {
+/// With a bh_augmentation, or with none.
+template <class T, class... Augmentation>
+void gather(const bh_batch_request& request, const Augmentation&... augmentation) {
   const std::int64_t* strides = request.layout.strides;
 #pragma omp parallel for
   for (std::int64_t n = 0; n < request.dims[0]; ++n) {
-    const Sample sample = draw_sample(request, request.state->cursor + n);
+    const Sample sample = draw_sample(request, request.state->cursor + n, augmentation...);
     request.out_labels[n] = request.labels[sample.image];
     T* image = static_cast<T*>(request.out_images) + n * strides[0];
     for (std::int64_t y = 0; y < request.dims[2]; ++y) {
       for (std::int64_t x = 0; x < request.dims[3]; ++x) {
         for (std::int64_t c = 0; c < request.dims[1]; ++c) {
           image[c * strides[1] + y * strides[2] + x * strides[3]] =
-              convert<T>(sample_value<double>(request, sample, c, y, x));
+              convert<T>(sample_value<double>(request, sample, c, y, x, augmentation...));
         }
       }
     }
@@ -140,6 +142,13 @@ public:
     with_type(request->dtype, [&](auto zero) { gather<decltype(zero)>(read_descriptor(request)); });
   }
 
+  void load_augmented(const bh_batch_request* request, const bh_augmentation* augmentation,
+                      bh_stream) {
+    with_type(request->dtype, [&](auto zero) {
+      gather<decltype(zero)>(read_descriptor(request), read_descriptor(augmentation));
+    });
+  }
+
   void load_column(const bh_feed_request* request, bh_stream) {
     with_type(request->to.dtype,
               [&](auto zero) { gather<decltype(zero)>(read_descriptor(request)); });
@@ -173,11 +182,12 @@ private:
 
 constexpr bh_device_table table = device_table<CpuDevice>();
 constexpr bh_feed_table feed_table{Entry<&CpuDevice::load_column>::checked};
+constexpr bh_augment_table augment_table{Entry<&CpuDevice::load_augmented>::checked};
 
 } // namespace
 } // namespace bh
 
 const bh_plugin* bh_plugin_entry() {
-  return bh::describe_plugin<bh::table, bh::feed_table, bh::cpu::recipe_table>(
+  return bh::describe_plugin<bh::table, bh::feed_table, bh::augment_table, bh::cpu::recipe_table>(
       {.name = "cpu", .version = BH_VERSION, .description = "The host's processor"});
 }

@@ -2,6 +2,7 @@
 #include "data/formats.hpp"
 #include "data/known_sets.hpp"
 #include "data/pickle.hpp"
+#include "data/set_source.hpp"
 #include "step/training.hpp"
 #include "support/shell.hpp"
 
@@ -58,8 +59,12 @@ struct IdxFolder : Shell {
     write("set/t10k-labels-idx1-ubyte", idx_file({1}, {2}));
   }
 
-  std::string refusal(const char* name = "idx") const {
-    return error_of([&] { read_dataset(set(name), path() / "set"); });
+  Dataset read() const {
+    return pack_in_memory(find_arrays({"idx", path() / "set", {}, {1, 2, 3}}));
+  }
+
+  std::string refusal(const char* name = nullptr) const {
+    return error_of([&] { name != nullptr ? read_dataset(set(name), path() / "set") : read(); });
   }
 };
 
@@ -192,7 +197,7 @@ BOOST_AUTO_TEST_CASE(a_damaged_pickle_is_refused_or_read_but_never_overrun) {
 
 BOOST_FIXTURE_TEST_CASE(idx_files_give_their_own_shape_and_classes_gzipped_or_not, IdxFolder) {
   shell(path(), "gzip set/train-*");
-  const Dataset data = read_dataset(set("idx"), find_dataset(set("idx"), path() / "set").value());
+  const Dataset data = read();
   BOOST_TEST(to_string(data.image) == "1x1x2x3");
   BOOST_TEST(data.classes == 5);
   BOOST_TEST(data.mean[0] == 0.5);
@@ -207,14 +212,15 @@ BOOST_FIXTURE_TEST_CASE(damaged_idx_files_are_named, IdxFolder) {
   write("set/t10k-labels-idx1-ubyte", idx_file({1}, {10}));
   BOOST_TEST(mentions(refusal("mnist"), "t10k-labels-idx1-ubyte: record 1 has the label 10"));
   write("set/t10k-labels-idx1-ubyte", idx_file({2}, {1, 1}));
-  BOOST_TEST(mentions(refusal(), "2 labels for 1 images"));
+  BOOST_TEST(mentions(refusal(), "2 labels for 1 samples"));
   for (const auto& [bytes, message] : std::map<std::string, std::string>{
            {idx_file({3, 2, 3}, "1234567"), "ends in record 2 of 3"},
            {idx_file({3, 1, 1}, "1234"), "more than 3 records"},
            {idx_file({3, 1, 1}, "123"), "differ in size"},
-           {idx_file({1 << 30, 1 << 10, 1 << 30}, ""), "larger than 2 GiB"},
+           {idx_file({1 << 30, 1 << 10, 1 << 30}, ""), "more than 2^48 values"},
            {idx_file({0, 2, 3}, ""), "empty"},
-           {idx_file({3}, std::string(40, 'x')), "in 3 dimensions"},
+           {idx_file({3}, "123"), "not that of samples"},
+           {"not an array", "not an IDX file"},
            // A gzip header, one stored block of 19 bytes, and a wrong checksum.
            {"\x1f\x8b\x08\0\0\0\0\0\0\3\1\x13\0\xec\xff"s + idx_file({3, 1, 1}, "123") + "checksum",
             "is damaged"}}) {

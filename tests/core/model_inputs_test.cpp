@@ -139,7 +139,7 @@ BOOST_FIXTURE_TEST_CASE(what_does_not_fit_is_refused, ModelFolder) {
            {"model: pixels.yaml, augment: true", "augment crops and mirrors images"},
            {"model: words.yaml, input_grad: true", "tokens have no gradient"},
            {"model: encoder.yaml, epochs: 1, target_accuracy: 0.5", "mse has no accuracy"},
-           {"model: normed.yaml, epochs: 1, matrix: {batch: [49999]}", "last batch has only 1"},
+           {"model: pixels.yaml, test_views: 6", "test_views needs a model"},
            {"matrix: {model: [words.yaml, slip.yaml]}", "Did you mean \"kernel\"?"},
            {"matrix: {model: [words.yaml, resnet5]}", "Did you mean \"resnet50\"?"},
            {"matrix: {model: [words.yaml, absent.onnx]}", "absent.onnx"},

@@ -2,6 +2,7 @@
 
 #include "base/yaml.hpp"
 #include "data/known_sets.hpp"
+#include "data/set_source.hpp"
 #include "report/files.hpp"
 #include "report/regressions.hpp"
 #include "report/terminal.hpp"
@@ -63,7 +64,7 @@ void feed_idx(const std::string& bytes) {
     scratch().write(name, bytes.substr(start, end - start));
     start = std::min(end + 3, bytes.size());
   }
-  read_dataset(*known_set("idx"), scratch().path());
+  pack_in_memory(find_arrays({"idx", scratch().path(), {}, {1, 28, 28}}));
 }
 
 void feed_results(const std::string& bytes) {

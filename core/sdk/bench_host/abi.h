@@ -304,6 +304,30 @@ typedef struct bh_recipe_table {
                             bh_error* error);
 } bh_recipe_table;
 
+/* ---- augment/1 ----------------------------------------------------------------------------- */
+
+/* Optional, beside device/1, whose `self` it takes. input_pipeline.hpp has the exact rules. */
+#define BH_AUGMENT_TABLE "augment/1"
+
+enum {
+  BH_AUGMENT_REFLECT = 1,   /* The border reflects the image, without repeating its edge. */
+  BH_AUGMENT_ALTERNATE = 2, /* Each image is mirrored in every second epoch. */
+  BH_AUGMENT_MIRROR = 4     /* Every crop is mirrored. */
+};
+
+typedef struct bh_augmentation {
+  uint32_t size;
+  uint32_t flags;
+  int32_t shift_y; /* Added to each crop's own. */
+  int32_t shift_x;
+  double weight; /* Of a test view's scores. A device ignores it. */
+} bh_augmentation;
+
+typedef struct bh_augment_table {
+  bh_status (*load_batch)(void* self, const bh_batch_request* request,
+                          const bh_augmentation* augmentation, bh_stream stream, bh_error* error);
+} bh_augment_table;
+
 /* ---- Graphs -------------------------------------------------------------------------------- */
 
 enum {
@@ -687,6 +711,29 @@ typedef struct bh_framework_job {
 typedef struct bh_framework_feed_table {
   uint64_t job_size; /* It honours all the fields in so many bytes of a bh_framework_job. */
 } bh_framework_feed_table;
+
+/* Optional, beside framework/1, whose `self` it takes. A framework without it gets no cell that
+ * needs a bh_augmentation, and is not asked to stream. */
+#define BH_FRAMEWORK_INPUT_TABLE "framework_input/1"
+
+typedef struct bh_framework_input {
+  uint32_t size;
+  uint32_t streams; /* Non-zero: the data is too large for the device, and is to stay in `file`. */
+  const bh_augmentation* augmentation; /* Of the training batches. */
+  /* A test batch's scores are the weighted sum of those of these views. The first is the image. */
+  const bh_augmentation* test_views;
+  uint64_t test_view_count;
+  /* NULL, or a file that is mapped at `file_start`, and holds the job's images and columns. */
+  const char* file;
+  const void* file_start;
+} bh_framework_input;
+
+typedef struct bh_framework_input_table {
+  /* Once, before `load`. */
+  bh_status (*prepare)(void* self, const bh_framework_input* input, bh_error* error);
+  /* How many training batches it has streamed so far, and how long the device waited for them. */
+  void (*waited)(void* self, double* ms, int64_t* batches);
+} bh_framework_input_table;
 
 /* Steps that run with no pause between them. */
 typedef struct bh_burst {

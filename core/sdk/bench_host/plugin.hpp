@@ -85,7 +85,11 @@ struct PluginInfo {
 constexpr const char* table_name(const bh_device_table&) { return BH_DEVICE_TABLE; }
 constexpr const char* table_name(const bh_feed_table&) { return BH_FEED_TABLE; }
 constexpr const char* table_name(const bh_recipe_table&) { return BH_RECIPE_TABLE; }
+constexpr const char* table_name(const bh_augment_table&) { return BH_AUGMENT_TABLE; }
 constexpr const char* table_name(const bh_framework_feed_table&) { return BH_FRAMEWORK_FEED_TABLE; }
+constexpr const char* table_name(const bh_framework_input_table&) {
+  return BH_FRAMEWORK_INPUT_TABLE;
+}
 constexpr const char* table_name(const bh_backend_table&) { return BH_BACKEND_TABLE; }
 constexpr const char* table_name(const bh_optimizer_table&) { return BH_OPTIMIZER_TABLE; }
 constexpr const char* table_name(const bh_grad_reset_table&) { return BH_GRAD_RESET_TABLE; }

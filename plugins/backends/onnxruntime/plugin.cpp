@@ -26,7 +26,8 @@ python::Json arguments(const Options& options) {
 
 const bh_plugin* bh_plugin_entry() {
   using namespace bh::onnxruntime;
-  return bh::describe_plugin<bh::python::table<package, arguments>, bh::python::feed_table>(
+  return bh::describe_plugin<bh::python::table<package, arguments>, bh::python::feed_table,
+                             bh::python::input_table>(
       {.name = "onnxruntime",
        .version = BH_VERSION,
        .description = "Inference with ONNX Runtime, in a Python process",

@@ -18,7 +18,8 @@ python::Json arguments(const Options& options) { return {{"mode", options.text("
 
 const bh_plugin* bh_plugin_entry() {
   using namespace bh::pytorch;
-  return bh::describe_plugin<bh::python::table<package, arguments>, bh::python::feed_table>(
+  return bh::describe_plugin<bh::python::table<package, arguments>, bh::python::feed_table,
+                             bh::python::input_table>(
       {.name = "pytorch",
        .version = BH_VERSION,
        .description = "PyTorch, in a Python process",

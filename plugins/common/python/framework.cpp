@@ -1,6 +1,7 @@
 #include "common/python/framework.hpp"
 
 #include "common/device_table.hpp"
+#include "common/python/data_request.hpp"
 #include "common/python/transfers.hpp"
 
 #include <bench_host/graph.hpp>
@@ -77,6 +78,10 @@ public:
 
   void describe(const bh_property_sink* sink) { send_properties(about_, sink); }
 
+  void prepare(const bh_framework_input* input) { data_ = DataRequest(read_descriptor(input)); }
+
+  void waited(double* ms, std::int64_t* batches) { std::tie(*ms, *batches) = waited_; }
+
   void load(const bh_framework_job* given, std::uint32_t* flags) {
     const bh_framework_job job = read_descriptor(given);
     const Graph graph = read_graph(job.graph);
@@ -91,16 +96,16 @@ public:
     }
     Properties settings = job.recipe != nullptr ? Options(job.recipe).all() : Properties();
     settings.merge(Properties(Options(job.settings).all()));
-    const Json answer =
-        python_.ask({{"do", "load"},
-                     {"graph", graph_json(graph)},
-                     {"inputs", tensor_list(job.inputs, job.input_count, 0)},
-                     {"outputs", tensor_list(job.outputs, job.output_count, job.output)},
-                     {"settings", settings},
-                     {"deterministic", (job.flags & BH_DETERMINISTIC) != 0},
-                     {"images", images_json(requests_[0])},
-                     {"columns", columns}},
-                    arrays);
+    Json request{{"do", "load"},
+                 {"graph", graph_json(graph)},
+                 {"inputs", tensor_list(job.inputs, job.input_count, 0)},
+                 {"outputs", tensor_list(job.outputs, job.output_count, job.output)},
+                 {"settings", settings},
+                 {"deterministic", (job.flags & BH_DETERMINISTIC) != 0},
+                 {"images", images_json(requests_[0])},
+                 {"columns", columns}};
+    data_.add_to(request, arrays);
+    const Json answer = python_.ask(request, arrays);
     *flags = (answer["replays"] == true ? BH_PLAN_REPLAYABLE : 0) |
              (answer["emulated"] == true ? BH_PLAN_EMULATED : 0);
     memory_ = {answer["held"], answer["peak"]};
@@ -130,9 +135,12 @@ public:
     // Drawing is not timed, and takes longer than a small model's steps. The host times the same
     // burst again to tell that from steps that are under-reported, so Python keeps the last
     // samples.
-    const std::int64_t total = per_step * std::reduce(counts.begin(), counts.end());
+    const std::int64_t steps = std::reduce(counts.begin(), counts.end());
+    // A stream reads one step ahead, also into the next burst.
+    const std::int64_t total =
+        per_step * (steps + (data_.streams() && burst->evaluate == 0 ? 1 : 0));
     const std::tuple wanted(burst->evaluate != 0, state.cursor, total);
-    const auto samples = draw(requests_.at(burst->evaluate != 0 ? 1 : 0), state.cursor,
+    const auto samples = draw(burst->evaluate != 0, state.cursor,
                               std::exchange(drawn_, wanted) != wanted ? total : 0);
     const Json answer = python_.ask({{"do", "run"},
                                      {"evaluate", burst->evaluate != 0},
@@ -150,15 +158,20 @@ public:
     std::ranges::copy(answer["ms"].get<std::vector<double>>(), burst->ms);
     burst->enqueue_ms = answer["enqueue_ms"];
     burst->wall_ms = answer["wall_ms"];
+    if (answer.contains("input_wait_ms")) {
+      waited_.first += answer["input_wait_ms"].get<double>();
+      waited_.second += steps * std::ssize(batches);
+    }
   }
 
 private:
   /// Position, image, shifts and mirroring of each sample.
-  static std::vector<std::array<std::int64_t, 5>> draw(const bh_batch_request& request,
-                                                       std::uint64_t first, std::int64_t count) {
+  std::vector<std::array<std::int64_t, 5>> draw(bool tests, std::uint64_t first,
+                                                std::int64_t count) const {
     std::vector<std::array<std::int64_t, 5>> samples;
     for (std::uint64_t position = first; position < first + count; ++position) {
-      const Sample sample = draw_sample(request, position);
+      const Sample sample = tests ? draw_sample(requests_[1], position)
+                                  : draw_sample(requests_[0], position, data_.augmentation());
       samples.push_back({static_cast<std::int64_t>(position), sample.image, sample.shift_y,
                          sample.shift_x, sample.mirrored ? 1 : 0});
     }
@@ -187,11 +200,16 @@ private:
   Transfers transfers_;
   Properties about_;
   std::array<bh_batch_request, 2> requests_{}; // For training and for testing. Their data is gone.
+  DataRequest data_;
+  std::pair<double, std::int64_t> waited_{}; // For input: milliseconds, and batches.
   bh_memory_use memory_{};
   std::tuple<bool, std::uint64_t, std::int64_t> drawn_{}; // The last samples' set, start and count.
 };
 
 } // namespace
+
+const bh_framework_input_table input_table{Entry<&Framework::prepare>::checked,
+                                           Entry<&Framework::waited>::unchecked};
 
 void* open_framework(const Package& package, const std::string& environment, Json arguments) {
   arguments["do"] = "open";

@@ -37,5 +37,6 @@ const bh_framework_table table = framework_table(
 
 /// The Python side gets the columns and the recipe too.
 constexpr bh_framework_feed_table feed_table{sizeof(bh_framework_job)};
+extern const bh_framework_input_table input_table;
 
 } // namespace bh::python

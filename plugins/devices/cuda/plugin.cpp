@@ -169,11 +169,13 @@ constexpr bh_device_table table = [] {
 }();
 
 constexpr bh_feed_table feed_table{Entry<&CudaDevice::load_column>::checked};
+constexpr bh_augment_table augment_table{Entry<&CudaDevice::load_augmented>::checked};
 
 } // namespace
 } // namespace bh::cuda
 
 const bh_plugin* bh_plugin_entry() {
-  return bh::describe_plugin<bh::cuda::table, bh::cuda::feed_table, bh::cuda::recipe_table>(
+  return bh::describe_plugin<bh::cuda::table, bh::cuda::feed_table, bh::cuda::augment_table,
+                             bh::cuda::recipe_table>(
       {.name = "cuda", .version = BH_VERSION, .description = "An NVIDIA GPU"});
 }

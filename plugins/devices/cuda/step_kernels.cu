@@ -55,10 +55,11 @@ template <int Channels> struct BatchTile {
 
 // Gathers, crops, flips and normalises. A block owns some channels of a run of one sample's pixels,
 // and looks their values up in a table. Bound by latency for small images, else by its stores.
-template <class T, int Channels>
+// It takes a bh_augmentation, or none.
+template <class T, int Channels, class... Augmentation>
 __global__ void __launch_bounds__(flat_block, 3)
-    gather_batch(const __grid_constant__ bh_batch_request request,
-                 const BatchTile<Channels> tiling) {
+    gather_batch(const __grid_constant__ bh_batch_request request, const BatchTile<Channels> tiling,
+                 Augmentation... augmentation) {
   using Tile = BatchTile<Channels>;
   static_assert(flat_block == UINT8_MAX + 1);
   __shared__ Sample sample;
@@ -70,7 +71,7 @@ __global__ void __launch_bounds__(flat_block, 3)
   const int first = tile * Channels;
   const int count = min(static_cast<int>(request.dims[1]) - first, Channels);
   if (threadIdx.x == 0) {
-    sample = draw_sample(request, request.state->cursor + n);
+    sample = draw_sample(request, request.state->cursor + n, augmentation...);
   }
 #pragma unroll 4
   for (int c = 0; c < count; ++c) {
@@ -87,7 +88,7 @@ __global__ void __launch_bounds__(flat_block, 3)
 #pragma unroll
   for (int i = 0; i < Tile::pixels; ++i) {
     const auto [y, x] = tiling.width.divide(own + i * flat_block);
-    const std::int64_t source = source_of(request, sample, first, y, x);
+    const std::int64_t source = source_of(request, sample, first, y, x, augmentation...);
 #pragma unroll
     for (int c = 0; c < Channels; ++c) {
       levels[i][c] =
@@ -109,13 +110,28 @@ __global__ void __launch_bounds__(flat_block, 3)
   }
 }
 
-template <int Channels> void launch_gather(const bh_batch_request& request, cudaStream_t stream) {
+template <int Channels, class... Augmentation>
+void launch_gather(const bh_batch_request& request, cudaStream_t stream,
+                   Augmentation... augmentation) {
   const BatchTile<Channels> tiling(request);
   const std::int64_t blocks = request.dims[0] * tiling.runs.value() * tiling.channel_tiles.value();
   with_gpu_type(request.dtype, [&](auto zero) {
-    launch(gather_batch<decltype(zero), Channels>, {static_cast<unsigned>(blocks), flat_block},
-           stream, request, tiling);
+    launch(gather_batch<decltype(zero), Channels, Augmentation...>,
+           {static_cast<unsigned>(blocks), flat_block}, stream, request, tiling, augmentation...);
   });
+}
+
+template <class... Augmentation>
+void load_images(const bh_batch_request& request, cudaStream_t stream,
+                 Augmentation... augmentation) {
+  if (request.dims[2] * request.dims[3] > 1 << 30) {
+    throw Unsupported("an image has more than 2^30 pixels");
+  }
+  if (request.dims[1] <= 4) {
+    launch_gather<4>(request, stream, augmentation...);
+  } else {
+    launch_gather<16>(request, stream, augmentation...);
+  }
 }
 
 // Copies a column's samples, one element a thread at a time. `shares` blocks split each sample.
@@ -188,11 +204,12 @@ cudaError_t load_one_kernel() {
 }
 
 void StepKernels::load_batch(const bh_batch_request* given, bh_stream stream) {
-  const bh_batch_request request = read_descriptor(given);
-  if (request.dims[2] * request.dims[3] > 1 << 30) {
-    throw Unsupported("an image has more than 2^30 pixels");
-  }
-  (request.dims[1] <= 4 ? launch_gather<4> : launch_gather<16>)(request, native(stream));
+  load_images(read_descriptor(given), native(stream));
+}
+
+void StepKernels::load_augmented(const bh_batch_request* given, const bh_augmentation* augmentation,
+                                 bh_stream stream) {
+  load_images(read_descriptor(given), native(stream), read_descriptor(augmentation));
 }
 
 void StepKernels::load_column(const bh_feed_request* given, bh_stream stream) {

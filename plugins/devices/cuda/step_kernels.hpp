@@ -10,6 +10,8 @@ cudaError_t load_one_kernel();
 
 struct StepKernels {
   static void load_batch(const bh_batch_request* given, bh_stream stream);
+  static void load_augmented(const bh_batch_request* given, const bh_augmentation* augmentation,
+                             bh_stream stream);
   static void load_column(const bh_feed_request* given, bh_stream stream);
   static void finish_batch(const bh_batch_result* result, bh_step_state* state, bh_stream stream);
   static void find_overflow(const bh_span* values, bh_step_state* state, bh_stream stream);

@@ -9,7 +9,8 @@ from itertools import pairwise
 from typing import Any
 
 import torch
-from feed import Batch, Column, Feed, Images
+from feed import Batch
+from feed_loader import Data, FeedLoader
 from masks import Masks
 from network import Builder
 from replay import Replay
@@ -56,7 +57,7 @@ class Server:
 
     def load(
         self,
-        *data: bytearray,
+        *data: Data,
         graph: Json,
         inputs: list[int],
         outputs: list[int],
@@ -64,6 +65,7 @@ class Server:
         deterministic: bool,
         images: Json | None,
         columns: list[Json],
+        streams: bool = False,
     ) -> Json:
         """`data` has the training set's arrays, and then the test set's."""
         if settings["grad_reset"] not in ("set_to_none", "zero"):
@@ -76,15 +78,19 @@ class Server:
         half = TYPES.get(settings["precision"])
         stored = half if half and settings["amp"] != "O1" else torch.float32
         module = self._place(self.built.module, stored, settings)
-        splits = data[: len(data) // 2], data[len(data) // 2 :]
+        self.batches = [graph["shapes"][0][0]] * int(settings["accumulate_steps"])
+        shapes = [graph["shapes"][tensor] for tensor in inputs]
+        staged = sum(self.batches) + 1 if streams else None  # An epoch's last may have one more.
+        loader = FeedLoader(
+            images, columns, shapes, stored, self.mode != "eager", self.device, staged
+        )
         self.feeds = [
-            self._feed(split, images, columns, len(inputs), stored, trains=i == 0)
-            for i, split in enumerate(splits)
+            loader.load(data[: len(data) // 2], Masks(self.built.dropouts, self.device), True),
+            loader.load(data[len(data) // 2 :], Masks([], self.device), False),
         ]
         variables = {tensor: self._variable(tensor) for tensor in self.built.variables}
         self.update = Update(variables, settings, self.mode, self.device)
         self.step = Step(module, self.update, settings, half if settings["amp"] == "O1" else None)
-        self.batches = [graph["shapes"][0][0]] * int(settings["accumulate_steps"])
         self.freezes = self.mode == "tuned" and settings["task"] == "inference"
         peak = self._prepare(self._forward())
         has_bf16 = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
@@ -140,44 +146,6 @@ class Server:
         if self.mode != "eager":
             module.to(memory_format=torch.channels_last)
         return module.train(settings["task"] != "inference")
-
-    def _feed(
-        self,
-        arrays: tuple[bytearray, ...],
-        images: Json | None,
-        columns: list[Json],
-        input_count: int,
-        dtype: torch.dtype,
-        trains: bool,
-    ) -> Feed:
-        inputs: list[Column] = []
-        targets: list[Column] = []
-        for column, array in zip(columns, arrays[2 if images else 0 :], strict=True):
-            c, h, w = column["shape"]
-            values = self._tensor(array, torch.int32 if column["whole"] else torch.float32)
-            is_input = len(inputs) < input_count - (1 if images else 0)
-            stored = dtype if is_input else torch.float32
-            made = Column(values.view(-1, h, w, c), stored, self.mode != "eager")
-            (inputs if is_input else targets).append(made)
-        return Feed(
-            self._images(arrays[0], arrays[1], images, dtype, trains) if images else None,
-            inputs,
-            targets,
-            Masks(self.built.dropouts if trains else [], self.device),
-        )
-
-    def _images(
-        self, pixels: bytearray, labels: bytearray, drawing: Json, dtype: torch.dtype, trains: bool
-    ) -> Images:
-        return Images(
-            self._tensor(pixels, torch.uint8).view(-1, *self.built.shapes[0][1:]),
-            self._tensor(labels, torch.int32).long(),
-            torch.tensor(drawing["mean"], dtype=torch.float64, device=self.device),
-            torch.tensor(drawing["deviation"], dtype=torch.float64, device=self.device),
-            self.mode != "eager",
-            dtype,
-            drawing["border"] if trains and drawing["augment"] else None,
-        )
 
     def _tensor(self, data: bytearray, dtype: torch.dtype) -> Tensor:
         return torch.frombuffer(data, dtype=dtype).to(self.device)
@@ -262,7 +230,8 @@ class Server:
     def _runner(self, evaluate: bool, batches: list[int]) -> Callable[[Tensor], Any]:
         """An epoch's last step and evaluation are not worth compiling or capturing."""
         if evaluate:
-            return lambda indices: self.step.evaluate(self.feeds[1].batch, indices.split(batches))
+            test = self.feeds[1]
+            return lambda rows: self.step.evaluate(test.weighted_views, test.parts(rows, batches))
         if batches == self.batches:
             return self.full_step
         draw = self.feeds[0].batch
@@ -297,7 +266,12 @@ class Server:
         if samples:
             drawn = self._tensor(samples, torch.int64).view(-1, 5)
             self.indices = self.feeds[evaluate].batch_indices(drawn)
-        steps = iter(self.indices.split(sum(batches)))
+        stream = None if evaluate else self.feeds[0].stream
+        steps = (
+            stream.parts(self.indices, sum(batches))
+            if stream
+            else iter(self.indices.split(sum(batches)))
+        )
         scale = float(state["loss_scale"])
         self.first_scale = scale if self.update.scales else 1.0
         self.update.set_scale(self.first_scale)
@@ -328,6 +302,7 @@ class Server:
         figures = [mark.tolist() for _, mark in marks]
         updates = self.update.trains and not evaluate
         return {
+            **({"input_wait_ms": stream.waited_ms()} if stream else {}),
             "ms": times,
             "enqueue_ms": 1000 * enqueue,
             "wall_ms": 1000 * wall,

@@ -1,6 +1,6 @@
 """One step of a task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -125,10 +125,17 @@ class Step:
             self.update.apply()
         return result
 
-    def evaluate(self, draw: Callable[[Tensor], Batch], batches: tuple[Tensor, ...]) -> None:
+    def evaluate(
+        self, draw: Callable[[Tensor], list[tuple[float, Batch]]], batches: Iterable[Tensor]
+    ) -> None:
+        """`draw` gives the views of a batch, with the weights of their scores."""
         self.module.eval()
         for indices in batches:
-            batch = draw(indices)
+            (weight, batch), *others = draw(indices)
             with self._autocast(), torch.no_grad():
-                self._count(self.forward(batch), len(indices))
+                outputs = self.module(batch.inputs, batch.masks)
+                if others:
+                    scores = (gain * self.module(x.inputs, x.masks)[0] for gain, x in others)
+                    outputs = (sum(scores, weight * outputs[0]),)
+                self._count(self._score(outputs, batch), len(indices))
         self.module.train()

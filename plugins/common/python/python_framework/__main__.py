@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import importlib.util
 import json
+import mmap
 import socket
 import sys
 import traceback
@@ -26,6 +27,11 @@ def describe(error: Exception) -> dict[str, Any]:
     return {"error": f"{type(error).__name__}: {text}", "status": FAILED}
 
 
+def mapped(path: str) -> memoryview:
+    with open(path, "rb") as file:
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
 def main() -> None:
     sys.dont_write_bytecode = True
     source, needed = Path(sys.argv[1]), sys.argv[2].split()
@@ -42,11 +48,13 @@ def main() -> None:
     server: Any = None
     for line in requests:
         request = json.loads(line)
-        arrays = [bytearray(requests.read(size)) for size in request.pop("arrays")]
+        arrays: list[Any] = [bytearray(requests.read(size)) for size in request.pop("arrays")]
         action = request.pop("do")
         if action == "quit":
             return
         try:
+            for place, file, offset, size in request.pop("mapped", []):
+                arrays[place] = mapped(file)[offset : offset + size]
             if action == "open":
                 # Only now, since a framework takes seconds to import, and a probe needs none of it.
                 server = importlib.import_module(source.stem).Server(**request)
