@@ -5,8 +5,8 @@
 #include "graph/checkpoint_file.hpp"
 
 #include <bench_host/folders.hpp>
+#include <bench_host/interpreter.hpp>
 #include <bench_host/process.hpp>
-#include <bench_host/python.hpp>
 
 #include <fmt/format.h>
 #include <sys/file.h>

@@ -3,7 +3,6 @@
 
 #include <bench_host/interpreter.hpp>
 #include <bench_host/plugin.hpp>
-#include <bench_host/python.hpp>
 
 #include <dlfcn.h>
 
