@@ -18,6 +18,12 @@ std::string part_for(const Layer& owner, const std::string& op) {
 }
 
 std::string module_name(const Layer& layer) {
+  if (const auto weight = layer.values.find("weight");
+      weight != layer.values.end() && weight->second.origin.exact) {
+    const std::string& name = weight->second.origin.tensor; // Also "token" or "in_proj_weight".
+    const bool has_suffix = name.ends_with(".weight") || name.ends_with("_weight");
+    return has_suffix ? name.substr(0, name.find_last_of("._")) : name;
+  }
   for (const std::string part : {"weight", "bias"}) {
     if (const auto found = layer.values.find(part);
         found != layer.values.end() && found->second.origin.name.ends_with("." + part)) {
@@ -166,7 +172,9 @@ void name_layers(Layers& layers, const Dims& outputs) {
   std::ranges::sort(order);
   for (const auto& [turn, index] : order) {
     Layer& layer = layers[index];
-    std::string stem = (turn == 1 ? module_name(layer) : layer.name).substr(0, 200);
+    const bool is_tied = turn == 1 && taken.contains(module_name(layer)) &&
+                         layer.values.begin()->second.origin.exact && !layer.name.empty();
+    std::string stem = (turn == 1 && !is_tied ? module_name(layer) : layer.name).substr(0, 200);
     std::ranges::replace_if(
         stem, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.'; }, '_');
     stem = stem.empty() ? layer.kind : stem;
