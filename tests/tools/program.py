@@ -21,7 +21,7 @@ def skip_without(*modules: str) -> None:
             sys.exit(SKIPPED)
 
 
-def main(default_test: str | None = None) -> None:
+def main(default_test: str | list[str] | None = None) -> None:
     """Runs the calling module's tests. It counts as skipped only if every one of them was."""
     result = unittest.main(defaultTest=default_test, verbosity=2, exit=False).result
     if not result.wasSuccessful() or not (result.testsRun or result.skipped):
