@@ -24,5 +24,7 @@ measure: {max_time: 5}
 without_gpu:
   batch: 16
   epochs: 0
+  optimizer.lr: 0.01 # For a batch this small.
   matrix: {backend: [onednn]}
   exclude: [{precision: tf32}]
+  measure: {steps: 6}
