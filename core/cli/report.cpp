@@ -55,9 +55,6 @@ void store(const ResultsDocument& results, const fs::path& folder, const Argumen
 } // namespace
 
 int report_command(const Arguments& arguments) {
-  arguments.expect(std::max<std::size_t>(arguments.words.size(), 2),
-                   "report RESULTS... [--out DIR] [--filter REGEX] [--export gbench]",
-                   {"out", "force", "filter", "export"});
   if (arguments.has("export")) {
     arguments.value_of("export").as_choice({"gbench"});
   }
@@ -105,14 +102,14 @@ int report_command(const Arguments& arguments) {
   }
   const Overview overview(results);
   write_reports(overview, folder, arguments.has("export") || has_gbench_export(folder));
-  fmt::print("{}{}\n", render_terminal(overview, wants_colour()), folder.string());
+  fmt::print("{}{}\n", render_terminal(overview, wants_colour(), arguments.has("details")),
+             folder.string());
   return 0;
 }
 
 int compare_command(const Arguments& arguments) {
-  arguments.expect(
-      3, "compare OLD NEW [--threshold PCT] [--filter REGEX] [--allow-missing] [--strict]",
-      {"threshold", "filter", "allow-missing", "strict"});
+  const std::string format = arguments.value_of("format", arguments.has("json") ? "json" : "text")
+                                 .as_choice({"text", "markdown", "json"});
   double percent = 5;
   if (arguments.has("threshold")) {
     Value given = arguments.value_of("threshold");
@@ -128,8 +125,10 @@ int compare_command(const Arguments& arguments) {
     });
   }
   const Gate gate{percent / 100, arguments.has("allow-missing"), arguments.has("strict")};
-  const Regressions regressions = find_regressions(older, newer, gate, wants_colour());
-  fmt::print("{}", regressions.text);
+  const Regressions regressions = find_regressions(older, newer, gate);
+  fmt::print("{}", format == "json"       ? write_json(regressions, 1) + '\n'
+                   : format == "markdown" ? regressions.markdown()
+                                          : regressions.text(wants_colour()));
   return regressions.fails ? 1 : 0;
 }
 

@@ -1,16 +1,20 @@
 #include "report/answer.hpp"
 
-#include "report/breakdown.hpp"
+#include "report/curves.hpp"
+#include "report/history.hpp"
+#include "report/precisions.hpp"
+#include "report/rates.hpp"
+#include "report/single_ops.hpp"
 #include "report/tables.hpp"
-#include "results/builds.hpp"
 #include "results/comparisons.hpp"
 
 #include <fmt/format.h>
 
-#include <ranges>
-
 namespace bh::host {
 namespace {
+
+/// More groups than this are summed up together.
+constexpr std::size_t most_group_sentences = 4;
 
 /// Describes how far `cell`, the faster, is ahead of `other`, which is called `name`.
 std::string lead_over(const CellResult& cell, const CellResult& other, const std::string& name) {
@@ -27,21 +31,18 @@ std::string lead_over(const CellResult& cell, const CellResult& other, const std
 }
 
 std::string fastest_of(const Overview& overview, const CellGroup& group) {
-  Cells ranked = group.cells;
-  std::erase_if(ranked,
-                [](const CellResult* cell) { return !(cell->speedup > 0) || cell->is_emulated(); });
+  const Cells ranked = by_throughput(group.cells);
   if (ranked.empty()) {
     return "";
   }
-  std::ranges::sort(ranked, std::greater(), [](const CellResult* cell) {
-    return std::pair(cell->verified, cell->images_per_second);
-  });
   const CellResult& best = *ranked[0];
   const std::string opening = group.title.empty() ? "" : group.title + ": ";
-  const std::string ms = rounded(best.median_ms());
+  const std::string time = step_time(best.median_ms()) + (is_single_op(best) ? "" : " a step");
   if (ranked.size() == 1 || ranked[1]->verified != best.verified) {
-    return fmt::format("{}{} takes {} ms a step{}.", opening, overview.name_of(best), ms,
-                       group.cells.size() > 1 ? ". There is nothing to compare it with" : "");
+    const bool alone =
+        group.cells.size() > 1 && std::ranges::none_of(group.cells, &CellResult::is_emulated);
+    return fmt::format("{}{} takes {} ({}).{}", opening, overview.name_of(best), time,
+                       throughput_text(best), alone ? " There is nothing to compare it with." : "");
   }
   const CellResult* baseline = overview.reference_of(best, Reference::baseline);
   std::string lead =
@@ -54,8 +55,58 @@ std::string fastest_of(const Overview& overview, const CellGroup& group) {
         lead_over(best, *baseline, fmt::format("the baseline ({})", overview.name_of(*baseline))),
         lead);
   }
-  return fmt::format("{}{} fastest is {}, at {} ms a step. It is {}.", opening,
-                     opening.empty() ? "The" : "the", overview.name_of(best), ms, lead);
+  return fmt::format("{}{} fastest is {}, at {} ({}). It is {}.", opening,
+                     opening.empty() ? "The" : "the", overview.name_of(best), time,
+                     throughput_text(best), lead);
+}
+
+std::string range_of_ratios(const std::vector<double>& ratios) {
+  const auto [least, most] = std::ranges::minmax(ratios);
+  return times(least) + (times(least) == times(most) ? "" : " to " + times(most));
+}
+
+/// For many groups: which cell is clearly the fastest in how many of them.
+Row winners_of(const Overview& overview) {
+  std::map<std::string, std::vector<double>> leads; // Over the next.
+  std::size_t compared = 0;
+  std::size_t unclear = 0;
+  for (const CellGroup& group : overview.groups()) {
+    if (const Cells ranked = by_throughput(group.cells); ranked.size() > 1) {
+      ++compared;
+      if (const Comparison lead = compare_cells(*ranked[0], *ranked[1]);
+          lead.verdict == Verdict::faster) {
+        leads[overview.name_of(*ranked[0])].push_back(lead.value);
+      } else {
+        ++unclear;
+      }
+    }
+  }
+  Row sentences;
+  for (const auto& [name, ratios] : leads) {
+    sentences.push_back(fmt::format("{} is the fastest in {} of {}, at {} the speed of the next.",
+                                    name, ratios.size(), counted(compared, "setting"),
+                                    range_of_ratios(ratios)));
+  }
+  if (unclear > 0) {
+    sentences.push_back(fmt::format("No cell is clearly the fastest in {} of {}.", unclear,
+                                    counted(compared, "setting")));
+  }
+  return sentences;
+}
+
+/// For a few cells that each found their largest batch.
+Row largest_batches(const Overview& overview) {
+  Row parts;
+  for (const CellResult* cell : overview.cells()) {
+    if (cell->ok() && has_max_batch(*cell)) {
+      const std::string name =
+          overview.all_axes().spelled(*cell, overview.all_axes().without("batch"));
+      parts.push_back(std::to_string(cell->batch) + (name.empty() ? "" : " (" + name + ")"));
+    }
+  }
+  return parts.empty() || parts.size() > most_group_sentences
+             ? Row()
+             : Row{fmt::format("The largest batch found is {}.", listed(parts))};
 }
 
 /// One sentence for each pair of backends that were compared at more than one setting.
@@ -72,21 +123,24 @@ Row backend_summaries(const Overview& overview) {
   for (auto& [pair, ratios] : pairs) {
     Row parts;
     std::size_t compared = 0;
+    double logs = 0;
     for (const auto& [verdict, words] : {std::pair{Verdict::faster, "faster"},
                                          {Verdict::same, "equally fast"},
                                          {Verdict::slower, "slower"},
                                          {Verdict::inconclusive, "not clearly different"}}) {
       if (const std::vector<double>& found = ratios[verdict]; !found.empty()) {
-        const auto [least, most] = std::ranges::minmax(found);
         compared += found.size();
-        parts.push_back(fmt::format("{} in {} ({}{})", words, counted(found.size(), "setting"),
-                                    times(least),
-                                    times(least) == times(most) ? "" : " to " + times(most)));
+        std::ranges::for_each(found, [&](double ratio) { logs += std::log(ratio); });
+        parts.push_back(fmt::format("{} in {} ({})", words, counted(found.size(), "setting"),
+                                    range_of_ratios(found)));
       }
     }
     if (compared > 1) {
-      sentences.push_back(
-          fmt::format("Against {}, {} is {}.", pair.second, pair.first, listed(parts)));
+      sentences.push_back(fmt::format(
+          "Against {}, {} is {}.{}", pair.second, pair.first, listed(parts),
+          compared > 2 ? fmt::format(" The geometric mean is {}.",
+                                     times(std::exp(logs / static_cast<double>(compared))))
+                       : ""));
     }
   }
   return sentences;
@@ -118,124 +172,44 @@ std::string verification_summary(const Overview& overview) {
   return text.empty() ? "No cell has run." : text.substr(1);
 }
 
-/// Lists each remark once, with the cells that it concerns.
-class Remarks {
-public:
-  explicit Remarks(const Overview& overview) : overview_(overview) {}
-
-  void add(const CellResult& cell, const std::string& text) {
-    const std::size_t place = places_.try_emplace(text, places_.size()).first->second;
-    remarks_.resize(places_.size(), {text, {}});
-    remarks_[place].second.push_back(&cell);
-  }
-
-  Row lines() const {
-    Row all;
-    for (const auto& [text, cells] : remarks_) {
-      const bool every = cells.size() > 1 && cells.size() == overview_.cells().size();
-      std::string names = every ? "Every cell" : overview_.full_name_of(*cells[0]);
-      if (!every && cells.size() > 1) {
-        names += cells.size() == 2 ? "; " + overview_.full_name_of(*cells[1])
-                                   : " and " + counted(cells.size() - 1, "other cell");
-      }
-      all.push_back(fmt::format("{}: {}", names, text));
+/// Which cells are the fastest: along a curve, in each group, and by backend.
+Row speed_sentences(const Overview& overview) {
+  const std::vector<CurveSet> sets = curve_sets(overview);
+  Row sentences = best_point_sentences(sets);
+  const bool has_curves = !sentences.empty();
+  const auto add = [&](const Row& more) {
+    sentences.insert(sentences.end(), more.begin(), more.end());
+  };
+  const bool only_backends = overview.inner_axes() == Row{"backend"};
+  const bool by_group =
+      !has_curves && overview.groups().size() <= (only_backends ? 2 : most_group_sentences);
+  const Row backends = by_group && only_backends ? Row() : backend_summaries(overview);
+  if (by_group) {
+    for (const CellGroup& group : overview.groups()) {
+      add({fastest_of(overview, group)});
     }
-    return all;
+  } else if (!(only_backends && backends.size() == 1) &&
+             !(has_curves && overview.inner_axes() == Row{sets[0].axis})) {
+    add(winners_of(overview)); // Which neither the backends' summary nor the best point gives.
   }
-
-private:
-  const Overview& overview_;
-  std::map<std::string, std::size_t> places_;
-  std::vector<std::pair<std::string, Cells>> remarks_;
-};
-
-/// For a cell whose backend left some ops to another.
-std::string fallback_summary(const CellResult& cell) {
-  const Value& backend = entry_of(cell.settings, "backend");
-  const std::string& own = entry_of(backend, "name").text;
-  const std::string& rest = entry_of(backend, "rest").text;
-  std::map<std::string, std::pair<std::size_t, std::size_t>> counts; // By op: its own, and all.
-  for (const LaunchGroup& group : cell.launch_groups) {
-    for (const NodeName& node : group.nodes) {
-      counts[node.op].first += group.backend == own ? 1 : 0;
-      ++counts[node.op].second;
-    }
-  }
-  Row taken;
-  for (const auto& [op, count] : counts) {
-    if (count.first > 0) {
-      taken.push_back(fmt::format("{} ({} of {})", op, count.first, counted(count.second, "node")));
-    }
-  }
-  return taken.empty() ? fmt::format("{} ran NO node, so all of the time is that of {}", own, rest)
-                       : fmt::format("{} ran {}, and {} the rest", own, listed(taken), rest);
-}
-
-void remark_on(const CellResult& cell, Remarks& remarks) {
-  if (!cell.ok()) {
-    remarks.add(cell, status_text(cell) + ": " + cell.reason);
-    return;
-  }
-  for (const Warning& warning : cell.warnings) {
-    remarks.add(cell, warning.text);
-  }
-  if (!cell.launch_groups.empty() && !cell.launch_groups[0].backend.empty()) {
-    remarks.add(cell, fallback_summary(cell));
-  }
-  if (cell.verified && cell.framework.value_or(false)) {
-    remarks.add(cell, "a framework: its whole steps are verified, but not each kernel alone");
-  }
-  const VerificationResult checks = cell.verification.value_or(VerificationResult());
-  if (!checks.inconclusive.empty()) {
-    remarks.add(cell, "not verified: " + checks.inconclusive);
-  }
-  if (checks.rounding_noise >= 0) {
-    remarks.add(cell, fmt::format("half precision moves this network's gradients by {:.2g} even in "
-                                  "the oracle, so {:.2g} was allowed",
-                                  *checks.rounding_noise,
-                                  checks.gradient.value_or(WorstError()).tolerance));
-  }
-  if (cell.versus && !std::ranges::all_of(*cell.versus | std::views::values, &Versus::paired)) {
-    remarks.add(cell, "was not interleaved with a cell that it is compared with, so drift may be "
-                      "part of that ratio");
-  }
+  add(backends);
+  add(largest_batches(overview));
+  std::erase(sentences, "");
+  return sentences;
 }
 
 } // namespace
 
 Row answer_of(const Overview& overview) {
-  Row sentences = backend_summaries(overview);
-  if (overview.cells().size() > overview.groups().size() || overview.groups().size() == 1) {
-    for (const CellGroup& group : overview.groups()) {
-      sentences.insert(overview.groups().size() == 1 ? sentences.begin() : sentences.end(),
-                       fastest_of(overview, group));
-    }
-  }
-  std::erase(sentences, "");
+  const History history = history_of(overview);
+  Row sentences = history.empty() ? op_gains_of(overview) : history_sentences(overview, history);
+  sentences = sentences.empty() ? speed_sentences(overview) : sentences;
+  std::ranges::copy(emulation_sentences(overview), std::back_inserter(sentences));
   sentences.push_back(verification_summary(overview));
   if (!overview.results().complete) {
     sentences.emplace_back("The run did not reach its end, so cells may be missing.");
   }
   return sentences;
-}
-
-Row notes_of(const Overview& overview) {
-  Remarks remarks(overview);
-  bool synthetic = false;
-  for (const CellResult* cell : overview.cells()) {
-    remark_on(*cell, remarks);
-    if (has_disturbed_phases(*cell)) {
-      remarks.add(*cell, "its phases are left out, because noise disturbed their measurement");
-    }
-    synthetic |= cell->test_accuracy && cell->is_synthetic();
-  }
-  Row lines = remarks.lines();
-  if (synthetic) {
-    lines.emplace_back("* accuracy on synthetic data, which says nothing about any real data set.");
-  }
-  std::ranges::copy(differing_builds(overview.cells()), std::back_inserter(lines));
-  std::ranges::copy(overview.results().notes, std::back_inserter(lines));
-  return lines;
 }
 
 } // namespace bh::host

@@ -18,12 +18,14 @@ bool has_terminal() {
 
 } // namespace
 
-Console::Console(std::size_t cell_count, const std::string& name)
-    : prefix_(name.empty() ? "" : name + ": "), terminal_(name.empty() && has_terminal()),
-      cell_count_(cell_count) {}
+Console::Console(std::size_t cell_count, const std::string& name, bool quiet)
+    : prefix_(name.empty() ? "" : name + ": "), quiet_(quiet),
+      terminal_(!quiet && name.empty() && has_terminal()), cell_count_(cell_count) {}
 
 void Console::print_line(const std::string& line) const {
-  fmt::print(stderr, "{}{}\n", terminal_ ? erase_line : prefix_, printable(line));
+  if (!quiet_) {
+    fmt::print(stderr, "{}{}\n", terminal_ ? erase_line : prefix_, printable(line));
+  }
 }
 
 void Console::begin_cell(std::size_t index, const std::string& id) {
@@ -59,7 +61,7 @@ void Console::note(const std::string& text) { print_line("  " + text); }
 void Console::end_cell(std::size_t index, const CellResult& result) {
   begin_cell(index, result.id);
   note(fmt::format("{}: {}", name_of(result.status),
-                   result.ok() ? rounded(result.median_ms()) + " ms per step" : result.reason));
+                   result.ok() ? step_time(result.median_ms()) + " per step" : result.reason));
 }
 
 } // namespace bh::host

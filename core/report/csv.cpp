@@ -1,4 +1,5 @@
 #include "report/files.hpp"
+#include "report/rates.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -51,7 +52,22 @@ void add_comparison_columns(CsvLine& line, const CellResult& cell) {
   line.add("vs_tf32_speedup", member_of(cell.against(Reference::tf32), &Versus::speedup));
 }
 
-CsvLine csv_line(const CellResult& cell) {
+/// They follow the columns of release 0.1, which keep their places.
+void add_later_columns(CsvLine& line, const Overview& overview, const CellResult& cell) {
+  const Value& input = setting_at(cell, "input");
+  line.add("input", input.is_list() ? std::optional(brief(input)) : std::nullopt);
+  line.add("tokens_per_second", cell.tokens_per_second);
+  line.add("floor_ms", step_floor_ms(overview, cell));
+  line.add("share_of_peak", share_of_peak(overview, cell));
+  line.add("input_wait_ms", cell.input_wait_ms);
+  for (const std::string& axis : overview.all_axes().varying()) {
+    if (const Value& value = setting_at(cell, axis); std::ranges::count(line.titles, axis) == 0) {
+      line.add(axis, value.is_map() || value.is_list() ? to_value(brief(value)) : value);
+    }
+  }
+}
+
+CsvLine csv_line(const Overview& overview, const CellResult& cell) {
   const auto if_any = [](const std::string& text) {
     return text.empty() ? Value() : to_value(text);
   };
@@ -108,15 +124,20 @@ CsvLine csv_line(const CellResult& cell) {
   Row warnings;
   std::ranges::transform(cell.warnings, std::back_inserter(warnings), &Warning::text);
   line.add("warnings", fmt::format("{}", fmt::join(warnings, "; ")));
+  add_later_columns(line, overview, cell);
   return line;
 }
 
 } // namespace
 
 std::string render_csv(const Overview& overview) {
-  std::string text = fmt::format("{}\r\n", fmt::join(csv_line({}).titles, ","));
+  Row titles = csv_line(overview, {}).titles;
+  for (std::string& title : titles) { // An option's name is the user's.
+    title = title.find_first_of(",\"\r\n") != std::string::npos ? text_field(title) : title;
+  }
+  std::string text = fmt::format("{}\r\n", fmt::join(titles, ","));
   for (const CellResult* cell : overview.cells()) {
-    text += fmt::format("{}\r\n", fmt::join(csv_line(*cell).fields, ","));
+    text += fmt::format("{}\r\n", fmt::join(csv_line(overview, *cell).fields, ","));
   }
   // Without the mark, Excel takes the file for one in the machine's own code page.
   return (width_of(text) < text.size() ? "\xEF\xBB\xBF" : "") + text;

@@ -9,7 +9,7 @@ namespace bh::host {
 
 /// report.html, which needs no other file.
 std::string render_html(const Overview& overview);
-/// chart.svg: the speed-ups, for a README or a slide.
+/// chart.svg: the history, the curves or the speed-ups, for a README or a slide.
 std::string render_chart(const Overview& overview);
 /// report.md, in GitHub's dialect.
 std::string render_markdown(const Overview& overview);

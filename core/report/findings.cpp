@@ -1,6 +1,7 @@
 #include "report/answer.hpp"
 #include "report/breakdown.hpp"
-#include "report/tables.hpp"
+#include "report/history.hpp"
+#include "report/rates.hpp"
 #include "results/comparisons.hpp"
 #include "results/warnings.hpp"
 
@@ -18,11 +19,11 @@ Row causes(const std::vector<std::pair<std::string, double>>& gaps, double total
   Row found;
   for (const auto& [name, ms] : gaps) {
     if (ms / total > 0.05 && found.size() < most) {
-      found.push_back(fmt::format("{} ({} ms)",
+      found.push_back(fmt::format("{} ({})",
                                   name == remainder_name  ? "gaps between kernels"
                                   : name.starts_with('(') ? "the " + name.substr(1, name.size() - 2)
                                                           : name,
-                                  rounded(std::abs(ms))));
+                                  step_time(std::abs(ms))));
     }
   }
   return found;
@@ -40,8 +41,8 @@ std::string explain_gap(const Breakdown& cell, const Breakdown& reference, doubl
     text += fmt::format(". It {} in {}", total < 0 ? "loses" : "gains", found[0]);
   }
   if (!layers.empty() && layers[0].second / total > 0.05) {
-    text += fmt::format(". The layer that differs most is {}, with {} ms", layers[0].first,
-                        rounded(std::abs(layers[0].second)));
+    text += fmt::format(". The layer that differs most is {}, with {}", layers[0].first,
+                        step_time(std::abs(layers[0].second)));
   }
   return text + '.';
 }
@@ -95,18 +96,25 @@ class Finder {
 public:
   explicit Finder(const Overview& overview)
       : overview_(overview), breakdowns_(break_down(overview.cells())) {
-    for (const CellResult* cell : overview.cells()) {
+    const History history = history_of(overview);
+    const Cells cells = history.empty() ? overview.cells() : history.latest();
+    for (const Change& change : changes_in(history)) {
+      consider_gap(change.track->latest(), *change.before, "in " + change.before->run, 200);
+    }
+    for (const CellResult* cell : cells) {
       if (is_comparable(*cell) && cell->amp == "O0") {
         const CellResult*& wide = widest_[apart_from_precision(*cell)];
         wide = wide == nullptr || cell->precision == "tf32" ? cell : wide;
       }
     }
-    for (const CellResult* cell : overview.cells()) {
-      if (is_comparable(*cell) && !cell->is_emulated()) {
-        consider_half(*cell);
-        consider_gap(*cell);
-        consider_alone(*cell);
+    for (const CellResult* cell : by_throughput(cells)) {
+      consider_half(*cell);
+      if (const CellResult* backend = overview.reference_of(*cell, Reference::backend)) {
+        consider_gap(*cell, *backend, backend->backend, 100);
+      } else if (const CellResult* baseline = overview.reference_of(*cell, Reference::baseline)) {
+        consider_gap(*cell, *baseline, overview.name_of(*baseline), 0);
       }
+      consider_alone(*cell);
     }
   }
 
@@ -138,42 +146,43 @@ private:
     }
   }
 
+  /// Only for the first cell of each model and task.
   void consider_alone(const CellResult& cell) {
-    if (const auto parts = breakdowns_.find(&cell); parts != breakdowns_.end()) {
+    if (const auto parts = breakdowns_.find(&cell);
+        parts != breakdowns_.end() &&
+        described_.emplace(setting_at(cell, "model.name").text, cell.task).second) {
       const double ms = cell.median_ms();
       if (const Row found = causes(differences(parts->second.ops, {}), ms, most_causes);
           !found.empty()) {
-        found_.emplace(0, fmt::format("{}: the largest share of the {} ms step is in {}.",
-                                      overview_.full_name_of(cell), rounded(ms), listed(found)));
+        found_.emplace(0, fmt::format("{}: the largest share of the {} step is in {}.",
+                                      overview_.full_name_of(cell), step_time(ms), listed(found)));
       }
     }
   }
 
-  /// Against the first backend, or else against the baseline.
-  void consider_gap(const CellResult& cell) {
-    const CellResult* backend = overview_.reference_of(cell, Reference::backend);
-    const CellResult* reference =
-        backend != nullptr ? backend : overview_.reference_of(cell, Reference::baseline);
-    if (!breakdowns_.contains(&cell) || !breakdowns_.contains(reference) ||
-        reference->is_emulated()) {
+  /// `reference` is called `name`. The gap's size orders the findings of one `weight`.
+  void consider_gap(const CellResult& cell, const CellResult& reference, const std::string& name,
+                    double weight) {
+    if (!breakdowns_.contains(&cell) || !breakdowns_.contains(&reference) ||
+        reference.is_emulated() || images_per_step(cell) != images_per_step(reference)) {
       return;
     }
-    const Comparison found = compare_cells(cell, *reference);
-    const double total = cell.median_ms() - reference->median_ms();
+    const Comparison found = compare_cells(cell, reference);
+    const double total = cell.median_ms() - reference.median_ms();
     if (const Verdict verdict = verdict_of(found);
         verdict == Verdict::faster || verdict == Verdict::slower) {
       found_.emplace(
-          std::abs(std::log(found.value)) + (backend != nullptr ? 100 : 0),
-          fmt::format("{} takes {} ms {} than {}{}", overview_.full_name_of(cell),
-                      rounded(std::abs(total)), total < 0 ? "less" : "more",
-                      backend != nullptr ? backend->backend : overview_.name_of(*reference),
-                      explain_gap(breakdowns_.at(&cell), breakdowns_.at(reference), total)));
+          weight + std::abs(std::log(found.value)),
+          fmt::format("{} takes {} {} than {}{}", overview_.full_name_of(cell),
+                      step_time(std::abs(total)), total < 0 ? "less" : "more", name,
+                      explain_gap(breakdowns_.at(&cell), breakdowns_.at(&reference), total)));
     }
   }
 
   const Overview& overview_;
   std::map<const CellResult*, Breakdown> breakdowns_;
   std::map<std::string, const CellResult*> widest_; // tf32 where there is one, and else fp32.
+  std::set<std::pair<std::string, std::string>> described_;
   std::multimap<double, std::string, std::greater<>> found_;
 };
 

@@ -1,6 +1,9 @@
+#include "report/markdown.hpp"
+
 #include "report/answer.hpp"
 #include "report/files.hpp"
 #include "report/provenance.hpp"
+#include "report/single_ops.hpp"
 #include "report/tables.hpp"
 
 #include <fmt/format.h>
@@ -37,7 +40,14 @@ std::string escaped(const std::string& raw) {
   return safe;
 }
 
-std::string bullets(const Row& sentences) {
+std::string folded(const std::string& title, const std::string& body) {
+  return body.empty() ? ""
+                      : "<details><summary>" + title + "</summary>\n\n" + body + "</details>\n\n";
+}
+
+} // namespace
+
+std::string markdown_list(const Row& sentences) {
   std::string text;
   for (const std::string& sentence : sentences) {
     text += "- " + escaped(sentence) + '\n';
@@ -45,7 +55,7 @@ std::string bullets(const Row& sentences) {
   return text.empty() ? "" : text + '\n';
 }
 
-std::string table(const Table& table) {
+std::string markdown_table(const Table& table) {
   if (table.empty()) {
     return "";
   }
@@ -59,7 +69,7 @@ std::string table(const Table& table) {
   rules.resize(titles.size(), "--:");
   std::string text = line_of(titles) + line_of(rules);
   for (const Section& section : table.sections) {
-    text += section.title.empty() ? "" : line_of({"**" + escaped(section.title) + "**"});
+    text += !table.shows_title(section) ? "" : line_of({"**" + escaped(section.title) + "**"});
     for (const Line& line : section.lines) {
       Row texts;
       for (const Entry& entry : line) {
@@ -72,24 +82,19 @@ std::string table(const Table& table) {
   return text + '\n';
 }
 
-std::string folded(const std::string& title, const std::string& body) {
-  return body.empty() ? ""
-                      : "<details><summary>" + title + "</summary>\n\n" + body + "</details>\n\n";
-}
-
-} // namespace
-
 std::string render_markdown(const Overview& overview) {
   std::string text =
       "## " + escaped(overview.name()) + "\n\n" + escaped("On " + overview.subtitle()) + ".\n\n";
-  text += bullets(answer_of(overview));
-  text += table(speed_table(overview));
-  text += bullets(notes_of(overview));
-  text += folded("Why", bullets(findings_of(overview, most_findings)));
-  text += folded("Memory, energy, training and phases", table(cost_table(overview)) +
-                                                            table(training_table(overview)) +
-                                                            table(phase_table(overview)));
-  return text + folded("Environment", table(environment_table(overview)));
+  text += markdown_list(answer_of(overview));
+  text += markdown_table(main_table(overview));
+  text += folded("Why", markdown_list(findings_of(overview, most_findings)));
+  text += markdown_list(notes_of(overview));
+  std::string tables;
+  for (const auto make : {speed_table, op_pass_table, cost_table, training_table, phase_table}) {
+    tables += markdown_table(make(overview));
+  }
+  text += folded("All figures", tables);
+  return text + folded("Environment", markdown_table(environment_table(overview)));
 }
 
 } // namespace bh::host

@@ -1,6 +1,8 @@
 #include "report/overview.hpp"
 
+#include "report/breakdown.hpp"
 #include "results/comparisons.hpp"
+#include "scenario/scenario.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -8,101 +10,117 @@
 namespace bh::host {
 namespace {
 
-/// The axis "amp" includes the precision.
-std::string value_of(const CellResult& cell, const std::string& axis) {
-  if (axis == "amp") {
-    return cell.amp + " " + cell.precision;
-  }
-  if (axis == "run") {
-    return cell.run.empty() ? "-" : cell.run;
-  }
-  const Value* setting = cell.settings.find(axis);
-  return setting != nullptr ? brief(*setting) : "-";
+Cells cells_in(const ResultsDocument& results) {
+  Cells cells;
+  std::ranges::transform(results.cells, std::back_inserter(cells),
+                         [](const CellResult& cell) { return &cell; });
+  return cells;
 }
 
-/// A value with its setting's name, unless the value is clear without it.
-std::string spelled(const CellResult& cell, const std::string& axis) {
-  static const std::set<std::string> plain{"model", "backend",    "amp",      "task",
-                                           "run",   "grad_reset", "optimizer"};
-  return (plain.contains(axis) ? "" : axis + " ") + value_of(cell, axis);
+std::string key_of_ceilings(const CellResult& cell) {
+  return fmt::format("{} {} {} {}", cell.run, cell.device_name(), cell.precision,
+                     cell.on_cpu() ? cell.device.at("threads") : "");
 }
 
-std::string spelled(const CellResult& cell, const Row& axes) {
-  Row parts;
-  std::ranges::transform(axes, std::back_inserter(parts),
-                         [&](const std::string& axis) { return spelled(cell, axis); });
-  return fmt::format("{}", fmt::join(parts, ", "));
+Row usual_among(Row axes) {
+  static const std::set<std::string> usual{"model", "op", "backend", "amp", "batch"};
+  std::erase_if(axes, [](const std::string& axis) { return !usual.contains(setting_of(axis)); });
+  return axes;
 }
 
-bool varies(const Cells& cells, const std::string& axis) {
-  return std::ranges::any_of(cells, [&](const CellResult* cell) {
-    return value_of(*cell, axis) != value_of(*cells[0], axis);
-  });
-}
-
-/// The settings that some id names, with the usual ones first. The others derive from these.
-Row named_settings(const Cells& cells) {
-  Row names{"model", "backend", "amp", "batch"};
-  for (const std::string& key : setting_names()) {
-    const auto names_it = [&](const CellResult* cell) {
-      return ("," + cell->id).find("," + key + "=") != std::string::npos;
-    };
-    if (key != "precision" && std::ranges::any_of(cells, names_it)) {
-      add_once(names, key);
+/// Adds to `chosen` those of `further` that tell more of the cells within each set apart.
+Row telling_apart(const Axes& axes, const std::vector<Cells>& sets, Row chosen,
+                  const Row& further) {
+  const auto count_names = [&] {
+    std::set<std::pair<const Cells*, std::string>> names;
+    for (const Cells& cells : sets) {
+      for (const CellResult* cell : cells) {
+        names.emplace(&cells, axes.spelled(*cell, chosen));
+      }
+    }
+    return names.size();
+  };
+  std::size_t before = count_names();
+  for (const std::string& axis : further) {
+    chosen.push_back(axis);
+    const std::size_t now = count_names();
+    if (std::exchange(before, now) == now) {
+      chosen.pop_back();
     }
   }
-  names.emplace_back("run");
-  return names;
+  return chosen;
 }
 
 } // namespace
 
-Overview::Overview(const ResultsDocument& results) : results_(results) {
+Overview::Overview(const ResultsDocument& results)
+    : results_(results), cells_(cells_in(results)), axes_(cells_) {
   std::map<std::string, std::size_t> places;
-  for (const CellResult& cell : results.cells) {
-    cells_.push_back(&cell);
-    const std::size_t place = places.try_emplace(group_key(cell), places.size()).first->second;
+  for (const CellResult* cell : cells_) {
+    const std::size_t place = places.try_emplace(group_key(*cell), places.size()).first->second;
     groups_.resize(places.size());
-    groups_[place].cells.push_back(&cell);
-    by_id_[{cell.id, cell.run}] = &cell;
-    series_.try_emplace(cell.backend, series_.size());
+    groups_[place].cells.push_back(cell);
+    by_id_[{cell->id, cell->run}] = cell;
+    series_.try_emplace(cell->backend, series_.size());
   }
   choose_axes();
+  choose_columns();
+  pool_ceilings();
   for (CellGroup& group : groups_) {
-    group.title = spelled(*group.cells[0], group_axes_);
+    group.title = axes_.spelled(*group.cells[0], title_axes_);
   }
 }
 
 void Overview::choose_axes() {
-  const auto titles = [&] {
-    std::set<std::string> distinct;
-    for (const CellGroup& group : groups_) {
-      distinct.insert(spelled(*group.cells[0], group_axes_));
-    }
-    return distinct.size();
-  };
-  Row others;
-  for (const std::string& key : named_settings(cells_)) {
-    if (std::ranges::any_of(groups_,
-                            [&](const CellGroup& group) { return varies(group.cells, key); })) {
-      axes_.push_back(key);
-    } else if (varies(cells_, key)) {
-      const bool usual = key == "model" || key == "backend" || key == "amp" || key == "batch";
-      (usual ? group_axes_ : others).push_back(key);
+  Cells firsts;
+  std::ranges::transform(groups_, std::back_inserter(firsts),
+                         [](const CellGroup& group) { return group.cells[0]; });
+  for (const std::string& axis : axes_.varying()) {
+    const auto varies_in = [&](const CellGroup& group) { return axes_.varies(group.cells, axis); };
+    (std::ranges::any_of(groups_, varies_in) ? inner_ : outer_).push_back(axis);
+  }
+  Row further{"task"};
+  further.insert(further.end(), outer_.begin(), outer_.end());
+  further.insert(further.end(), group_settings.begin(), group_settings.end());
+  title_axes_ = telling_apart(axes_, {firsts}, usual_among(outer_), further);
+  std::ranges::for_each(title_axes_, std::bind_front(add_once, std::ref(outer_)));
+  std::vector<Cells> groups;
+  std::ranges::transform(groups_, std::back_inserter(groups), &CellGroup::cells);
+  name_axes_ = !inner_.empty()       ? telling_apart(axes_, groups, usual_among(inner_), inner_)
+               : title_axes_.empty() ? Row{"backend"}
+                                     : std::exchange(title_axes_, {});
+}
+
+void Overview::choose_columns() {
+  // Each cell finds its own largest batch.
+  const bool max_batch =
+      std::ranges::any_of(cells_, [](const CellResult* cell) { return has_max_batch(*cell); });
+  columns_ = outer_;
+  std::erase(columns_, max_batch ? "batch" : "");
+  section_columns_ = inner_.empty() ? 0 : columns_.size();
+  columns_.insert(columns_.end(), inner_.begin(), inner_.end());
+  if (columns_.empty() && outer_.empty()) {
+    columns_.emplace_back("backend");
+  }
+  if (max_batch) {
+    add_once(columns_, "batch");
+  }
+}
+
+void Overview::pool_ceilings() {
+  for (const CellResult* cell : cells_) {
+    if (cell->ok() && cell->ceilings && !cell->is_emulated()) {
+      const Ceilings own = ceilings_of(*cell);
+      Ceilings& pooled = ceilings_[key_of_ceilings(*cell)];
+      pooled = {std::fmax(pooled.flops_per_second, own.flops_per_second),
+                std::fmax(pooled.bytes_per_second, own.bytes_per_second)};
     }
   }
-  // Further settings are named only as far as they tell groups apart.
-  others.insert(others.end(), group_settings.begin(), group_settings.end());
-  for (const std::string& key : others) {
-    const std::size_t before = titles();
-    group_axes_.push_back(key);
-    if (titles() == before) {
-      group_axes_.pop_back();
+  for (const CellResult* cell : cells_) {
+    if (const auto pooled = ceilings_.find(key_of_ceilings(*cell));
+        cell->ok() && pooled != ceilings_.end()) {
+      pooled->second.raise_to(or_nan(cell->flops_per_step) / ranks_of(*cell), cell->median_ms());
     }
-  }
-  if (axes_.empty()) {
-    axes_ = group_axes_.empty() ? Row{"backend"} : group_axes_;
-    group_axes_.clear();
   }
 }
 
@@ -110,13 +128,17 @@ std::string Overview::name() const { return entry_of(results_.scenario, "name").
 
 std::string Overview::subtitle() const {
   Row parts;
-  for (const std::string key : {"model", "backend", "amp", "batch", "task"}) {
-    if (!cells_.empty() && !varies(cells_, key)) {
-      add_once(parts, spelled(*cells_[0], key));
+  for (const std::string axis :
+       {"model", "op", "backend", "amp", "batch", "input", "task", "cache"}) {
+    // A model's input is its own unless it varies, but an op has none of its own.
+    if (!cells_.empty() && !axes_.varies(cells_, axis) &&
+        setting_at(*cells_[0], axis).kind != Value::Kind::empty &&
+        (axis != "input" || setting_at(*cells_[0], "model").kind == Value::Kind::empty)) {
+      add_once(parts, axes_.spelled(*cells_[0], {axis}));
     }
   }
   for (const CellResult* cell : cells_) {
-    add_once(parts, cell->data.name + " data");
+    add_once(parts, is_single_op(*cell) ? "" : cell->data.name + " data");
   }
   for (const CellResult* cell : cells_) {
     add_once(parts, cell->device_name());
@@ -125,21 +147,45 @@ std::string Overview::subtitle() const {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+Table Overview::table(const Row& figures) const {
+  Table table{.labels = columns_.size(), .section_labels = section_columns_};
+  std::ranges::transform(columns_, std::back_inserter(table.titles), axis_title);
+  table.titles.insert(table.titles.end(), figures.begin(), figures.end());
+  return table;
+}
+
+void Overview::add_line(Table& table, const CellResult& cell, const Line& figures) const {
+  Row labels;
+  std::ranges::transform(columns_, std::back_inserter(labels), [&](const std::string& axis) {
+    return axis == "batch" && has_max_batch(cell) && cell.step_ms
+               ? fmt::format("max ({})", cell.batch)
+               : axes_.value_of(cell, axis);
+  });
+  const auto shared = static_cast<std::ptrdiff_t>(section_columns_);
+  table.add(axes_.spelled(cell, {columns_.begin(), columns_.begin() + shared}), labels, figures);
+}
+
 Row Overview::labels(const CellResult& cell) const {
   Row row;
-  std::ranges::transform(axes_, std::back_inserter(row),
-                         [&](const std::string& axis) { return value_of(cell, axis); });
+  std::ranges::transform(name_axes_, std::back_inserter(row),
+                         [&](const std::string& axis) { return axes_.value_of(cell, axis); });
   return row;
 }
 
 std::string Overview::name_of(const CellResult& cell, const std::string& without) const {
-  Row axes = axes_;
+  Row axes = name_axes_;
   std::erase(axes, without);
-  return spelled(cell, axes);
+  return axes_.spelled(cell, axes);
 }
 
 std::string Overview::full_name_of(const CellResult& cell) const {
-  return (group_axes_.empty() ? "" : spelled(cell, group_axes_) + " / ") + name_of(cell);
+  return (title_axes_.empty() ? "" : axes_.spelled(cell, title_axes_) + " / ") + name_of(cell);
+}
+
+std::optional<Ceilings> Overview::ceilings_for(const CellResult& cell) const {
+  const auto found = ceilings_.find(key_of_ceilings(cell));
+  return found != ceilings_.end() && !cell.is_emulated() ? std::optional(found->second)
+                                                         : std::nullopt;
 }
 
 const CellResult* Overview::reference_of(const CellResult& cell, Reference kind) const {

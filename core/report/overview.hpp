@@ -1,8 +1,8 @@
 // A results file as every report sees it: cells in groups, and names that tell them apart.
 #pragma once
 
-#include "report/text.hpp"
-#include "results/document.hpp"
+#include "report/axes.hpp"
+#include "report/table.hpp"
 
 #include <map>
 
@@ -44,8 +44,17 @@ public:
   /// What all cells have in common, and where they ran.
   std::string subtitle() const;
 
-  /// The settings that vary within a group, and a cell's values for them.
-  const Row& axes() const { return axes_; }
+  const Axes& all_axes() const { return axes_; }
+  /// The axes that vary only from group to group, and those that vary within one.
+  const Row& outer_axes() const { return outer_; }
+  const Row& inner_axes() const { return inner_; }
+  /// A table with a column for each axis, and then for each of `figures`.
+  Table table(const Row& figures) const;
+  /// Adds a cell's line to such a table. Cells must come group by group.
+  void add_line(Table& table, const CellResult& cell, const Line& figures) const;
+
+  /// As few axes as tell the cells of a group apart, and a cell's values for them.
+  const Row& axes() const { return name_axes_; }
   Row labels(const CellResult& cell) const;
   /// Tells a cell from the others of its group; `without` leaves an axis out.
   std::string name_of(const CellResult& cell, const std::string& without = "") const;
@@ -54,17 +63,28 @@ public:
 
   /// The cell that `cell` is compared with, or null.
   const CellResult* reference_of(const CellResult& cell, Reference kind) const;
+  /// The highest that any cell of its run measured on its device in its precision, so that a
+  /// framework has them too. Nothing for a cell that is emulated.
+  std::optional<Ceilings> ceilings_for(const CellResult& cell) const;
   /// The place of its backend among all, which decides its colour.
   std::size_t series_of(const CellResult& cell) const;
 
 private:
   void choose_axes();
+  void choose_columns();
+  void pool_ceilings();
 
   const ResultsDocument& results_;
   Cells cells_;
+  Axes axes_;
   std::vector<CellGroup> groups_;
-  Row axes_;
-  Row group_axes_;
+  Row outer_;
+  Row inner_;
+  Row columns_;
+  std::size_t section_columns_ = 0;
+  Row title_axes_; // As few as tell the groups apart.
+  Row name_axes_;
+  std::map<std::string, Ceilings> ceilings_;
   std::map<std::pair<std::string, std::string>, const CellResult*> by_id_; // And by run.
   std::map<std::string, std::size_t> series_;
 };

@@ -15,6 +15,23 @@ const Environment& environment_of(const ResultsDocument& results, const CellResu
   return run != results.runs.end() ? run->environment : results.environment;
 }
 
+/// Without the options that say which cells run and where they go.
+std::string plain_command(const Row& words) {
+  std::string command = "bench-host";
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    const std::string option = words[i].substr(0, words[i].find('='));
+    if (option == "--out" || option == "--filter" || option == "--shard") {
+      i += option == words[i] ? 1 : 0;
+    } else if (option != "--force" && option != "--resume" && option != "--quiet" &&
+               option != "--retry-failed") {
+      command += " " + shell_word(words[i]);
+    }
+  }
+  return command;
+}
+
+} // namespace
+
 std::string shell_word(const std::string& word) {
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) != 0 ||
@@ -29,22 +46,6 @@ std::string shell_word(const std::string& word) {
   }
   return quoted + "'";
 }
-
-/// Without the options that say which cells run and where they go.
-std::string plain_command(const Row& words) {
-  std::string command = "bench-host";
-  for (std::size_t i = 1; i < words.size(); ++i) {
-    const std::string option = words[i].substr(0, words[i].find('='));
-    if (option == "--out" || option == "--filter" || option == "--shard") {
-      i += option == words[i] ? 1 : 0;
-    } else if (option != "--force" && option != "--resume" && option != "--retry-failed") {
-      command += " " + shell_word(words[i]);
-    }
-  }
-  return command;
-}
-
-} // namespace
 
 Facts facts_of(const ResultsDocument& results, const CellResult& cell) {
   const Environment& environment = environment_of(results, cell);

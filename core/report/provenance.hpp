@@ -14,6 +14,8 @@ Facts facts_of(const ResultsDocument& results, const CellResult& cell);
 /// Those facts, with each run's start and command.
 Table environment_table(const Overview& overview);
 
+/// Quoted for a POSIX shell, if it needs that.
+std::string shell_word(const std::string& word);
 /// For a POSIX shell, in the folder in which the run began.
 std::string repeat_command(const ResultsDocument& results, const CellResult& cell);
 /// The same for any `command`, with a --filter that matches just `id`.

@@ -1,6 +1,7 @@
 #include "report/regressions.hpp"
 
 #include "base/value.hpp"
+#include "report/markdown.hpp"
 #include "report/provenance.hpp"
 #include "report/tables.hpp"
 #include "report/terminal.hpp"
@@ -29,7 +30,9 @@ std::map<std::string, const CellResult*> by_id(const ResultsDocument& results) {
   return cells;
 }
 
-std::string change_text(double speedup) { return fmt::format("{:+.1f}%", 100 / speedup - 100); }
+std::optional<double> ms_of(const CellResult& cell) {
+  return cell.ok() ? std::optional(cell.median_ms()) : std::nullopt;
+}
 
 Entry time_entry(const CellResult& cell) {
   return {cell.ok() ? rounded(cell.median_ms()) : status_text(cell)};
@@ -60,40 +63,33 @@ public:
   /// Old and new time, change, interval and verdict.
   Line compare(const CellResult& before, const CellResult& now) {
     note_differences(before, now);
-    Line line{time_entry(before), time_entry(now), {"-"}, {"-"}, {"not run", NAN, Tone::faint}};
-    if (is_comparable(before) && is_comparable(now)) {
-      if (images_per_step(before) != images_per_step(now)) {
-        line[4] = cannot_judge(now, "its steps hold another number of images");
-        return line;
-      }
-      const Comparison found = compare_cells(now, before);
-      line[2] = {change_text(found.value)};
-      line[3] = {std::isnan(found.low) ? "-"
-                                       : change_text(found.high) + " to " + change_text(found.low)};
-      line[4] = judge(before, now, found);
-    } else if (is_comparable(before)) {
-      line[4] = {"BROKEN", NAN, Tone::bad};
-      ++judged_;
-      broken_.push_back(fmt::format("Stopped working: {}: {}", now.id, fault_of(now)));
-    } else if (is_comparable(now)) {
-      line[4] = {"fixed", NAN, Tone::good};
-      ++judged_;
-    } else if (before.status != CellStatus::unsupported || now.status != CellStatus::unsupported) {
-      line[4] = cannot_judge(now, "it works in neither run: " + fault_of(now));
-    }
+    CellChange& change = changes_.emplace_back(CellChange{now.id, "", ms_of(before), ms_of(now)});
+    Line line = line_for(before, now, change);
+    change.outcome = lower_case(line[4].text);
+    std::ranges::replace(change.outcome, ' ', '_');
     return line;
   }
 
-  void miss(const std::string& id) { missing_.push_back("Only in the old results: " + id); }
+  void miss(const CellResult& before) {
+    missing_.push_back("Only in the old results: " + before.id);
+    changes_.push_back({before.id, "missing", ms_of(before)});
+  }
+
+  void add(const CellResult& now) {
+    added_.push_back("Only in the new results: " + now.id);
+    changes_.push_back({now.id, "new", {}, ms_of(now)});
+  }
+
+  const std::vector<CellChange>& changes() const { return changes_; }
 
   bool fails() const {
     return slower_ > 0 || !broken_.empty() || judged_ == 0 ||
            (has_gaps() && !gate_.allow_missing) || (undecided_ > 0 && gate_.strict);
   }
 
-  /// What follows the table.
-  Row lines() const {
-    Row all = missing_;
+  Row notes() const {
+    Row all = added_;
+    all.insert(all.end(), missing_.begin(), missing_.end());
     for (const std::string& warning : warnings_) {
       all.push_back("Warning: " + warning);
     }
@@ -112,11 +108,55 @@ public:
     if (!newer_.complete) {
       all.emplace_back("The new run did not reach its end.");
     }
-    all.push_back(summary());
     return all;
   }
 
+  std::string summary() const {
+    if (judged_ == 0) {
+      return "No cell could be judged, so the comparison fails.";
+    }
+    std::string text = fmt::format(
+        "Of {} that could be judged, {} got slower by over {:g}%, and {} stopped working.",
+        counted(judged_, "cell"), slower_, 100 * gate_.threshold, broken_.size());
+    if (!missing_.empty() || !unjudged_.empty()) {
+      text += fmt::format(" Missing: {}. Not judged: {}.", missing_.size(), unjudged_.size());
+    }
+    if (has_gaps() && !gate_.allow_missing) {
+      text += " An incomplete comparison fails, unless --allow-missing is given.";
+    }
+    return text;
+  }
+
 private:
+  Line line_for(const CellResult& before, const CellResult& now, CellChange& change) {
+    Line line{time_entry(before), time_entry(now), {"-"}, {"-"}, {"not run", NAN, Tone::faint}};
+    if (is_comparable(before) && is_comparable(now)) {
+      if (images_per_step(before) != images_per_step(now)) {
+        line[4] = cannot_judge(now, "its steps hold another number of images");
+        return line;
+      }
+      const Comparison found = compare_cells(now, before);
+      change.change = 1 / found.value - 1;
+      change.change_low = 1 / found.high - 1;
+      change.change_high = 1 / found.low - 1;
+      line[2] = {change_text(found.value)};
+      line[3] = {std::isnan(found.low) ? "-"
+                                       : change_text(found.high) + " to " + change_text(found.low)};
+      line[4] = judge(before, now, found);
+    } else if (is_comparable(before)) {
+      line[4] = {"BROKEN", NAN, Tone::bad};
+      ++judged_;
+      change.reason = fault_of(now);
+      broken_.push_back(fmt::format("Stopped working: {}: {}", now.id, fault_of(now)));
+    } else if (is_comparable(now)) {
+      line[4] = {"fixed", NAN, Tone::good};
+      ++judged_;
+    } else if (before.status != CellStatus::unsupported || now.status != CellStatus::unsupported) {
+      line[4] = cannot_judge(now, "it works in neither run: " + fault_of(now));
+    }
+    return line;
+  }
+
   Entry judge(const CellResult& before, const CellResult& now, const Comparison& found) {
     if (std::isnan(found.low)) {
       return cannot_judge(
@@ -157,27 +197,12 @@ private:
   }
 
   Entry cannot_judge(const CellResult& cell, const std::string& reason) {
+    changes_.back().reason = reason;
     unjudged_.push_back(fmt::format("Not judged: {}: {}", cell.id, reason));
     return {"NOT JUDGED", NAN, Tone::bad};
   }
 
   bool has_gaps() const { return !missing_.empty() || !unjudged_.empty() || !newer_.complete; }
-
-  std::string summary() const {
-    if (judged_ == 0) {
-      return "No cell could be judged, so the comparison fails.";
-    }
-    std::string text = fmt::format(
-        "Of {} that could be judged, {} got slower by over {:g}%, and {} stopped working.",
-        counted(judged_, "cell"), slower_, 100 * gate_.threshold, broken_.size());
-    if (!missing_.empty() || !unjudged_.empty()) {
-      text += fmt::format(" Missing: {}. Not judged: {}.", missing_.size(), unjudged_.size());
-    }
-    if (has_gaps() && !gate_.allow_missing) {
-      text += " An incomplete comparison fails, unless --allow-missing is given.";
-    }
-    return text;
-  }
 
   void note_differences(const CellResult& before, const CellResult& now) {
     const Facts facts = facts_of(newer_, now);
@@ -212,6 +237,8 @@ private:
   std::size_t slower_ = 0;
   std::size_t undecided_ = 0;  // Their intervals reach past the threshold, on the slow side.
   double least_undecided_ = 1; // The lowest speed-up in those intervals.
+  std::vector<CellChange> changes_;
+  Row added_;
   Row missing_;
   Row unjudged_;
   Row broken_;
@@ -221,35 +248,41 @@ private:
 } // namespace
 
 Regressions find_regressions(const ResultsDocument& older, const ResultsDocument& newer,
-                             const Gate& gate, bool colour) {
+                             const Gate& gate) {
   const auto old_cells = by_id(older);
   const auto new_cells = by_id(newer);
   const Overview overview(newer);
   Comparer comparer(older, newer, gate);
-  Table table{overview.axes(), overview.axes().size()};
-  table.titles.insert(table.titles.end(),
-                      {"old ms", "new ms", "change", "95% interval", "verdict"});
-  Row lines;
+  Table table = overview.table({"old ms", "new ms", "change", "95% interval", "verdict"});
   for (const CellGroup& group : overview.groups()) {
     for (const CellResult* cell : group.cells) {
       if (const auto before = old_cells.find(cell->id); before != old_cells.end()) {
-        table.add(group.title, overview.labels(*cell), comparer.compare(*before->second, *cell));
+        overview.add_line(table, *cell, comparer.compare(*before->second, *cell));
       } else {
-        lines.push_back("Only in the new results: " + cell->id);
+        comparer.add(*cell);
       }
     }
   }
   for (const auto& [id, cell] : old_cells) {
     if (!new_cells.contains(id)) {
-      comparer.miss(id);
+      comparer.miss(*cell);
     }
   }
-  std::ranges::copy(comparer.lines(), std::back_inserter(lines));
-  Regressions result{render_table(table, colour), comparer.fails()};
-  for (const std::string& line : lines) {
-    result.text += wrapped(line);
+  return {comparer.fails(), gate.threshold,     comparer.summary(),
+          comparer.notes(), comparer.changes(), table};
+}
+
+std::string Regressions::text(bool colour) const {
+  std::string lines = render_table(table, colour);
+  for (const std::string& note : notes) {
+    lines += wrapped(note);
   }
-  return result;
+  return lines + wrapped(summary);
+}
+
+std::string Regressions::markdown() const {
+  return fmt::format("## bench-host compare: {}\n\n{}\n\n{}{}", fails ? "FAILED" : "passed",
+                     summary, markdown_table(table), markdown_list(notes));
 }
 
 } // namespace bh::host

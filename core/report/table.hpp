@@ -10,6 +10,9 @@ namespace bh::host {
 
 enum class Tone : std::uint8_t { plain, good, bad, faint };
 
+/// How much a column matters. A terminal makes room for those from `main` up by other means first.
+enum class Rank : std::uint8_t { omitted, extra, context, useful, main, asked, verdict, time };
+
 struct Entry {
   std::string text;
   double order = NAN; ///< What it sorts by, if not by its text.
@@ -25,10 +28,18 @@ struct Section {
 };
 
 struct Table {
-  Row titles;
+  Row titles = {};
   std::size_t labels = 1; ///< How many columns at the left are text.
   std::vector<Section> sections = {};
+  /// So many of those are equal throughout each section. They then stand in for its title.
+  std::size_t section_labels = 0;
+  /// For each column of figures. If there are any, a terminal that lacks the room leaves out the
+  /// columns of the lowest rank.
+  std::vector<Rank> ranks = {};
 
+  bool shows_title(const Section& section) const {
+    return section_labels == 0 && !section.title.empty();
+  }
   bool empty() const { return sections.empty(); }
 
   /// Starts a new section unless the last one is called `section`.

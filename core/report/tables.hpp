@@ -6,17 +6,18 @@
 
 namespace bh::host {
 
-/// Times, speed-ups and verdicts. Only this one has a line for a cell that did not run.
+/// Times, throughput, speed-ups, floors and memory. It has a line for a cell that did not run too.
 Table speed_table(const Overview& overview);
-/// Rates, memory, error, clock, energy and the host's time.
+/// Error, clock, energy and the host's time.
 Table cost_table(const Overview& overview);
 Table training_table(const Overview& overview);
 Table phase_table(const Overview& overview);
-/// A column for each backend, and a line for each combination of the other settings.
-Table backend_table(const Overview& overview);
+/// The one table that best answers what the run asks.
+Table main_table(const Overview& overview);
 
-/// "1.21x".
-std::string times(double ratio);
+Tone tone_of(Verdict verdict);
+/// Its name, but shorter: "unclear" for inconclusive.
+std::string verdict_word(Verdict verdict);
 /// "1.20 to 1.22", or empty if there is no interval.
 std::string interval_text(double low, double high);
 /// "out of memory" for "out_of_memory".

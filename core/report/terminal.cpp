@@ -1,7 +1,9 @@
 #include "report/terminal.hpp"
 
 #include "report/answer.hpp"
+#include "report/history.hpp"
 #include "report/profile_text.hpp"
+#include "report/single_ops.hpp"
 #include "report/tables.hpp"
 
 #include <fmt/format.h>
@@ -9,12 +11,13 @@
 #include <unistd.h>
 
 #include <numeric>
+#include <sstream>
 
 namespace bh::host {
 namespace {
 
 constexpr std::size_t most_label_width = 62;
-constexpr std::size_t findings_shown = 3;
+constexpr std::size_t findings_shown = 8;
 
 std::size_t label_width(const Table& table) {
   std::vector<std::size_t> widths(table.labels);
@@ -55,6 +58,71 @@ std::string number_lines(Table& table) {
   return key;
 }
 
+/// Erases `count` columns from `first` on. An entry that spans the figures stays.
+void erase_columns(Table& table, std::size_t first, std::size_t count) {
+  const auto erase = [&](auto& row) {
+    const auto start = row.begin() + static_cast<std::ptrdiff_t>(first);
+    row.erase(start, start + static_cast<std::ptrdiff_t>(count));
+  };
+  for (Section& section : table.sections) {
+    for (Line& line : section.lines) {
+      if (first < table.labels || line.size() == table.titles.size()) {
+        erase(line);
+      }
+    }
+  }
+  erase(table.titles);
+  table.labels -= first < table.labels ? count : 0;
+}
+
+/// A table's text, with an escape code for each entry.
+struct StyledRows {
+  explicit StyledRows(const Table& table)
+      : rows{table.titles}, styles{std::vector(table.titles.size(), bold)} {
+    constexpr std::array codes{0, 32, 31, 2}; // By tone.
+    for (const Section& section : table.sections) {
+      std::istringstream title(table.shows_title(section) ? wrapped(section.title + ":", "") : "");
+      for (std::string part; std::getline(title, part);) {
+        rows.push_back({part});
+        styles.push_back({bold});
+      }
+      for (const Line& line : section.lines) {
+        std::ranges::transform(line, std::back_inserter(rows.emplace_back()), &Entry::text);
+        std::ranges::transform(
+            line, std::back_inserter(styles.emplace_back()),
+            [&](const Entry& entry) { return codes.at(static_cast<std::size_t>(entry.tone)); });
+        rows.back()[0].insert(0, table.shows_title(section) ? "  " : "");
+      }
+    }
+  }
+
+  static constexpr int bold = 1;
+  std::vector<Row> rows;
+  std::vector<std::vector<int>> styles;
+};
+
+bool fits_line(const Table& table) {
+  return width_of_columns(StyledRows(table).rows) <= line_width;
+}
+
+/// Without as many of the columns below the rank `kept` as are in the way.
+Table narrowed(Table table, Rank kept) {
+  while (!table.ranks.empty() && std::ranges::min(table.ranks) < kept && !fits_line(table)) {
+    const auto least = std::ranges::min_element(table.ranks);
+    erase_columns(table, table.labels + (least - table.ranks.begin()), 1);
+    table.ranks.erase(least);
+  }
+  return table;
+}
+
+std::string paragraph(const Row& sentences) {
+  std::string text;
+  for (const std::string& sentence : sentences) {
+    text += wrapped(sentence);
+  }
+  return text.empty() ? "" : text + '\n';
+}
+
 } // namespace
 
 bool wants_colour() {
@@ -68,48 +136,38 @@ std::string render_table(Table table, bool colour) {
   if (table.empty()) {
     return "";
   }
-  const std::string key = label_width(table) > most_label_width ? number_lines(table) : "";
-  constexpr int bold = 1;
-  constexpr std::array codes{0, 32, 31, 2}; // By tone.
-  std::vector<Row> rows{table.titles};
-  std::vector<std::vector<int>> styles{std::vector(table.titles.size(), bold)};
-  for (const Section& section : table.sections) {
-    if (!section.title.empty()) {
-      rows.push_back({section.title + ":"});
-      styles.push_back({bold});
-    }
-    for (const Line& line : section.lines) {
-      std::ranges::transform(line, std::back_inserter(rows.emplace_back()), &Entry::text);
-      std::ranges::transform(
-          line, std::back_inserter(styles.emplace_back()),
-          [&](const Entry& entry) { return codes.at(static_cast<std::size_t>(entry.tone)); });
-      rows.back()[0].insert(0, section.title.empty() ? "" : "  ");
-    }
+  if (table.section_labels > 0 && !fits_line(narrowed(table, Rank::main))) {
+    erase_columns(table, 0, std::exchange(table.section_labels, 0));
   }
+  const std::string key = label_width(table) > most_label_width ? number_lines(table) : "";
+  table = narrowed(table, Rank::time);
+  const StyledRows styled(table);
   const auto paint = [&](std::size_t row, std::size_t column, const std::string& text) {
-    const int style = styles[row][column];
+    const int style = styled.styles[row][column];
     return colour && style != 0 ? fmt::format("\x1b[{}m{}\x1b[0m", style, text) : text;
   };
-  return key + fitted_columns(rows, table.labels, paint) + '\n';
+  return key + fitted_columns(styled.rows, table.labels, paint) + '\n';
 }
 
-std::string render_terminal(const Overview& overview, bool colour) {
+std::string render_terminal(const Overview& overview, bool colour, bool details) {
   std::string text = render_conv_layers(overview.results().cells);
   for (const CellResult* cell : overview.cells()) {
     text += cell->profile ? render_profile(*cell, Detail::summary) + '\n' : "";
   }
   text += wrapped(overview.name() + ": " + overview.subtitle()) + '\n';
-  for (const auto make : {speed_table, cost_table, training_table, phase_table}) {
-    text += render_table(make(overview), colour);
-  }
-  for (const Row& sentences :
-       {answer_of(overview), findings_of(overview, findings_shown), notes_of(overview)}) {
-    for (const std::string& sentence : sentences) {
-      text += wrapped(sentence);
+  if (details) {
+    text += render_table(history_table(overview, history_of(overview)), colour);
+    for (const auto make :
+         {speed_table, op_pass_table, op_gain_table, cost_table, training_table, phase_table}) {
+      text += render_table(make(overview), colour);
     }
-    text += sentences.empty() ? "" : "\n";
+    return text + paragraph(answer_of(overview)) +
+           paragraph(findings_of(overview, findings_shown)) + paragraph(notes_of(overview));
   }
-  return text;
+  text += render_table(main_table(overview), colour);
+  return text + paragraph(answer_of(overview)) + paragraph(notes_of(overview, Detail::summary)) +
+         wrapped("For more, open report.html in this folder, or run: bench-host report FOLDER "
+                 "--details");
 }
 
 } // namespace bh::host

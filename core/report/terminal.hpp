@@ -11,7 +11,8 @@ bool wants_colour();
 /// Within `line_width`.
 std::string render_table(Table table, bool colour);
 
-/// The tables, then the answer, the findings and the notes.
-std::string render_terminal(const Overview& overview, bool colour);
+/// One table, the answer and the notes, after any profile that was asked for. `details` gives every
+/// table instead, and the findings too.
+std::string render_terminal(const Overview& overview, bool colour, bool details = false);
 
 } // namespace bh::host

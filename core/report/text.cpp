@@ -1,5 +1,7 @@
 #include "report/text.hpp"
 
+#include "base/utf8.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -52,7 +54,8 @@ std::vector<std::size_t> widths_of(const std::vector<Row>& rows) {
 
 } // namespace
 
-std::string printable(std::string text) {
+std::string printable(const std::string& raw) {
+  std::string text = valid_utf8(raw);
   std::size_t kept = 0;
   for (std::size_t i = 0; i < text.size(); ++kept) {
     const std::size_t count = control_bytes(std::string_view(text).substr(i));
@@ -98,6 +101,19 @@ std::string rounded(double x) {
                                                 : 4);
 }
 
+std::string amount_text(double x) { return x < 100 ? rounded(x) : fmt::format("{:.0f}", x); }
+
+std::string step_time(double ms) {
+  return ms < 0.1 ? rounded(1000 * ms) + " us" : rounded(ms) + " ms";
+}
+
+std::string times(double ratio) {
+  return ratio < 0.1 ? fmt::format("{:.2g}x", ratio)
+                     : fmt::format("{:.{}f}x", ratio, ratio < 100 ? 2 : 0);
+}
+
+std::string change_text(double speedup) { return fmt::format("{:+.1f}%", 100 / speedup - 100); }
+
 std::string spoken_time(double seconds) {
   return seconds < 100    ? fmt::format("{:.0f} s", std::ceil(seconds))
          : seconds < 6000 ? fmt::format("{:.0f} min", seconds / 60)
@@ -133,6 +149,11 @@ std::string columns(const std::vector<Row>& rows, std::size_t left, std::size_t 
     text += line + '\n';
   }
   return text;
+}
+
+std::size_t width_of_columns(const std::vector<Row>& rows) {
+  const std::vector<std::size_t> widths = widths_of(rows);
+  return std::accumulate(widths.begin(), widths.end(), gap * widths.size()) - gap;
 }
 
 std::string fitted_columns(std::vector<Row> rows, std::size_t left, const Painter& paint) {

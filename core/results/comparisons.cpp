@@ -96,11 +96,13 @@ Samples samples_of(const CellResult& cell) {
   return samples;
 }
 
+double ranks_of(const CellResult& cell) {
+  return json_number(entry_of(cell.settings, "ranks")).value_or(1);
+}
+
 double images_per_step(const CellResult& cell) {
-  const auto factor = [&](const char* key) {
-    return json_number(entry_of(cell.settings, key)).value_or(1);
-  };
-  return static_cast<double>(cell.batch) * factor("accumulate_steps") * factor("ranks");
+  return static_cast<double>(cell.batch) * ranks_of(cell) *
+         json_number(entry_of(cell.settings, "accumulate_steps")).value_or(1);
 }
 
 double cpu_wait_of(const CellResult& cell) {

@@ -7,8 +7,8 @@
 namespace bh::host {
 
 /// Cells that agree on these settings do the same work, and form a group.
-inline constexpr std::array group_settings{"model",   "batch", "task",      "input",
-                                           "classes", "loss",  "input_grad"};
+inline constexpr std::array group_settings{"model", "batch",      "task", "input", "classes",
+                                           "loss",  "input_grad", "op",   "cache"};
 
 /// Equal for the cells of one group.
 std::string group_key(const CellResult& cell);
@@ -17,6 +17,7 @@ std::string apart_from_backend(const CellResult& cell);
 std::string apart_from_precision(const CellResult& cell);
 
 Samples samples_of(const CellResult& cell);
+double ranks_of(const CellResult& cell);
 double images_per_step(const CellResult& cell);
 /// The share of its median round in which it waited for a core. 0 where that does not slow a step:
 /// on a GPU, unless it is launch-bound.

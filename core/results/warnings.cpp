@@ -46,9 +46,7 @@ void warn_of_figures(CellResult& cell, bool enqueues) {
          "about that type");
   }
   warn_of_throttling(cell);
-  Rounds rounds = samples.rounds();
-  std::erase_if(rounds, [](double ms) { return std::isnan(ms); });
-  if (const double spread = relative_spread(rounds); spread > most_spread) {
+  if (const double spread = scatter_of(cell); spread > most_spread) {
     warn(cell, "noisy", fmt::format("noisy: its rounds scatter by {:.0f}%", 100 * spread));
   }
   const double enqueue_ms = cell.enqueue_ms.value();
@@ -59,6 +57,12 @@ void warn_of_figures(CellResult& cell, bool enqueues) {
                     "device waits for it",
                     enqueue_ms, samples.median()));
   }
+}
+
+double scatter_of(const CellResult& cell) {
+  Rounds rounds = samples_of(cell).rounds();
+  std::erase_if(rounds, [](double ms) { return std::isnan(ms); });
+  return rounds.empty() ? 0 : relative_spread(rounds);
 }
 
 bool has_warning(const CellResult& cell, const char* kind) {

@@ -11,6 +11,9 @@ void warn(CellResult& cell, const char* kind, const std::string& text);
 /// asynchronously.
 void warn_of_figures(CellResult& cell, bool enqueues);
 
+/// The relative spread of its rounds.
+double scatter_of(const CellResult& cell);
+
 bool has_warning(const CellResult& cell, const char* kind);
 
 } // namespace bh::host

@@ -1,3 +1,4 @@
+#include "base/json.hpp"
 #include "report/regressions.hpp"
 #include "support/made_up.hpp"
 
@@ -10,10 +11,8 @@ struct TwoRuns {
     std::ranges::for_each(newer.cells, [](CellResult& cell) { cell.lineup = "second"; });
   }
 
-  bool fails(const Gate& gate = {}) const {
-    return find_regressions(older, newer, gate, false).fails;
-  }
-  std::string text() const { return find_regressions(older, newer, {}, false).text; }
+  bool fails(const Gate& gate = {}) const { return find_regressions(older, newer, gate).fails; }
+  std::string text() const { return find_regressions(older, newer, {}).text(); }
 
   ResultsDocument older = two_by_two({8, 4, 2, 1});
   ResultsDocument newer = older;
@@ -124,6 +123,29 @@ BOOST_AUTO_TEST_CASE(other_builds_and_devices_are_warned_of_but_not_other_paths)
   BOOST_TEST(mentions(text(), "backend plugin a was 1, checksum aa, and is 2, checksum bb"));
   BOOST_TEST(mentions(text(), "device name was a card, and is another card"));
   BOOST_TEST(!fails());
+}
+
+BOOST_AUTO_TEST_CASE(json_and_markdown_give_each_cells_outcome) {
+  set_time(now, 5);
+  newer.cells[2].status = CellStatus::wrong;
+  newer.cells[2].reason = "a|b <img>";
+  newer.cells[3].id = "renamed";
+  const Regressions found = find_regressions(older, newer, {});
+  const Json json = Json::parse(write_json(found));
+  BOOST_TEST(json["fails"].get<bool>());
+  Row outcomes;
+  for (const Json& cell : json["cells"]) {
+    outcomes.push_back(cell["outcome"]);
+  }
+  BOOST_TEST(outcomes == Row({"same", "slower", "broken", "new", "missing"}));
+  const Json& slower = json["cells"][1];
+  BOOST_TEST(slower["change"].get<double>() == 0.25, boost::test_tools::tolerance(1e-9));
+  BOOST_TEST((slower["change_low"] < 0.25 && slower["change_high"] > 0.25));
+  BOOST_TEST((json["cells"][2]["reason"] == "a|b <img>" && !json["cells"][2].contains("new_ms")));
+  for (const char* part : {"compare: FAILED", "| a | O1 fp16 | 4.000 | 5.000 | \\+25.0% |",
+                           "| SLOWER |", R"(a\|b &lt;img&gt;)"}) {
+    BOOST_TEST(mentions(found.markdown(), part));
+  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -25,7 +25,8 @@ class Readers(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls) -> None:
-        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        cls.folder = Path(tempfile.mkdtemp())
+        cls.addClassCleanup(shutil.rmtree, cls.folder)
         scenario = {
             "model": str(SOURCE / "tests/data/small_resnet.yaml"),
             "batch": 256,
@@ -50,7 +51,9 @@ class Readers(unittest.TestCase):
         options.add_argument("--disable-dev-shm-usage")
         options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
         service = webdriver.chrome.service.Service(driver_program)
-        return self.enterContext(webdriver.Chrome(service=service, options=options))
+        browser = webdriver.Chrome(service=service, options=options)
+        self.addCleanup(browser.quit)
+        return browser
 
     def test_chromium(self) -> None:
         browser = self.browser()

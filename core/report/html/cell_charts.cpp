@@ -51,14 +51,22 @@ RowChart speedup_chart(const Overview& overview) {
   const double highest =
       largest(overview, [&](const CellResult& cell) { return versus(cell).high; });
   const double end = 1.02 * std::min(std::max(most, highest), 1.5 * most);
+  std::set<const CellResult*> alone;
+  for (const CellGroup& group : overview.groups()) {
+    alone.insert(group.cells.size() == 1 ? group.cells[0] : nullptr);
+  }
   return chart_of(overview, [&](const CellResult& cell, ChartRow& row) {
     const double speedup = or_nan(cell.speedup);
+    if (alone.contains(&cell)) {
+      return;
+    }
     if (std::isnan(speedup)) {
       row.figure = cell.ok() ? "no speed-up" : status_text(cell);
       return;
     }
-    row.figure = fmt::format("{}{} {}, {} ms", cell.is_emulated() ? "~" : "", times(speedup),
-                             baseline_verdict(cell), rounded(cell.median_ms()));
+    row.figure = fmt::format("{}{}{}, {}", cell.is_emulated() ? "~" : "",
+                             cell.against(Reference::baseline) ? times(speedup) + " " : "",
+                             baseline_verdict(cell), step_time(cell.median_ms()));
     row.marks = bar_mark(0, speedup / end, overview.series_of(cell)) + rule_mark(1 / end) +
                 interval_mark(versus(cell).low / end, versus(cell).high / end);
   });
@@ -96,7 +104,7 @@ RowChart phase_chart(const Overview& overview) {
   return chart_of(overview, [&](const CellResult& cell, ChartRow& row) {
     double start = 0;
     double most = 0;
-    for (std::size_t i = 0; cell.ok() && i < phase_names.size(); ++i) {
+    for (std::size_t i = 0; cell.ok() && !is_single_op(cell) && i < phase_names.size(); ++i) {
       if (const double share = phase_share(cell, static_cast<Phase>(i)); share > 0) {
         const std::string hint = fmt::format("{} {:.0f}%", phase_names.at(i), 100 * share);
         row.marks += bar_mark(start, start + share, i + 2, hint);
@@ -108,12 +116,11 @@ RowChart phase_chart(const Overview& overview) {
   });
 }
 
-RowChart amount_chart(const Overview& overview, const Figure& figure, double unit,
-                      const std::string& unit_name) {
+RowChart amount_chart(const Overview& overview, const Figure& figure, const std::string& unit) {
   const double end = largest(overview, figure);
   return chart_of(overview, [&](const CellResult& cell, ChartRow& row) {
     if (const double amount = or_nan(figure(cell)); amount > 0 && cell.ok()) {
-      row.figure = rounded(amount / unit) + " " + unit_name;
+      row.figure = rounded(amount) + " " + unit;
       row.marks = bar_mark(0, amount / end, overview.series_of(cell));
     }
   });

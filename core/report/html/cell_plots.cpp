@@ -1,5 +1,6 @@
 #include "report/breakdown.hpp"
 #include "report/html/charts.hpp"
+#include "report/precisions.hpp"
 
 #include <fmt/format.h>
 
@@ -21,6 +22,13 @@ Series along_epochs(Series series, const CellResult& cell, double CurvePoint::* 
   return series;
 }
 
+Series along_first_steps(Series series, const CellResult& cell, std::size_t steps) {
+  for (std::size_t i = 0; cell.ok() && i < steps; ++i) {
+    series.points.push_back({static_cast<double>(i + 1), cell.first_losses[i]});
+  }
+  return series;
+}
+
 void add_accuracies(Plot& plot, Series series, const CellResult& cell) {
   for (const SeedResult& seed : cell.seeds) {
     std::vector<Point>& points = plot.series.emplace_back(series).points;
@@ -32,7 +40,7 @@ void add_accuracies(Plot& plot, Series series, const CellResult& cell) {
 }
 
 /// Groups that do the same work at the same speed, as repeated blocks do, make one point.
-std::vector<Point> roofline_points(const CellResult& cell) {
+std::vector<Point> layer_points(const CellResult& cell) {
   std::map<std::pair<double, double>, Point> distinct;
   for (const LaunchGroup& group : cell.launch_groups) {
     const double flops = or_nan(group.flops);
@@ -48,6 +56,20 @@ std::vector<Point> roofline_points(const CellResult& cell) {
   std::vector<Point> points;
   std::ranges::transform(distinct, std::back_inserter(points),
                          [](auto& entry) { return entry.second; });
+  return points;
+}
+
+std::vector<Point> pass_points(const Overview& overview, const CellResult& cell) {
+  std::vector<Point> points;
+  std::ranges::transform(cell.op->passes, std::back_inserter(points), [&](const PassTime& pass) {
+    const auto flops = static_cast<double>(pass.flops);
+    const double rate = flops / pass.ms / 1e9;
+    return Point{
+        flops / static_cast<double>(pass.bytes), rate,
+        fmt::format("{}, {}: {} TFLOP/s", overview.full_name_of(cell), pass.name, rounded(rate))};
+  });
+  std::erase_if(points,
+                [](const Point& point) { return !(point.x > 0 && std::isfinite(point.x)); });
   return points;
 }
 
@@ -93,43 +115,58 @@ std::vector<Plot> training_plots(const Overview& overview) {
                   {"epoch"},
                   {"percent"}};
     Plot scale{titled("Loss scale", group), {"epoch"}, {"scale", 2}};
+    Plot start{titled("Loss in the first steps, on the same batches", group), {"step"}, {"loss"}};
+    const std::size_t steps =
+        overview.all_axes().varies(group.cells, "amp") ? shared_steps(group) : 0;
     std::map<std::string, std::size_t> patterns;
     for (const CellResult* cell : group.cells) {
       const Series series{
           overview.name_of(*cell), overview.series_of(*cell),
           patterns.try_emplace(overview.name_of(*cell, "backend"), patterns.size()).first->second};
       loss.series.push_back(along_epochs(series, *cell, &CurvePoint::loss));
+      start.series.push_back(along_first_steps(series, *cell, steps));
       add_accuracies(accuracy, series, *cell);
       if (entry_of(cell->settings, "loss_scale").text == "dynamic") {
         scale.series.push_back(along_epochs(series, *cell, &CurvePoint::loss_scale));
       }
     }
-    plots.insert(plots.end(), {loss, accuracy, scale});
+    plots.insert(plots.end(), {start, loss, accuracy, scale});
   }
   return plots;
 }
 
 std::vector<Plot> roofline_plots(const Overview& overview) {
   std::vector<Plot> plots;
+  std::map<std::string, std::map<std::size_t, const CellResult*>> firsts; // By title and backend.
   for (const CellGroup& group : overview.groups()) {
-    // The first cell of each backend stands for those that differ in other ways.
-    std::map<std::string, std::map<std::size_t, const CellResult*>> chosen;
     for (const CellResult* cell : group.cells) {
-      if (cell->ok() && cell->ceilings && !cell->is_emulated()) {
-        chosen[cell->precision + " on " + cell->device_name()].emplace(overview.series_of(*cell),
-                                                                       cell);
+      if (!cell->ok() || !cell->ceilings || cell->is_emulated()) {
+        continue;
+      }
+      // All shapes of single ops share a plot. Else a backend's first cell stands for its others.
+      const std::string where = cell->precision + " on " + cell->device_name();
+      const std::string title = cell->op ? where + ": single ops" : titled(where, group);
+      auto plot = std::ranges::find(plots, title, &Plot::title);
+      plot = plot != plots.end()
+                 ? plot
+                 : plots.insert(plot, {title, {"FLOPs per byte", 10}, {"TFLOP/s", 10}});
+      const std::size_t colour = overview.series_of(*cell);
+      const bool first = firsts[title].emplace(colour, cell).second;
+      if (first || cell->op) {
+        plot->series.push_back({!first     ? ""
+                                : cell->op ? cell->backend
+                                           : overview.name_of(*cell),
+                                colour, colour, false,
+                                cell->op ? pass_points(overview, *cell) : layer_points(*cell)});
       }
     }
-    for (const auto& [title, cells] : chosen) {
-      Plot plot{titled(title, group), {"FLOPs per byte", 10}, {"TFLOP/s", 10}};
-      for (const auto& [series, cell] : cells) {
-        plot.series.push_back(
-            {overview.name_of(*cell), series, series, false, roofline_points(*cell)});
-      }
-      const std::vector<Series> roofs = roofs_over(plot, cells);
-      plot.series.insert(plot.series.begin(), roofs.begin(), roofs.end());
-      plots.push_back(std::move(plot));
-    }
+  }
+  std::erase_if(plots, [](const Plot& plot) {
+    return std::ranges::all_of(plot.series, [](const Series& one) { return one.points.empty(); });
+  });
+  for (Plot& plot : plots) {
+    const std::vector<Series> roofs = roofs_over(plot, firsts.at(plot.title));
+    plot.series.insert(plot.series.begin(), roofs.begin(), roofs.end());
   }
   return plots;
 }

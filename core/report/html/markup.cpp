@@ -66,7 +66,7 @@ std::string html_table(const Table& table) {
   std::string bodies;
   for (const Section& section : table.sections) {
     std::string lines;
-    if (!section.title.empty()) {
+    if (table.shows_title(section)) {
       lines =
           element("tr class=\"title\"",
                   text_element(fmt::format("th class=\"l\" colspan=\"{}\"", table.titles.size()),
@@ -83,6 +83,21 @@ std::string html_table(const Table& table) {
 
 std::string html_fold(const std::string& text, const std::string& inner) {
   return inner.empty() ? "" : element("details", text_element("summary", text) + inner);
+}
+
+std::string svg_file(int width, int height, const std::string& title, const std::string& caption,
+                     const std::string& style, const std::string& body) {
+  const auto characters = static_cast<std::size_t>(width);
+  const std::string heading =
+      text_element(R"(text class="title" x="16" y="28")", shortened(title, characters / 9)) +
+      text_element(R"(text class="tick" x="16" y="48")", shortened(caption, characters * 2 / 13));
+  return element(fmt::format(R"(svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {0} {1}" )"
+                             R"(width="{0}" height="{1}")",
+                             width, height + 76),
+                 "<desc>A chart by bench-host</desc>" + element("style", style) +
+                     R"(<rect class="paper" width="100%" height="100%" rx="6"/>)" + heading +
+                     element("g transform=\"translate(0,56)\"", body)) +
+         '\n';
 }
 
 } // namespace bh::host

@@ -20,4 +20,8 @@ std::string html_table(const Table& table);
 /// Closed at first.
 std::string html_fold(const std::string& text, const std::string& inner);
 
+/// A file of its own. `body` is drawn below the title and the caption, and is `height` high.
+std::string svg_file(int width, int height, const std::string& title, const std::string& caption,
+                     const std::string& style, const std::string& body);
+
 } // namespace bh::host

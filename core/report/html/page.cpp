@@ -5,7 +5,10 @@
 #include "report/html/charts.hpp"
 #include "report/html/markup.hpp"
 #include "report/kernel_tables.hpp"
+#include "report/precisions.hpp"
 #include "report/provenance.hpp"
+#include "report/rates.hpp"
+#include "report/single_ops.hpp"
 #include "report/tables.hpp"
 
 #include <fmt/format.h>
@@ -32,16 +35,46 @@ std::string figures(const std::vector<Plot>& plots) {
   return all.empty() ? "" : element("div class=\"plots\"", all);
 }
 
-std::string speed_section(const Overview& overview) {
-  const bool compares = overview.cells().size() > overview.groups().size();
-  return explained("Each ratio is against the first backend at the same settings.",
-                   html_table(backend_table(overview))) +
-         subsection(
-             "Speed-up over the baseline",
-             explained("Longer is faster. A whisker is the 95% interval. Faster or slower means "
-                       "that all of it lies beyond 1%, and same that all of it lies within.",
-                       compares ? to_html(speedup_chart(overview)) : "")) +
-         html_table(speed_table(overview));
+std::string history_section(const Overview& overview, const History& history) {
+  if (history.empty()) {
+    return "";
+  }
+  return explained(
+             "Lower is faster. A whisker spans the middle 80% of a run's rounds. The sections "
+             "after Notes show each cell's latest run.",
+             figures(history_plots(overview, history))) +
+         html_table(history_table(overview, history)) +
+         html_fold("Every run", html_table(speed_table(overview)));
+}
+
+std::string curve_section(const Overview& overview, const std::vector<CurveSet>& sets) {
+  std::string all;
+  for (const CurveSet& set : sets) {
+    const std::string title =
+        fmt::format("{}{} {}", set.title, set.title.empty() ? "By" : ", by", axis_title(set.axis));
+    const std::string plots = figures(curve_plots(overview, set));
+    all += sets.size() > 1 ? subsection(title, plots) : plots;
+  }
+  return explained("A ring marks each curve's highest throughput.", all);
+}
+
+/// Curves take the place of the bars.
+std::string speed_section(const Overview& overview, bool has_curves) {
+  const bool has_floor = std::ranges::any_of(overview.cells(), [&](const CellResult* cell) {
+    return share_of_peak(overview, *cell) || step_floor_ms(overview, *cell);
+  });
+  const std::string table = html_table(speed_table(overview));
+  return explained("Speed-up over the baseline: longer is faster. A whisker is the 95% interval. "
+                   "Faster or slower means that all of it lies beyond 1%, and same that all of it "
+                   "lies within.",
+                   has_real_speedup(overview) && !has_curves ? to_html(speedup_chart(overview))
+                                                             : "") +
+         table +
+         (has_floor ? text_element(
+                          "p class=\"help\"",
+                          "The floor is the time that the FLOPs or the least bytes would take at "
+                          "the device's peak rates, which were measured for each precision.")
+                    : "");
 }
 
 /// What the page's script needs to subtract one cell's parts from another's.
@@ -127,36 +160,55 @@ std::string command_section(const Overview& overview) {
     all += text_element("dt", overview.full_name_of(*cell)) +
            element("dd", text_element("code", repeat_command(overview.results(), *cell))) + '\n';
   }
-  return all.empty() ? "" : element("dl", all);
+  return html_fold("The command that repeats each cell", all.empty() ? "" : element("dl", all));
 }
 
-std::vector<std::pair<std::string, std::string>> sections_of(const Overview& overview) {
+using Sections = std::vector<std::pair<std::string, std::string>>;
+
+Sections detail_sections(const Overview& overview) {
   const Figure joules = figure_in(&CellResult::telemetry, &Telemetry::joules_per_step);
   return {
-      {"Speed", speed_section(overview)},
-      {"Notes", html_list(notes_of(overview))},
-      {"Why", why_section(overview)},
+      {"Loss and accuracy",
+       figures(training_plots(overview)) + html_table(training_table(overview))},
       {"Step times", explained("Each dot is a sample, from the first at the top of its row to the "
                                "last at the bottom. Those beyond the scale lie at its ends.",
                                to_html(distribution_chart(overview)))},
       {"Phases", phase_section(overview)},
-      {"Memory and energy",
-       subsection("Peak memory",
-                  to_html(amount_chart(overview, &CellResult::peak_memory_bytes, 1 << 20, "MiB"))) +
-           subsection("Energy per step", to_html(amount_chart(overview, joules, 1, "J"))) +
+      {"Energy and other costs",
+       subsection("Energy per step", to_html(amount_chart(overview, joules, "J"))) +
            html_table(cost_table(overview))},
       {"Error", explained("The check that came nearest to its tolerance, which is the dashed line. "
                           "Errors are relative, against the oracle.",
                           to_html(error_chart(overview)))},
-      {"Loss and accuracy",
-       figures(training_plots(overview)) + html_table(training_table(overview))},
       {"Roofline", explained("Each point is a convolution or a linear layer in one pass. Under the "
                              "slope, memory bounds it; under the flat part, arithmetic. A point "
                              "whose data stays in the cache can lie on a steeper slope.",
                              figures(roofline_plots(overview)))},
-      {"Kernels", kernel_section(overview)},
-      {"Environment", element("div class=\"wraps\"", html_table(environment_table(overview)))},
-      {"Repeat a cell", command_section(overview)}};
+      {"Kernels", kernel_section(overview)}};
+}
+
+/// The figures, their explanation and their caveats, and then the details.
+Sections sections_of(const Overview& overview) {
+  const History history = history_of(overview);
+  const ResultsDocument latest_cells =
+      history.empty() ? ResultsDocument() : latest_results(overview, history);
+  const Overview latest(latest_cells);
+  const Overview& shown = history.empty() ? overview : latest;
+  const std::vector<CurveSet> sets = curve_sets(shown);
+  const Sections speeds{
+      {"Curves", curve_section(shown, sets)},
+      {"Speed", speed_section(shown, !sets.empty())},
+      {"Single ops", subsection("What replacing gains", html_table(op_gain_table(shown))) +
+                         subsection("Each pass", html_table(op_pass_table(shown)))}};
+  Sections all{{"History", history_section(overview, history)},
+               {"Why", why_section(overview)},
+               {"Notes", html_list(notes_of(overview))}};
+  all.insert(history.empty() ? all.begin() : all.end(), speeds.begin(), speeds.end());
+  std::ranges::copy(detail_sections(shown), std::back_inserter(all));
+  const std::string facts = element("div class=\"wraps\"", html_table(environment_table(overview)));
+  all.emplace_back("Environment", (history.empty() ? facts : html_fold("Of each run", facts)) +
+                                      command_section(shown));
+  return all;
 }
 
 } // namespace
@@ -194,9 +246,30 @@ std::string render_html(const Overview& overview) {
 }
 
 std::string render_chart(const Overview& overview) {
-  return to_svg(speedup_chart(overview),
-                overview.name() + ": speed-up over the baseline, with 95% intervals",
-                overview.subtitle(), shipped_text("report/charts.css"));
+  const auto chart = [&](const auto& content, const std::string& title) {
+    return to_svg(content, overview.name() + ": " + title, overview.subtitle(),
+                  shipped_text("report/charts.css"));
+  };
+  if (const History history = history_of(overview); !history.empty()) {
+    return chart(history_plots(overview, history), "from run to run");
+  }
+  if (const std::vector<CurveSet> sets = curve_sets(overview); !sets.empty()) {
+    std::vector<Plot> plots;
+    for (const CurveSet& set : sets) {
+      for (Plot& plot :
+           set.axis == sets[0].axis ? curve_plots(overview, set) : std::vector<Plot>()) {
+        plot.title += set.title.empty() ? "" : ": " + set.title;
+        plots.push_back(std::move(plot));
+      }
+    }
+    return chart(plots, "by " + axis_title(sets[0].axis));
+  }
+  if (has_real_speedup(overview)) {
+    return chart(speedup_chart(overview), "speed-up over the baseline, with 95% intervals");
+  }
+  return std::ranges::any_of(overview.cells(), &CellResult::is_emulated)
+             ? chart(amount_chart(overview, peak_mib, "MiB"), "peak memory")
+             : chart(amount_chart(overview, &CellResult::median_ms, "ms"), "time per step");
 }
 
 } // namespace bh::host

@@ -1,6 +1,8 @@
 // Lines and points over two axes.
 #pragma once
 
+#include <cmath>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -10,6 +12,10 @@ struct Point {
   double x;
   double y;
   std::string hint = {};
+  double low = NAN; ///< With `high`, the ends of a whisker.
+  double high = NAN;
+  bool ringed = false;
+  std::string label = {}; ///< Written beside it.
 };
 
 /// For a plain line without points.
@@ -26,6 +32,8 @@ struct Series {
 struct Axis {
   std::string title;
   double base = 0; ///< Of a logarithmic scale.
+  bool from_zero = false;
+  std::map<double, std::string> ticks = {}; ///< In place of round numbers. The axis spans them.
 };
 
 struct Plot {
@@ -37,5 +45,8 @@ struct Plot {
 
 /// A figure with its legend. Points that the axes cannot show are left out; empty if all are.
 std::string to_html(Plot plot);
+/// A file of its own, with the plots side by side. The next row starts after three.
+std::string to_svg(std::vector<Plot> plots, const std::string& title, const std::string& caption,
+                   const std::string& style);
 
 } // namespace bh::host

@@ -77,14 +77,11 @@ std::string to_svg(const RowChart& chart, const std::string& title, const std::s
         label_width, character * static_cast<int>(std::min(width_of(row.label), most_characters)));
     figure_width = std::max<int>(figure_width, character * static_cast<int>(width_of(row.figure)));
   }
-  int y = 28;
+  int y = 0;
   const auto text = [&](const char* kind, int x, const std::string& words) {
     return text_element(fmt::format(R"(text class="{}" x="{}" y="{}")", kind, x, y), words) + '\n';
   };
-  std::string body = text("title", margin, shortened(title, 90));
-  y += 20;
-  body += text("tick", margin, shortened(caption, 125));
-  y += 8;
+  std::string body;
   std::string group;
   for (const ChartRow& row : chart) {
     if (std::exchange(group, row.group) != row.group) {
@@ -99,13 +96,7 @@ std::string to_svg(const RowChart& chart, const std::string& title, const std::s
                             y - 15, width - 4 * margin - label_width - figure_width, track_height),
                 row.marks);
   }
-  return element(
-             fmt::format(
-                 R"(svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {0} {1}" width="{0}" height="{1}")",
-                 width, y + margin + 4),
-             element("style", style) +
-                 R"(<rect class="paper" width="100%" height="100%" rx="6"/>)" + body) +
-         '\n';
+  return svg_file(width, y, title, caption, style, body);
 }
 
 } // namespace bh::host
