@@ -168,8 +168,9 @@ int run_into(const fs::path& folder, const RunPlan& run_plan, const Arguments& a
   }
   results.save();
   const Overview overview(results.document());
-  fmt::print("\n{}", run_plan.cells.empty() ? "This shard has no cells.\n"
-                                            : render_terminal(overview, wants_colour()));
+  fmt::print("\n{}", run_plan.cells.empty()
+                         ? "This shard has no cells.\n"
+                         : render_terminal(overview, wants_colour(), arguments.has("details")));
   claim_folder(folder,
                earlier_for(arguments) == OnExisting::replace ? Replace::anything : Replace::own);
   write_reports(overview, folder, gbench);

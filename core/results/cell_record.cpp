@@ -1,6 +1,7 @@
 #include "results/cell_record.hpp"
 
 #include "base/summary.hpp"
+#include "measure/floor.hpp"
 
 #include <numeric>
 
@@ -34,6 +35,10 @@ void record_step(CellResult& result, const StepRunner& runner, std::uint32_t fla
   result.graph_replay = (flags & BH_PLAN_REPLAYABLE) != 0;
   result.flops_per_step = 2 * count_macs(runner.network().graph) *
                           runner.workload().accumulate_steps * runner.comm().size();
+  result.least_bytes_per_step = least_bytes(runner.network().graph) *
+                                runner.workload().accumulate_steps * runner.comm().size();
+  constexpr std::array types{"image", "values", "tokens", "mask"};
+  result.input_type = types.at(static_cast<std::size_t>(runner.network().inputs.at(0).type));
 }
 
 void record_verification(CellResult& result, const Verification& verification) {
@@ -90,6 +95,11 @@ void record_timing(CellResult& result, const Settings& settings, const Timing& t
   result.enqueue_ms = median(timing.enqueue_ms);
   result.images_per_second =
       static_cast<double>(settings.batch * settings.accumulate_steps * settings.ranks) / ms * 1e3;
+  if (result.input_type == "tokens") {
+    const std::vector<std::int64_t>& sizes = settings.input.value();
+    result.tokens_per_second =
+        std::accumulate(sizes.begin(), sizes.end(), *result.images_per_second, std::multiplies());
+  }
   result.tflops = static_cast<double>(result.flops_per_step.value()) / ms / 1e9;
   if (settings.has_backward()) {
     result.loss = timing.loss;
@@ -97,6 +107,7 @@ void record_timing(CellResult& result, const Settings& settings, const Timing& t
   }
   if (settings.task == "train") {
     result.skipped_steps = timing.state.skipped;
+    result.first_losses = timing.first_losses;
   }
 }
 

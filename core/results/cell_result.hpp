@@ -177,6 +177,8 @@ struct CellResult {
   std::optional<Properties> libraries;
   std::optional<bool> emulated, graph_replay, framework;
   std::optional<std::int64_t> flops_per_step;
+  std::optional<std::uint64_t> least_bytes_per_step;
+  std::string input_type; ///< Of the first input: image, values, tokens or mask.
   std::optional<double> setup_seconds, tuning_seconds, enqueue_ms;
   std::optional<double> input_wait_ms, input_wait_seconds; ///< Only if the data was streamed.
   std::vector<LaunchGroup> launch_groups;
@@ -191,9 +193,10 @@ struct CellResult {
   std::optional<Latencies> latency_ms;
   std::map<Phase, PhaseShare> phases;
   std::optional<Communication> communication;
-  std::optional<double> images_per_second, tflops;
+  std::optional<double> images_per_second, tokens_per_second, tflops;
   std::optional<std::uint64_t> peak_memory_bytes;
   std::optional<double> loss, loss_scale;
+  std::vector<double> first_losses;
   std::optional<std::uint64_t> skipped_steps;
   std::optional<double> test_accuracy, test_accuracy_spread;
   std::optional<double> train_seconds, train_seconds_spread;
@@ -213,16 +216,17 @@ struct CellResult {
   BH_FIELDS(id, status, reason, model, backend, amp, precision, positive(batch), task, optimizer,
             grad_reset, data, settings, preferred_baseline, verified, warnings,
             omit_empty(checksums), omit_empty(plugins), omit_empty(device), libraries, emulated,
-            graph_replay, framework, flops_per_step, setup_seconds, tuning_seconds, enqueue_ms,
-            input_wait_ms, input_wait_seconds, omit_empty(launch_groups),
-            omit_empty(outside_plan_ms), ceilings, verification, step_ms,
+            graph_replay, framework, flops_per_step, least_bytes_per_step, omit_empty(input_type),
+            setup_seconds, tuning_seconds, enqueue_ms, input_wait_ms, input_wait_seconds,
+            omit_empty(launch_groups), omit_empty(outside_plan_ms), ceilings, verification, step_ms,
             omit_empty(fraction(cpu_wait)), omit_empty(lineup), telemetry,
             omit_empty(no_telemetry_because), latency_ms, omit_empty(phases), communication,
-            positive(images_per_second), nullable(tflops), peak_memory_bytes, nullable(loss),
-            nullable(loss_scale), skipped_steps, test_accuracy, test_accuracy_spread, train_seconds,
-            train_seconds_spread, seconds_to_target, seconds_to_target_spread, omit_empty(seeds),
-            omit_empty(epochs), conv_layers, op, profile, omit_empty(run), omit_empty(baseline),
-            nullable(speedup), versus)
+            positive(images_per_second), positive(tokens_per_second), nullable(tflops),
+            peak_memory_bytes, nullable(loss), nullable(loss_scale),
+            omit_empty(nullable(first_losses)), skipped_steps, test_accuracy, test_accuracy_spread,
+            train_seconds, train_seconds_spread, seconds_to_target, seconds_to_target_spread,
+            omit_empty(seeds), omit_empty(epochs), conv_layers, op, profile, omit_empty(run),
+            omit_empty(baseline), nullable(speedup), versus)
 
   void validate(const JsonReader& in) const;
 

@@ -23,7 +23,8 @@ const std::map<std::string, Names>& report_signatures() {
       {"report.html", {" - bench-host</title>"}},
       {"report.md", {"<details><summary>Environment</summary>", "\n\nOn .\n\n"}},
       {"results.csv", {"id,run,model,backend,amp,precision,"}},
-      {"chart.svg", {": speed-up over the baseline, with 95% intervals"}},
+      {"chart.svg",
+       {"<desc>A chart by bench-host</desc>", ": speed-up over the baseline, with 95% intervals"}},
       {"gbench.json", {R"("executable": "bench-host")"}}};
   return all;
 }

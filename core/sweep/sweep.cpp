@@ -60,7 +60,7 @@ struct Sweep {
 class GpuQueue {
 public:
   GpuQueue(Sweep& sweep, std::int32_t gpu, const std::string& name = "")
-      : sweep_(sweep), gpu_(gpu), console_(sweep.cells.size(), name) {}
+      : sweep_(sweep), gpu_(gpu), console_(sweep.cells.size(), name, sweep.options.quiet) {}
 
   void run_group(const Places& places) {
     const std::vector<Cell>& cells = sweep_.cells;

@@ -10,7 +10,7 @@ BOOST_AUTO_TEST_CASE(each_task_reports_what_it_has) {
                               "'matrix.task=[train,forward_backward,forward,inference]'");
   BOOST_TEST(mentions(outcome.out, "4 of 4 cells"));
   BOOST_TEST(mentions(outcome.out, "p99"));
-  BOOST_TEST(mentions(outcome.out, "backward ms"));
+  BOOST_TEST(mentions(read_text(path() / "r/report.md"), "backward ms"));
   const Json all = cells();
   for (std::size_t i = 0; i < all.size(); ++i) {
     BOOST_TEST(all[i].contains("loss") == (i < 2));

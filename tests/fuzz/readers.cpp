@@ -77,8 +77,9 @@ void feed_results(const std::string& bytes) {
   ResultsDocument later = results;
   later.environment.started = "later";
   const ResultsDocument joined = join_results({results, later});
-  render_terminal(Overview(joined), false);
-  find_regressions(results, joined, {}, false);
+  render_terminal(Overview(joined), false, true);
+  render_html(Overview(joined));
+  find_regressions(results, joined, {}).markdown();
 }
 
 } // namespace
