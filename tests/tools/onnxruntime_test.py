@@ -8,6 +8,7 @@ from unittest import mock
 from program import PROGRAM, SOURCE, InFolder, main, skip_without
 
 skip_without("onnxruntime", "onnx")
+import numpy as np  # noqa: E402
 import onnx  # noqa: E402
 
 BACKEND = {"name": "onnxruntime", "python": sys.executable, "device": "cpu"}
@@ -55,6 +56,13 @@ class Cells(InFolder):
         cases = [{"model": model} for model in (EVERY_LAYER, SEQUENCES, ROWS)]
         cells = self.infer(cases=[*cases, {"model": SMALL, "augment": True, "accumulate_steps": 2}])
         self.assertEqual([cell["verified"] for cell in cells], [True] * 4, self.printed)
+
+    def test_it_draws_reflected_crops_from_the_users_own_arrays(self) -> None:
+        images = np.random.default_rng(0).integers(0, 256, (12, 3, 8, 8), np.uint8)
+        np.savez(self.folder / "set.npz", x=images, y=np.arange(12) % 3)
+        augment = {"padding": 2, "border": "reflect", "flip": "alternate"}
+        (cell,) = self.infer(model=SMALL, data="set.npz", augment=augment)
+        self.assertTrue(cell["verified"], self.printed)
 
     def test_fp16_is_verified_and_marked_as_emulated(self) -> None:
         cells = self.infer(cases=[{"model": ROWS, "amp": "O1"}, {"model": SMALL, "amp": "O2"}])

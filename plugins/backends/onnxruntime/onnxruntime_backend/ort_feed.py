@@ -61,7 +61,8 @@ class Feed:
     def _image(self, net: OnnxGraph, pixels: str, images: dict[str, Any]) -> str:
         x = net.cast(pixels, np.float32)
         if self.border is not None:
-            x = net.op("Pad", x, net.integers([0, 0, self.border, self.border] * 2))
+            mode = "reflect" if images["reflect"] else "constant"
+            x = net.op("Pad", x, net.integers([0, 0, self.border, self.border] * 2), mode=mode)
             for axis, places, margin in ((2, "rows", 2 * self.border), (3, "columns", 0)):
                 shape = net.integers([*net.shapes[0][:3], self.width + margin])
                 x = net.op("GatherElements", x, net.op("Expand", places, shape), axis=axis)

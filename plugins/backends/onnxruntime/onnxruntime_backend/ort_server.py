@@ -85,8 +85,6 @@ class Server:
             raise NotImplementedError(f"its only task is inference, not {settings['task']}")
         if streams and self.providers.on_gpu:
             raise NotImplementedError("it streams no data to a GPU. Raise data.resident_mib")
-        if images and images.get("reflect"):
-            raise NotImplementedError("it crops from a black border, not from a reflected one")
         self.providers.set_precision(settings["precision"])
         if self.providers.on_gpu:
             self.providers.require_gpu()
