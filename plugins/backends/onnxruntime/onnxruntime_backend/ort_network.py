@@ -12,7 +12,7 @@ from ort_graph import Dtype, OnnxGraph, Value
 OPS = ort_indexing.OPS | ort_pointwise.OPS | ort_products.OPS
 
 # The classes of docs/amp.md at O1. The other ops take the widest type of their inputs.
-IN_HALF = {"conv", "conv_transpose", "linear", "matmul", "attention"}
+IN_HALF = {"conv", "conv_transpose", "linear", "matmul", "attention", "prelu"}
 IN_FP32 = {"layer_norm", "rms_norm", "group_norm", "softmax", "log_softmax", "softplus", "exp"}
 IN_FP32 |= {"log", "power"}
 
