@@ -42,6 +42,7 @@ def newer_libraries(process: str) -> "list[str]":
 def main() -> None:
     version = sysconfig.get_python_version()
     library = shared_library()
+    preload = newer_libraries(sys.argv[1])
     fault = ""
     if tuple(map(int, version.split("."))) < (3, 10):
         fault = "is Python " + version + ", and kernels need 3.10 or later"
@@ -50,7 +51,9 @@ def main() -> None:
             "has no shared libpython, through which kernels run inside the host. On Debian or "
             "Ubuntu, install libpython" + version + "; with pyenv, build with --enable-shared"
         )
-    lines = [fault, sys.executable, library, ":".join(newer_libraries(sys.argv[1]))]
+    elif any(re.search("[ :]", path) for path in preload):
+        fault = "needs its own " + preload[0] + ", but LD_PRELOAD takes no space or colon in a path"
+    lines = [fault, sys.executable, library, ":".join(preload)]
     os.write(int(sys.argv[2]), os.fsencode("\n".join(lines) + "\n"))
 
 

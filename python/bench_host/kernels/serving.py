@@ -1,6 +1,8 @@
 """What the plugin calls, inside the host's worker. embedded.hpp has the form."""
 
+import ctypes
 import functools
+import importlib.util
 import io
 import itertools
 import json
@@ -24,12 +26,18 @@ plan_numbers = itertools.count()
 
 
 def prepare_process() -> None:
-    """The interpreter is never finalised, so nothing may stay in a buffer."""
+    """Makes up for the ways in which the worker differs from the program `python`."""
+    # The interpreter is never finalised, so nothing may stay in a buffer.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
     # The host has loaded GNU OpenMP, with which MKL's default threading cannot share a process.
     os.environ.setdefault("MKL_THREADING_LAYER", "GNU")
+    # Conda's torch opens this through a link, from which only `python` finds what it needs.
+    if (torch := importlib.util.find_spec("torch")) and torch.origin:
+        link = Path(torch.origin).parent / "lib/libtorch_global_deps.so"
+        if link.is_symlink():
+            ctypes.CDLL(link.resolve().as_posix())
 
 
 @functools.cache
