@@ -52,6 +52,8 @@ std::vector<Case> step_cases(PluginUnderTest& tested) {
     cases.push_back(steps("every layer in one network", every_layer(35) + Names{"batch=9"}));
     cases.push_back(steps("inference", {"task=inference"}));
     cases.push_back(
+        steps("inference of every layer", every_layer(3) + Names{"task=inference", "batch=3"}));
+    cases.push_back(
         steps("a summed loss and the input's gradient",
               {"task=forward_backward", "loss=sum", "input_grad=true", "grad_reset=zero"}));
   }

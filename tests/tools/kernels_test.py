@@ -50,11 +50,28 @@ class WithKernels(InFolder):
         return self.cells(code, model="net.yaml", batch=4, matrix={"backend": backends}, **settings)
 
 
+def blocks_under(heading: str) -> list[tuple[str, str]]:
+    """The tutorial's fenced blocks, each with its language."""
+    page = (SOURCE / "docs/python.md").read_text(encoding="utf-8")
+    section = page.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return re.findall(r"```(\w+)\n(.*?)```", section, re.S)
+
+
 class Tutorial(InFolder):
+    @unittest.skipUnless(importlib.util.find_spec("pandas"), "there is no pandas")
+    @unittest.skipUnless((BUILD / "lib/bench-host/plugins/onednn.so").exists(), "there is no onednn")
+    def test_its_script_prints_a_row_for_each_batch(self) -> None:
+        ((_, script),) = blocks_under("Run a scenario")
+        printed = subprocess.check_output(
+            [sys.executable, "-Bc", script],
+            cwd=self.folder,
+            env={**os.environ, "PYTHONPATH": str(BUILD / "lib/bench-host/python")},
+            text=True,
+        )
+        self.assertRegex(one_line(printed), r"step_ms.median 0 1 True [\d.]+ 1 4 True [\d.]+$")
+
     def test_its_commands_print_what_the_page_shows(self) -> None:
-        page = (SOURCE / "docs/python.md").read_text()
-        part = page[page.index("## Write a kernel") : page.index("## Declaring kernels")]
-        blocks = re.findall(r"```(\w+)\n(.*?)```", part, re.S)
+        blocks = blocks_under("Write a kernel")
         steps = {"sh": "{}", "python": "cat >> kernels.py <<'END'\n{}END\n", "text": "echo @@\n"}
         done = subprocess.run(
             ["bash", "-ec", "".join(steps[kind].format(text) for kind, text in blocks)],

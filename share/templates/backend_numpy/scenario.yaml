@@ -7,4 +7,4 @@ matrix:
   backend:
     - @REST@
     - {name: python, label: my_plugin, file: kernels.py, rest: @REST@}
-measure: {max_time: 0.5}
+measure: {max_time: 0.25}
