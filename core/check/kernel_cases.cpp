@@ -39,7 +39,9 @@ public:
   explicit KernelChecks(PluginUnderTest& tested) : tested_(tested) {
     const Cell cell = tested.cell();
     backend_.emplace(tested.device(), plugin_spec(cell, cell.settings.backend), rest_spec(cell));
-    for (const auto& [precision, sets] : checked_precisions()) {
+    auto precisions = checked_precisions();
+    precisions.emplace_back("fp16", Names{"amp=O2"}); // O1 leaves norms and softmax in fp32.
+    for (const auto& [precision, sets] : precisions) {
       for (const Names& model : sample_models(tested)) {
         const Workload workload = workload_of(tested.cell(model + sets).settings);
         for (const Mode mode : {Mode::step, Mode::evaluation}) {

@@ -39,7 +39,7 @@ std::string resolve_partial(Cell& cell, const PluginEntry& plugin, Catalog& cata
   if (rest == choice.options.end() || device == choice.options.end()) {
     return R"(it must declare the options "rest" and "device")";
   }
-  const PluginEntry& probed = catalog.probed(plugin, choice.option_texts());
+  PluginEntry found = catalog.probed(plugin, choice.option_texts());
   if (device->text == "auto") {
     const PluginEntry* named = catalog.find("backend", lower_case(rest->text));
     device->text = (named != nullptr ? named->device == "cuda" : gpu) ? "cuda" : "cpu";
@@ -48,8 +48,12 @@ std::string resolve_partial(Cell& cell, const PluginEntry& plugin, Catalog& cata
     rest->text = fastest_backend(catalog, device->text);
   }
   cell.device = device->text;
-  cell.preload = probed.preload;
-  return probed.unavailable;
+  cell.preload = found.probed["preload"];
+  if (const std::string& further = found.probed["checksum"]; !further.empty()) {
+    cell.checksums["backend"] += further;
+  }
+  found.device = cell.device;
+  return catalog.why_unavailable(found);
 }
 
 } // namespace bh::host

@@ -59,7 +59,9 @@ def blocks_under(heading: str) -> list[tuple[str, str]]:
 
 class Tutorial(InFolder):
     @unittest.skipUnless(importlib.util.find_spec("pandas"), "there is no pandas")
-    @unittest.skipUnless((BUILD / "lib/bench-host/plugins/onednn.so").exists(), "there is no onednn")
+    @unittest.skipUnless(
+        (BUILD / "lib/bench-host/plugins/onednn.so").exists(), "there is no onednn"
+    )
     def test_its_script_prints_a_row_for_each_batch(self) -> None:
         ((_, script),) = blocks_under("Run a scenario")
         printed = subprocess.check_output(
@@ -141,14 +143,19 @@ def bias(dy, dbias):
         self.assertIn("nowhere do the ops relu + erf follow each other", one_line(printed))
 
     def test_the_file_is_relative_to_the_scenario_and_resuming_notices_an_edit(self) -> None:
-        self.compare(self.backend("ké", RELU.format("", RECTIFY), device="cpu", rest="auto"))
+        (self.folder / "helper.py").write_text("")
+        source = "import helper\n" + RELU.format("", RECTIFY)
+        self.compare(self.backend("ké", source, device="cpu", rest="auto"))
         (self.folder / "moved").mkdir()
-        for name in ("s.yaml", "net.yaml", "ké.py"):
+        for name in ("s.yaml", "net.yaml", "ké.py", "helper.py"):
             (self.folder / name).rename(self.folder / "moved" / name)
         self.call("moved/s.yaml", "--out", "r", "--resume")
-        self.backend("moved/ké", RELU.format("", "y[...] = x"))
-        printed = self.call("moved/s.yaml", "--out", "r", "--resume", code=2)
-        self.assertIn("the file of the backend", one_line(printed))
+        for edited in (self.folder / "moved/ké.py", self.folder / "moved/helper.py"):
+            before = edited.read_bytes()
+            edited.write_bytes(before + b"x = 1\n")
+            printed = self.call("moved/s.yaml", "--out", "r", "--resume", code=2)
+            self.assertIn("the file of the backend", one_line(printed))
+            edited.write_bytes(before)
 
     def test_a_kernel_that_cannot_be_captured_is_named(self) -> None:
         if importlib.util.find_spec("torch") is None:

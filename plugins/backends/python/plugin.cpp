@@ -176,8 +176,10 @@ constexpr bh_partial_table partial_table{
     .probe =
         [](const bh_options* options, const bh_property_sink* sink, bh_error* error) {
           return guard(error, [&] {
-            send_properties(
-                {{"preload", find_installation(Options(options).text("python")).preload}}, sink);
+            const Options given(options);
+            const Installation found = find_installation(given.text("python"), given.text("file"));
+            send_properties({{"preload", found.preload}, {"checksum", found.imports_checksum}},
+                            sink);
           });
         },
     .claim =

@@ -1,15 +1,19 @@
 """Tells the plugin how to load this Python into a worker. It is a script, for any Python 3.
 
-usage: locate.py PROCESS SOCKET
+usage: locate.py PROCESS KERNELS SOCKET
 
 It answers with a line for each of: what is wrong, if anything; the interpreter; its shared
-library; and the libraries that a process like PROCESS has to start with.
+library; the libraries that a process like PROCESS has to start with; and a checksum of the modules
+that the file KERNELS imports from its own folder.
 """
 
+import contextlib
+import modulefinder
 import os
 import re
 import sys
 import sysconfig
+import zlib
 
 
 def shared_library() -> str:
@@ -35,8 +39,23 @@ def newer_libraries(process: str) -> "list[str]":
     return [
         own
         for own, path in pairs
-        if os.path.exists(own) and symbol_versions(own) > symbol_versions(path)
+        if os.path.exists(own)
+        and not os.path.samefile(own, path)
+        and symbol_versions(own) > symbol_versions(path)
     ]
+
+
+def imports_checksum(file: str) -> str:
+    finder = modulefinder.ModuleFinder([os.path.dirname(file)])
+    with contextlib.suppress(Exception):  # Running the file will report what is wrong with it.
+        finder.run_script(file)
+    checksum = 0
+    for name, module in sorted(finder.modules.items()):
+        path = vars(module)["__file__"]
+        if path and name != "__main__":
+            with open(path, "rb") as source:
+                checksum = zlib.crc32(source.read(), checksum)
+    return format(checksum, "08x") if checksum else ""
 
 
 def main() -> None:
@@ -53,8 +72,8 @@ def main() -> None:
         )
     elif any(re.search("[ :]", path) for path in preload):
         fault = "needs its own " + preload[0] + ", but LD_PRELOAD takes no space or colon in a path"
-    lines = [fault, sys.executable, library, ":".join(preload)]
-    os.write(int(sys.argv[2]), os.fsencode("\n".join(lines) + "\n"))
+    lines = [fault, sys.executable, library, ":".join(preload), imports_checksum(sys.argv[2])]
+    os.write(int(sys.argv[3]), os.fsencode("\n".join(lines) + "\n"))
 
 
 if __name__ == "__main__":

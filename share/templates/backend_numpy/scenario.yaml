@@ -1,5 +1,5 @@
 name: my_plugin
-model: {name: vit_b_16, width: 64, depth: 2}
+model: {name: vit_b_16, width: 32, depth: 2}
 input: [3, 64, 64]
 classes: 10
 batch: 8
