@@ -42,6 +42,10 @@ std::vector<Case> step_cases(PluginUnderTest& tested) {
     cases.push_back(steps("whole steps/" + name, sets + Names{"augment=true"}));
   }
   cases.push_back(steps("master weights, accumulated", {"amp=O2", "accumulate_steps=2"}));
+  cases.push_back(
+      steps("a recipe",
+            {"amp=O1", "label_smoothing=0.1", "clip_grad_norm=1", "freeze={kind: norm_weight}",
+             "schedule={name: cosine, warmup: 3}", "param_groups=[{kind: norm, lr: 0.003}]"}));
   cases.push_back({"an overflow skips the step", [&] { check_overflow(tested); }});
   cases.push_back({"restart", [&] { check_restart(tested); }});
   if (tested.entry().kind == "backend" || tested.entry().kind == "device") {
