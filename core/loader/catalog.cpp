@@ -66,10 +66,9 @@ std::vector<PluginEntry> inspect(const fs::path& file, Properties options) {
       } else if (found.framework) {
         call(static_cast<const bh_framework_table*>(table)->probe, RawOptions(options).get());
       } else if (found.partial && for_a_cell) {
-        const bh_property_sink sink{&found, [](void* user, const char* key, const char* value) {
-                                      if (std::strcmp(key, "preload") == 0) {
-                                        static_cast<PluginEntry*>(user)->preload = value;
-                                      }
+        const bh_property_sink sink{&found.probed,
+                                    [](void* user, const char* key, const char* value) {
+                                      (*static_cast<Properties*>(user))[key] = value;
                                     }};
         call(partial->probe, RawOptions(options).get(), &sink);
       }

@@ -35,11 +35,11 @@ struct PluginEntry {
   std::string unavailable = {}; ///< Why it cannot run, or empty.
   bool loaded = true;           ///< If not, its options are unknown.
   std::int32_t device_count = 0;
-  bool framework = false;   ///< A backend that owns the whole step.
-  bool partial = false;     ///< A backend with partial/1.
-  std::string preload = {}; ///< What that table's probe asks for.
+  bool framework = false; ///< A backend that owns the whole step.
+  bool partial = false;   ///< A backend with partial/1.
+  Properties probed = {}; ///< What that table's probe has put.
   BH_FIELDS(kind, name, device, file, version, description, options, unavailable, loaded,
-            device_count, framework, partial, preload)
+            device_count, framework, partial, probed)
 
   Properties default_options() const;
 };

@@ -502,7 +502,8 @@ typedef struct bh_claim_sink {
 
 typedef struct bh_partial_table {
   /* Before a worker starts: BH_UNSUPPORTED, with the reason, if `create` is bound to fail. It may
-   * put "preload", the libraries that the worker must start with, as in LD_PRELOAD. */
+   * put "preload", the libraries that the worker must start with, as in LD_PRELOAD, and "checksum",
+   * of what it reads besides the files in its options. */
   bh_status (*probe)(const bh_options* options, const bh_property_sink* sink, bh_error* error);
   /* Every tensor of `graph` has the layout that it would be compiled with. */
   bh_status (*claim)(void* self, const bh_graph* graph, uint32_t flags, const bh_claim_sink* sink,
