@@ -29,12 +29,32 @@ bh_conversion rewriting(const bh_view& view) {
   return rule;
 }
 
+/// The first real input of each direction. Scaling it in place is exact, and takes no room in the
+/// cache. Its sign changes too where the op allows that, since a norm ignores the scale.
+std::map<std::int32_t, double> changing_inputs(const Graph& graph) {
+  std::map<std::int32_t, double> signs;
+  std::set<std::int32_t> seen;
+  std::set<std::int32_t> phases;
+  for (const Node& node : graph.nodes) {
+    for (const std::int32_t input : node.inputs) {
+      const Tensor& tensor = graph.tensors[input];
+      if (seen.insert(input).second && tensor.role == BH_INPUT && is_real(tensor.dtype) &&
+          phases.insert(node.phase).second) {
+        signs[input] =
+            has_trait(node, Trait::needs_positive) && input == node.inputs.back() ? 1 : -1;
+      }
+    }
+  }
+  return signs;
+}
+
 } // namespace
 
 OpRunner::OpRunner(const OpenBackend& backend, Graph graph, std::uint32_t flags,
                    const std::filesystem::path& checker, bool flushes)
     : device_(backend.device()), checker_(device_, checker), graph_(std::move(graph)),
-      buffers_(graph_.tensors.size()), state_(device_->allocate_zeroed(sizeof(bh_step_state))),
+      changing_(changing_inputs(graph_)), buffers_(graph_.tensors.size()),
+      state_(device_->allocate_zeroed(sizeof(bh_step_state))),
       counter_(device_->allocate_zeroed(sizeof(bh_step_state))),
       flush_bytes_(flushes ? bytes_to_flush(device_) : 0),
       flush_buffer_(device_->allocate_zeroed(flush_bytes_)), slots_{Slot{2}, Slot{0.5}} {
@@ -108,6 +128,17 @@ TensorRef OpRunner::place(std::int32_t tensor) const {
   return {view_of(graph_.tensors[tensor], buffers_[tensor].get()), &device_.get()};
 }
 
+void OpRunner::note_new_inputs() {
+  const auto is_weight = [&](const auto& input) {
+    return graph_.tensors[input.first].kind != BH_ACTIVATION;
+  };
+  if ((passes_[0].plan.compile_flags() & BH_CONSTANT_WEIGHTS) != 0 &&
+      std::ranges::none_of(changing_, is_weight)) {
+    ++weights_version_;
+    run_steps(1);
+  }
+}
+
 void OpRunner::write_prior_values(std::int32_t tensor, const bh_view& to) const {
   bh_conversion rule = rewriting(to);
   if (graph_.tensors[tensor].role == BH_STATE) {
@@ -142,26 +173,8 @@ void OpRunner::enqueue_pass(const OpPass& pass) const {
   run.workspace = workspace_.get();
   run.state = state_in(state_);
   run.stream = device_->stream();
+  run.weights_version = weights_version_;
   pass.plan.run(run);
-}
-
-/// Scales the first real input of each direction in place, which is exact and takes no room in the
-/// cache. Its sign changes too, where the op allows that, since a norm ignores the scale.
-void OpRunner::change_inputs(double gain) const {
-  std::set<std::int32_t> seen;
-  std::set<std::int32_t> phases;
-  for (const Node& node : graph_.nodes) {
-    for (const std::int32_t input : node.inputs) {
-      const Tensor& tensor = graph_.tensors[input];
-      if (seen.insert(input).second && tensor.role == BH_INPUT && is_real(tensor.dtype) &&
-          phases.insert(node.phase).second) {
-        bh_conversion rule = rewriting(place(input).view);
-        const bool positive = has_trait(node, Trait::needs_positive) && input == node.inputs.back();
-        rule.keep = positive ? gain : -gain;
-        checker_.convert(rule);
-      }
-    }
-  }
 }
 
 // Two events around a kernel add some microseconds to its time. So the first interval holds a
@@ -194,7 +207,11 @@ void OpRunner::enqueue_step(const Slot& slot, const OpenProfiler* profiler) cons
     device_.record(slot.events[i][2]);
     pass.evidence->enqueue();
   }
-  change_inputs(slot.gain);
+  for (const auto& [input, sign] : changing_) {
+    bh_conversion rule = rewriting(place(input).view);
+    rule.keep = sign * slot.gain;
+    checker_.convert(rule);
+  }
 }
 
 std::vector<double> OpRunner::run_steps(std::int64_t count) {

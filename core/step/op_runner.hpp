@@ -35,6 +35,9 @@ public:
   std::uint64_t steps() const { return steps_; }
   /// Of a tensor that enters or leaves a pass.
   TensorRef place(std::int32_t tensor) const;
+  /// Call after writing inputs. A plan that may prepare constant weights then runs once, since
+  /// timed launches find them prepared.
+  void note_new_inputs();
   /// Gives `to` the values that each launch finds in a result's place: NaN, or for a running
   /// statistic positive values.
   void write_prior_values(std::int32_t tensor, const bh_view& to) const;
@@ -58,13 +61,14 @@ private:
   void enqueue_pass(const OpPass& pass) const;
   void enqueue_marker() const;
   void flush_caches() const;
-  void change_inputs(double gain) const;
   /// Each pass's total milliseconds in so many steps. Waits for them.
   std::vector<double> run_steps(std::int64_t count);
 
   const OpenDevice& device_;
   OpenChecker checker_;
   Graph graph_;
+  std::map<std::int32_t, double> changing_; // Inputs, each with the sign of its gain.
+  std::uint64_t weights_version_ = 0;
   std::vector<Buffer> buffers_; // By tensor.
   Buffer workspace_;
   Buffer state_;   // The plans', which never changes: dropout keeps its mask.

@@ -15,6 +15,7 @@ void load_op_inputs(OpRunner& runner, Oracle& oracle, std::uint64_t seed) {
   for (const auto& [tensor, values] : random_inputs(oracle, runner.graph(), seed)) {
     oracle.store(values, runner.place(tensor));
   }
+  runner.note_new_inputs();
 }
 
 OpAudit::OpAudit(OpRunner& runner, Oracle& oracle, const std::string& oracle_device,
