@@ -1,8 +1,8 @@
-// CellRun's stages for a cell that times one op alone.
+#include "sweep/op_run.hpp"
+
 #include "graph/op_graph.hpp"
 #include "results/cell_record.hpp"
 #include "results/warnings.hpp"
-#include "sweep/cell_run.hpp"
 
 namespace bh::host {
 namespace {
@@ -36,78 +36,98 @@ void record_passes(CellResult& result, const OpRunner& runner) {
 
 } // namespace
 
-Stepper& CellRun::prepare_op() {
+void OpRun::compile() {
   if (job_.tools.device_reference.empty()) {
     throw Unsupported("timing an op alone needs the reference backend for its device");
   }
-  const Workload workload = workload_of(settings_);
-  auto [graph, count] = op_of(settings_, workload);
-  op_count_ = count;
-  result_.libraries =
-      backend_.emplace(device_, plugin_spec(job_.cell, settings_.backend), rest_spec(job_.cell))
-          .describe();
+  auto [graph, count] = op_of(settings_, workload_);
+  layer_count_ = count;
+  open_backend();
   const Stopwatch tuning;
-  op_.emplace(*backend_, std::move(graph), workload.compile_flags, job_.tools.device_reference,
-              settings_.cache == "flushed");
+  runner_.emplace(*backend_, std::move(graph), workload_.compile_flags, job_.tools.device_reference,
+                  settings_.cache == "flushed");
   result_.tuning_seconds = tuning.seconds();
-  if (const auto claims = backend_->claims(op_->graph(), workload.compile_flags)) {
-    claims->require_some(op_->graph()); // Its kernels for other ops are rightly idle.
+  if (const auto claims = backend_->claims(runner_->graph(), workload_.compile_flags)) {
+    claims->require_some(runner_->graph()); // Its kernels for other ops are rightly idle.
   }
   result_.setup_seconds = age_.seconds();
-  record_passes(result_, *op_);
-
-  if (settings_.verify && settings_.oracle == "fp64" && job_.cell.device != "cpu") {
-    op_oracle_.emplace(oracle_cpu_.emplace(job_.tools.cpu, 0), job_.tools.reference);
-  } else {
-    op_oracle_.emplace(device_, job_.tools.device_reference);
-  }
-  if (!settings_.verify) {
-    load_op_inputs(*op_, *op_oracle_, workload.seed);
-    op_oracle_.reset();
-    return *op_;
-  }
-  progress_.update("verifying", 0, 0);
-  op_audit_.emplace(*op_, *op_oracle_, oracle_cpu_ ? "cpu" : job_.cell.device, workload.seed)
-      .check_before_timing();
-  return *op_audit_;
+  record_passes(result_, *runner_);
 }
 
-void CellRun::finish_op() {
+Stepper& OpRun::checked_steps() {
+  if (!settings_.verify) {
+    Oracle oracle(device_, job_.tools.device_reference);
+    load_op_inputs(*runner_, oracle, workload_.seed);
+    device_->synchronize();
+    return *runner_;
+  }
+  progress_.update("verifying", 0, 0);
+  if (settings_.oracle == "fp64" && job_.cell.device != "cpu") {
+    oracle_.emplace(cpu_.emplace(job_.tools.cpu, 0), job_.tools.reference);
+  } else {
+    oracle_.emplace(device_, job_.tools.device_reference);
+  }
+  audit_.emplace(*runner_, *oracle_, cpu_ ? "cpu" : job_.cell.device, workload_.seed)
+      .check_before_timing();
+  return *audit_;
+}
+
+Prepared OpRun::prepare() {
+  progress_.update("compiling and tuning", 0, 0);
+  compile();
+  Stepper& timed = checked_steps();
+  return start_sampling(timed, device_.take_memory_use());
+}
+
+void OpRun::record_checks() {
+  if (audit_) {
+    record_verification(result_, audit_->result());
+  }
+}
+
+void OpRun::record_rounds() {
   const Timing& timing = sampler_.value().timing();
   record_timing(result_, settings_, timing);
   record_conditions();
   warn_of_figures(result_, false);
-  if (device_.can_replay() && !op_->replays()) {
+  if (device_.can_replay() && !runner_->replays()) {
     warn(result_, "not_replayed",
          "not replayed as a graph, so its times may include waiting for the host's launches");
   }
   result_.enqueue_ms = result_.loss = result_.loss_scale = std::nullopt;
 
-  OpTimes& times = result_.op.emplace(
-      OpTimes{op_count_, pass_times(*op_, timing.samples.ms.size(), result_.median_ms())});
+  result_.op = {layer_count_, pass_times(*runner_, timing.samples.ms.size(), result_.median_ms())};
   PhaseTimes phases{};
-  for (const PassTime& pass : times.passes) {
-    const Phase phase = &pass == times.passes.data() ? Phase::forward : Phase::backward;
+  for (const PassTime& pass : result_.op->passes) {
+    const Phase phase = pass.name == "forward" ? Phase::forward : Phase::backward;
     phases.at(static_cast<std::size_t>(phase)) += pass.ms;
   }
   record_phases(result_, phases);
-  if (op_audit_) {
+}
+
+void OpRun::trace_kernels() {
+  try {
+    const OpenProfiler profiler(device_, job_.tools.profiler);
+    profiler.start();
+    add_kernel_times(result_.op.value().passes, *runner_, profiler);
+  } catch (const Error& error) {
+    warn(result_, "no_kernels", std::string("its kernels could not be traced: ") + error.what());
+  }
+}
+
+void OpRun::conclude() {
+  record_rounds();
+  if (audit_) {
     progress_.update("verifying the timed steps", 0, 0);
-    op_audit_->check_after_timing();
+    audit_->check_after_timing();
   }
   if (settings_.explain || settings_.profile) {
     progress_.update("measuring the ceilings", 0, 0);
-    ceilings();
-    add_floors(times.passes, result_.ceilings.value());
+    ceilings(workload_);
+    add_floors(result_.op.value().passes, result_.ceilings.value());
   }
   if (settings_.profile && !job_.tools.profiler.empty()) {
-    try {
-      const OpenProfiler profiler(device_, job_.tools.profiler);
-      profiler.start();
-      add_kernel_times(times.passes, *op_, profiler);
-    } catch (const Error& error) {
-      warn(result_, "no_kernels", std::string("its kernels could not be traced: ") + error.what());
-    }
+    trace_kernels();
   }
 }
 
