@@ -18,6 +18,9 @@ const char* whole_step_setting(const Settings& settings) {
          : settings.has_collective()         ? "ranks or a collective"
          : settings.accumulate_steps > 1     ? "accumulate_steps"
          : settings.data.name != "synthetic" ? "data set"
+         : settings.weights.is_given()       ? "weights"
+         : settings.freeze.is_given()        ? "freeze"
+         : !settings.param_groups.empty()    ? "param_groups"
          : settings.conv_layers              ? "conv_layers"
                                              : nullptr;
 }
@@ -88,6 +91,9 @@ Cell op_alone(Cell cell, const Value& given) {
   settings.epochs = 0;
   settings.data = {};
   settings.augment = Augment();
+  settings.test_views = 1;
+  settings.weights = {};
+  settings.save_weights = false;
   settings.conv_layers = false;
   if (!entry_of(entry_of(given, "measure"), "max_time").is_scalar()) {
     settings.measure.max_time = op_max_time;
@@ -95,6 +101,7 @@ Cell op_alone(Cell cell, const Value& given) {
   cell.plugins.erase("collective");
   cell.checksums.erase("data");
   cell.data_path.clear();
+  cell.prepared_data.clear();
   if (cell.framework) {
     cell.why_unavailable = "a framework owns its whole step, so it cannot run one op alone";
   }
@@ -126,6 +133,9 @@ OpCells op_cells(const Settings& settings, const Value& given, Resolver& resolve
   check_op_options(settings.op, has_model);
   if (const char* setting = whole_step_setting(settings); setting != nullptr && !has_model) {
     return {.fault = fmt::format("an op without a model takes no {}", setting)};
+  }
+  if (settings.batch_is_max) {
+    return {.fault = "an op is timed at a batch that you give, not at \"max\""};
   }
   Settings spelled = settings;
   spelled.op.name.text = lower_case(settings.op.name.text);
