@@ -2,6 +2,7 @@
 
 #include "base/summary.hpp"
 #include "graph/op_graph.hpp"
+#include "measure/floor.hpp"
 #include "step/isolated_run.hpp"
 
 #include <ranges>
@@ -26,8 +27,8 @@ ConvLayers with_floors(std::vector<ConvLayer> layers, Ceilings ceilings) {
     ceilings.raise_to(static_cast<double>(layer.flops), layer.ms);
   }
   for (ConvLayer& layer : layers) {
-    layer.floor_ms = 1000 * std::max(static_cast<double>(layer.flops) / ceilings.flops_per_second,
-                                     static_cast<double>(layer.bytes) / ceilings.bytes_per_second);
+    layer.floor_ms =
+        floor_ms(ceilings, static_cast<double>(layer.flops), static_cast<double>(layer.bytes));
   }
   return {ceilings, std::move(layers)};
 }

@@ -1,6 +1,7 @@
 #include "measure/op_times.hpp"
 
 #include "base/summary.hpp"
+#include "measure/floor.hpp"
 #include "measure/kernel_names.hpp"
 #include "step/op_runner.hpp"
 
@@ -23,13 +24,9 @@ double busy_ms(const std::vector<Activity>& activities, std::uint64_t range) {
   return static_cast<double>(busy_ns) / 1e6;
 }
 
-/// Each operand and result once. A lookup or a slice reads no more than it writes.
+/// A lookup or a slice reads no more than it writes.
 std::uint64_t pass_bytes(const Graph& graph) {
-  std::uint64_t bytes = 0;
-  for (const Tensor& tensor : graph.tensors) {
-    bytes +=
-        tensor.role != BH_INTERNAL ? tensor.shape.elements() * bh_dtype_bytes(tensor.dtype) : 0;
-  }
+  std::uint64_t bytes = least_bytes(graph);
   if (const Node& node = graph.nodes[0]; node.op == "embedding" || node.op == "strided_slice") {
     const Tensor& source = graph.tensors[node.inputs.back()];
     const std::int64_t unread = source.shape.elements() - graph.output(node, 0).shape.elements();
@@ -66,8 +63,8 @@ void add_floors(std::vector<PassTime>& passes, Ceilings& ceilings) {
     ceilings.raise_to(static_cast<double>(pass.flops), pass.ms);
   }
   for (PassTime& pass : passes) {
-    pass.floor_ms = 1000 * std::max(static_cast<double>(pass.flops) / ceilings.flops_per_second,
-                                    static_cast<double>(pass.bytes) / ceilings.bytes_per_second);
+    pass.floor_ms =
+        floor_ms(ceilings, static_cast<double>(pass.flops), static_cast<double>(pass.bytes));
   }
 }
 

@@ -117,10 +117,7 @@ Line gain_figures(double rest_ms, double own_ms) {
 Line gain_figures(const Replacement& pair, double count) {
   Line line = gain_figures(count * pair.rest->median_ms(), count * pair.own->median_ms());
   const Verdict verdict = compare_cells(*pair.own, *pair.rest).verdict;
-  line.push_back({verdict == Verdict::none ? "no verdict" : name_of(verdict), NAN,
-                  verdict == Verdict::faster   ? Tone::good
-                  : verdict == Verdict::slower ? Tone::bad
-                                               : Tone::faint});
+  line.push_back({verdict_word(verdict), NAN, tone_of(verdict)});
   return line;
 }
 
