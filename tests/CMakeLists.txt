@@ -164,7 +164,7 @@ foreach(name configure package readers install sweeps folders resume release rea
     commands machines recipe)
   add_script_test(${name} ${name} ${python})
 endforeach()
-add_script_test(single_ops single_ops ${python} Alone Faults)
+add_script_test(single_ops single_ops ${python} Alone Faults FromModel)
 add_script_test(single_ops_on_gpu single_ops ${python} OnGpu)
 # The labels that scripts/sanitize runs.
 set_tests_properties(sweeps folders resume release real_data commands PROPERTIES LABELS host)

@@ -1,8 +1,9 @@
 #include "sweep/job.hpp"
 
 #include "results/cell_record.hpp"
-#include "sweep/cell_run.hpp"
+#include "sweep/model_run.hpp"
 #include "sweep/module_check.hpp"
+#include "sweep/op_run.hpp"
 #include "sweep/predict.hpp"
 
 namespace bh::host {
@@ -20,7 +21,7 @@ public:
         return std::move(*reply);
       }
     } catch (const VerificationError& wrong) {
-      run_.value().record_checks();
+      run_->record_checks();
       run_.reset();
       discard_timing();
       ending = {CellStatus::wrong, wrong.what()};
@@ -41,26 +42,34 @@ public:
 private:
   /// Empty once the job is done.
   std::optional<Reply> handle(const Request& request) {
-    if (std::holds_alternative<Prepare>(request)) {
+    if (std::holds_alternative<Prepare>(request) && !job_.cell.settings.op.is_given()) {
       require_true_import(job_.cell.settings);
     }
     try {
       if (!job_.prediction.empty()) {
         predict(job_);
       } else if (const auto* round = std::get_if<RunRound>(&request)) {
-        return run_.value().run_round(round->own_processes);
+        return run_->run_round(round->own_processes);
       } else if (const auto* finish = std::get_if<Finish>(&request)) {
-        run_.value().finish(finish->ceilings);
+        run_->finish(finish->ceilings);
       } else {
-        const Prepared memory = run_.emplace(job_, comm(), progress_, result_).prepare();
+        run_ = start_run();
+        const Prepared memory = run_->prepare();
         untimed_ = result_;
         return memory;
       }
     } catch (const Diverged&) {
-      run_.value().look_for_fault();
+      run_->look_for_fault();
       throw;
     }
     return std::nullopt;
+  }
+
+  std::unique_ptr<CellRun> start_run() {
+    if (job_.cell.settings.op.is_given()) {
+      return std::make_unique<OpRun>(job_, comm(), progress_, result_);
+    }
+    return std::make_unique<ModelRun>(job_, comm(), progress_, result_);
   }
 
   /// A cell that turns out wrong keeps no figure of its timing or its training.
@@ -84,7 +93,7 @@ private:
   Progress& progress_;
   CellResult result_;
   std::optional<CellResult> untimed_; // The result before the first round.
-  std::optional<CellRun> run_;
+  std::unique_ptr<CellRun> run_;
 };
 
 } // namespace
