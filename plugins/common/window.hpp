@@ -57,13 +57,12 @@ inline Window window_of(const Graph& graph, const Node& node) {
   if (node.attributes.contains("groups")) {
     window.groups = static_cast<std::int64_t>(node.number("groups"));
   }
-  for (const auto& [name, field] : {std::pair{"stride", &window.stride},
-                                    {"pad", &window.pad},
-                                    {"dilation", &window.dilation}}) {
-    if (node.attributes.contains(name)) {
-      *field = node.pair(name);
-    }
-  }
+  const auto pair_or = [&](const char* name, auto fallback) {
+    return node.attributes.contains(name) ? node.pair(name) : fallback;
+  };
+  window.stride = pair_or("stride", window.stride);
+  window.pad = pair_or("pad", window.pad);
+  window.dilation = pair_or("dilation", window.dilation);
   return window;
 }
 
