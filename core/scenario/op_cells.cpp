@@ -84,6 +84,9 @@ std::string missing_op_text(const Graph& graph, const Settings& settings) {
 Cell op_alone(Cell cell, const Value& given) {
   Settings& settings = cell.settings;
   settings.task = settings.has_backward() ? "forward_backward" : settings.task;
+  if (settings.op.label.empty()) { // Its model could not be read.
+    settings.op.label = settings.op.name.text;
+  }
   settings.loss_scale = 1;
   settings.accumulate_steps = 1;
   settings.ranks = 1;

@@ -25,7 +25,7 @@ layers:
   - relu: {name: third}
   - linear: {out: classes}
 """
-OF_NET = SMALL | {"model": "net.yaml", "input": [3, 8, 8]}
+OF_NET: Any = SMALL | {"model": "net.yaml", "input": [3, 8, 8]}
 # For the ops that have arguments without a default.
 ARGUMENTS: dict[str, Any] = {
     "attention": {"heads": 2},
@@ -128,7 +128,7 @@ class Alone(WithNet):
         self.assertEqual((forward["kernel_ms"], forward["kernels"]), (0.002, ["kernel"]))
 
     def test_mistakes_are_named(self) -> None:
-        for change, message in [
+        mistakes: list[tuple[dict[str, Any], str]] = [
             ({"op": "layernorm"}, 'Did you mean "layer_norm"?'),
             ({"op": {"name": "conv", "kernel": 3}}, '"out" is missing'),
             ({"op": {"name": "conv", "out": 4, "kernal": 3}}, 'Did you mean "kernel"?'),
@@ -140,7 +140,8 @@ class Alone(WithNet):
             ({"model": "net.yaml", "op": "gelu"}, "net has no gelu, only conv, linear, max_pool"),
             ({"model": "net.yaml", "op": {"name": "conv", "out": 4}}, "the model gives"),
             ({"model": "net.yaml", "op": {"name": "relu", "layer": "frist"}}, '"first"?'),
-        ]:
+        ]
+        for change, message in mistakes:
             with self.subTest(message):
                 self.assertIn(message, self.plan(code=2, **SMALL | change))
         self.assertIn("input: [", self.plan(code=2, op="relu", batch=1, backend="reference"))
@@ -161,7 +162,7 @@ class Faults(InFolder):
             ({"fault": "stale", **once, "op": "layer_norm_backward"}, "input.grad from", changed),
         ]
         backends = [planted | options for options, _, _ in faults] + [planted]
-        scenario = SMALL | {"op": "layer_norm", "measure": {"steps": 10, "max_time": 0.001}}
+        scenario: Any = SMALL | {"op": "layer_norm", "measure": {"steps": 10, "max_time": 0.001}}
         *wrong, right = self.cells(code=1, matrix={"backend": backends}, **scenario)
         self.assertTrue(right["verified"])
         for cell, (_, place, what) in zip(wrong, faults, strict=True):
@@ -239,7 +240,7 @@ class OnGpu(InFolder):
                     self.assertAlmostEqual(one["ms"], one["kernel_ms"], delta=allowed)
 
     def test_a_flush_slows_an_op_whose_operands_fit_the_cache(self) -> None:
-        scenario = {"op": "relu", "input": [1024, 32, 32], "batch": 1, "task": "forward"}
+        scenario: Any = {"op": "relu", "input": [1024, 32, 32], "batch": 1, "task": "forward"}
         warm, flushed = self.cells(
             backend="custom", measure={}, matrix={"cache": ["warm", "flushed"]}, **scenario
         )
