@@ -51,7 +51,9 @@ void read_schedule_option(Schedule& schedule, const Value& entry) {
     schedule.by_epoch = entry.as_choice({"step", "epoch"}) == "epoch";
   } else if (entry.key == "end") {
     schedule.end = entry.as_real(0, 1);
-  } else if (schedule.length = read_duration(entry); schedule.length->amount == 0) {
+  } else if (const Duration length = read_duration(entry); length.amount > 0) {
+    schedule.length = length;
+  } else {
     entry.fail("the length must be above 0.");
   }
 }

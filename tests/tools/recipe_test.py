@@ -2,11 +2,16 @@
 
 import json
 import os
+import shutil
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
 from program import PROGRAM, SOURCE, InFolder, main
+from slim import PLUGINS, slim_program
+from small_sweep import VARIABLES
 
+SLIM = slim_program("adamw_cpu", "muon_cpu", "zero")
 TESTS = PROGRAM.parents[1] / "tests"
 LAX = TESTS / "lax_recipe/lax_recipe.so"
 SMALL: dict[str, Any] = {
@@ -38,6 +43,9 @@ VARIANTS: list[dict[str, Any]] = [
 
 
 class Recipes(InFolder):
+    def call(self, *words: str | Path, code: int = 0, program: Path = SLIM) -> str:
+        return super().call(*words, code=code, program=program)
+
     def require_verified(self, cells: Any) -> None:
         self.assertEqual([cell["verified"] for cell in cells], [True] * len(cells), self.printed)
 
@@ -53,18 +61,28 @@ class Recipes(InFolder):
     def test_a_whole_recipe_is_verified_in_every_precision(self) -> None:
         self.require_verified(self.cells(**RECIPE, cases=VARIANTS))
 
-    def test_it_is_verified_on_the_gpu_too(self) -> None:
-        (self.folder / "s.yaml").write_text(json.dumps(SMALL | {"backend": "custom"}))
-        if "unavailable" in self.call("s.yaml", "--dry-run"):
-            self.skipTest("there is no GPU")
-        tokens = {"model": str(SOURCE / "share/conformance/sequences.yaml"), "freeze": []}
-        tokens |= {"param_groups": [], "optimizer": "muon", "loss": "cross_entropy"}
-        matrix = {"backend": ["custom", "reference_cuda"]}
-        self.require_verified(self.cells(**RECIPE, matrix=matrix, cases=[*VARIANTS, tokens]))
+    def test_two_ranks_sum_and_clip_as_one_does(self) -> None:
+        if not (shutil.which("mpirun") and (SLIM.parents[1] / PLUGINS / "mpi.so").exists()):
+            self.skipTest("there is no MPI")
+        model = {"input": [3, 2, 2], "classes": 3, "layers": [{"linear": {"out": 3}}]}
+        (self.folder / "m.yaml").write_text(json.dumps(model))
+        with mock.patch.dict(os.environ, VARIABLES):
+            one, two = self.cells(
+                model="m.yaml",
+                backend="reference",
+                optimizer={"name": "sgd", "lr": 1e-4},
+                loss_reduction="sum",
+                clip_grad_norm=3000,
+                epochs=1,
+                eval_batch=5000,
+                cases=[{"batch": 5000}, {"batch": 1250, "ranks": 2, "accumulate_steps": 2}],
+            )
+        self.require_verified([one, two])
+        self.assertAlmostEqual(one["epochs"][0]["test_loss"], two["epochs"][0]["test_loss"], 5)
 
     def test_an_optimizer_that_knows_nothing_of_recipes_follows_one(self) -> None:
         own = {"path": str(TESTS / "templates/optimizer_template.so")}
-        self.require_verified(self.cells(**(RECIPE | {"optimizer": own, "amp": "O2"})))
+        self.require_verified(self.cells(**RECIPE, cases=[{"optimizer": own, "amp": "O2"}]))
 
     def test_muons_step_follows_its_own_rule_too(self) -> None:
         renamed = MUON | {"path": str(LAX), "ns_steps": 2}
@@ -118,7 +136,7 @@ class Recipes(InFolder):
 
     def test_defaults_are_not_stored(self) -> None:
         defaults = {"freeze": [], "param_groups": [], "label_smoothing": 0, "clip_grad_norm": 0}
-        (cell,) = self.cells(**SMALL, **defaults, schedule={"name": "cosine"}, verify=False)
+        (cell,) = self.cells(**SMALL, cases=[defaults], schedule={"name": "cosine"}, verify=False)
         self.assertFalse(defaults.keys() & cell["settings"].keys())
         self.assertEqual(cell["settings"]["schedule"], "cosine")
 
@@ -138,6 +156,18 @@ class Recipes(InFolder):
         for message, settings in mistakes.items():
             with self.subTest(message):
                 self.assertIn(message, self.refusal(**settings))
+
+
+class OnGpu(InFolder):
+    def test_a_whole_recipe_is_verified(self) -> None:
+        (self.folder / "s.yaml").write_text(json.dumps(SMALL | {"backend": "custom"}))
+        if "unavailable" in self.call("s.yaml", "--dry-run"):
+            self.skipTest("there is no GPU")
+        tokens = {"model": str(SOURCE / "share/conformance/sequences.yaml"), "freeze": []}
+        tokens |= {"param_groups": [], "optimizer": "muon", "loss": "cross_entropy"}
+        matrix = {"backend": ["custom", "reference_cuda"]}
+        cells = self.cells(**RECIPE, matrix=matrix, cases=[*VARIANTS, tokens])
+        self.assertTrue(all(cell["verified"] for cell in cells), self.printed)
 
 
 if __name__ == "__main__":
