@@ -171,6 +171,7 @@ set_tests_properties(sweeps folders resume release real_data commands PROPERTIES
 set_tests_properties(ranks PROPERTIES LABELS mpi)
 set(BH_TEST_PYTHON python3 CACHE STRING "A Python with torch, torchvision, onnx, onnxscript and onnxruntime")
 add_script_test(pytorch pytorch ${BH_TEST_PYTHON})
+add_script_test(recipe_pytorch recipe_pytorch ${BH_TEST_PYTHON})
 add_script_test(user_data user_data ${BH_TEST_PYTHON})
 add_script_test(onnxruntime onnxruntime ${BH_TEST_PYTHON})
 add_script_test(python_kernels kernels ${BH_TEST_PYTHON})
