@@ -63,4 +63,7 @@ class Muon:
         rate = (
             rate if isinstance(rate, Tensor) else torch.full((), rate, device=tensors[0][0].device)
         )
+        matmul = torch.backends.cuda.matmul
+        allowed, matmul.allow_tf32 = matmul.allow_tf32, False  # ns_precision alone decides.
         self.update(rate, self.found_inf, *tensors)
+        matmul.allow_tf32 = allowed
