@@ -59,14 +59,12 @@ public:
   explicit ClassLister(const fs::path& root) : root_(root), top_(list_folder(root)) {}
 
   ClassFolders run() && {
+    find_split_folders();
     const fs::path train = split_folder(SplitName::train);
     const bool has_splits = !train.empty() && is_training_set(train);
     const fs::path tree = has_splits ? train : root_;
     classes_ = has_splits ? list_folder(train).folders : top_.folders;
-    const auto names_split = [](const std::string& name) {
-      return split_named(lower_case(name)) != SplitName::none;
-    };
-    if (classes_.size() < 2 || std::ranges::all_of(classes_, names_split)) {
+    if (classes_.size() < 2 || (!has_splits && splits_.size() == classes_.size())) {
       Location(tree).fail("expected a folder of images for each of two or more classes, here or "
                           "in train/, as in train/cat/1.jpg.");
     }
@@ -87,19 +85,32 @@ public:
   }
 
 private:
-  fs::path split_folder(SplitName wanted) const {
-    const auto found = std::ranges::find(top_.folders, wanted, [](const std::string& name) {
-      return split_named(lower_case(name));
+  /// train/ and its like. With other words, as in training_set/, it needs a test folder to match.
+  void find_split_folders() {
+    std::map<Names, std::map<SplitName, std::string>> families;
+    for (const std::string& name : top_.folders) {
+      if (const auto [split, rest] = split_and_rest(name); split != SplitName::none) {
+        families[rest].emplace(split, name);
+      }
+    }
+    const auto found = std::ranges::find_if(families, [](const auto& family) {
+      return family.second.contains(SplitName::train) &&
+             (family.first.empty() || family.second.size() > 1);
     });
-    return found != top_.folders.end() ? root_ / *found : fs::path();
+    if (found != families.end()) {
+      splits_ = found->second;
+    }
+  }
+
+  fs::path split_folder(SplitName split) const {
+    return splits_.contains(split) ? root_ / splits_.at(split) : fs::path();
   }
 
   /// And not a class of pictures of trains.
   bool is_training_set(const fs::path& train) const {
     const FolderListing listing = list_folder(train);
     return !listing.folders.empty() &&
-           (listing.images.size() < listing.folders.size() ||
-            !split_folder(SplitName::validation).empty() || !split_folder(SplitName::test).empty());
+           (listing.images.size() < listing.folders.size() || splits_.size() > 1);
   }
 
   void take_as_test_set(const fs::path& folder) {
@@ -158,6 +169,7 @@ private:
 
   fs::path root_;
   FolderListing top_;
+  std::map<SplitName, std::string> splits_;
   Names classes_;
   Names left_out_;
   ClassFolders found_;

@@ -52,15 +52,18 @@ public:
   }
   CacheDraft(const CacheDraft&) = delete;
   CacheDraft& operator=(const CacheDraft&) = delete;
-  ~CacheDraft() { unlink(path_.c_str()); }
+  ~CacheDraft() { drop_name(); }
 
   void append(std::string_view bytes) {
     require(bytes.empty() || std::fwrite(bytes.data(), bytes.size(), 1, file_.get()) == 1);
   }
 
+  /// So that nothing is left, however this process ends.
+  void drop_name() const { unlink(path_.c_str()); }
+
   SharedBytes map() {
     require(std::fflush(file_.get()) == 0);
-    return SharedBytes(path_);
+    return SharedBytes(fs::path(fmt::format("/proc/self/fd/{}", fileno(file_.get()))));
   }
 
   void publish(const fs::path& name) {
@@ -180,7 +183,6 @@ fs::path cache_set(const SetRequest& request, const SetSource& source, Progress&
   source.write(writer, progress);
   writer.finish();
   draft.publish(file);
-  progress.note("the prepared data is in " + file.string());
   return file;
 }
 
@@ -206,6 +208,7 @@ SharedBytes spool(const std::function<std::string()>& next) {
   }
   const auto now = std::chrono::system_clock::now().time_since_epoch().count();
   CacheDraft draft(folder_for_sets() / fmt::format("spool.{}.{}", getpid(), now));
+  draft.drop_name();
   draft.append(bytes_of(head));
   for (std::string piece = next(); !piece.empty(); piece = next()) {
     draft.append(piece);

@@ -39,6 +39,16 @@ Names words_of(const std::string& name) {
   return words;
 }
 
+std::pair<SplitName, Names> split_and_rest(const std::string& name) {
+  Names words = words_of(name);
+  SplitName split = SplitName::none;
+  std::erase_if(words, [&](const std::string& word) {
+    split = std::max(split, split_named(word));
+    return split_named(word) != SplitName::none;
+  });
+  return {split, words};
+}
+
 Names visible_entries(const std::filesystem::path& folder) {
   Names names;
   std::error_code error;

@@ -43,6 +43,9 @@ SplitName split_named(const std::string& word);
 /// The runs of letters and digits in a name, in lower case.
 Names words_of(const std::string& name);
 
+/// The split that a name speaks of, and its other words.
+std::pair<SplitName, Names> split_and_rest(const std::string& name);
+
 /// The names in a folder, sorted, without the hidden ones and those that archivers leave.
 Names visible_entries(const std::filesystem::path& folder);
 

@@ -30,7 +30,8 @@ std::int64_t guess_token_bytes(const SharedBytes& file, const Location& where) {
   }
   const int second = bits[1] | bits[5];
   const int third = bits[2] | bits[6];
-  return file.size() % 4 == 0 && (bits[3] | bits[7]) == 0 && (third == 0 || second != 0) ? 4 : 2;
+  const bool below_a_million = (bits[3] | bits[7]) == 0 && third < 16;
+  return file.size() % 4 == 0 && below_a_million && (third == 0 || second != 0) ? 4 : 2;
 }
 
 } // namespace

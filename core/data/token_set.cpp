@@ -10,28 +10,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A file's split, and the other words of its name.
-std::pair<SplitName, Names> token_file_name(const fs::path& file) {
-  Names words = words_of(file.filename());
-  SplitName split = SplitName::none;
-  std::erase_if(words, [&](const std::string& word) {
-    split = std::max(split, split_named(word));
-    return split_named(word) != SplitName::none;
-  });
-  return {split, words};
-}
-
 /// Those for training and for testing. A training file that is named brings its own test file.
 std::pair<Names, Names> token_files_at(const fs::path& path) {
   const bool is_folder = fs::is_directory(path);
-  const auto named = token_file_name(path);
+  const auto named = split_and_rest(path.filename());
   if (!is_folder && named.first != SplitName::train) {
     return {{path}, {}};
   }
   const fs::path folder = is_folder ? path : path.parent_path();
   std::map<SplitName, Names> files;
   for (const std::string& name : visible_entries(folder)) {
-    const auto [split, words] = token_file_name(name);
+    const auto [split, words] = split_and_rest(name);
     const std::string extension = lower_case(fs::path(name).extension());
     if ((is_folder ? extension == ".bin" || extension == ".npy" : words == named.second) &&
         !fs::is_directory(folder / name)) {

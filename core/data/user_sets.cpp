@@ -19,14 +19,20 @@ std::string format_at(const std::filesystem::path& path, Input::Type model_takes
                                    : "images";
 }
 
-PreparedSet prepare_set(const SetRequest& request, Progress& progress) {
+// Both ways end in a note, which takes the place of a terminal's progress bar.
+PreparedSet prepare_set(const SetRequest& request, Progress& progress) try {
+  progress.update("finding the data's files", 0, 0);
   const SetSource source = request.format == "images"   ? find_images(request)
                            : request.format == "tokens" ? find_tokens(request)
                                                         : find_arrays(request);
   const std::filesystem::path file = cache_set(request, source, progress);
   SetFacts facts = facts_in(open_cached_set(file));
   facts.notes.insert(facts.notes.end(), source.notes.begin(), source.notes.end());
+  progress.note("the prepared data is in " + file.string());
   return {facts, file};
+} catch (...) {
+  progress.note("the data cannot be used");
+  throw;
 }
 
 Dataset open_set(const std::filesystem::path& file) { return unpack_set(open_cached_set(file)); }

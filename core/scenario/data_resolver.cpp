@@ -80,12 +80,14 @@ const SetFacts* DataResolver::resolve(Cell& cell,
     return set != nullptr ? resolve_known(cell) : nullptr;
   }
   std::filesystem::path& path = settings.data.path;
-  path = path.has_filename() ? path : path.parent_path();
+  const bool is_idx =
+      settings.data.name == "idx"; // Stored results have its path as typed, and no label.
+  path = path.has_filename() || is_idx ? path : path.parent_path();
   if (std::error_code absent; !is_directory(path, absent) && !is_regular_file(path, absent)) {
     Location(path).fail(fmt::format("there is no such file or folder of data{}.",
                                     absent == std::errc::permission_denied ? " to be read" : ""));
   }
-  if (settings.data.label.empty() && settings.data.name != "idx") {
+  if (settings.data.label.empty() && !is_idx) {
     settings.data.label = label_of_set(settings.data);
   }
   const std::optional<Model> loaded = model();
@@ -164,7 +166,7 @@ const SetFacts& DataResolver::resolve_own(Cell& cell, const Model& model) {
                           facts.classes > 0 ? fmt::format(", in {} classes", facts.classes) : "")};
   notes.insert(notes.end(), facts.notes.begin(), facts.notes.end());
   std::ranges::transform(notes, std::back_inserter(cell.notes), [&](const std::string& note) {
-    return fmt::format("{}: {}", data.path.filename().string(), note);
+    return fmt::format("{}: {}", (data.path / "").parent_path().filename().string(), note);
   });
   return facts;
 }

@@ -15,7 +15,7 @@ std::string sample_text(const Shape& shape) {
 }
 
 std::string data_title(const Settings& settings) {
-  return settings.data.is_users_own() ? settings.data.path.filename().string() : settings.data.name;
+  return settings.data.is_users_own() ? settings.data.path.string() : settings.data.name;
 }
 
 /// Whether the first output has, for each token of the first input, a score for each word.

@@ -4,26 +4,36 @@
 
 #include <bench_host/input_pipeline.hpp>
 
+#include <utility>
+
 namespace bh::host {
 namespace {
 
-void draw_images(Oracle& oracle, const bh_batch_request& request, const bh_augmentation& view,
-                 Batch& batch) {
+/// The images are read first, since pages that are touched through a mapping stay in this process.
+void draw_images(Oracle& oracle, bh_batch_request request, const Split& split,
+                 const bh_augmentation& view, Batch& batch) {
   const Shape shape{batch.size, request.dims[1], request.dims[2], request.dims[3]};
-  BulkVector<float> pixels(shape.elements());
+  const std::int64_t bytes = shape.c * shape.h * shape.w;
+  std::vector<Sample> samples(shape.n);
+  BulkVector<std::uint8_t> stored(shape.elements());
   Values labels(shape.n);
+  for (std::int64_t n = 0; n < shape.n; ++n) {
+    samples[n] = draw_sample(request, batch.position + n, view);
+    const std::int64_t image = std::exchange(samples[n].image, n);
+    split.images.read(image * bytes, bytes, &stored[n * bytes]);
+    labels[n] = split.labels[image];
+  }
+  request.images = stored.data();
+  BulkVector<float> pixels(shape.elements());
 #pragma omp parallel for if (shape.elements() > 16384)
   for (std::int64_t plane = 0; plane < shape.n * shape.c; ++plane) {
     const std::int64_t c = plane % shape.c;
-    const Sample sample = draw_sample(request, batch.position + plane / shape.c, view);
+    const Sample& sample = samples[plane / shape.c];
     float* next = &pixels[plane * shape.h * shape.w];
     for (std::int64_t y = 0; y < shape.h; ++y) {
       for (std::int64_t x = 0; x < shape.w; ++x) {
         *next++ = static_cast<float>(sample_value<double>(request, sample, c, y, x, view));
       }
-    }
-    if (c == 0) {
-      labels[plane / shape.c] = request.labels[sample.image];
     }
   }
   const bh_view channels_first{pixels.data(),
@@ -69,13 +79,14 @@ Arrays Batch::tensors_of(const Network& network) const {
 Batch draw_batch(Oracle& oracle, const Workload& workload, const Dataset& data, Mode mode,
                  std::int64_t size, std::uint64_t position) {
   const bh_batch_request request = workload.batch_request(size, mode, data);
+  const Split& split = mode == Mode::step ? data.train : data.test;
   Batch batch{size, position};
   if (request.images != nullptr) {
     for (const bh_augmentation& view : augmentations_of(workload, mode)) {
-      draw_images(oracle, request, view, batch);
+      draw_images(oracle, request, split, view, batch);
     }
   }
-  for (const DataColumn& column : (mode == Mode::step ? data.train : data.test).columns) {
+  for (const DataColumn& column : split.columns) {
     batch.columns.push_back(draw_column(oracle, request, column, batch));
   }
   return batch;

@@ -5,12 +5,14 @@ import json
 import os
 import shutil
 import struct
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from program import InFolder, main, skip_without
+from program import PROGRAM, InFolder, main, skip_without
 
 skip_without("torchvision")
 
@@ -41,7 +43,38 @@ def noise(*shape: int) -> Any:
     return np.random.default_rng(shape).integers(0, 256, shape, np.uint8)
 
 
+def peak_mib(command: list[Any], folder: Path) -> float:
+    """Of its largest process. A small Python starts it, since a child inherits the peak."""
+    code = (
+        "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    printed = subprocess.check_output(
+        [sys.executable, "-S", "-c", code, *command], cwd=folder, stderr=subprocess.STDOUT
+    )
+    return int(printed.split()[-1]) / 1024
+
+
 class WithData(InFolder):
+    program: Path
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        """A copy with only the plugins that are needed. Probing CUDA's takes more time and memory
+        than all the rest."""
+        root = Path(tempfile.mkdtemp())
+        cls.addClassCleanup(shutil.rmtree, root)
+        plugins = Path("lib/bench-host/plugins")
+        (root / plugins).mkdir(parents=True)
+        for name in ("cpu", "reference", "sgd_cpu", "set_to_none", "pytorch"):
+            (root / plugins / f"{name}.so").symlink_to(PROGRAM.parents[1] / plugins / f"{name}.so")
+        (root / "share").symlink_to(PROGRAM.parents[1] / "share")
+        (root / "bin").mkdir()
+        cls.program = Path(shutil.copy(PROGRAM, root / "bin"))
+
+    def call(self, *words: str | Path, code: int = 0, program: Path = PROGRAM) -> str:
+        return super().call(*words, code=code, program=self.program)
+
     def setUp(self) -> None:
         super().setUp()
         variables = {"XDG_CACHE_HOME": str(self.folder), "BENCH_HOST_PYTHON": sys.executable}
@@ -92,7 +125,7 @@ class WithData(InFolder):
 class Images(WithData):
     def write_odd_images(self) -> None:
         rgb = Image.fromarray(noise(37, 23, 3))
-        for name, image, options in [
+        odd: list[tuple[str, Any, dict[str, Any]]] = [
             ("Zebra/grey.JPG", rgb.convert("L"), {}),
             ("Zebra/cmyk.jpeg", Image.fromarray(noise(19, 30, 4), "CMYK"), {}),
             ("Zebra/deep/progressive.jpg", rgb, {"progressive": True}),
@@ -103,7 +136,8 @@ class Images(WithData):
             ("ant/misnamed.jpg", rgb, {"format": "png"}),
             ("ant/bits.png", rgb.convert("1"), {}),
             ("été/16.png", Image.fromarray(noise(9, 9).astype(np.uint16) * 257), {}),
-        ]:
+        ]
+        for name, image, options in odd:
             image.save(self.new_file(f"set/train/{name}"), **options)
         for orientation in range(1, 9):
             exif = Image.Exif()
@@ -157,6 +191,34 @@ class Images(WithData):
         self.assertEqual(list(self.prepared("set")[3]), [1, 2])
         (self.folder / "set/test/c").rename(self.folder / "set/test/d")
         self.assertIn("test/d: the training set has no such class", self.resolve("set", 2))
+
+    def test_folders_of_splits_are_never_taken_for_classes(self) -> None:
+        self.write_images("set/Training_set", 6)
+        self.write_images("set/test_set", 3)
+        self.assertEqual(list(self.prepared("set")[3]), [0, 1, 2])
+        for old, new in (("a", "train"), ("b", "test")):
+            (self.folder / "set/Training_set" / old).rename(self.new_file(f"flat/{new}"))
+        self.assertIn("expected a folder of images for each", self.resolve("flat", 2))
+        (self.folder / "flat/test").rename(self.folder / "flat/car")
+        self.assertIn("in 2 classes", self.resolve("flat"))
+
+    def test_memory_does_not_grow_with_the_set(self) -> None:
+        """The sets take 32 and 79 MiB. Decoding holds up to 24."""
+        model = {"input": [3, 128, 128], "classes": 2}
+        pooled = ["global_avg_pool", {"linear": {"out": "classes"}}]
+        (self.folder / "pooled.yaml").write_text(json.dumps(model | {"layers": pooled}))
+        Image.fromarray(noise(8, 8)).save(self.folder / "one.png")
+        peaks = []
+        for count in (680, 1680):
+            for i in range(count):
+                self.new_file(f"{count}/{i % 2}/{i}.png").symlink_to(self.folder / "one.png")
+            data = {"path": str(count), "resident_mib": 0}
+            scenario = {"model": "pooled.yaml", "backend": "reference", "batch": 4, "data": data}
+            (self.folder / "s.yaml").write_text(
+                json.dumps(scenario | {"explain": False, "measure": {"steps": 3}})
+            )
+            peaks.append(peak_mib([self.program, "s.yaml"], self.folder))
+        self.assertLess(peaks[1] - peaks[0], 10)
 
     def test_every_damaged_file_is_named_and_nothing_is_cached(self) -> None:
         self.write_images("set", 6)
@@ -290,10 +352,15 @@ class Tokens(WithData):
 class Training(WithData):
     def train_alike(self, **scenario: Any) -> None:
         """Resident and streamed, on the host and on PyTorch."""
-        cases = [{"backend": "reference", "data.resident_mib": mib} for mib in (1, 0)]
+        cases: list[Any] = [{"backend": "reference", "data.resident_mib": mib} for mib in (1, 0)]
         cases += [{"backend": {"name": "pytorch", "mode": "eager"}, "data.resident_mib": 0}]
         resident, *streamed = self.cells(
-            cases=cases, batch=4, eval_batch=2, epochs=2, **{"optimizer.lr": 0.01}, **scenario
+            cases=cases,
+            batch=4,
+            eval_batch=2,
+            epochs=2,
+            optimizer={"name": "sgd", "lr": 0.01},
+            **scenario,
         )
         self.assertNotIn("input_wait_ms", resident)
         self.assertTrue(resident["verified"])
