@@ -121,6 +121,7 @@ add_executable(backend_tests
   plugins/device_test.cpp
   plugins/faults_test.cpp
   plugins/feed_test.cpp
+  plugins/image_feed_test.cpp
   plugins/inference_test.cpp
   plugins/kernel_shapes_test.cpp
   plugins/large_test.cpp

@@ -213,6 +213,7 @@ BOOST_FIXTURE_TEST_CASE(damaged_idx_files_are_named, IdxFolder) {
   BOOST_TEST(mentions(refusal("mnist"), "t10k-labels-idx1-ubyte: record 1 has the label 10"));
   write("set/t10k-labels-idx1-ubyte", idx_file({2}, {1, 1}));
   BOOST_TEST(mentions(refusal(), "2 labels for 1 samples"));
+  write("set/t10k-labels-idx1-ubyte", idx_file({1}, {2}));
   for (const auto& [bytes, message] : std::map<std::string, std::string>{
            {idx_file({3, 2, 3}, "1234567"), "ends in record 2 of 3"},
            {idx_file({3, 1, 1}, "1234"), "more than 3 records"},

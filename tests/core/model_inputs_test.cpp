@@ -129,6 +129,10 @@ BOOST_FIXTURE_TEST_CASE(the_models_shape_decides_an_unnamed_loss, ModelFolder) {
   BOOST_TEST(cells("model: encoder.yaml, task: inference").notes.empty());
 }
 
+BOOST_FIXTURE_TEST_CASE(a_last_batch_of_one_does_not_stop_batch_norm, ModelFolder) {
+  BOOST_TEST(cells("model: normed.yaml, epochs: 1, matrix: {batch: [49999]}").cells.size() == 1U);
+}
+
 BOOST_FIXTURE_TEST_CASE(what_does_not_fit_is_refused, ModelFolder) {
   const std::string cifar = ", data: {name: cifar10, fallback: synthetic}";
   for (const auto& [settings, message] : std::map<std::string, std::string>{
