@@ -28,15 +28,6 @@ const char* hint_for(const std::string& text) {
                                                       : "";
 }
 
-/// YAML allows no such control characters. In UTF-16 and UTF-32, which the first two bytes reveal,
-/// any byte may occur.
-bool is_binary(const std::string& text) {
-  const bool is_wide =
-      text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF") ||
-      (text.find('\0') < 2 && text.find(std::string(4, '\0')) == std::string::npos);
-  return !is_wide && std::ranges::any_of(text, [](char c) { return c >= 1 && c <= 8; });
-}
-
 /// Calls `on_value` for each value, without expanding aliases or building a tree.
 struct ValueCounter : YAML::EventHandler {
   using Mark = const YAML::Mark&;
@@ -206,10 +197,6 @@ Value read_yaml_file(const std::filesystem::path& path) {
   }
   std::string text(most_bytes + 1, '\0');
   text.resize(file.read(text.data(), std::ssize(text)).gcount());
-  if (is_binary(text)) {
-    whole.fail("this is a binary file, not YAML. A model is a YAML or ONNX file, or a PyTorch "
-               "module such as my_net.py:build.");
-  }
   if (text.size() > most_bytes) {
     whole.fail("the file is larger than 1 MiB.");
   }

@@ -35,7 +35,6 @@ struct Arguments {
     cells = std::move(kept);
   }
   bool has(const std::string& option) const;
-  void expect(std::size_t, const std::string&, const Names&) const {}
 };
 
 Arguments parse_arguments(const Names& command);

@@ -161,7 +161,7 @@ void examine_python(Catalog& catalog, Checkup& checkup) {
     return;
   }
   if (const PluginEntry* kernels = catalog.find("backend", "python")) {
-    if (const std::string why = catalog.probed(*kernels, {{"python", ""}}).unavailable;
+    if (const std::string& why = catalog.probed(*kernels, {{"python", ""}}).unavailable;
         why != kernels->unavailable) {
       checkup.missing.push_back({"Python kernels", why});
     }

@@ -16,30 +16,45 @@ namespace {
 constexpr double most_cpu_step_macs = 3e10;
 
 struct ModelSize {
-  std::string name;
   double macs = 1;        ///< Of one sample's forward pass.
   double activations = 1; ///< Of one sample, in elements.
 };
 
+/// What the comparison has where the user has not said otherwise.
 struct Defaults {
+  std::string name = "model";
+  bool on_gpu = false; ///< All the cells are.
   bool infers = false;
   std::int64_t batch = 2;
   bool oracle_is_quick = true;
 };
 
-/// The names that the user has given the setting `key`, alone or as an axis.
+/// The values or names that the user has given the setting `key`, alone or as an axis.
 Names asked_values(const Scenario& asked, const std::string& key) {
   std::vector<Value> maps = asked.cases;
   maps.insert(maps.end(), {asked.settings, asked.matrix});
   Names names;
   for (const Value& map : maps) {
-    for (const Value& item : map.find(key) != nullptr ? map.find(key)->as_list() : map.items) {
-      if (item.key == key) {
-        names.push_back(lower_case(item.is_map() ? item.optional_text("name") : item.text));
+    if (const Value* given = map.find(key)) {
+      for (const Value& item : given->as_list()) {
+        add_once(names, lower_case(item.is_map() ? item.optional_text("name") : item.text));
       }
     }
   }
   return names;
+}
+
+bool asks_for(const Scenario& asked, const std::string& key, const std::string& value) {
+  return std::ranges::count(asked_values(asked, key), value) != 0;
+}
+
+/// Whether the user has given a setting that only training takes.
+bool asks_for_training(const Scenario& asked) {
+  const auto differs = [&](const char* key, const std::string& usual) {
+    return std::ranges::any_of(asked_values(asked, key),
+                               [&](const std::string& value) { return value != usual; });
+  };
+  return differs("epochs", "0") || differs("ranks", "1");
 }
 
 /// Frameworks come first, so that they are the baseline. Oracles are too slow to be rivals, and
@@ -60,12 +75,14 @@ Names rivals_on(const GpuChoice& gpu, const Catalog& catalog, bool infers) {
   return rivals;
 }
 
-Value comparison_file(const Value& model, const Defaults& defaults, const Scenario& asked,
-                      const GpuChoice& gpu, const Catalog& catalog) {
-  const bool on_gpu = gpu.why_none.empty();
-  const Names tasks = asked_values(asked, "task");
-  Names backends = rivals_on(
-      gpu, catalog, tasks.empty() ? defaults.infers : std::ranges::count(tasks, "inference") != 0);
+std::string folder_name_for(std::string name) {
+  std::ranges::replace_if(name, [](char c) { return c == '/' || c == ':'; }, '_');
+  name.erase(0, name.find_first_not_of('.'));
+  return name.empty() ? "model" : name;
+}
+
+Value comparison_file(const Value& model, const Defaults& defaults, Names backends) {
+  const bool on_gpu = defaults.on_gpu;
   if (backends.empty() || (backends.size() == 1 && !on_gpu && defaults.oracle_is_quick)) {
     backends.insert(backends.begin(), "reference");
   }
@@ -80,11 +97,14 @@ Value comparison_file(const Value& model, const Defaults& defaults, const Scenar
                   fmt::join(backends, ", "), on_gpu ? ", amp: [O0, O1]" : ""),
       "bench-host");
   file.items.insert(file.items.begin(), model)->key = "model";
+  file.set(to_value(folder_name_for(defaults.name), "name"));
+  file.set(
+      to_value(fmt::format("Which backend runs {} fastest here?", defaults.name), "description"));
   return file;
 }
 
 ModelSize largest_of(const std::vector<Cell>& cells) {
-  ModelSize size{cells[0].settings.model.name.text};
+  ModelSize size;
   for (const Cell& cell : cells) {
     if (cell.model_fault.empty()) {
       const Graph graph = workload_of(cell.settings).forward(2).graph;
@@ -101,9 +121,8 @@ ModelSize largest_of(const std::vector<Cell>& cells) {
 
 /// Enough work to fill the device, and little enough to verify quickly. The CPU's free memory plays
 /// no part, since --resume needs the same batch again.
-std::int64_t quick_batch(const ModelSize& size, const GpuChoice& gpu, bool infers) {
+std::int64_t quick_batch(const ModelSize& size, const GpuChoice& gpu, bool on_gpu, bool infers) {
   constexpr double bytes_per_activation = 32; // With its gradient, and the oracle's in fp64.
-  const bool on_gpu = gpu.why_none.empty();
   const double bytes = on_gpu && gpu.least_memory() > 0 ? gpu.least_memory() : 4e9;
   const double batch =
       std::min({(on_gpu ? 2.5e11 : 5e9) / size.macs,
@@ -113,56 +132,47 @@ std::int64_t quick_batch(const ModelSize& size, const GpuChoice& gpu, bool infer
       static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(batch))), infers ? 1 : 2);
 }
 
-std::string folder_name_for(std::string name) {
-  std::ranges::replace_if(name, [](char c) { return c == '/' || c == ':'; }, '_');
-  name.erase(0, name.find_first_not_of('.'));
-  return name.empty() ? "model" : name;
-}
-
 } // namespace
 
 Scenario compare_backends_on(const Value& model, const Names& sets, const GpuChoice& gpu,
-                             Catalog& catalog) {
+                             Catalog& catalog, Progress& progress) {
   const Scenario asked = read_scenario({.kind = Value::Kind::map}, sets, gpu.why_none);
   const Names tasks = asked_values(asked, "task");
-  const bool for_inference = lower_case(brief(model)).find(".onnx") != std::string::npos ||
-                             std::ranges::count(asked_values(asked, "backend"), "onnxruntime") != 0;
-  const Value* epochs = asked.settings.find("epochs");
-  const bool trains = (epochs != nullptr && epochs->text != "0") ||
-                      !asked_values(asked, "ranks").empty() ||
-                      asked.matrix.find("epochs") != nullptr;
-  Defaults defaults{.infers = for_inference && !trains};
-  const auto scenario_with = [&](const Names& all_sets, const Value& heading) {
-    Value file = comparison_file(model, defaults, asked, gpu, catalog);
-    file.items.insert(file.items.begin(), heading.items.begin(), heading.items.end());
-    return read_scenario(std::move(file), all_sets, gpu.why_none);
+  const bool may_infer = tasks.empty() && !asks_for_training(asked);
+  const bool is_onnx = lower_case(brief(model)).find(".onnx") != std::string::npos;
+  Defaults defaults{.on_gpu = gpu.why_none.empty(),
+                    .infers = may_infer && (is_onnx || asks_for(asked, "backend", "onnxruntime"))};
+  const auto rivals = [&] {
+    return rivals_on(gpu, catalog, defaults.infers || asks_for(asked, "task", "inference"));
+  };
+  const auto scenario = [&] {
+    return read_scenario(comparison_file(model, defaults, rivals()), sets, gpu.why_none);
   };
 
-  Names untrained = sets;
-  untrained.emplace_back("epochs=0");
-  const ModelSize size = largest_of(expand(scenario_with(untrained, {}), catalog).cells);
-  constexpr double least_passes = 6; // Forward and backward, on two samples.
-  const bool too_large_to_train = !gpu.why_none.empty() && tasks.empty() && !trains &&
-                                  !defaults.infers && least_passes * size.macs > most_cpu_step_macs;
+  // The model's size depends on the settings too, so a first draft has to be expanded.
+  const std::vector<Cell> cells = expand(scenario(), catalog, &progress).cells;
+  const ModelSize size = largest_of(cells);
+  const double training_macs = 6 * size.macs; // Forward and backward, on two samples.
+  defaults.name = cells[0].settings.model.name.text;
+  defaults.on_gpu &= std::ranges::count(cells, "cpu", &Cell::device) == 0;
+  const bool too_large_to_train =
+      may_infer && !defaults.infers && !defaults.on_gpu && training_macs > most_cpu_step_macs;
   defaults.infers |= too_large_to_train;
-  const bool only_infers = tasks.empty() ? defaults.infers : tasks == Names{"inference"};
-  defaults.batch = quick_batch(size, gpu, only_infers);
-  defaults.oracle_is_quick = (only_infers ? 1 : least_passes) * size.macs <= most_cpu_step_macs;
+  const bool only_infers = defaults.infers || tasks == Names{"inference"};
+  defaults.batch = quick_batch(size, gpu, defaults.on_gpu, only_infers);
+  defaults.oracle_is_quick = (only_infers ? size.macs : training_macs) <= most_cpu_step_macs;
 
-  Scenario scenario = scenario_with(
-      sets, to_value(Properties{
-                {"name", folder_name_for(size.name)},
-                {"description", fmt::format("Which backend runs {} fastest here?", size.name)}}));
+  Scenario comparison = scenario();
   if (too_large_to_train) {
-    scenario.notes.push_back(fmt::format(
+    comparison.notes.push_back(fmt::format(
         "{} is slow to train on a CPU, so this times inference. --task train times training.",
-        size.name));
+        defaults.name));
   }
-  if (asked_values(asked, "backend").empty() && rivals_on(gpu, catalog, only_infers).size() < 2) {
-    scenario.notes.emplace_back(
+  if (asked_values(asked, "backend").empty() && rivals().size() < 2) {
+    comparison.notes.emplace_back(
         "Few backends are available here. bench-host doctor says how to get more.");
   }
-  return scenario;
+  return comparison;
 }
 
 } // namespace bh::host

@@ -193,9 +193,10 @@ int run_command(const Arguments& arguments) {
   if (arguments.has("profile")) {
     sets.emplace_back("profile=true");
   }
-  const Scenario scenario = file ? read_scenario(std::move(*file), sets, gpu.why_none)
-                                 : compare_backends_on(arguments.model(1), sets, gpu, catalog);
-  Console preparing(0);
+  Console preparing(0, "", arguments.has("quiet"));
+  const Scenario scenario =
+      file ? read_scenario(std::move(*file), sets, gpu.why_none)
+           : compare_backends_on(arguments.model(1), sets, gpu, catalog, preparing);
   Expansion expansion = expand(scenario, catalog, &preparing);
   std::vector<Cell>& cells = expansion.cells;
   arguments.keep_matching(cells);

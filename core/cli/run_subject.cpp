@@ -2,6 +2,7 @@
 
 #include "base/shipped.hpp"
 #include "base/yaml.hpp"
+#include "loader/torch_module.hpp"
 
 #include <fmt/format.h>
 
@@ -9,14 +10,17 @@ namespace bh::host {
 namespace {
 
 /// A PyTorch module, or a model with its options.
-bool spells_model(const std::string& word) {
-  return word.starts_with('{') || word.starts_with("timm:") || word.starts_with("torchvision:") ||
-         word.ends_with(".py") || word.find(".py:") != std::string::npos;
-}
+bool spells_model(const std::string& word) { return names_module(word) || word.starts_with('{'); }
 
 bool is_file(const std::string& word) {
   std::error_code unreadable;
   return std::filesystem::is_regular_file(word, unreadable);
+}
+
+/// A path stays as it was typed, for messages.
+Value read_subject(const std::string& word) {
+  const Value name{.kind = Value::Kind::scalar, .text = word, .location = {"bench-host"}};
+  return read_yaml_file(is_file(word) ? word : find_yaml("scenario", name).string());
 }
 
 } // namespace
@@ -47,14 +51,20 @@ std::optional<Value> scenario_named(const std::string& word, const Catalog& cata
   if (spells_model(word) || is_imported || is_shipped) {
     return std::nullopt;
   }
-  // A path stays as it was typed, for messages.
-  const Value name{.kind = Value::Kind::scalar, .text = word, .location = {"bench-host"}};
-  Value file = read_yaml_file(is_file(word) ? word : find_yaml("scenario", name).string());
-  if (file.find("model") == nullptr &&
-      (file.find("layers") != nullptr || file.find("extends") != nullptr)) {
-    return std::nullopt;
+  try {
+    Value file = read_subject(word);
+    const bool is_model = file.find("model") == nullptr &&
+                          (file.find("layers") != nullptr || file.find("extends") != nullptr);
+    return is_model ? std::nullopt : std::optional(std::move(file));
+  } catch (const InputError& error) {
+    if (!is_file(word) || extension.empty() || extension == ".yaml" || extension == ".yml") {
+      throw;
+    }
+    throw InputError(fmt::format(
+        "{} is neither a scenario nor a model. A model is a YAML or ONNX file, or a PyTorch module "
+        "such as my_net.py:build. (Read as YAML: {})",
+        word, error.what()));
   }
-  return file;
 }
 
 } // namespace bh::host

@@ -13,7 +13,7 @@ namespace {
 
 /// Each dotted key, with what its plugin calls it in words.
 Properties known_options(const std::vector<std::filesystem::path>& plugin_dirs) {
-  Properties options;
+  Properties options{{"schedule.warmup", ""}}; // Or "warmup" would suggest only the timer's.
   const auto add = [&](const std::string& owner, const Value& map) {
     for (const Value& entry : map.entries()) {
       options[fmt::format("{}.{}", owner, entry.key)];
@@ -21,7 +21,7 @@ Properties known_options(const std::vector<std::filesystem::path>& plugin_dirs) 
   };
   add("measure", to_value(Measure{.steps = 1}));
   for (const std::string& name : shipped_names("model")) {
-    add("model", section(read_model_file(shipped_file("models/" + name + ".yaml")), "params"));
+    add("model", section(read_model_file(find_yaml("model", to_value(name))), "params"));
   }
   const Catalog catalog = Catalog::discover(plugin_dirs);
   for (const PluginEntry& entry : catalog.entries()) {

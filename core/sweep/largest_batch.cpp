@@ -109,7 +109,9 @@ std::int64_t largest_batch(const BatchProbe& probe, std::int64_t least, std::int
   double margin = 1.0 / 32; // Keeps probes off the bounds. It grows while the forecast is wrong.
   for (std::int64_t batch = least; batch < fails;) {
     if (const std::optional<double> used = probe(batch)) {
-      slope = fits > 0 ? (*used - share) / static_cast<double>(batch - fits) : 0;
+      // Without a rise to go by, all the memory is taken to grow with the batch, which is safe.
+      slope = *used > share ? (*used - share) / static_cast<double>(batch - fits)
+                            : *used / static_cast<double>(batch);
       share = *used;
       fits = batch;
     } else {

@@ -47,6 +47,7 @@ class Models(WithModel):
             text=True,
             check=True,
         )
+        self.assertEqual(done.stderr, "")
         folder = done.stdout.splitlines()[-1]
         self.assertRegex(folder, "^results/net/")
         cells = json.loads((self.folder / folder / "results.json").read_text())["cells"]
@@ -65,7 +66,7 @@ class Models(WithModel):
         for word, message in (
             ("resnet5O", 'Did you mean "resnet50"?'),
             ("reprot", 'Did you mean "report"?'),
-            ("net.pt", "this is a binary file"),
+            ("net.pt", "A model is a YAML or ONNX file"),
             ("absent.onnx", "there is no file"),
         ):
             self.assertIn(message, self.call(word, code=2))
@@ -210,6 +211,8 @@ class OddNames(WithModel):
         call("compare", f"{odd}/r", "copy")
         call(f"{odd}/net.yaml", "--backend=reference", "--batch=2", *QUICK)
         call("check", f"{odd}/faulty.so", "--filter=^relu/fp32")
+        for file in (home / "copy").iterdir():
+            file.read_text(encoding="utf-8")
         (cell,) = json.loads((home / "copy/results.json").read_text())["cells"]
         self.assertTrue(cell["verified"])
         self.assertIn("caf\uefe9 ", cell["data"]["path"])

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import resource
 from itertools import pairwise
 from unittest import mock
@@ -62,6 +63,13 @@ class OddGpus(OnAnotherMachine):
             self.assertIn("the GPU is busy", self.finish(*ON_GPU, "--device=gpu", code=2))
             text = self.finish("amp_cifar", "--dry-run", PRETEND)
             self.assertRegex(text, "the GPU is busy.* so without_gpu replaces")
+
+    @mock.patch.dict(os.environ, PRETEND_GPU_MIB="4000")
+    def test_a_models_comparison_on_a_gpu_has_two_levels_and_a_batch_that_fits(self) -> None:
+        text = self.finish("resnet50", "--dry-run", PRETEND, "--backend=reference")
+        self.assertEqual(re.findall(r"amp=(O\d).*batch=(\d+)", text), [("O0", "2"), ("O1", "2")])
+        os.environ["PRETEND_GPU_MIB"] = "80000"
+        self.assertIn("batch=32", self.finish("resnet50", "--dry-run", PRETEND))
 
     @mock.patch.dict(os.environ, MOCK_KERNELS_OVERLAP="1")
     def test_kernels_that_overlap_follow_each_other_in_the_trace(self) -> None:
