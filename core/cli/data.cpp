@@ -8,8 +8,6 @@
 namespace bh::host {
 
 int data_command(const Arguments& arguments) {
-  arguments.expect(3, "data fetch NAME [--out DIR] [--mirror URL] [--force]",
-                   {"out", "mirror", "force"});
   arguments.word(1).as_choice({"fetch"});
   Names names;
   std::ranges::transform(known_sets(), std::back_inserter(names), &KnownSet::name);
