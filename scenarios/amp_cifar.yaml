@@ -24,7 +24,7 @@ measure: {max_time: 5}
 without_gpu:
   batch: 16
   epochs: 0
-  optimizer.lr: 0.01 # For a batch this small.
+  optimizer: {name: sgd, lr: 0.01, momentum: 0.9, weight_decay: 5.0e-4} # For a batch this small.
   matrix: {backend: [onednn]}
   exclude: [{precision: tf32}]
   measure: {steps: 6}

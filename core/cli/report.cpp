@@ -17,12 +17,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A profile's files stay where they are, and are named from the results' folder.
-void rebase_profiles(ResultsDocument& results, const fs::path& from, const fs::path& to) {
+/// Profiles and saved weights stay where they are, and are named from the results' folder.
+void rebase_files(ResultsDocument& results, const fs::path& from, const fs::path& to) {
   for (CellResult& cell : results.cells) {
     if (cell.profile) {
       cell.profile->text = fs::proximate(from / cell.profile->text, to);
       cell.profile->trace = fs::proximate(from / cell.profile->trace, to);
+    }
+    for (SeedResult& seed : cell.seeds) {
+      if (!seed.weights.empty()) {
+        seed.weights = fs::proximate(from / seed.weights, to);
+      }
     }
   }
 }
@@ -85,7 +90,7 @@ int report_command(const Arguments& arguments) {
           "that would replace {}, which it is made from. Name another folder with --out.",
           results_file(words[i]).string()));
     }
-    rebase_profiles(documents[i], folder_of(words[i]), folder);
+    rebase_files(documents[i], folder_of(words[i]), folder);
   }
   ResultsDocument results = words.size() > 1 ? join_results(documents) : std::move(documents[0]);
   if (arguments.has("filter")) {

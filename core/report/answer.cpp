@@ -2,6 +2,7 @@
 
 #include "report/curves.hpp"
 #include "report/history.hpp"
+#include "report/op_series.hpp"
 #include "report/precisions.hpp"
 #include "report/rates.hpp"
 #include "report/single_ops.hpp"
@@ -37,7 +38,7 @@ std::string fastest_of(const Overview& overview, const CellGroup& group) {
   }
   const CellResult& best = *ranked[0];
   const std::string opening = group.title.empty() ? "" : group.title + ": ";
-  const std::string time = step_time(best.median_ms()) + (is_single_op(best) ? "" : " a step");
+  const std::string time = step_time(best.median_ms()) + (is_op_cell(best) ? "" : " a step");
   if (ranked.size() == 1 || ranked[1]->verified != best.verified) {
     const bool alone =
         group.cells.size() > 1 && std::ranges::none_of(group.cells, &CellResult::is_emulated);
@@ -172,6 +173,22 @@ std::string verification_summary(const Overview& overview) {
   return text.empty() ? "No cell has run." : text.substr(1);
 }
 
+/// Empty if no cell saved any.
+Row saved_weights(const Overview& overview) {
+  Row files;
+  for (const CellResult* cell : overview.cells()) {
+    std::ranges::transform(cell->seeds, std::back_inserter(files), &SeedResult::weights);
+  }
+  std::erase(files, "");
+  if (files.empty()) {
+    return {};
+  }
+  return {fmt::format("In the results' folder, the trained weights are {}{}.", files[0],
+                      files.size() > 1 ? fmt::format(" and {} that results.json names",
+                                                     counted(files.size() - 1, "other file"))
+                                       : "")};
+}
+
 /// Which cells are the fastest: along a curve, in each group, and by backend.
 Row speed_sentences(const Overview& overview) {
   const std::vector<CurveSet> sets = curve_sets(overview);
@@ -206,6 +223,7 @@ Row answer_of(const Overview& overview) {
   sentences = sentences.empty() ? speed_sentences(overview) : sentences;
   std::ranges::copy(emulation_sentences(overview), std::back_inserter(sentences));
   sentences.push_back(verification_summary(overview));
+  std::ranges::copy(saved_weights(overview), std::back_inserter(sentences));
   if (!overview.results().complete) {
     sentences.emplace_back("The run did not reach its end, so cells may be missing.");
   }

@@ -1,5 +1,6 @@
 #include "report/axes.hpp"
 
+#include "report/op_series.hpp"
 #include "scenario/scenario.hpp"
 
 #include <fmt/format.h>
@@ -73,7 +74,7 @@ std::string Axes::value_of(const CellResult& cell, const std::string& axis) cons
   if (axis == "run") {
     return cell.run.empty() ? "-" : cell.run;
   }
-  if (axis == "op" && !is_single_op(cell)) {
+  if (axis == "op" && !is_op_cell(cell)) {
     return "whole step";
   }
   const Value& setting = setting_at(cell, axis);
@@ -121,7 +122,5 @@ bool is_in_id(const CellResult& cell, const std::string& setting) {
 }
 
 bool has_max_batch(const CellResult& cell) { return setting_at(cell, "batch").text == "max"; }
-
-bool is_single_op(const CellResult& cell) { return setting_at(cell, "op").is_map(); }
 
 } // namespace bh::host

@@ -34,7 +34,5 @@ const Value& setting_at(const CellResult& cell, const std::string& axis);
 bool is_in_id(const CellResult& cell, const std::string& setting);
 /// Whether its batch is the largest that fits.
 bool has_max_batch(const CellResult& cell);
-/// Whether it times one op, and not a model.
-bool is_single_op(const CellResult& cell);
 
 } // namespace bh::host

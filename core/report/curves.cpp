@@ -1,5 +1,6 @@
 #include "report/curves.hpp"
 
+#include "report/op_series.hpp"
 #include "report/rates.hpp"
 #include "results/comparisons.hpp"
 
@@ -10,6 +11,7 @@ namespace {
 
 /// A point with this share of the best throughput is as good.
 constexpr double nearly_best = 0.95;
+constexpr std::size_t most_best_points = 4;
 
 bool is_numeric(const Overview& overview, const std::string& axis) {
   static const std::set<std::string> sizes{"batch",   "input",      "ranks",
@@ -98,8 +100,8 @@ std::string point_name(const CellResult& cell, const std::string& axis) {
 
 std::string cost_text(const CellResult& cell) {
   const std::optional<double> mib = peak_mib(cell);
-  return step_time(cell.median_ms()) + (is_single_op(cell) ? "" : " a step") +
-         (mib && !is_single_op(cell) ? " and " + amount_text(*mib) + " MiB" : "");
+  return step_time(cell.median_ms()) + (is_op_cell(cell) ? "" : " a step") +
+         (mib && !is_op_cell(cell) ? " and " + amount_text(*mib) + " MiB" : "");
 }
 
 /// What a reader who picks a point should know besides the best. `ranked` is the curve's.
@@ -135,7 +137,7 @@ std::string advice_on(const Curve& curve, const Cells& ranked, const std::string
                ? fmt::format(" At {} it runs out of memory.", point_name(**next, axis))
                : "";
   }
-  return has_max_batch(best) ? "" : " It is still rising there.";
+  return axis != "batch" || has_max_batch(best) ? "" : " It is still rising there.";
 }
 
 std::string best_point_of(const CurveSet& set, const std::string& work) {
@@ -233,6 +235,11 @@ Row best_point_sentences(const std::vector<CurveSet>& sets) {
     }
   }
   std::erase(sentences, "");
+  if (const std::size_t all = sentences.size(); all > most_best_points + 1) {
+    sentences.resize(most_best_points);
+    sentences.push_back(
+        fmt::format("The table marks the other {} best points.", all - most_best_points));
+  }
   return sentences;
 }
 

@@ -1,5 +1,6 @@
 #include "report/answer.hpp"
 #include "report/breakdown.hpp"
+#include "report/curves.hpp"
 #include "report/history.hpp"
 #include "report/rates.hpp"
 #include "results/comparisons.hpp"
@@ -95,11 +96,13 @@ std::string why_half_gains_little(const CellResult& cell) {
 class Finder {
 public:
   explicit Finder(const Overview& overview)
-      : overview_(overview), breakdowns_(break_down(overview.cells())) {
+      : overview_(overview), breakdowns_(break_down(overview.cells())),
+        has_curves_(!curve_sets(overview).empty()) {
     const History history = history_of(overview);
     const Cells cells = history.empty() ? overview.cells() : history.latest();
     for (const Change& change : changes_in(history)) {
-      consider_gap(change.track->latest(), *change.before, "in " + change.before->run, 200);
+      consider_gap(change.track->latest(), *change.before, "before (" + change.before->run + ")",
+                   200);
     }
     for (const CellResult* cell : cells) {
       if (is_comparable(*cell) && cell->amp == "O0") {
@@ -127,6 +130,12 @@ public:
   }
 
 private:
+  /// Whether no cell of its model and task has had a finding of this kind. Along a curve, each
+  /// point would say much the same.
+  bool is_first(const CellResult& cell, const std::string& kind) {
+    return described_.insert({setting_at(cell, "model.name").text, cell.task, kind}).second;
+  }
+
   void consider_half(const CellResult& cell) {
     const auto wide = widest_.find(apart_from_precision(cell));
     if (cell.amp == "O0" || wide == widest_.end()) {
@@ -146,11 +155,9 @@ private:
     }
   }
 
-  /// Only for the first cell of each model and task.
   void consider_alone(const CellResult& cell) {
     if (const auto parts = breakdowns_.find(&cell);
-        parts != breakdowns_.end() &&
-        described_.emplace(setting_at(cell, "model.name").text, cell.task).second) {
+        parts != breakdowns_.end() && is_first(cell, "alone")) {
       const double ms = cell.median_ms();
       if (const Row found = causes(differences(parts->second.ops, {}), ms, most_causes);
           !found.empty()) {
@@ -170,7 +177,8 @@ private:
     const Comparison found = compare_cells(cell, reference);
     const double total = cell.median_ms() - reference.median_ms();
     if (const Verdict verdict = verdict_of(found);
-        verdict == Verdict::faster || verdict == Verdict::slower) {
+        (verdict == Verdict::faster || verdict == Verdict::slower) &&
+        (!has_curves_ || is_first(cell, overview_.name_of(cell) + name + name_of(verdict)))) {
       found_.emplace(
           weight + std::abs(std::log(found.value)),
           fmt::format("{} takes {} {} than {}{}", overview_.full_name_of(cell),
@@ -181,8 +189,9 @@ private:
 
   const Overview& overview_;
   std::map<const CellResult*, Breakdown> breakdowns_;
+  bool has_curves_;
   std::map<std::string, const CellResult*> widest_; // tf32 where there is one, and else fp32.
-  std::set<std::pair<std::string, std::string>> described_;
+  std::set<std::array<std::string, 3>> described_;
   std::multimap<double, std::string, std::greater<>> found_;
 };
 

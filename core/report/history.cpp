@@ -44,7 +44,7 @@ std::string change_sentence(const Overview& overview, const Change& change) {
   const CellResult& latest = *timed.back();
   const bool slower = change.speedup < 1;
   const std::string text =
-      fmt::format("{} got {}: from {} in {} to {} ({}).", change.track->name,
+      fmt::format("{} got {}: from {} ({}) to {}, or {}.", change.track->name,
                   slower ? "SLOWER" : "faster", step_time(change.before->median_ms()),
                   change.before->run, step_time(latest.median_ms()), change_text(change.speedup));
   auto largest = std::next(std::ranges::find(timed, change.before));
@@ -119,21 +119,23 @@ History history_of(const Overview& overview) {
   }
   const Row axes = overview.all_axes().without("run");
   std::map<std::string, std::size_t> places;
-  std::set<std::string> names;
+  std::set<std::string> keys;
   for (const CellGroup& group : overview.groups()) {
     for (const CellResult* cell : group.cells) {
       const auto run = std::ranges::find(history.runs, cell->run, &JoinedRun::label);
       if (run == history.runs.end()) {
         return {};
       }
-      const std::string name =
-          overview.all_axes().spelled(*cell, axes.empty() ? Row{"backend"} : axes);
       const std::string device =
           cell->device_name().empty() ? devices[cell->id] : cell->device_name();
-      const auto [place, fresh] = places.try_emplace(name + device, places.size());
+      const std::string key = overview.all_axes().spelled(*cell, axes);
+      const auto [place, fresh] = places.try_emplace(key + device, places.size());
       if (fresh) {
+        std::string name = overview.name_of(*cell, "run");
+        name = name.empty() ? cell->backend : name;
+        name += keys.insert(key).second ? "" : " on " + device;
         history.tracks.push_back(
-            {names.insert(name).second ? name : fmt::format("{} on {}", name, device),
+            {group.title.empty() ? name : fmt::format("{} / {}", group.title, name), name,
              Cells(history.runs.size())});
       }
       history.tracks[place->second].cells[run - history.runs.begin()] = cell;
@@ -176,7 +178,7 @@ std::vector<Change> changes_in(const History& history) {
     }
   }
   std::ranges::sort(changes, {}, [](const Change& change) {
-    return change.speedup < 1 ? change.speedup : 2 - 1 / (1 + 1 / change.speedup);
+    return std::pair(change.speedup > 1, -std::abs(std::log(change.speedup)));
   });
   return changes;
 }

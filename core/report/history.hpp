@@ -8,6 +8,7 @@ namespace bh::host {
 /// One cell on one device.
 struct Track {
   std::string name;
+  std::string name_in_group;
   Cells cells; ///< For each run; null where that lacks it.
 
   const CellResult& latest() const;

@@ -1,6 +1,7 @@
 #include "report/overview.hpp"
 
 #include "report/breakdown.hpp"
+#include "report/op_series.hpp"
 #include "results/comparisons.hpp"
 #include "scenario/scenario.hpp"
 
@@ -138,7 +139,10 @@ std::string Overview::subtitle() const {
     }
   }
   for (const CellResult* cell : cells_) {
-    add_once(parts, is_single_op(*cell) ? "" : cell->data.name + " data");
+    const std::string& label = setting_at(*cell, "data.label").text;
+    add_once(parts, is_op_cell(*cell) ? ""
+                    : label.empty()   ? cell->data.name + " data"
+                                      : "data " + label);
   }
   for (const CellResult* cell : cells_) {
     add_once(parts, cell->device_name());

@@ -1,5 +1,6 @@
 #include "report/precisions.hpp"
 
+#include "report/op_series.hpp"
 #include "report/provenance.hpp"
 #include "report/rates.hpp"
 
@@ -118,7 +119,7 @@ Row emulation_sentences(const Overview& overview) {
     std::ranges::copy(level_sentences(overview, all[0]), std::back_inserter(sentences));
   }
   if (const CellResult& cell = *all[0].halves[0];
-      !has_real_speedup(overview) && !is_single_op(cell)) {
+      !has_real_speedup(overview) && !is_op_cell(cell)) {
     const std::string& path = setting_at(cell, "model.path").text;
     sentences.push_back("For a comparison of speed that this machine can make, run: bench-host " +
                         shell_word(path.empty() ? setting_at(cell, "model.name").text : path));

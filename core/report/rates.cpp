@@ -1,6 +1,7 @@
 #include "report/rates.hpp"
 
 #include "measure/floor.hpp"
+#include "report/op_series.hpp"
 #include "results/comparisons.hpp"
 
 namespace bh::host {
@@ -17,14 +18,14 @@ double op_gb_per_second(const CellResult& cell) {
 } // namespace
 
 double throughput_of(const CellResult& cell) {
-  if (is_single_op(cell)) {
+  if (is_op_cell(cell)) {
     return cell.tflops > 0 ? *cell.tflops : op_gb_per_second(cell);
   }
   return cell.tokens_per_second.value_or(cell.images_per_second.value());
 }
 
 std::string unit_of(const CellResult& cell) {
-  if (is_single_op(cell)) {
+  if (is_op_cell(cell)) {
     return cell.tflops > 0 ? "TFLOP/s" : "GB/s";
   }
   // Release 0.1 had only images, and stored no type.

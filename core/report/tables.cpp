@@ -3,6 +3,7 @@
 #include "report/breakdown.hpp"
 #include "report/curves.hpp"
 #include "report/history.hpp"
+#include "report/op_series.hpp"
 #include "report/precisions.hpp"
 #include "report/rates.hpp"
 #include "report/single_ops.hpp"
@@ -125,7 +126,7 @@ void add_versus(Columns& columns, const Overview& overview, Reference kind,
 
 bool are_single_ops(const Overview& overview) {
   return std::ranges::all_of(overview.cells(),
-                             [](const CellResult* cell) { return is_single_op(*cell); });
+                             [](const CellResult* cell) { return is_op_cell(*cell); });
 }
 
 /// Its title is the unit, unless the cells have several.
@@ -236,7 +237,7 @@ Columns cost_columns(const Overview& overview) {
     return cell.on_cpu() ? std::nullopt : cell.enqueue_ms;
   };
   const auto tflops = [](const CellResult& cell) {
-    return is_single_op(cell) ? std::nullopt : cell.tflops; // The speed table has an op's.
+    return is_op_cell(cell) ? std::nullopt : cell.tflops; // The speed table has an op's.
   };
   const bool weighs_precisions = std::ranges::count(overview.inner_axes(), "amp") != 0;
   return {number("TFLOP/s", tflops),
@@ -356,7 +357,7 @@ Table main_table(const Overview& overview) {
   }
   // Only the table of passes has the sums over a model's shapes.
   const bool of_model = std::ranges::any_of(overview.cells(), [](const CellResult* cell) {
-    return cell->ok() && cell->op && cell->settings.find("model") != nullptr;
+    return cell->ok() && cell->op && has_model(*cell);
   });
   return of_model && are_single_ops(overview) ? op_pass_table(overview) : summary_table(overview);
 }
@@ -366,7 +367,7 @@ Table phase_table(const Overview& overview) {
   for (std::size_t i = 0; i < phase_names.size(); ++i) {
     const auto entry = [=](const CellResult& cell) {
       const double share = phase_share(cell, static_cast<Phase>(i));
-      const double ms = is_single_op(cell) ? 0 : share * cell.median_ms();
+      const double ms = is_op_cell(cell) ? 0 : share * cell.median_ms();
       return Entry{ms > 0 ? fmt::format("{} {:3.0f}%", rounded(ms), 100 * share) : "", ms};
     };
     columns.push_back({phase_names.at(i) + std::string(" ms"), entry});

@@ -342,6 +342,21 @@ BOOST_AUTO_TEST_CASE(runs_of_one_batch_each_join_into_one_curve) {
   BOOST_TEST(mentions(summary_of(join_results(runs)), "at batch 2. It is still rising there."));
 }
 
+BOOST_AUTO_TEST_CASE(the_largest_batch_a_wait_for_input_and_saved_weights_are_named) {
+  ResultsDocument results = made_up("matrix: {seed: [1, 2]}", {4, 4});
+  for (CellResult& cell : results.cells) {
+    cell.settings.set(to_value<std::string>("max", "batch"));
+  }
+  results.cells[1].batch = 412;
+  results.cells[1].input_wait_ms = 1;
+  results.cells[1].seeds.emplace_back().weights = "weights/2-seed2.safetensors";
+  for (const char* part :
+       {"2 max (412) 4.000", "The largest batch found is 4 (seed 1) and 412 (seed 2).",
+        "waits for it for 25% of a step", "weights/2-seed2.safetensors"}) {
+    BOOST_TEST(mentions(summary_of(results), part));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_history_is_in_order_of_time_and_says_when_a_cell_got_slower) {
   std::vector<ResultsDocument> runs = daily_runs({4, 4.02, 5, 5});
   for (std::size_t i = 0; i < runs.size(); ++i) {
@@ -353,16 +368,16 @@ BOOST_AUTO_TEST_CASE(a_history_is_in_order_of_time_and_says_when_a_cell_got_slow
   const Row answer = answer_of(overview);
   BOOST_TEST(
       mentions(answer.at(0), "from 2030-01-01 to 2030-01-04, 1 of 2 cells got clearly slower"));
-  BOOST_TEST(answer.at(1) == "b got SLOWER: from 4.000 ms in 2030-01-01 to 5.000 ms (+25.0%). The "
-                             "largest step (+24.4%) came with 2030-01-03, in which library blas "
-                             "went from 1 to 2.");
+  BOOST_TEST(answer.at(1) ==
+             "b got SLOWER: from 4.000 ms (2030-01-01) to 5.000 ms, or +25.0%. The largest step "
+             "(+24.4%) came with 2030-01-03, in which library blas went from 1 to 2.");
   BOOST_TEST(mentions(summary_of(joined), "b ▁▁██ 4.000 4.000 5.000 +25.0% slower"));
   const Plot plot = history_plots(overview, history_of(overview)).at(0);
   BOOST_TEST(plot.x.ticks.at(2) == "01-03");
   BOOST_TEST(plot.series.at(1).points.at(1).y == 4.02);
   BOOST_TEST(mentions(render_chart(overview), "from run to run"));
 
-  BOOST_TEST(mentions(summary_of(join_results(daily_runs({5, 4, 5}))), "4.000 ms in 2030-01-02"));
+  BOOST_TEST(mentions(summary_of(join_results(daily_runs({5, 4, 5}))), "4.000 ms (2030-01-02)"));
   runs = daily_runs({4, 4, 4});
   runs[2].cells[1].status = CellStatus::wrong;
   BOOST_TEST(mentions(summary_of(join_results(runs)), "b STOPPED WORKING after 2030-01-02"));

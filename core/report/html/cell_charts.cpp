@@ -1,6 +1,7 @@
 #include "base/summary.hpp"
 #include "report/breakdown.hpp"
 #include "report/html/charts.hpp"
+#include "report/op_series.hpp"
 #include "report/tables.hpp"
 
 #include <fmt/format.h>
@@ -65,7 +66,7 @@ RowChart speedup_chart(const Overview& overview) {
       return;
     }
     row.figure = fmt::format("{}{}{}, {}", cell.is_emulated() ? "~" : "",
-                             cell.against(Reference::baseline) ? times(speedup) + " " : "",
+                             cell.against(Reference::baseline) ? times(speedup) + ", " : "",
                              baseline_verdict(cell), step_time(cell.median_ms()));
     row.marks = bar_mark(0, speedup / end, overview.series_of(cell)) + rule_mark(1 / end) +
                 interval_mark(versus(cell).low / end, versus(cell).high / end);
@@ -104,7 +105,7 @@ RowChart phase_chart(const Overview& overview) {
   return chart_of(overview, [&](const CellResult& cell, ChartRow& row) {
     double start = 0;
     double most = 0;
-    for (std::size_t i = 0; cell.ok() && !is_single_op(cell) && i < phase_names.size(); ++i) {
+    for (std::size_t i = 0; cell.ok() && !is_op_cell(cell) && i < phase_names.size(); ++i) {
       if (const double share = phase_share(cell, static_cast<Phase>(i)); share > 0) {
         const std::string hint = fmt::format("{} {:.0f}%", phase_names.at(i), 100 * share);
         row.marks += bar_mark(start, start + share, i + 2, hint);

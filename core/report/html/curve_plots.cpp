@@ -1,5 +1,6 @@
 #include "base/summary.hpp"
 #include "report/html/charts.hpp"
+#include "report/op_series.hpp"
 #include "report/precisions.hpp"
 #include "report/rates.hpp"
 #include "results/comparisons.hpp"
@@ -13,23 +14,15 @@ namespace {
 constexpr double widest_linear_x = 4;
 constexpr double widest_linear_y = 30;
 
-/// Gives each backend its usual colour, and tells its lines apart by their pattern. Without several
-/// backends, each line has a colour of its own.
-class LineStyles {
-public:
-  explicit LineStyles(const Overview& overview)
-      : overview_(overview), by_backend_(overview.all_axes().varies(overview.cells(), "backend")) {}
-
-  Series next(const std::string& name, const CellResult& cell) {
-    const std::size_t pattern = counts_[overview_.series_of(cell)]++;
-    return {name, by_backend_ ? overview_.series_of(cell) : pattern, pattern};
-  }
-
-private:
-  const Overview& overview_;
-  bool by_backend_;
-  std::map<std::size_t, std::size_t> counts_;
-};
+/// Each line has a pattern of its own, so that one which lies on another still shows. The colour is
+/// its backend's, if there are several.
+Series& add_line_to(Plot& plot, const Overview& overview, const std::string& name,
+                    const CellResult& cell) {
+  const std::size_t place = plot.series.size();
+  const bool by_backend = std::ranges::count(overview.all_axes().varying(), "backend") != 0;
+  return plot.series.emplace_back(
+      Series{name, by_backend ? overview.series_of(cell) : place, place});
+}
 
 void choose_y_scale(Plot& plot) {
   double least = HUGE_VAL;
@@ -70,11 +63,10 @@ Plot plot_along(const Overview& overview, const CurveSet& set, const std::string
                 const std::string& unit, const Figure& figure, bool names_best = false) {
   Plot plot{title, axis_along(set), {unit}};
   const Cells fastest = by_throughput(cells_of(set));
-  LineStyles styles(overview);
   for (const Curve& curve : set.curves) {
     const bool emulated = std::ranges::any_of(curve.cells, &CellResult::is_emulated);
-    Series& series = plot.series.emplace_back(
-        styles.next(curve.name + (emulated ? " (emulated)" : ""), *curve.cells[0]));
+    Series& series =
+        add_line_to(plot, overview, curve.name + (emulated ? " (emulated)" : ""), *curve.cells[0]);
     const Cells ranked = by_throughput(curve.cells);
     for (const CellResult* cell : curve.cells) {
       if (const std::optional<double> y = is_comparable(*cell) ? figure(*cell) : std::nullopt) {
@@ -123,7 +115,7 @@ bool has_changed(const Series& series) {
 
 std::vector<Plot> curve_plots(const Overview& overview, const CurveSet& set) {
   const Cells cells = cells_of(set);
-  const bool ops = is_single_op(*cells[0]);
+  const bool ops = is_op_cell(*cells[0]);
   const auto time = [=](const CellResult& cell) { return cell.median_ms() * (ops ? 1000 : 1); };
   std::vector<Plot> plots{
       plot_along(overview, set, "Throughput", shared_unit(cells), throughput_of, true),
@@ -148,12 +140,11 @@ std::vector<Plot> history_plots(const Overview& overview, const History& history
     const std::string suffix = group.title.empty() ? "" : ": " + group.title;
     Plot time{"Step time" + suffix, runs, {"ms per step"}};
     Plot memory{"Peak memory" + suffix, runs, {"MiB"}};
-    LineStyles styles(overview);
     for (const Track& track : history.tracks) {
       if (std::ranges::count(group.cells, &track.latest()) == 0) {
         continue;
       }
-      Series& steps = time.series.emplace_back(styles.next(track.name, track.latest()));
+      Series& steps = add_line_to(time, overview, track.name_in_group, track.latest());
       Series& sizes = memory.series.emplace_back(steps);
       for (std::size_t run = 0; run < track.cells.size(); ++run) {
         if (const CellResult* cell = track.cells[run]; cell != nullptr && is_comparable(*cell)) {

@@ -13,6 +13,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 namespace bh::host {
 namespace {
 
@@ -40,8 +42,8 @@ std::string history_section(const Overview& overview, const History& history) {
     return "";
   }
   return explained(
-             "Lower is faster. A whisker spans the middle 80% of a run's rounds. The sections "
-             "after Notes show each cell's latest run.",
+             "Lower is faster. A whisker spans the middle 80% of a run's rounds. Speed and the "
+             "sections after it show each cell's latest run.",
              figures(history_plots(overview, history))) +
          html_table(history_table(overview, history)) +
          html_fold("Every run", html_table(speed_table(overview)));
@@ -55,7 +57,9 @@ std::string curve_section(const Overview& overview, const std::vector<CurveSet>&
     const std::string plots = figures(curve_plots(overview, set));
     all += sets.size() > 1 ? subsection(title, plots) : plots;
   }
-  return explained("A ring marks each curve's highest throughput.", all);
+  return explained("A ring marks each curve's highest throughput. In the table below, \"of best\" "
+                   "is a share of that.",
+                   all);
 }
 
 /// Curves take the place of the bars.
@@ -111,7 +115,14 @@ std::string why_section(const Overview& overview) {
   for (const char c : write_json(cells)) {
     data += c == '<' ? "\\u003c" : std::string(1, c);
   }
+  const bool has_attention =
+      std::ranges::any_of(breakdowns | std::views::values,
+                          [](const Breakdown& parts) { return parts.ops.contains("attention"); });
   return html_list(findings_of(overview, most_findings)) +
+         (has_attention
+              ? text_element("p class=\"help\"", "A linear layer on each token is listed as conv, "
+                                                 "since it is a 1x1 convolution.")
+              : "") +
          subsection(
              "Any two cells",
              explained("Each launch group was timed alone. Where backends fuse differently, layers "
@@ -174,7 +185,7 @@ Sections detail_sections(const Overview& overview) {
                                "last at the bottom. Those beyond the scale lie at its ends.",
                                to_html(distribution_chart(overview)))},
       {"Phases", phase_section(overview)},
-      {"Energy and other costs",
+      {"Other figures",
        subsection("Energy per step", to_html(amount_chart(overview, joules, "J"))) +
            html_table(cost_table(overview))},
       {"Error", explained("The check that came nearest to its tolerance, which is the dashed line. "
