@@ -58,7 +58,8 @@ BOOST_AUTO_TEST_CASE(three_sgd_steps_of_a_residual_network_agree_with_pytorch) {
   const Json expected = pytorch_values()["training"];
   const OpenCell open(small_cell("reference", {"batch=4", "optimizer.weight_decay=5.0e-4"}));
   // One batch is the whole data set, so its order does not matter.
-  const Split split{expected["pixels"], expected["labels"]};
+  const Split split{SharedBytes(expected["pixels"].get<std::vector<std::uint8_t>>()),
+                    expected["labels"]};
   Workload workload = workload_of(open.cell.settings);
   workload.amp = {0, BH_F64};
   Executor executor(open.backend, workload,
