@@ -75,7 +75,6 @@ void IsolatedRun::run(const TensorValues& given, std::int32_t write_mode) {
 void IsolatedRun::run(const std::set<std::int32_t>& given,
                       const std::function<void(std::int32_t, const TensorRef&)>& fill,
                       std::int32_t write_mode) {
-  constexpr std::uint8_t nan_byte = 0xFF; // In every floating-point type.
   holds_noise_ = false;
   device_.fill(workspace_, nan_byte, plan_.info().workspace_bytes);
   device_.fill(state_.get(), 0, sizeof(bh_step_state));

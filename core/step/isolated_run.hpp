@@ -5,6 +5,9 @@
 
 namespace bh::host {
 
+/// Memory that is filled with it holds NaN, in every floating-point type.
+inline constexpr std::uint8_t nan_byte = 0xFF;
+
 /// Values by tensor index.
 using TensorValues = std::map<std::int32_t, Values>;
 

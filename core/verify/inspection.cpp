@@ -1,5 +1,6 @@
 #include "verify/inspection.hpp"
 
+#include "step/isolated_run.hpp"
 #include "verify/group_context.hpp"
 
 namespace bh::host {
@@ -240,7 +241,6 @@ std::size_t count_stages(const Executor& executor, const BatchPlan& plan) {
 }
 
 void poison_workspace(const Executor& executor) {
-  constexpr std::uint8_t nan_byte = 0xFF; // In every floating-point type.
   const bh_view workspace = executor.workspace().view;
   executor.device().fill(workspace.data, nan_byte, bytes_spanned(workspace));
 }
