@@ -18,6 +18,11 @@ foreach(layer ${BH_LAYERS})
   set(below bh_${layer})
 endforeach()
 
+# These do little work at run time, and compile a quarter faster like this.
+foreach(layer loader scenario measure results report sweep check cli)
+  target_compile_options(bh_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
+
 target_include_directories(bh_base PUBLIC .)
 target_link_libraries(bh_base
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Boost::headers OpenMP::OpenMP_CXX

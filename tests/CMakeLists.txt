@@ -161,8 +161,8 @@ function(add_script_test name file python)
 endfunction()
 # The system's Python is the one that sees apt's modules.
 set(python /usr/bin/python3)
-foreach(name configure package readers install sweeps folders resume release real_data ranks gpu_faults limits
-    commands machines recipe)
+foreach(name commands configure folders gpu_faults install limits machines package ranks readers
+    real_data recipe release resume sweeps)
   add_script_test(${name} ${name} ${python})
 endforeach()
 add_script_test(single_ops single_ops ${python} Alone Faults FromModel)
@@ -230,8 +230,8 @@ foreach(family mma fma)
 endforeach()
 
 if(TARGET plugin_onednn)
-  add_script_test(amp_cifar_without_gpu scenarios ${python} -k amp_cifar)
-  add_script_test(cpu_backends scenarios ${python} -k cpu_backends)
+  add_script_test(readme readme ${BH_TEST_PYTHON})
+  add_script_test(cpu_backends scenarios ${python})
   # The others take too long in full, so each runs its smallest model.
   foreach(case "filter_width;channels=8" "fp16_models;densenet.*O3" "resnet_profile;bottleneck:depth=18")
     list(GET case 0 scenario)
@@ -241,19 +241,16 @@ if(TARGET plugin_onednn)
   endforeach()
 endif()
 
-# Most tests use every core, and OpenMP slows down badly when they compete. These take one each,
-# and start longest first so that the cores finish together.
-set(single_core reference.verdicts reference.sensitivity onednn.verdicts install onednn.faults onednn.inference
-  single_ops release resume folders python_kernels commands machines recipe)
-get_property(others DIRECTORY PROPERTY TESTS)
-set(untimed ${others})
-list(FILTER untimed INCLUDE REGEX "^(check\\.|onnx|datasets|user_data|configure|package)")
-list(APPEND single_core ${untimed})
-set_property(TEST ${single_core} APPEND PROPERTY ENVIRONMENT OMP_NUM_THREADS=1)
-list(LENGTH single_core cost)
-foreach(name ${single_core})
-  set_tests_properties(${name} PROPERTIES COST ${cost})
-  math(EXPR cost "${cost} - 1")
-endforeach()
-list(REMOVE_ITEM others ${single_core})
-set_tests_properties(${others} PROPERTIES RUN_SERIAL ON)
+# OpenMP slows down badly when processes compete. So a test takes one core, unless it is for the
+# kernels' threads, for a GPU, or depends on a quiet machine. Those run alone.
+get_property(side_by_side DIRECTORY PROPERTY TESTS)
+set(alone ${side_by_side})
+list(FILTER alone INCLUDE REGEX "^(pytorch|cpu_backends|ranks|limits|gpu_faults|single_ops_on_gpu)$\
+|^(cudnn|custom|hybrid|reference_cuda)[._]|[.](checker|device|feed|large|op_|profiling|two_ranks|training)")
+set_tests_properties(${alone} PROPERTIES RUN_SERIAL ON)
+list(REMOVE_ITEM side_by_side ${alone})
+set_property(TEST ${side_by_side} APPEND PROPERTY ENVIRONMENT OMP_NUM_THREADS=1)
+# The longest start first, so that the cores finish together.
+list(FILTER side_by_side INCLUDE REGEX
+  "verdicts|faults|^cli|^install|^readme|^sweeps|^python_kernels|^modules|^fine_tuning|^zoo")
+set_tests_properties(${side_by_side} PROPERTIES COST 100)

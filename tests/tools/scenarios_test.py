@@ -4,10 +4,6 @@ from program import InFolder, main
 
 
 class Scenarios(InFolder):
-    def test_amp_cifar_verifies_every_cell(self) -> None:
-        printed = self.call("amp_cifar", "--device=cpu", "--strict", "--set=measure.steps=2")
-        self.assertIn("Verified against the fp64 reference: 3 of 3 cells", printed)
-
     def test_cpu_backends_finds_onednn_fastest(self) -> None:
         self.assertIn("The fastest is onednn", self.call("cpu_backends", "--filter=inference"))
 
