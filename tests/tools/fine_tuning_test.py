@@ -41,6 +41,7 @@ class FineTuning(WithTorch):
             model={"name": "timm:resnet18.a1_in1k", "pretrained": True},
             data={"path": "clothes", "mean": MEAN, "deviation": DEVIATION},
             input=[3, SIDE, SIDE],
+            classes=len(CLASSES),
             augment=False,
             backend="onednn",
             batch=16,

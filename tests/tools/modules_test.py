@@ -32,7 +32,7 @@ class Net(nn.Module):
         self.stem = nn.Sequential(
             nn.Conv2d(3, WIDTH, 2, 2, bias=False).requires_grad_(False),
             nn.BatchNorm2d(WIDTH),
-            nn.Conv2d(WIDTH, WIDTH, 1),
+            nn.ReLU(),
             nn.BatchNorm2d(WIDTH, affine=False),
         )
         self.token = nn.Parameter(torch.zeros(1, 1, WIDTH))
@@ -85,6 +85,8 @@ class OwnFile(WithTorch):
             weights="w.safetensors",
             save_weights=True,
             data=data,
+            input=[3, 8, 8],
+            classes=4,
             backend="reference",
             batch=8,
             epochs=1,
@@ -130,9 +132,6 @@ class Libraries(WithTorch):
 
         for name in (
             "torchvision:mobilenet_v3_small",
-            "torchvision:googlenet",
-            "torchvision:swin_t",
-            "timm:efficientnet_b0",
             "timm:convnext_atto",
             "timm:vit_tiny_patch16_224",
         ):

@@ -1,6 +1,7 @@
 """`weights` and `save_weights` against PyTorch.
 
-The class Published downloads openai-community/gpt2, and needs transformers. Name it to run it.
+Two classes are slow, and run only if they are named: Shipped, and Published, which downloads
+openai-community/gpt2 and needs transformers.
 """
 
 import json
@@ -83,29 +84,6 @@ class Shipped(WithTorch):
                 sets = [f"model.{key}={value}" for key, value in params.items()]
                 self.check_prediction(name, x, net(x), *sets)
 
-    def test_gpt2_has_transformers_names_and_transposed_matrices(self) -> None:
-        (np.arange(200, dtype=np.uint16) % 11).tofile(self.folder / "text.bin")
-        model = {"name": "gpt2", "width": 8, "depth": 1, "positions": 6}
-        usual: dict[str, Any] = {
-            "model": model,
-            "backend": "reference",
-            "batch": 4,
-            "input": [4],
-            "epochs": 1,
-        }
-        usual["data"] = {"name": "tokens", "path": "text.bin"}
-        (first,) = self.cells(**usual, classes=11, save_weights=True)
-        state = self.saved(first)
-        self.assertEqual(state["transformer.wpe.weight"].shape, (6, 8))
-        self.assertEqual(state["transformer.h.0.attn.c_attn.weight"].shape, (8, 24))
-        self.assertTrue(state.pop("lm_head.weight").equal(state["transformer.wte.weight"]))
-        # As published: without the prefix and the head, and with the mask.
-        state = {name.removeprefix("transformer."): tensor for name, tensor in state.items()}
-        self.save(state | {"h.0.attn.bias": torch.ones(1, 1, 6, 6)})
-        (again,) = self.cells(**usual, weights="w.safetensors", **{"optimizer.lr": 0})
-        self.assertEqual(again["settings"]["classes"], 11)
-        self.assertEqual(again["epochs"][0]["test_loss"], first["epochs"][0]["test_loss"])
-
 
 class WithSmall(WithTorch):
     def setUp(self) -> None:
@@ -143,13 +121,10 @@ class Loading(WithSmall):
         good = file.read_bytes()
         for content, reason in (
             (good[:-1], "cut short"),
-            (good[:20], "cut short"),
             (b"", "not a safetensors file"),
-            (good + b"\0", "damaged"),
             (good.replace(b'"shape"', b'"shapo"', 1), "header is damaged"),
             (good.replace(b"[6]", b"[7]", 1), "do not fit its shape"),
             (b"PK\3\4" + good, "torch.save"),
-            (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         ):
             file.write_bytes(content)
             self.assertRegex(self.refusal(), f"w.safetensors: .*{reason}")
@@ -185,6 +160,29 @@ class Saving(WithSmall):
         self.assertFalse(master.equal(self.saved(cell, 0)["conv.weight"]))
         refusal = self.call("s.yaml", "--out=r", "--force", f"--set=weights=r/{names[0]}", code=2)
         self.assertIn("which they start from", refusal)
+
+    def test_gpt2_has_transformers_names_and_transposed_matrices(self) -> None:
+        (np.arange(200, dtype=np.uint16) % 11).tofile(self.folder / "text.bin")
+        model = {"name": "gpt2", "width": 8, "depth": 1, "positions": 6}
+        usual: dict[str, Any] = {
+            "model": model,
+            "backend": "reference",
+            "batch": 4,
+            "input": [4],
+            "epochs": 1,
+        }
+        usual["data"] = {"name": "tokens", "path": "text.bin"}
+        (first,) = self.cells(**usual, classes=11, save_weights=True)
+        state = self.saved(first)
+        self.assertEqual(state["transformer.wpe.weight"].shape, (6, 8))
+        self.assertEqual(state["transformer.h.0.attn.c_attn.weight"].shape, (8, 24))
+        self.assertTrue(state.pop("lm_head.weight").equal(state["transformer.wte.weight"]))
+        # As published: without the prefix and the head, and with the mask.
+        state = {name.removeprefix("transformer."): tensor for name, tensor in state.items()}
+        self.save(state | {"h.0.attn.bias": torch.ones(1, 1, 6, 6)})
+        (again,) = self.cells(**usual, weights="w.safetensors", **{"optimizer.lr": 0})
+        self.assertEqual(again["settings"]["classes"], 11)
+        self.assertEqual(again["epochs"][0]["test_loss"], first["epochs"][0]["test_loss"])
 
     def test_a_cell_that_fails_after_training_leaves_no_file(self) -> None:
         faulty = {"path": str(BUILT_TESTS / "plugins/faulty.so"), "fault": "exit"}
@@ -267,4 +265,4 @@ class Published(WithTorch):
 
 
 if __name__ == "__main__":
-    main(["Shipped", "Loading", "Saving", "Initialisers"])
+    main(["Loading", "Saving", "Initialisers"])

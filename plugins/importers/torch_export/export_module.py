@@ -172,14 +172,12 @@ def export(file: str, request: Request) -> None:
 
 
 def report(error: BaseException) -> None:
-    """Shows the traceback from the first frame that is not of these files."""
-    here = str(Path(__file__).parent)
-    frames = error.__traceback__
-    while frames is not None and frames.tb_frame.f_code.co_filename.startswith(here):
-        frames = frames.tb_next
-    lines = traceback.format_exception(type(error), error, frames)
+    """Shows the traceback, without the frames of these files and of Module.__call__."""
+    noise = (str(Path(__file__).parent), torch.nn.modules.module.__file__)
+    shown = traceback.TracebackException.from_exception(error)
+    shown.stack[:] = [frame for frame in shown.stack if not frame.filename.startswith(noise)]
     # The exporter's own errors go on to print the whole graph.
-    sys.stderr.write("".join(line[:2000].rstrip("\n") + "\n" for line in lines))
+    sys.stderr.write("".join(line[:2000].rstrip("\n") + "\n" for line in shown.format()))
     summary = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}"
     give_up(f"{summary.rstrip('.: ')}. {getattr(error, 'advice', '')}")
 

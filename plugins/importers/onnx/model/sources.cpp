@@ -64,6 +64,10 @@ bool is_whole_buffer(const Constant& values) {
          name.find_first_of(":/") == std::string::npos;
 }
 
+std::string quoted_variable(const Layer& layer, const std::string& part) {
+  return "\"" + layer.name + "." + part + "\"";
+}
+
 } // namespace
 
 std::string sources_text(const Translation& graph, const Outputs& outputs) {
@@ -73,7 +77,7 @@ std::string sources_text(const Translation& graph, const Outputs& outputs) {
   for (const auto& entry : graph.layers.needed_for(outputs.layers())) {
     const Layer& layer = graph.layers[entry.first];
     for (const auto& [part, values] : layer.replaced_outputs > 0 ? layer.replaced : layer.values) {
-      const std::string variable = "\"" + layer.name + "." + part + "\"";
+      const std::string variable = quoted_variable(layer, part);
       const bool is_constant = layer.kind == "constant";
       if (layer.is_tied(part) || (is_constant && (of_module || !is_whole_buffer(values)))) {
         continue;
