@@ -282,7 +282,8 @@ void Resolver::resolve_collective(Cell& cell) {
 
 const SetFacts* Resolver::resolve_data(Cell& cell) {
   return data_.resolve(cell, [&] {
-    Settings settings = cell.settings; // Locating would take the classes from any weights.
+    Settings settings = cell.settings;
+    settings.weights = {}; // The data decides the classes.
     const bool loads = settings.model.is_given() && locate(settings).empty();
     return loads ? std::optional(load_model(settings)) : std::nullopt;
   });
