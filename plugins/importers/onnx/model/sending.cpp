@@ -8,13 +8,17 @@
 namespace bh::importer {
 namespace {
 
+/// Stands for infinity. Where multiplies what it leaves out by 0, which must give 0.
+constexpr float largest_number = 2.9e38F;
+
 std::string yaml_of(std::int64_t value) { return std::to_string(value); }
 std::string yaml_of(const Sizes& sizes) { return list_text(sizes); }
 std::string yaml_of(const std::string& word) { return word; }
 
 std::string yaml_of(double value) {
   std::array<char, 32> digits{};
-  const auto finite = static_cast<float>(std::clamp(value, -2.9e38, 2.9e38));
+  const auto finite =
+      static_cast<float>(std::clamp<double>(value, -largest_number, largest_number));
   return {digits.data(), std::to_chars(digits.begin(), digits.end(), finite).ptr};
 }
 
@@ -115,7 +119,12 @@ void send_model(const Translation& graph, const Outputs& outputs, const bh_model
     yaml += layer.kind != "input" ? layer_line(graph.layers, layer) : "";
     for (const auto& [part, constant] : layer.values) {
       if (const std::string suffix = "." + part; !layer.is_tied(part)) {
-        const std::vector<float> values = constant.floats();
+        std::vector<float> values = constant.floats();
+        if (layer.kind == "constant") {
+          for (float& value : values) {
+            value = std::clamp(value, -largest_number, largest_number);
+          }
+        }
         sink.values(sink.user, (layer.name + suffix).c_str(), values.data(), values.size());
       }
     }

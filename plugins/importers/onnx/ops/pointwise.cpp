@@ -206,17 +206,18 @@ Value fold_remainder(Call& call) {
   });
 }
 
-/// A choice between two, by the sign of their difference.
+/// Moves the one that is computed by its distance from the other. A stored bound may be huge where
+/// it is to have no effect, and would then swallow the result.
 Activation extreme(const Activation& a, const Activation& b, bool larger) {
   if (const auto bound = scalar_of(b)) {
     return expanded(larger ? clipped(a, *bound, HUGE_VAL) : clipped(a, -HUGE_VAL, *bound),
                     b.dims());
   }
-  if (scalar_of(a)) {
+  if (scalar_of(a) || (b.layer().reads_input && !a.layer().reads_input)) {
     return extreme(b, a, larger);
   }
-  const Activation excess = combined("subtract", a, b).then("relu");
-  return larger ? combined("add", b, excess) : combined("subtract", a, excess);
+  return larger ? combined("add", a, combined("subtract", b, a).then("relu"))
+                : combined("subtract", a, combined("subtract", a, b).then("relu"));
 }
 
 /// Sum, Mean, Max and Min.
