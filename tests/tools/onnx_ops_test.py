@@ -82,6 +82,16 @@ class Ops(WithModel):
             *(getattr(g, op)(x) for op in ("Abs", "Softsign", "Softplus", "Erf", "Tanh")),
         )
 
+    def test_huge_bounds_and_masks_leave_the_other_values_alone(self) -> None:
+        g, x = self.g, self.x
+        bounds = np.array([np.inf, 0, 1e9, 0.5, np.inf, 0])
+        hidden = g.Add(x, [0, 0, 0, -np.inf, 0, -np.inf])
+        self.check(
+            g.Max(x, -bounds),
+            g.Min(bounds, x),
+            g.Softmax(g.Where(np.arange(6) > 3, -np.inf, hidden)),
+        )
+
     def test_products_and_norms(self) -> None:
         g, x = self.g, self.x
         last = g.Transpose(x, perm=[0, 2, 3, 1])
