@@ -245,7 +245,7 @@ endif()
 # kernels' threads, for a GPU, or depends on a quiet machine. Those run alone.
 get_property(side_by_side DIRECTORY PROPERTY TESTS)
 set(alone ${side_by_side})
-list(FILTER alone INCLUDE REGEX "^(pytorch|cpu_backends|ranks|limits|gpu_faults|single_ops_on_gpu)$\
+list(FILTER alone INCLUDE REGEX "^(pytorch|cli_reports|cpu_backends|ranks|limits|gpu_faults|single_ops_on_gpu)$\
 |^(cudnn|custom|hybrid|reference_cuda)[._]|[.](checker|device|feed|large|op_|profiling|two_ranks|training)")
 set_tests_properties(${alone} PROPERTIES RUN_SERIAL ON)
 list(REMOVE_ITEM side_by_side ${alone})
