@@ -141,10 +141,9 @@ BOOST_AUTO_TEST_CASE(every_scenario_has_its_cells_with_and_without_a_gpu) {
               std::to_string(expand_text(text, {}, "none").cells.size()) + " ";
   }
   BOOST_TEST(counts ==
-             "amp_cifar 8/3 backends 24/1 cifar_speedrun 4/2 conv_layers 2/1 cpu_backends 4/4 "
-             "filter_width "
-             "8/4 fp16_models 30/9 grad_reset "
-             "12/3 optimizers 6/3 resnet_profile 42/14 single_ops 32/12 vs_pytorch 16/2 ");
+             "amp_cifar 8/3 amp_modern 24/8 backends 24/1 cifar_speedrun 4/2 conv_layers 2/1 "
+             "cpu_backends 4/4 filter_width 8/4 fp16_models 30/9 grad_reset 12/3 optimizers 6/3 "
+             "resnet_profile 42/14 single_ops 32/12 vs_pytorch 16/2 vs_pytorch_modern 24/4 ");
 }
 
 BOOST_AUTO_TEST_CASE(a_depth_that_does_not_exist_is_refused) {

@@ -5,6 +5,6 @@ classes: 10
 batch: 8
 matrix:
   backend:
-    - @REST@
-    - {name: python, label: my_plugin, file: kernels.py, rest: @REST@}
+    - "@REST@"
+    - {name: python, label: my_plugin, file: kernels.py, rest: "@REST@"}
 measure: {max_time: 0.25}

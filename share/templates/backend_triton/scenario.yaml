@@ -5,6 +5,6 @@ amp: O1
 precision: bf16
 matrix:
   backend:
-    - @REST@
-    - {name: python, label: my_plugin, file: kernels.py, rest: @REST@}
+    - "@REST@"
+    - {name: python, label: my_plugin, file: kernels.py, rest: "@REST@"}
 measure: {max_time: 2}
