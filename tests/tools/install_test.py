@@ -174,7 +174,8 @@ class Pip(Installation):
         )
         self.check_environment()
         loaded = self.shell(
-            "LD_DEBUG=libs bench-host list plugins 2>&1 | grep 'calling init'", self.folder / "there"
+            "LD_DEBUG=libs bench-host list plugins 2>&1 | grep 'calling init'",
+            self.folder / "there",
         )
         for library in ("libyaml-cpp", "libarchive", "libgomp", "libdnnl", "libprotobuf"):
             self.assertIn(f"/libraries/{library}", loaded)

@@ -187,7 +187,7 @@ class Steps(unittest.TestCase):
             self.assertEqual(config.freezing, task == "inference")
 
     def test_a_t4_has_neither_tf32_nor_bf16(self) -> None:
-        t4 = {"is_available": lambda: True, "get_device_capability": lambda: (7, 5)}
+        t4: dict[str, Any] = {"is_available": lambda: True, "get_device_capability": lambda: (7, 5)}
         for precision in ("tf32", "bf16"):
             with (
                 mock.patch.multiple("torch.cuda", set_device=mock.DEFAULT, **t4),

@@ -34,5 +34,5 @@ class Readme(InFolder):
 
 
 if __name__ == "__main__":
-    skip_without("torch", "timm", "onnx",  "onnxruntime")
+    skip_without("torch", "timm", "onnx", "onnxruntime")
     main()
