@@ -29,6 +29,12 @@ double gain_error(const bh_comparison& sums) {
                             std::max(sums.expected_squares, tiny));
 }
 
+/// bf16 instructions, and libraries that flush subnormal numbers, drop every term of a sum that is
+/// below fp32's least normal number. A result may have 2^24 terms, with those of earlier layers.
+double underflow_error(bh_dtype dtype) {
+  return std::max(resolution(dtype).second / 2, 0x1p24 * resolution(BH_F32).second);
+}
+
 /// One result, with the errors that rounding explains.
 struct Result {
   std::int32_t tensor;
@@ -87,7 +93,7 @@ public:
           Result{tensor, static_cast<double>(array.shape.elements()),
                  oracle_.compare(array, exact_.at(tensor)), evaluator.least_tolerance(tensor),
                  evaluator.summing_tolerance(tensor),
-                 resolution(evaluator.graph().tensors[tensor].dtype).second / 2,
+                 underflow_error(evaluator.graph().tensors[tensor].dtype),
                  spread != options.spreads.end() ? std::max(spread->second, tiny) : HUGE_VAL});
       if (options.noise != nullptr && options.noise->contains(tensor)) {
         result.noise = options.noise->at(tensor);
