@@ -2,6 +2,7 @@
 
 #include "step/isolated_run.hpp"
 #include "verify/group_context.hpp"
+#include "verify/stages.hpp"
 
 namespace bh::host {
 namespace {
@@ -28,37 +29,6 @@ private:
   std::optional<std::size_t> running_;
 };
 
-/// The groups after which no tensor that the plan hides is still to be read. A view's result is
-/// hidden too, but follows from its inputs.
-std::set<std::size_t> ends_of_stages(const Executor& executor, const BatchPlan& plan) {
-  const Graph& graph = plan.plan.graph();
-  const std::vector<Group>& groups = plan.plan.info().groups;
-  std::vector<std::size_t> last_reads(graph.tensors.size());
-  for (std::size_t i = 0; i < groups.size(); ++i) {
-    for (const std::int32_t node : groups[i].nodes) {
-      for (const std::int32_t tensor : graph.nodes[node].inputs) {
-        last_reads[tensor] = i;
-      }
-    }
-  }
-  std::set<std::size_t> ends;
-  std::size_t open_until = 0;
-  for (std::size_t i = 0; i < groups.size(); ++i) {
-    for (const std::int32_t node : groups[i].nodes) {
-      for (const std::int32_t tensor : graph.nodes[node].outputs) {
-        if ((groups[i].flags & BH_GROUP_VIEW) == 0 &&
-            executor.place(plan, tensor).view.data == nullptr) {
-          open_until = std::max(open_until, last_reads[tensor]);
-        }
-      }
-    }
-    if (open_until <= i) {
-      ends.insert(i);
-    }
-  }
-  return ends;
-}
-
 /// One batch.
 class Inspector final : public GroupObserver {
 public:
@@ -66,7 +36,7 @@ public:
             const Batch& batch, Arrays& known, Inspection& outcome)
       : executor_(executor), plan_(plan), graph_(evaluator.graph()), evaluator_(evaluator),
         oracle_(evaluator.oracle()), batch_(batch), known_(known), outcome_(outcome),
-        ends_(ends_of_stages(executor, plan)), unread_(graph_.tensors.size()) {
+        stages_(executor, plan), unread_(graph_.tensors.size()) {
     for (const Node& node : graph_.nodes) {
       std::ranges::for_each(node.inputs, [&](std::int32_t tensor) { ++unread_[tensor]; });
     }
@@ -97,7 +67,7 @@ private:
       }
     }
     ++outcome_.findings.groups_checked;
-    if (ends_.contains(group)) {
+    if (stages_.ends.contains(group)) {
       check_stage();
     }
   }
@@ -162,9 +132,11 @@ private:
     }
     outcome_.conclusive &= report.inconclusive.empty();
     for (const auto& [tensor, exact] : report.exact) {
-      known_[tensor] = shown_.contains(tensor)
-                           ? shown_[tensor]
-                           : oracle_.convert(exact, graph_.tensors[tensor].dtype);
+      const auto stand_in = stages_.stand_ins.find(tensor);
+      const auto shown =
+          shown_.find(stand_in != stages_.stand_ins.end() ? stand_in->second : tensor);
+      known_[tensor] = shown != shown_.end() ? shown->second
+                                             : oracle_.convert(exact, graph_.tensors[tensor].dtype);
     }
     shown_.clear();
     forget_used(inputs);
@@ -188,7 +160,7 @@ private:
   const Batch& batch_;
   Arrays& known_; // What later groups read.
   Inspection& outcome_;
-  std::set<std::size_t> ends_;
+  Stages stages_;
   std::vector<int> unread_; // By tensor: the reads that are still to come.
   std::map<std::int32_t, Finding> doubts_;
   std::vector<std::int32_t> nodes_; // Of the stage so far, like the next.
@@ -237,7 +209,7 @@ private:
 } // namespace
 
 std::size_t count_stages(const Executor& executor, const BatchPlan& plan) {
-  return ends_of_stages(executor, plan).size();
+  return Stages(executor, plan).ends.size();
 }
 
 void poison_workspace(const Executor& executor) {

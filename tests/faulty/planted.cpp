@@ -25,7 +25,8 @@ constexpr auto declared_options = with_schedule(
     option(BH_OPTION_REAL, "size", "0.03", "Of a gain", -1),
     option(BH_OPTION_TEXT, "attribute", "stride", "Whose height stands in for its width"),
     choice("plans", "whole", "whole all evaluation short", "Those that have the fault"),
-    choice("fuses", "nothing", "nothing pools everything", "A right way to group the nodes"),
+    choice("fuses", "nothing", "nothing activations pools everything",
+           "A right way to group the nodes"),
     option(BH_OPTION_BOOL, "spares_new_weights", "false", "Whether their first run is right"),
     option(BH_OPTION_BOOL, "shows", "false", "Whether its plans show their tensors"));
 
@@ -130,10 +131,15 @@ private:
   void add_group(Group group) {
     const std::string& fuses = options_.text("fuses");
     const Node& first = graph_.nodes[group.nodes[0]];
-    const bool joins = !info_.groups.empty() &&
-                       (fuses == "everything" ||
-                        (fuses == "pools" && (first.op == "max_pool" || first.op == "relu") &&
-                         graph_.nodes[info_.groups.back().nodes[0]].op == "conv"));
+    const auto follows = [&](const char* op) {
+      return graph_.nodes[info_.groups.back().nodes[0]].op == op;
+    };
+    const bool joins =
+        !info_.groups.empty() &&
+        (fuses == "everything" ||
+         (fuses == "activations" && (first.op == "clip" || first.op == "silu") &&
+          follows("batch_norm")) ||
+         (fuses == "pools" && (first.op == "max_pool" || first.op == "relu") && follows("conv")));
     inner_groups_.push_back(group.nodes);
     if (!joins) {
       starts_.push_back(inner_groups_.size() - 1);
@@ -141,7 +147,9 @@ private:
       return;
     }
     for (const std::int32_t node : info_.groups.back().nodes) {
-      fused_away_.insert(graph_.nodes[node].outputs.begin(), graph_.nodes[node].outputs.end());
+      const std::vector<std::int32_t>& outputs = graph_.nodes[node].outputs;
+      fused_away_.insert(outputs.begin(),
+                         fuses == "activations" ? outputs.begin() + 1 : outputs.end());
     }
     std::ranges::copy(group.nodes, std::back_inserter(info_.groups.back().nodes));
   }

@@ -62,6 +62,27 @@ BOOST_DATA_TEST_CASE(a_wrong_backward_pass, data::make(fault_levels()) * data::m
   }
 }
 
+// On results alone, bf16 would hide a gain of this size.
+BOOST_DATA_TEST_CASE(a_hidden_input_of_an_activation_leaves_each_group_checked_alone,
+                     data::make({"clip", "silu"}), op) {
+  const TempFolder folder;
+  const Names sets{
+      model_in(folder,
+               fmt::format(
+                   "{{input: [3, 12, 12], classes: 10, blocks: {{unit: {{layers: [conv: "
+                   "{{out: 16, kernel: 3, pad: 1}}, batch_norm, {}: {{name: act{}}}]}}}}, layers: "
+                   "[unit: {{repeat: 12}}, global_avg_pool, linear: {{out: classes}}]}}",
+                   op, op == std::string("clip") ? ", min: 0, max: 1.5" : "")),
+      "amp=O1", "precision=bf16", "optimizer.lr=0.001"};
+  Names right = sets;
+  right.push_back(planted("fuses: activations, shows: true"));
+  BOOST_TEST(run_cell(right).status == "verified");
+  expect_wrong(sets,
+               {planted("fuses: activations, shows: true, fault: gain, size: 0.015, op: "
+                        "batch_norm_backward, layer: unit.6.batch_norm")},
+               "unit.6.batch_norm");
+}
+
 BOOST_DATA_TEST_CASE(half_precision_in_an_fp32_cell, data::make(tasks()), task) {
   expect_wrong(resnet("O0 fp32", task), {planted("fault: half, op: conv, layer: conv1")});
 }
