@@ -83,7 +83,9 @@ Picture read_picture(const std::filesystem::path& file) {
   std::array<char, 4> first{};
   const std::string_view magic(first.data(),
                                std::fread(first.data(), 1, first.size(), stream.get()));
-  std::rewind(stream.get());
+  if (std::fseek(stream.get(), 0, SEEK_SET) != 0) {
+    throw Error(std::generic_category().message(errno));
+  }
   if (magic.starts_with("\xFF\xD8")) {
     return upright(decode_jpeg(stream.get()));
   }

@@ -21,7 +21,9 @@ std::optional<std::size_t> match_from(std::string_view name, std::size_t at,
       numbers[std::string(pattern.substr(next + 1, close - next - 1))] = {number};
       at = end - name.data();
       next = close;
-    } else if (at == name.size() || name[at++] != pattern[next]) {
+    } else if (at < name.size() && name[at] == pattern[next]) {
+      ++at;
+    } else {
       return std::nullopt;
     }
   }
