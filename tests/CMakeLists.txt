@@ -100,6 +100,8 @@ add_executable(host_tests
   plugins/planning_test.cpp
   plugins/reference_test.cpp
   support/host_main.cpp
+  ${plugins}/common/planning/activation_patterns.cpp
+  ${plugins}/common/planning/cast_patterns.cpp
   ${plugins}/common/planning/fusion.cpp
   ${plugins}/common/planning/memory.cpp
   ${plugins}/common/planning/order.cpp
@@ -190,7 +192,7 @@ foreach(plugin reference reference_cuda onednn cudnn custom hybrid cpu cuda sgd 
 endforeach()
 
 function(add_backend_test name suite backend)
-  add_test(NAME ${name}.${suite} COMMAND backend_tests --run_test=${suite} -- ${backend})
+  add_test(NAME ${name}.${suite} COMMAND backend_tests --run_test=${suite} ${ARGN} -- ${backend})
   set_tests_properties(${name}.${suite} PROPERTIES
     SKIP_RETURN_CODE 77 ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
 endfunction()
@@ -210,7 +212,9 @@ if(TARGET plugin_mpi AND MPIEXEC_EXECUTABLE)
     "OMP_NUM_THREADS=1;OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1")
 endif()
 add_backend_test(reference checker reference)
-foreach(backend reference onednn cudnn custom hybrid)
+# Deep chains take over a minute, and it is the others' rounding that they test.
+add_backend_test(reference verdicts reference --run_test=!verdicts/deep_chains)
+foreach(backend onednn cudnn custom hybrid)
   add_backend_test(${backend} verdicts ${backend})
 endforeach()
 foreach(backend onednn hybrid)

@@ -68,9 +68,12 @@ else()
   set_target_properties(bh_wgmma PROPERTIES CUDA_ARCHITECTURES 90a-real)
   target_link_libraries(bh_wgmma PRIVATE bh_sdk)
   add_library(bh_custom STATIC
+    custom/depthwise.cu
     custom/fma.cu
     custom/geometry.cpp
     custom/grouped.cu
+    custom/grouped_mma.cu
+    custom/grouped_mma_weights.cu
     custom/library.cpp
     custom/mma.cu
     custom/narrow.cu
@@ -79,6 +82,7 @@ else()
     custom/tensor_maps.cpp
     custom/tiling.cpp
     custom/transpose.cu
+    custom/warp_tiles.cpp
     custom/wgmma_plans.cpp
     $<TARGET_OBJECTS:bh_wgmma>)
   target_link_libraries(bh_custom PUBLIC bh_gpu_planning ${CMAKE_DL_LIBS})

@@ -17,6 +17,7 @@ if(NOT BH_NO_CUDA)
   add_library(bh_gpu_planning STATIC
     cuda/activations.cu
     cuda/attention.cu
+    cuda/batch_norm_activation.cu
     cuda/batch_norm_backward.cu
     cuda/batch_norm_forward.cu
     cuda/bias.cu
@@ -34,6 +35,8 @@ if(NOT BH_NO_CUDA)
     cuda/reduce_sum.cu
     cuda/resampling.cu
     cuda/softmax.cu
+    planning/activation_patterns.cpp
+    planning/cast_patterns.cpp
     planning/fusion.cpp
     planning/gpu_backend.cpp
     planning/lower.cpp
@@ -54,6 +57,7 @@ if(NOT BH_NO_CUDA)
     planning/tuner.cpp)
   target_link_libraries(bh_gpu_planning PUBLIC bh_sdk CUDA::cudart_static)
   # Within 2 ulp. A correctly rounded division would keep GELU from memory speed.
-  set_source_files_properties(cuda/activations.cu PROPERTIES COMPILE_OPTIONS --prec-div=false)
+  set_source_files_properties(cuda/activations.cu cuda/batch_norm_activation.cu
+    PROPERTIES COMPILE_OPTIONS --prec-div=false)
   bh_unite(bh_gpu_planning)
 endif()

@@ -74,7 +74,7 @@ public:
     }
   }
 
-  Function function() const { return function_; }
+  BH_HOST_DEVICE Function function() const { return function_; }
 
   /// Given its own function as a constant, this lets the compiler drop all the others.
   BH_HOST_DEVICE Activation as(Function known) const {

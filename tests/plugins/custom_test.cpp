@@ -7,6 +7,7 @@
 
 #include <boost/test/data/test_case.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace bh::host::test {
 namespace {
@@ -135,6 +136,49 @@ BOOST_AUTO_TEST_CASE(seeded_random_windows_match_the_reference) {
     check_network(checker, tested, {Model(parse_yaml(text, "random")), input, 2, amp}, 0, checked);
     BOOST_REQUIRE_MESSAGE(checker.worst().passed(), text << ": " << checker.worst().text());
   }
+}
+
+/// Every third is a depthwise window that has a kernel of its own.
+BOOST_AUTO_TEST_CASE(seeded_random_groups_match_the_reference) {
+  CpuOracle cpu;
+  Checked all;
+  for (std::uint64_t seed = 0; seed < seeded_cases(60); ++seed) {
+    std::uint64_t counter = 0;
+    const auto up_to = [&](std::uint64_t most) {
+      return static_cast<std::int64_t>(1 + random_bits(seed, counter++) % most);
+    };
+    const bool depthwise = seed % 3 == 0;
+    const std::int64_t inputs = depthwise ? 1 : up_to(up_to(48));
+    const std::int64_t outputs = depthwise || up_to(2) == 1 ? inputs : up_to(up_to(48));
+    const std::int64_t groups = 1 + up_to(80 / std::max(inputs, outputs));
+    const std::array sizes{up_to(4), up_to(4), up_to(2), up_to(2), up_to(2), up_to(2)};
+    const std::string window =
+        depthwise
+            ? fmt::format("kernel: {}, stride: {}", 3 + seed / 3 % 3 * 2, 1 + seed / 9 % 2)
+            : fmt::format("kernel: [{}, {}], stride: [{}, {}], dilation: [{}, {}]", sizes[0],
+                          sizes[1], sizes[2], seed % 10 == 1 ? 3 : sizes[3], sizes[4], sizes[5]);
+    const std::array pads{up_to(4) - 1, up_to(4) - 1};
+    const std::string text = fmt::format(
+        "{{input: [1, 1, 1], classes: 2, layers: [conv: {{out: {}, kernel: 1}}, {}, conv: {{out: "
+        "{}, groups: {}, bias: true, {}, pad: [{}]}}, {}, linear: {{out: 2}}]}}",
+        groups * inputs, seed % 2 == 0 ? "batch_norm, relu" : "relu", groups * outputs, groups,
+        window, fmt::join(pads, ", "), seed % 5 < 3 ? "batch_norm" : "relu");
+    const Shape input{1 + up_to(2), 3, 9 + up_to(12), 9 + up_to(12)};
+    const std::array amps{AmpPolicy{1, BH_F16}, AmpPolicy{3, BH_BF16}, AmpPolicy{2, BH_F16},
+                          AmpPolicy{}};
+    const OpenCell tested(
+        small_cell(tested_backend(), {fmt::format("backend.candidate={}", up_to(3)),
+                                      fmt::format("backend.multiprocessors={}", up_to(3) - 1)}));
+    GroupChecker checker(tested.backend, cpu.oracle);
+    Checked checked;
+    check_network(checker, tested,
+                  {Model(parse_yaml(text, "groups")), input, 2, amps[up_to(4) - 1]}, 0, checked);
+    BOOST_REQUIRE_MESSAGE(checker.worst().passed(), text << ": " << checker.worst().text());
+    all.merge(checked);
+  }
+  BOOST_TEST(uses(all, "depthwise"));
+  BOOST_TEST(uses(all, "general kernel"));
+  BOOST_TEST(uses(all, "grouped mma") == uses(all, "narrow"));
 }
 
 BOOST_AUTO_TEST_CASE(a_stride_beyond_tma_takes_a_general_kernel) {

@@ -47,6 +47,19 @@ BOOST_DATA_TEST_CASE(rows_of_any_length, data::make({21, 200, 768, 1500, 4100, 9
                Loss::cross_entropy);
 }
 
+BOOST_DATA_TEST_CASE(residuals_and_casts_around_row_norms, data::make({21, 8200}), channels) {
+  check_layers(
+      {2, 8, 1, 3},
+      fmt::format("conv: {{out: {0}, kernel: 1}}, layer_norm: {{name: a}}, "
+                  "conv: {{out: 8, kernel: 1}}, conv: {{name: b, out: {0}, kernel: 1}}, "
+                  "parameter: {{name: gain, shape: [in, 1, 1]}}, "
+                  "multiply: {{name: c, from: [b, gain]}}, add: {{name: d, from: [a, c]}}, "
+                  "rms_norm, conv: {{out: 8, kernel: 1}}, relu, "
+                  "conv: {{name: e, out: {0}, kernel: 1}}, add: {{name: f, from: [d, e]}}, "
+                  "layer_norm: {{name: g}}, add: {{from: [f, g]}}, conv: {{out: 8, kernel: 1}}",
+                  channels));
+}
+
 BOOST_AUTO_TEST_CASE(a_vocabulary_of_classes) {
   check_layers({9, 16}, "linear: {out: 50304}", Loss::cross_entropy);
   check_layers({2, 1, 1, 10},
@@ -73,6 +86,20 @@ BOOST_DATA_TEST_CASE(long_sums_along_any_axes, data::xrange(7), kept) {
 BOOST_DATA_TEST_CASE(groups_of_a_large_image, data::make({1, 4, 44}), groups) {
   check_layers({3, 44, 41, 53},
                fmt::format("affine: {{shift: 4}}, group_norm: {{groups: {}}}", groups));
+}
+
+BOOST_DATA_TEST_CASE(activations_beside_batch_norms_and_residuals,
+                     data::make({"clip: {min: -0.25, max: 0.5}", "clip: {min: 0.25}", "gelu",
+                                 "gelu: {approximate: tanh}", "hard_swish", "leaky_relu", "silu"}),
+                     activation) {
+  check_layers(
+      {3, 5, 9, 7},
+      fmt::format("conv: {{out: 20, kernel: 1}}, batch_norm, {0}, "
+                  "conv: {{name: a, out: 20, kernel: 3, pad: 1, groups: 20}}, "
+                  "batch_norm: {{name: b}}, add: {{from: [a, b]}}, {0}, "
+                  "conv: {{name: c, out: 20, kernel: 1, bias: true}}, add: {{from: [a, c]}}, "
+                  "batch_norm, relu, {0}, batch_norm, {0}, avg_pool: {{kernel: 2}}",
+                  activation));
 }
 
 BOOST_AUTO_TEST_CASE(windows_heads_shuffles_and_transpositions) {

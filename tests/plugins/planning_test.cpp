@@ -82,6 +82,47 @@ BOOST_AUTO_TEST_CASE(custom_folds_masks_and_bias_gradients_into_epilogues) {
   BOOST_TEST(patterns["bias_backward"] == 0);
 }
 
+BOOST_AUTO_TEST_CASE(a_clip_takes_a_relus_fusions_and_depthwise_layers_those_of_dense_ones) {
+  const Graph graph = training_graph("mobilenet_v2");
+  auto patterns = count_patterns(graph, with_epilogues(graph));
+  BOOST_TEST(patterns["conv batch_norm clip"] == 35);
+  BOOST_TEST(patterns["conv_backward_data clip_backward batch_norm_backward"] == 34);
+  BOOST_TEST(patterns["conv"] + patterns["clip"] + patterns["clip_backward"] == 0);
+}
+
+BOOST_AUTO_TEST_CASE(batch_norm_recomputes_the_input_of_a_smooth_activation) {
+  const Graph graph = training_graph("efficientnet_b0");
+  auto patterns = count_patterns(graph, basic(graph));
+  BOOST_TEST(patterns["batch_norm silu"] == 33);
+  BOOST_TEST(patterns["silu_backward batch_norm_backward"] == 33);
+  BOOST_TEST(patterns["silu"] == 16); // Those of squeeze-and-excitation.
+}
+
+BOOST_AUTO_TEST_CASE(inference_ends_each_layer_in_its_epilogue) {
+  const Graph graph = training_graph("resnet50", "inference");
+  auto patterns = count_patterns(graph, with_epilogues(graph));
+  BOOST_TEST(patterns["conv batch_norm_inference relu"] == 33);
+  BOOST_TEST(patterns["conv batch_norm_inference add relu"] == 16);
+  BOOST_TEST(patterns["conv batch_norm_inference"] == 4);
+}
+
+BOOST_AUTO_TEST_CASE(no_cast_or_residual_add_of_a_transformer_has_a_pass_of_its_own) {
+  const Graph graph = training_graph("gpt2");
+  const std::vector<planning::Fusion> fusions = basic(graph);
+  planning::Views views;
+  planning::add_cast_views(graph, fusions, views);
+  auto patterns = count_patterns(graph, fusions);
+  BOOST_TEST(patterns["add layer_norm cast"] == 24);
+  BOOST_TEST(patterns["layer_norm_backward add cast"] == 23);
+  for (const planning::Fusion& fusion : fusions) {
+    const Node& node = graph.nodes[fusion.anchor];
+    if (node.op == "cast" && graph.input(node, 0).kind == BH_ACTIVATION &&
+        graph.output(node, 0).kind == BH_ACTIVATION) {
+      BOOST_TEST(views.contains(node.outputs[0]), node.layer);
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_transposed_convolution_sums_its_bias_gradient_apart) {
   const Graph graph = training_graph("unet");
   auto patterns = count_patterns(graph, with_epilogues(graph));
@@ -139,7 +180,8 @@ BOOST_AUTO_TEST_CASE(only_a_large_gradient_that_is_spare_is_put_off) {
 
 BOOST_AUTO_TEST_CASE(fusions_come_in_an_order_that_can_run) {
   for (const std::string& model :
-       {std::string("resnet18_cifar"), std::string("vgg16"), data_file("densenet_cifar.yaml"),
+       {std::string("resnet18_cifar"), std::string("vgg16"), std::string("mobilenet_v2"),
+        std::string("efficientnet_b0"), std::string("gpt2"), data_file("densenet_cifar.yaml"),
         shipped_file("conformance/every_layer.yaml").string()}) {
     for (const bool epilogues : {false, true}) {
       Graph graph = training_graph(model, "forward_backward");

@@ -16,10 +16,10 @@ struct Task : Problem {
   int multiprocessors;
   int max_shared_bytes; ///< For one block.
 
-  /// The elements of a weight gradient, with those of the bias's gradient.
+  /// The elements of a weight gradient, with those of the bias's gradient. With groups, they leave
+  /// out the padding of each tap.
   std::int64_t gradient_elements() const {
-    const std::int64_t channels =
-        window.groups > 1 ? cuda::padded(window.filter().c) : geometry.source_channels;
+    const std::int64_t channels = window.groups > 1 ? window.filter().c : geometry.source_channels;
     return geometry.result_channels * (geometry.taps() * channels + 1);
   }
 };
@@ -42,6 +42,12 @@ Family fma_engines;
 /// Half types with a source of at most 8 channels, from sm_80 on.
 Family narrow_engines;
 Family narrow_wgrad_engines;
+/// The rest are for groups. Square windows of 3, 5 or 7 on one channel each.
+Family depthwise_engines;
+/// Half types, from sm_80 on. It calls the next for the tasks that it can run.
+Family grouped_mma_engines;
+Family grouped_mma_wgrad_engines;
+/// Any groups.
 Family grouped_engines;
 
 /// From fp32 [a][b][c] to [c][b][a], with a padded with zeros to a multiple of 8.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/custom/gather.cuh"
+#include "common/cuda/affine.cuh"
 #include "common/cuda/row_sums.cuh"
 
 namespace bh::custom {
@@ -22,14 +23,16 @@ public:
 
   /// Asks L2 for what `write` will read.
   template <int Rows, class PixelOf> __device__ void prefetch(PixelOf pixel_of) const {
-    if (args_.mask == nullptr || !is_active()) {
+    if ((args_.mask == nullptr && args_.addend == nullptr) || !is_active()) {
       return;
     }
     const Column x = x_column();
 #pragma unroll 2
     for (int i = 0; i < Rows; ++i) {
       if (const int pixel = pixel_of(i); pixel >= 0) {
-        cuda::prefetch_to_l2(args_.mask + pack_of(pixel));
+        if (args_.mask != nullptr) {
+          cuda::prefetch_to_l2(args_.mask + pack_of(pixel));
+        }
         if (args_.addend != nullptr) {
           cuda::prefetch_to_l2(static_cast<const Pack<T>*>(args_.addend) + pack_of(pixel));
         }
@@ -46,6 +49,8 @@ public:
     cuda::Sums sums{};
     if (is_active() && P == Pass::data && args_.mask != nullptr) {
       write_drelu<Rows>(fetch, pixel_of, sums);
+    } else if (is_active() && P == Pass::forward && args_.affine.channels > 0) {
+      write_affine<Rows>(fetch, pixel_of);
     } else if (is_active()) {
       write_plain<P, Rows>(fetch, pixel_of, sums);
     }
@@ -158,10 +163,38 @@ private:
     }
   }
 
-  /// Issues several rows' loads before it uses any.
+  /// The next two issue the loads of this many rows before they use any.
+  static constexpr int rows_in_flight(int rows) {
+    return rows >= 4 && sizeof(T) == 2 && Columns > 8 ? 4 : 2;
+  }
+
+  template <int Rows, class Fetch, class PixelOf>
+  __device__ void write_affine(Fetch fetch, PixelOf pixel_of) const {
+    constexpr int unroll = rows_in_flight(Rows);
+    static_assert(Rows % unroll == 0);
+    const cuda::AffineColumn<T> map(args_.affine, args_.bias, column());
+#pragma unroll 1
+    for (int row = 0; row < Rows; row += unroll) {
+      Loaded loaded[unroll]{};
+#pragma unroll
+      for (int i = 0; i < unroll; ++i) {
+        const int pixel = loaded[i].pixel = pixel_of(row + i);
+        if (pixel >= 0 && args_.addend != nullptr) {
+          loaded[i].addend = cuda::load_pack<T>(args_.addend, pack_of(pixel));
+        }
+      }
+#pragma unroll
+      for (int i = 0; i < unroll; ++i) {
+        if (const Loaded& in = loaded[i]; in.pixel >= 0) {
+          cuda::store_pack(args_.result, pack_of(in.pixel), map(fetch(row + i), in.addend));
+        }
+      }
+    }
+  }
+
   template <int Rows, class Fetch, class PixelOf>
   __device__ void write_drelu(Fetch fetch, PixelOf pixel_of, cuda::Sums& sums) const {
-    constexpr int unroll = Rows >= 4 && sizeof(T) == 2 && Columns > 8 ? 4 : 2;
+    constexpr int unroll = rows_in_flight(Rows);
     static_assert(Rows % unroll == 0);
     const bool summed = args_.sums != nullptr;
     const Column x = x_column();
@@ -193,11 +226,13 @@ private:
 
   __device__ void write_drelu_row(Floats value, const Loaded& in, const Floats& mean,
                                   cuda::Sums& sums) const {
+    const Floats addend = cuda::convert_pack<float>(in.addend);
+    const Floats x = cuda::convert_pack<float>(in.x);
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
-      value.at[i] = cuda::masked(value.at[i] + static_cast<float>(in.addend.at[i]), in.bits, i);
+      value.at[i] = cuda::masked(value.at[i] + addend.at[i], in.bits, i);
       sums.first.at[i] += value.at[i];
-      sums.second.at[i] += value.at[i] * (static_cast<float>(in.x.at[i]) - mean.at[i]);
+      sums.second.at[i] += value.at[i] * (x.at[i] - mean.at[i]);
     }
     cuda::store_pack(args_.result, pack_of(in.pixel), cuda::convert_pack<T>(value));
   }

@@ -17,7 +17,8 @@ struct GatherArgs {
       : geometry(shape), source(operands.first), filter(operands.second),
         result(operands.result.data), bias(operands.epilogue.bias), relu(operands.epilogue.relu),
         new_mask(operands.epilogue.new_mask), addend(operands.epilogue.addend),
-        mask(operands.epilogue.mask), mean(operands.epilogue.mean), sums(operands.epilogue.sums) {
+        mask(operands.epilogue.mask), mean(operands.epilogue.mean), sums(operands.epilogue.sums),
+        affine(operands.epilogue.affine) {
     for (std::size_t i = 0; i < operands.epilogue.x.size(); ++i) {
       x[i] = {operands.epilogue.x[i].data, divide_up(operands.epilogue.x[i].channels, pack_size)};
     }
@@ -34,6 +35,7 @@ struct GatherArgs {
   const std::uint8_t* mask;
   const float* mean;
   double* sums;
+  cuda::Affine affine;
   Part x[max_channel_parts]{};
 };
 

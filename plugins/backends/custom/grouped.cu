@@ -1,31 +1,25 @@
 // Convolutions with groups, one thread for each element of the result. They are general and slow:
 // bound by loads that nothing reuses.
+#include "backends/custom/warp_tiles.hpp"
 #include "backends/custom/wgrad_epilogue.cuh"
+#include "common/planning/unfused_epilogues.hpp"
 
 namespace bh::custom {
 namespace {
 
-struct Groups {
-  explicit Groups(const Task& task)
-      : dtype(task.dtype), count(static_cast<int>(task.window.groups)),
-        inputs(static_cast<int>(task.window.filter().c)),
-        outputs(static_cast<int>(task.window.y.c) / count),
-        pitch(static_cast<int>(cuda::padded(inputs))) {}
+struct TypedGroups : Groups {
+  explicit TypedGroups(const Task& task) : Groups(task), dtype(task.dtype) {}
 
   __device__ float load(const void* data, std::int64_t i) const {
     return cuda::load_float(data, dtype, i);
   }
 
   bh_dtype dtype;
-  int count;
-  int inputs; ///< Channels of x in each group.
-  int outputs;
-  int pitch; ///< Of one tap in the filter.
 };
 
 struct GroupedGather {
   Geometry geometry;
-  Groups groups;
+  TypedGroups groups;
   bool backward;
   const void* source;
   const void* filter;
@@ -40,7 +34,7 @@ struct GroupedGather {
     const int column = pixel % w.result;
     const Taps down = h.taps(line % h.phases);
     const Taps along = w.taps(column % w.phases);
-    const int group = channel / (backward ? groups.inputs : groups.outputs);
+    const int group = channel / groups.result_width;
     float sum = 0;
     for (int r = 0; group < groups.count && r < down.count; ++r) {
       for (int s = 0; s < along.count; ++s) {
@@ -56,13 +50,14 @@ struct GroupedGather {
   }
 
   __device__ float dot(std::int64_t pixel, int tap, int group, int channel) const {
-    const int terms = backward ? groups.outputs : groups.inputs;
+    const int terms = groups.source_width;
+    const std::int64_t pitch = cuda::padded(groups.inputs);
     float sum = 0;
     for (int i = 0; i < terms; ++i) {
       const int term = group * terms + i;
       const std::int64_t row = (backward ? term : channel) * geometry.taps() + tap;
       sum += groups.load(source, pixel + term) *
-             groups.load(filter, row * groups.pitch + (backward ? channel % groups.inputs : i));
+             groups.load(filter, row * pitch + (backward ? channel % groups.inputs : i));
     }
     return sum;
   }
@@ -70,7 +65,7 @@ struct GroupedGather {
 
 struct GroupedWeights {
   WgradArgs args;
-  Groups groups;
+  TypedGroups groups;
   int rows_per_split;
 
   __device__ void operator()(std::int64_t i) const {
@@ -78,14 +73,12 @@ struct GroupedWeights {
     const std::int64_t element = i % args.split_elements;
     const bool of_bias = element >= args.filter_elements;
     const auto filter = static_cast<int>(of_bias ? element - args.filter_elements
-                                                 : element / groups.pitch / geometry.taps());
-    const auto tap = static_cast<int>(element / groups.pitch % geometry.taps());
-    const auto input = static_cast<int>(of_bias ? 0 : element % groups.pitch);
+                                                 : element / groups.inputs / geometry.taps());
+    const auto tap = static_cast<int>(element / groups.inputs % geometry.taps());
+    const auto input = static_cast<int>(of_bias ? 0 : element % groups.inputs);
     const int group = filter / groups.outputs;
     const int first = static_cast<int>(i / args.split_elements) * rows_per_split;
-    const int end = group < groups.count && input < groups.inputs
-                        ? min(first + rows_per_split, geometry.rows)
-                        : 0;
+    const int end = group < groups.count ? min(first + rows_per_split, geometry.rows) : 0;
     float sum = 0;
     for (int row = first; row < end; ++row) {
       const Pixel at = geometry.position(row);
@@ -119,8 +112,8 @@ void grouped_engines(const Task& task, Engines& engines) {
     const auto run = [=](const Stream& stream, const Operands& operands) {
       const WgradArgs args(task, operands, true);
       cuda::launch_flat(args.split_elements * splits, stream.handle,
-                        GroupedWeights{args, Groups(task), rows});
-      add_partials(args, splits, stream);
+                        GroupedWeights{args, TypedGroups(task), rows});
+      add_partials(args, splits, stream, Groups(task).inputs);
     };
     engines.push_back({{name, partial_bytes(task, splits), false, run}});
     return;
@@ -129,14 +122,11 @@ void grouped_engines(const Task& task, Engines& engines) {
     const bool backward = task.pass == Pass::data;
     const cuda::Rows rows = task.epilogue_rows();
     cuda::launch_flat(rows.packs() * pack_size, stream.handle,
-                      GroupedGather{geometry, Groups(task), backward, operands.first,
+                      GroupedGather{geometry, TypedGroups(task), backward, operands.first,
                                     operands.second, operands.result.data});
-    if (const Epilogue& epilogue = operands.epilogue; epilogue.bias != nullptr || epilogue.relu) {
-      cuda::add_bias(rows, epilogue.bias, epilogue.relu, operands.result.data, epilogue.new_mask,
-                     stream.handle);
-    }
+    run_epilogue(task, task.multiprocessors, stream, operands);
   };
-  engines.push_back({{name, 0, false, run}});
+  engines.push_back({{name, 0, false, run, /*fuses_epilogue=*/false}});
 }
 
 } // namespace bh::custom

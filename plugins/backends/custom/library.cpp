@@ -29,6 +29,13 @@ public:
       general_.push_back(mma_engines);
     }
     general_.push_back(fma_engines);
+    if (wanted != "mma") {
+      for_groups_.push_back(depthwise_engines);
+    }
+    if (ampere && wanted != "fma") {
+      for_groups_.push_back(grouped_mma_engines);
+    }
+    for_groups_.push_back(grouped_engines);
   }
 
   Properties describe() const override {
@@ -56,12 +63,11 @@ public:
       }
       return !engines.empty();
     };
-    if (problem.window.groups > 1) {
-      add(grouped_engines);
-      return found;
+    const bool grouped = problem.window.groups > 1;
+    if (!grouped) {
+      std::ranges::for_each(direct_, add);
     }
-    std::ranges::for_each(direct_, add);
-    for (Family* family : general_) {
+    for (Family* family : grouped ? for_groups_ : general_) {
       // wgmma's transposed copies can cost tf32 more than they gain.
       if (add(family) && !(family == wgmma_engines && problem.tf32)) {
         break;
@@ -77,6 +83,7 @@ private:
   int max_shared_bytes_;
   std::vector<Family*> direct_;
   std::vector<Family*> general_;
+  std::vector<Family*> for_groups_;
 };
 
 } // namespace

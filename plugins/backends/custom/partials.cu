@@ -11,8 +11,29 @@ __device__ float4 operator+(const float4& a, const float4& b) {
   return {a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
 }
 
+/// Writes four elements of a filter whose taps have `inputs` each, and the padding that they end
+/// in.
+__device__ void store_padded(const cuda::Destination& to, std::int64_t index, const float4& value,
+                             int inputs) {
+  const float terms[4]{value.x, value.y, value.z, value.w};
+  const auto pitch = static_cast<int>(cuda::padded(inputs));
+  std::int64_t tap = index / inputs;
+  auto input = static_cast<int>(index % inputs);
+#pragma unroll
+  for (const float term : terms) {
+    cuda::store_gradient(to, tap * pitch + input, term);
+    if (++input == inputs) {
+      for (; input < pitch; ++input) {
+        cuda::store_float(to.data, to.dtype, tap * pitch + input, 0);
+      }
+      input = 0;
+      ++tap;
+    }
+  }
+}
+
 __global__ void __launch_bounds__(threads)
-    sum_partials(const WgradArgs args, int splits, int lanes) {
+    sum_partials(const WgradArgs args, int splits, int lanes, int inputs) {
   __shared__ float4 shared[threads];
   const int width = threads / lanes;
   const int lane = static_cast<int>(threadIdx.x) / width;
@@ -36,16 +57,18 @@ __global__ void __launch_bounds__(threads)
   for (int other = 1; other < lanes; ++other) {
     total = total + shared[other * width + threadIdx.x];
   }
-  if (index < args.filter_elements) {
+  if (index >= args.filter_elements) {
+    store_gradient(args.dbias, index - args.filter_elements, total);
+  } else if (inputs % pack_size == 0) {
     store_gradient(args.dfilter, index, total);
   } else {
-    store_gradient(args.dbias, index - args.filter_elements, total);
+    store_padded(args.dfilter, index, total, inputs);
   }
 }
 
 } // namespace
 
-void add_partials(const WgradArgs& gradient, int splits, const Stream& stream) {
+void add_partials(const WgradArgs& gradient, int splits, const Stream& stream, int inputs) {
   if (gradient.partials == nullptr) {
     return;
   }
@@ -56,7 +79,7 @@ void add_partials(const WgradArgs& gradient, int splits, const Stream& stream) {
   }
   const auto blocks =
       static_cast<unsigned>(divide_up(gradient.split_elements / 4, threads / lanes));
-  launch(sum_partials, {blocks, threads, 0}, stream, gradient, splits, lanes);
+  launch(sum_partials, {blocks, threads, 0}, stream, gradient, splits, lanes, inputs);
 }
 
 } // namespace bh::custom

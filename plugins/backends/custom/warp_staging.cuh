@@ -13,6 +13,11 @@ public:
 
   __device__ explicit WarpStagingTile(void* memory) : data_(static_cast<T*>(memory)) {}
 
+  /// At an even column.
+  __device__ void put_two(int row, int column, const float2& sums) const {
+    *reinterpret_cast<cuda::Two<T>*>(data_ + row * pitch + column) = cuda::round_two<T>(sums);
+  }
+
   /// 16x8 sums, as the tensor cores hold them.
   __device__ void put_fragment(int row, int column, const float* sums) const {
     const int lane = static_cast<int>(threadIdx.x % 32);
@@ -36,15 +41,7 @@ private:
   static constexpr int pitch = Columns | pack_size; // Against bank conflicts.
 
   __device__ static unsigned rounded(const float* pair) {
-    unsigned bits = 0;
-    if constexpr (std::is_same_v<T, __half>) {
-      const __half2 both = __floats2half2_rn(pair[0], pair[1]);
-      memcpy(&bits, &both, sizeof bits);
-    } else {
-      const __nv_bfloat162 both = __floats2bfloat162_rn(pair[0], pair[1]);
-      memcpy(&bits, &both, sizeof bits);
-    }
-    return bits;
+    return cuda::round_two<T>({pair[0], pair[1]});
   }
 
   T* data_;
@@ -52,6 +49,10 @@ private:
 
 template <int Columns> struct WarpStagingTile<float, Columns> : StagingTile<Columns> {
   using StagingTile<Columns>::StagingTile;
+
+  __device__ void put_two(int row, int column, const float2& sums) const {
+    *reinterpret_cast<float2*>(this->at(row, column)) = sums;
+  }
 
   __device__ void put_16x16(int row, int column, const float* sums) const {
     this->put_fragment(row, column, sums);

@@ -76,8 +76,9 @@ struct WgradArgs {
   std::int64_t filter_elements;
 };
 
-/// Does nothing without split-K.
-void add_partials(const WgradArgs& gradient, int splits, const Stream& stream);
+/// Does nothing without split-K. With groups, each tap's partial sums are `inputs` without padding.
+void add_partials(const WgradArgs& gradient, int splits, const Stream& stream,
+                  int inputs = pack_size);
 
 /// Writes a staged tile whose rows are filters, after a barrier. `element_of` gives the element of
 /// a filter that a column of the tile stands for, or -1. The split is blockIdx.y.

@@ -10,6 +10,15 @@ namespace bh::cuda {
 void activation(const Rows& rows, const Activation& function, const void* dy, const void* x,
                 void* result, cudaStream_t stream);
 
+/// Batch norm with `function` in place of its ReLU: GELU, SiLU, hard swish, leaky ReLU, or a clip
+/// that keeps 0, which may leave a mask.
+void batch_norm_activation(const BatchNormForward& args, const Activation& function, const void* x,
+                           const Reducer& reducer, cudaStream_t stream);
+/// The gradients of both, for GELU and SiLU without a residual. `args.dy` is the function's.
+void activation_batch_norm_backward(const BatchNormBackward& args, const Activation& function,
+                                    const void* beta, const void* x, void* dx,
+                                    const Reducer& reducer, cudaStream_t stream);
+
 /// A function of a, which has the result's shape, and of b, each of whose sizes is the same or 1.
 struct Broadcast {
   enum class Function : std::uint8_t {
@@ -22,12 +31,11 @@ struct Broadcast {
   Function function;
   Shape shape;
   Shape b_shape;
-  bh_dtype dtype = BH_F32;
   float scale = 1;
-  const void* a = nullptr;
-  const void* b = nullptr;
-  const void* key = nullptr; ///< Like a. If null, it is a.
-  void* result = nullptr;
+  Typed a = {};
+  Typed b = {};
+  Typed key = {}; ///< Of a's shape. If null, it is a.
+  Results results = {};
 };
 
 void broadcast(const Broadcast& args, cudaStream_t stream);
@@ -38,8 +46,8 @@ struct Reduction {
   Shape to;
   bh_dtype dtype = BH_F32;
   float scale = 1;
-  const void* x = nullptr;
-  const void* factor = nullptr; ///< May be null.
+  Typed x = {};
+  Typed factor = {}; ///< May be null.
   void* sums = nullptr;
 };
 

@@ -178,11 +178,12 @@ struct TwoOperands {
   bh_dtype dtype;
   const void* a;
   const void* b; ///< May be null.
+  bh_dtype b_dtype = dtype;
 
   __device__ int constants(const Pixel&, int) const { return 0; }
   __device__ Loaded load(int pack) const {
     return {RawPack::load(a, dtype, pack),
-            b != nullptr ? RawPack::load(b, dtype, pack) : RawPack{}};
+            b != nullptr ? RawPack::load(b, b_dtype, pack) : RawPack{}};
   }
 };
 

@@ -3,45 +3,13 @@
 // Per element: two reads each of the gradient and of x, and one write; two if g is kept.
 // An addend is one more read. Recomputing the forward result is one more write, and a read of
 // its residual.
-#include "common/cuda/normalise.cuh"
-#include "common/cuda/row_maps.cuh"
-#include "common/cuda/row_sums.cuh"
+#include "common/cuda/batch_norm_passes.cuh"
+#include "common/cuda/packs.cuh"
 
 namespace bh::cuda {
 namespace {
 
-/// What both passes share. `coefficients` holds a, b and c.
-struct Backward : BatchNormBackward {
-  Coefficients coefficients;
-
-  __device__ ChannelSums fetch(int c) const {
-    return ChannelSums::gather(sums, static_cast<int>(padded(rows.channels)), c);
-  }
-
-  __device__ void set_coefficients_from(int c, const ChannelSums& own) const {
-    const auto sum = static_cast<float>(own.first);
-    const auto dot = static_cast<float>(own.second);
-    const auto count = static_cast<float>(rows.count);
-    const float inverse = invstd[c];
-    const float a = load_float(gamma, parameter_dtype, c) * inverse;
-    coefficients.at(0, c) = a;
-    coefficients.at(1, c) = -a * inverse * inverse * dot / count;
-    coefficients.at(2, c) = -a * sum / count;
-  }
-
-  __device__ void store_results(int c, const ChannelSums& own) const {
-    store_gradient(dgamma, c, static_cast<float>(own.second) * invstd[c]);
-    store_gradient(dbeta, c, static_cast<float>(own.first));
-  }
-
-  __device__ void prefetch(int c) const {
-    prefetch_element(gamma, parameter_dtype, c);
-    prefetch_to_l2(invstd + c);
-    if (recompute.y != nullptr) {
-      prefetch_element(recompute.beta, parameter_dtype, c);
-    }
-  }
-};
+using namespace batch_norm_passes;
 
 template <class T, class Columns> struct GradientSums : Backward {
   static constexpr int unroll = 8 / sizeof(T);
@@ -68,23 +36,19 @@ template <class T, class Columns> struct GradientSums : Backward {
 
   __device__ void add(const Floats& centre, const Loaded& in, const Coord& coord,
                       Sums& totals) const {
-    Pack<T> kept;
+    const Floats both = convert_pack<float>(in.dy) + convert_pack<float>(in.other_dy);
+    const Floats input = convert_pack<float>(in.x);
+    Floats kept;
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
-      const float g = masked(
-          static_cast<float>(in.dy.at[i]) + static_cast<float>(in.other_dy.at[i]), in.bits, i);
-      kept.at[i] = static_cast<T>(g);
+      const float g = masked(both.at[i], in.bits, i);
+      kept.at[i] = g;
       totals.first.at[i] += g;
-      totals.second.at[i] += g * (static_cast<float>(in.x.at[i]) - centre.at[i]);
+      totals.second.at[i] += g * (input.at[i] - centre.at[i]);
     }
     if (masked_dy != nullptr) {
-      store_pack(masked_dy, coord.pack, kept);
+      store_pack(masked_dy, coord.pack, convert_pack<T>(kept));
     }
-  }
-
-  __device__ void finish(int c, float sum, float dot) const {
-    set_coefficients_from(c, {sum, dot});
-    store_results(c, {sum, dot});
   }
 };
 
@@ -138,15 +102,19 @@ template <class T, class Columns, bool Recompute> struct InputGradient : Backwar
 
   __device__ void store(const ColumnPair& own, const Constants& k, const Loaded& in,
                         const Coord& coord) const {
-    Pack<T> result;
+    const Floats given = convert_pack<float>(in.g);
+    const Floats input = convert_pack<float>(in.x);
+    Floats result;
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
-      const float g = masked(static_cast<float>(in.g.at[i]), in.bits, i);
-      const float centred = static_cast<float>(in.x.at[i]) - k.centre.at[i];
-      const float value = fmaf(k.a.at[i], g, fmaf(k.b.at[i], centred, k.c.at[i]));
-      result.at[i] = static_cast<T>(may_add ? value + static_cast<float>(in.other.at[i]) : value);
+      const float g = masked(given.at[i], in.bits, i);
+      const float centred = input.at[i] - k.centre.at[i];
+      result.at[i] = fmaf(k.a.at[i], g, fmaf(k.b.at[i], centred, k.c.at[i]));
     }
-    store_pack(own.dx.data, own.dx.at(coord), result);
+    if constexpr (may_add) {
+      result = result + convert_pack<float>(in.other);
+    }
+    store_pack(own.dx.data, own.dx.at(coord), convert_pack<T>(result));
     if constexpr (Recompute) {
       store_pack(recompute.y, coord.pack,
                  normalise(in.x, k.centre, k.a, k.beta, may_add ? Pack<T>{} : in.other, true));
@@ -169,8 +137,7 @@ void launch_passes(const Backward& args, const Columns& x, const Columns& dx,
 template <class Columns>
 void launch_backward(const BatchNormBackward& args, const Columns& x, const Columns& dx,
                      const Reducer& reducer, cudaStream_t stream) {
-  const Backward shared{
-      args, {static_cast<float*>(reducer.scratch), static_cast<int>(padded(args.rows.channels))}};
+  const Backward shared{args, scratch_coefficients(args.rows, reducer)};
   with_gpu_type(args.rows.dtype, [&](auto zero) {
     using T = decltype(zero);
     (args.recompute.y != nullptr

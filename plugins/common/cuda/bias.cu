@@ -1,4 +1,7 @@
-// A per-channel bias: y += bias[c], and dbias[c] = the sum of dy over rows. Memory-bound.
+// A per-channel bias: y += bias[c], alone or in an Affine, and dbias[c] = the sum of dy over rows.
+// Memory-bound.
+#include "common/cuda/affine.cuh"
+#include "common/cuda/row_maps.cuh"
 #include "common/cuda/row_sums.cuh"
 
 namespace bh::cuda {
@@ -28,6 +31,34 @@ template <class T> struct AddBias {
   }
 };
 
+template <class T> struct ApplyAffine {
+  static constexpr bool launches_dependents = true;
+  static constexpr int unroll = 8 / sizeof(T);
+
+  struct Loaded {
+    Pack<T> y;
+    Pack<T> addend;
+  };
+
+  Affine affine;
+  const void* bias;
+  const void* addend;
+  void* y;
+
+  __device__ int locate(int) const { return 0; }
+  __device__ AffineColumn<T> constants(int column) const { return {affine, bias, column}; }
+
+  __device__ Loaded load(int, const Coord& coord) const {
+    return {load_pack<T>(y, coord.pack),
+            addend != nullptr ? load_pack<T>(addend, coord.pack) : Pack<T>{}};
+  }
+
+  __device__ void store(int, const AffineColumn<T>& map, const Loaded& in,
+                        const Coord& coord) const {
+    store_pack(y, coord.pack, map(convert_pack<float>(in.y), in.addend));
+  }
+};
+
 template <class T> struct BiasGradient {
   static constexpr int unroll = 16 / sizeof(T);
 
@@ -39,10 +70,7 @@ template <class T> struct BiasGradient {
   __device__ Pack<T> load(int, const Coord& coord) const { return load_pack<T>(dy, coord.pack); }
 
   __device__ void add(int, const Pack<T>& loaded, const Coord&, Sums& sums) const {
-#pragma unroll
-    for (int i = 0; i < pack_size; ++i) {
-      sums.first.at[i] += static_cast<float>(loaded.at[i]);
-    }
+    sums.first = sums.first + convert_pack<float>(loaded);
   }
 
   __device__ void finish(int c, float sum, float) const { store_gradient(dbias, c, sum); }
@@ -55,6 +83,13 @@ void add_bias(const Rows& rows, const void* bias, bool then_relu, void* y, std::
   with_gpu_type(rows.dtype, [&](auto zero) {
     launch_flat(rows.packs(), stream,
                 AddBias<decltype(zero)>{bias, then_relu, y, mask, rows.packs_per_row()});
+  });
+}
+
+void apply_affine(const Rows& rows, const Affine& affine, const void* bias, const void* addend,
+                  void* y, const Reducer& reducer, cudaStream_t stream) {
+  with_gpu_type(rows.dtype, [&](auto zero) {
+    launch_map(ApplyAffine<decltype(zero)>{affine, bias, addend, y}, rows, reducer, stream);
   });
 }
 

@@ -12,11 +12,11 @@ struct Combine : Broadcast {
 
   __device__ void operator()(std::int64_t pack) const {
     const Pixel place = extents.place(static_cast<int>(pack));
-    const RawPack raw_a = a != nullptr ? RawPack::load(a, dtype, pack) : RawPack{};
-    const RawPack raw_key = key != nullptr ? RawPack::load(key, dtype, pack) : RawPack{};
-    const Floats loaded = load_floats(b, dtype, strides.pack(place));
+    const RawPack raw_a = RawPack::load(a, pack);
+    const RawPack raw_key = RawPack::load(key, pack);
+    const Floats loaded = load_floats(b.data, b.dtype, strides.pack(place));
     const Floats right = strides.column == 0 ? splat(loaded.at[0]) : loaded;
-    Floats value = raw_a.floats(dtype);
+    Floats value = raw_a.floats(a.dtype);
     if (function == Function::add) {
       value = value + right * scale;
     } else if (function == Function::multiply) {
@@ -25,9 +25,9 @@ struct Combine : Broadcast {
       value = map_elements([](float p, float q) { return p / q; }, value, right);
     } else {
       value = map_elements([](float p, float q, float sign) { return sign > 0 ? p : p * q; }, value,
-                           right, key != nullptr ? raw_key.floats(dtype) : value);
+                           right, key.data != nullptr ? raw_key.floats(key.dtype) : value);
     }
-    store_floats(result, dtype, pack, with_padding(value, place.column, static_cast<int>(shape.c)));
+    store_results(results, pack, with_padding(value, place.column, static_cast<int>(shape.c)));
   }
 };
 

@@ -45,7 +45,7 @@ template <class Target> struct MeanLoss : Logits, Target {
   /// Zero in all but the team's first thread.
   __device__ Score score_row(const RowTeams& teams) const {
     const int label = teams.entry(labels);
-    RowReader<inputs> row(teams, {values}, -INFINITY);
+    RowReader<inputs> row(teams, {teams.typed(values)}, -INFINITY);
     const float wanted =
         teams.leads() && label >= 0 && label < teams.channels
             ? load_float(values, teams.dtype, teams.row() * teams.packs * pack_size + label)
@@ -98,7 +98,7 @@ template <class Target> struct Gradient : Logits, LossGradient, Target {
     const int label = teams.entry(labels);
     const float factor = *scale * weight / static_cast<float>(rows.count);
     RowSoftmax whole{teams.entry(log_sum_exp), 1};
-    RowReader<inputs> row(teams, {values}, -INFINITY);
+    RowReader<inputs> row(teams, {teams.typed(values)}, -INFINITY);
     if (log_sum_exp == nullptr) {
       whole = RowSoftmax::of(teams, row);
     }

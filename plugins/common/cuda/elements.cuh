@@ -16,13 +16,50 @@ template <class T> struct alignas(sizeof(T) == 1 ? 8 : 16) Pack {
 
 using Floats = Pack<float>;
 
-template <class To, class From> __device__ Pack<To> convert_pack(const Pack<From>& from) {
-  Pack<To> to;
-#pragma unroll
-  for (int i = 0; i < pack_size; ++i) {
-    to.at[i] = static_cast<To>(static_cast<float>(from.at[i]));
+/// Two neighbouring elements. Those of a half type stay in one word: taken one at a time, each bf16
+/// would fill a register, and be rounded by an instruction of a quarter of the speed.
+template <class T> using Two = std::conditional_t<sizeof(T) == 2, unsigned, float2>;
+
+template <class T> __device__ float2 widen_two(Two<T> two) {
+  if constexpr (std::is_same_v<T, __half>) {
+    __half2 both;
+    memcpy(static_cast<void*>(&both), &two, sizeof two);
+    return __half22float2(both);
+  } else if constexpr (std::is_same_v<T, __nv_bfloat16>) {
+    return {__uint_as_float(two << 16), __uint_as_float(two & 0xFFFF0000U)};
+  } else {
+    return two;
   }
-  return to;
+}
+
+template <class T> __device__ Two<T> round_two(float2 value) {
+  Two<T> two;
+  const auto take = [&](auto both) { memcpy(&two, &both, sizeof two); };
+  if constexpr (std::is_same_v<T, __half>) {
+    take(__floats2half2_rn(value.x, value.y));
+  } else if constexpr (std::is_same_v<T, __nv_bfloat16>) {
+    take(__floats2bfloat162_rn(value.x, value.y));
+  } else {
+    two = value;
+  }
+  return two;
+}
+
+template <class To, class From> __device__ Pack<To> convert_pack(const Pack<From>& from) {
+  if constexpr (std::is_same_v<To, From>) {
+    return from;
+  } else {
+    Two<From> given[pack_size / 2];
+    Two<To> made[pack_size / 2];
+    memcpy(given, &from, sizeof from);
+#pragma unroll
+    for (int i = 0; i < pack_size / 2; ++i) {
+      made[i] = round_two<To>(widen_two<From>(given[i]));
+    }
+    Pack<To> to;
+    memcpy(static_cast<void*>(&to), made, sizeof to);
+    return to;
+  }
 }
 
 template <class T> __device__ Pack<T> load_pack(const void* data, std::int64_t pack) {
@@ -99,10 +136,11 @@ __device__ inline bool all_finite(const Floats& values) {
 /// A bit for each element that a ReLU passed. It takes the rounded result, which is what an unfused
 /// backward pass would see.
 template <class T> __device__ std::uint8_t relu_mask(const Pack<T>& result) {
+  const Floats values = convert_pack<float>(result);
   unsigned bits = 0;
 #pragma unroll
   for (int i = 0; i < pack_size; ++i) {
-    bits |= static_cast<float>(result.at[i]) <= 0 ? 0U : 1U << i;
+    bits |= values.at[i] <= 0 ? 0U : 1U << i;
   }
   return static_cast<std::uint8_t>(bits);
 }

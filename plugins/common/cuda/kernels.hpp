@@ -8,6 +8,8 @@
 
 #include <bench_host/dropout.hpp>
 
+#include <limits>
+
 namespace bh::cuda {
 
 constexpr std::int64_t padded(std::int64_t channels) { return round_up(channels, 8); }
@@ -34,6 +36,20 @@ struct Part {
 
 /// An activation's channels, in order. Where there are several parts, each is a multiple of 8.
 using Parts = std::vector<Part>;
+
+/// An operand of a kernel that mixes types.
+struct Typed {
+  const void* data = nullptr;
+  bh_dtype dtype = BH_F32;
+};
+
+/// Where such a kernel stores its result, and that result cast to a half type. Either may be null.
+struct Results {
+  void* data = nullptr;
+  bh_dtype dtype = BH_F32;
+  void* narrow = nullptr;
+  bh_dtype narrow_dtype = BH_F16;
+};
 
 /// Where a result goes that may be a parameter's gradient.
 struct Destination {
@@ -112,6 +128,19 @@ struct BatchNormBackward {
   BatchNormRecompute recompute = {};
 };
 
+/// clip(batch_norm_inference(x + bias) + addend), of which any step may be missing.
+struct Affine {
+  int channels = 0;                  ///< Without padding. 0 if there is nothing to do.
+  bh_dtype parameter_dtype = BH_F32; ///< That, or x's type.
+  const void* gamma = nullptr;       ///< Null if there is no batch norm.
+  const void* beta = nullptr;
+  const void* running_mean = nullptr;
+  const void* running_variance = nullptr;
+  float eps = 0;
+  float least = -std::numeric_limits<float>::infinity();
+  float most = std::numeric_limits<float>::infinity();
+};
+
 /// In these three, any result may overwrite an input of its shape.
 void batch_norm(const BatchNormForward& args, const Parts& x, const Reducer& reducer,
                 cudaStream_t stream);
@@ -140,6 +169,9 @@ void apply_mask(const Rows& rows, const void* dy, const std::uint8_t* mask, void
 /// In place. `bias` may be null; so may `mask`, which gets a bit for each element above zero.
 void add_bias(const Rows& rows, const void* bias, bool then_relu, void* y, std::uint8_t* mask,
               cudaStream_t stream);
+/// In place. `bias` and `addend` may be null.
+void apply_affine(const Rows& rows, const Affine& affine, const void* bias, const void* addend,
+                  void* y, const Reducer& reducer, cudaStream_t stream);
 void dropout(const Rows& rows, std::int64_t samples, const DropoutRule& rule,
              const bh_step_state* state, const void* x, void* y, cudaStream_t stream);
 

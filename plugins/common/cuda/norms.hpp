@@ -25,9 +25,19 @@ struct Norm {
   Rows rows() const { return {shape.pixels(), shape.c, dtype}; }
 };
 
-void layer_norm(const Norm& args, cudaStream_t stream);
+/// Layer norm also takes what is fused with it. `dtype` is the type of its own node.
+struct RowNorm : Norm {
+  bh_dtype x_dtype = dtype;
+  bh_dtype dy_dtype = dtype;
+  Typed addend = {};      ///< If not null, added to x, or to dx.
+  void* sum = nullptr;    ///< Gets x + addend.
+  void* narrow = nullptr; ///< As in Results.
+  bh_dtype narrow_dtype = BH_F16;
+};
+
+void layer_norm(const RowNorm& args, cudaStream_t stream);
 /// With a gamma it needs the reducer's scratch_bytes.
-void layer_norm_backward(const Norm& args, const Reducer& reducer, cudaStream_t stream);
+void layer_norm_backward(const RowNorm& args, const Reducer& reducer, cudaStream_t stream);
 
 /// The forward pass or, with a dy, the backward pass.
 void group_norm(const Norm& args, const Reducer& reducer, cudaStream_t stream);

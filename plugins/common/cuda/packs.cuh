@@ -16,6 +16,11 @@ struct RawPack {
     return {{first[0], dtype == BH_F32 ? first[1] : uint4{}}};
   }
 
+  /// Zeros if it is null.
+  __device__ static RawPack load(const Typed& from, std::int64_t pack) {
+    return from.data != nullptr ? load(from.data, from.dtype, pack) : RawPack{};
+  }
+
   __device__ Floats floats(bh_dtype dtype) const {
     return dtype == BH_F32 ? as<float>() : dtype == BH_F16 ? as<__half>() : as<__nv_bfloat16>();
   }
@@ -27,6 +32,15 @@ private:
     return convert_pack<float>(typed);
   }
 };
+
+__device__ inline void store_results(const Results& to, std::int64_t pack, const Floats& value) {
+  if (to.data != nullptr) {
+    store_floats(to.data, to.dtype, pack, value);
+  }
+  if (to.narrow != nullptr) {
+    store_floats(to.narrow, to.narrow_dtype, pack, value);
+  }
+}
 
 /// function(a[i], b[i], ...) for each element.
 template <class Function, class... Packs>

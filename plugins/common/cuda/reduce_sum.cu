@@ -8,7 +8,7 @@ namespace {
 struct Products : TwoOperands {
   __device__ void add(int, const Loaded& in, Floats (&total)[1]) const {
     const Floats value = in.a.floats(dtype);
-    total[0] = b != nullptr ? total[0] + value * in.b.floats(dtype) : total[0] + value;
+    total[0] = b != nullptr ? total[0] + value * in.b.floats(b_dtype) : total[0] + value;
   }
 };
 
@@ -22,7 +22,7 @@ void add_splits(const void* partials, int splits, int packs, const AxisResult& r
 
 void reduce_sum(const Reduction& args, const Reducer& reducer, cudaStream_t stream) {
   using enum AxisResult::Form;
-  launch_axis_sums(Products{{args.dtype, args.x, args.factor}},
+  launch_axis_sums(Products{{args.x.dtype, args.x.data, args.factor.data, args.factor.dtype}},
                    AxisTiling(args.from, args.to, reducer.multiprocessors),
                    {args.sums, args.dtype, args.scale, args.to.c == 1 ? one_channel : packs},
                    reducer.scratch, stream);

@@ -137,7 +137,7 @@ void launch_atomic_sum(const Op& op, const Rows& rows, double* sums, const Reduc
 }
 
 /// Writes one element of a gradient.
-__device__ inline void store_gradient(const Destination& to, int i, float value) {
+__device__ inline void store_gradient(const Destination& to, std::int64_t i, float value) {
   value += to.add ? load_float(to.data, to.dtype, i) : 0.0F;
   if (!isfinite(store_float(to.data, to.dtype, i, value)) && to.overflow != nullptr) {
     *to.overflow = 1;

@@ -69,11 +69,18 @@ struct RowTeams {
     return by_row != nullptr && has_row() ? by_row[row()] : 0;
   }
 
+  __device__ std::int64_t pack(int column) const { return row() * packs + column; }
+  __device__ Typed typed(const void* data) const { return {data, dtype}; }
+
   __device__ float sum(float value) const { return sum_threads(value, size()); }
   __device__ float mean(float value) const { return sum(value) / static_cast<float>(channels); }
 
   __device__ void store(void* data, int column, const Floats& value) const {
-    store_floats(data, dtype, row() * packs + column, with_padding(value, column, channels));
+    store_floats(data, dtype, pack(column), with_padding(value, column, channels));
+  }
+
+  __device__ void store(const Results& to, int column, const Floats& value) const {
+    store_results(to, pack(column), with_padding(value, column, channels));
   }
 
   std::int64_t rows;
@@ -87,8 +94,7 @@ struct RowTeams {
 template <int Inputs> class RowReader {
 public:
   /// The padding channels read as `fill`.
-  __device__ RowReader(const RowTeams& teams, const std::array<const void*, Inputs>& data,
-                       float fill = 0)
+  __device__ RowReader(const RowTeams& teams, const std::array<Typed, Inputs>& data, float fill = 0)
       : teams_(teams), data_(data), fill_(fill), packs_(teams.has_row() ? teams.packs : 0) {
     load(teams.lane());
   }
@@ -108,7 +114,7 @@ public:
 #pragma unroll
           for (int i = 0; i < Inputs; ++i) {
             packs[i] =
-                with_padding(held_[k][i].floats(teams_.dtype), column(k), teams_.channels, fill_);
+                with_padding(held_[k][i].floats(data_[i].dtype), column(k), teams_.channels, fill_);
           }
           use(column(k), packs);
         }
@@ -126,14 +132,15 @@ private:
     for (int k = 0; k < held_packs; ++k) {
 #pragma unroll
       for (int i = 0; i < Inputs; ++i) {
-        held_[k][i] = column(k) < packs_ ? RawPack::load(data_[i], teams_.dtype, start + column(k))
-                                         : RawPack{};
+        held_[k][i] = column(k) < packs_
+                          ? RawPack::load(data_[i].data, data_[i].dtype, start + column(k))
+                          : RawPack{};
       }
     }
   }
 
   const RowTeams& teams_;
-  std::array<const void*, Inputs> data_;
+  std::array<Typed, Inputs> data_;
   float fill_;
   int packs_;
   int first_ = 0;

@@ -15,7 +15,7 @@ struct Softmax {
   void* y;
 
   __device__ void operator()(const RowTeams& teams) const {
-    RowReader<inputs> row(teams, {x}, -INFINITY);
+    RowReader<inputs> row(teams, {teams.typed(x)}, -INFINITY);
     const RowSoftmax whole = RowSoftmax::of(teams, row);
     const float scale = log ? logf(whole.sum) : 1 / whole.sum;
     row.each([&](int column, const auto& in) {
@@ -34,7 +34,7 @@ struct SoftmaxGradient {
   void* dx;
 
   __device__ void operator()(const RowTeams& teams) const {
-    RowReader<inputs> row(teams, {dy, y});
+    RowReader<inputs> row(teams, {teams.typed(dy), teams.typed(y)});
     float own = 0;
     row.each([&](int, const auto& in) { own += log ? sum_of(in[0]) : sum_of(in[0] * in[1]); });
     const float total = teams.sum(own);

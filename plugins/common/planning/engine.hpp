@@ -24,7 +24,9 @@ enum class EpilogueKind : std::uint8_t {
   drelu,          ///< Applies a ReLU's mask to a gradient.
   drelu_sums,     ///< Also computes batch norm's two backward sums.
   add_drelu_sums, ///< The same, after adding another gradient.
-  bias_gradient   ///< The weight gradient also sums dy.
+  bias_gradient,  ///< The weight gradient also sums dy.
+  affine,         ///< A cuda::Affine.
+  add_affine      ///< The same with an addend.
 };
 
 struct Problem {
@@ -57,6 +59,7 @@ struct Epilogue {
   const float* mean = nullptr;
   double* sums = nullptr; ///< Zero at first: see cuda::channel_sums_bytes.
   cuda::Destination dbias = {};
+  cuda::Affine affine = {};
 };
 
 /// The node's two inputs, in its order, and its output.

@@ -73,7 +73,8 @@ private:
   }
 
   void make_epilogue(const Problem& problem) {
-    const Shape& shape = problem.epilogue_shape();
+    Shape shape = problem.epilogue_shape();
+    shape.c = cuda::padded(shape.c);
     const EpilogueKind kind = problem.epilogue;
     const bool backward_sums =
         kind == EpilogueKind::drelu_sums || kind == EpilogueKind::add_drelu_sums;
@@ -89,7 +90,12 @@ private:
       epilogue.x = {{make(shape.elements(), problem.dtype), shape.c}};
       epilogue.mean = static_cast<float*>(make(shape.c, BH_F32));
     }
-    if (kind == EpilogueKind::add_drelu_sums) {
+    if (kind == EpilogueKind::affine || kind == EpilogueKind::add_affine) {
+      const void* parameter = make(shape.c, BH_F32);
+      epilogue.affine = {
+          static_cast<int>(shape.c), BH_F32, parameter, parameter, parameter, parameter, 2};
+    }
+    if (kind == EpilogueKind::add_drelu_sums || kind == EpilogueKind::add_affine) {
       epilogue.addend = make(shape.elements(), problem.dtype);
     }
     if (kind == EpilogueKind::bias_relu) {

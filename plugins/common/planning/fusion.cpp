@@ -45,6 +45,19 @@ std::vector<Fusion> fuse(const Graph& graph, FusionLevel level) {
   return fusions;
 }
 
+std::vector<std::int32_t> backward_nodes(const Graph& graph,
+                                         const std::vector<std::vector<std::int32_t>>& consumers,
+                                         std::int32_t activation) {
+  const Node& forward = graph.nodes[activation];
+  const std::int32_t read = forward.op == "relu" ? forward.outputs[0] : forward.inputs[0];
+  std::vector<std::int32_t> found;
+  std::ranges::copy_if(consumers[read], std::back_inserter(found), [&](std::int32_t reader) {
+    const Node& node = graph.nodes[reader];
+    return node.op == forward.op + "_backward" && node.inputs[1] == read;
+  });
+  return found;
+}
+
 std::int32_t other_term(const Graph& graph, std::int32_t add, std::int32_t known) {
   if (add < 0) {
     return -1;

@@ -40,6 +40,8 @@ struct Fusion {
   std::int32_t node_or_anchor(std::string_view role) const {
     return has(role) ? node(role) : anchor;
   }
+  /// A fusion has one at most.
+  std::int32_t relu_or_activation() const { return std::max(node("relu"), node("activation")); }
   /// All of them, in the graph's order.
   std::vector<std::int32_t> nodes() const;
 };
@@ -53,6 +55,15 @@ std::vector<Fusion> fuse(const Graph& graph, FusionLevel level);
 inline bool suits_channel_sums(const Tensor& x) {
   return is_half(x.dtype) && x.shape.pixels() >= 64;
 }
+
+inline bool is_forward_norm(std::string_view op) {
+  return op == "batch_norm" || op == "batch_norm_inference";
+}
+
+/// The nodes that take an activation's gradient, from its input or, for a ReLU, its result.
+std::vector<std::int32_t> backward_nodes(const Graph& graph,
+                                         const std::vector<std::vector<std::int32_t>>& consumers,
+                                         std::int32_t activation);
 
 /// The input of the node `add` other than `known`, or -1 if `add` is -1.
 std::int32_t other_term(const Graph& graph, std::int32_t add, std::int32_t known);

@@ -40,7 +40,7 @@ std::unique_ptr<Plan> GpuBackend::compile(Graph graph, std::uint32_t flags) {
     accept(tensor);
   }
   const int trials = static_cast<int>(options_.number("trials"));
-  const Views views = find_views(graph);
+  Views views = find_views(graph);
   const std::vector<Fusion> fusions = schedule(graph, views, flags);
   Lowering lowering{.graph = graph,
                     .tuner = tuner(),
@@ -61,11 +61,12 @@ std::unique_ptr<Plan> GpuBackend::compile(Graph graph, std::uint32_t flags) {
   return make_plan(std::move(graph), fusions, std::move(launches), side, plan_flags);
 }
 
-std::vector<Fusion> GpuBackend::schedule(Graph& graph, const Views& views,
-                                         std::uint32_t flags) const {
+std::vector<Fusion> GpuBackend::schedule(Graph& graph, Views& views, std::uint32_t flags) const {
   const FusionLevel level =
       (flags & BH_DETERMINISTIC) != 0 ? std::min(level_, FusionLevel::epilogues) : level_;
-  return reorder(graph, recompute(graph, fuse(graph, level), views, bytes("recompute_mib")));
+  const std::vector<Fusion> fusions = fuse(graph, level);
+  add_cast_views(graph, fusions, views);
+  return reorder(graph, recompute(graph, fusions, views, bytes("recompute_mib")));
 }
 
 Tuner& GpuBackend::tuner() {

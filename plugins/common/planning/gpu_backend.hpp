@@ -36,7 +36,7 @@ protected:
   const cudaDeviceProp& gpu() const { return gpu_; }
 
 private:
-  std::vector<Fusion> schedule(Graph& graph, const Views& views, std::uint32_t flags) const;
+  std::vector<Fusion> schedule(Graph& graph, Views& views, std::uint32_t flags) const;
   Tuner& tuner();
   std::uint64_t bytes(const std::string& mib_option) const;
   void accept(Tensor& tensor) const;

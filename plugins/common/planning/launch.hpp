@@ -29,6 +29,10 @@ struct Call {
     return tensor < 0 ? nullptr : static_cast<T*>(buffers[tensor]);
   }
 
+  cuda::Typed typed(std::int32_t tensor) const {
+    return tensor < 0 ? cuda::Typed() : cuda::Typed{at(tensor), graph.tensors[tensor].dtype};
+  }
+
   cuda::Parts parts(const std::vector<std::int32_t>& tensors) const {
     cuda::Parts found;
     found.reserve(tensors.size());
@@ -77,7 +81,7 @@ struct Lowering {
   int trials;
   std::vector<std::vector<std::int32_t>> consumers;
   Views views;
-  std::map<std::int32_t, std::int32_t> masks = {}; ///< By the result of their ReLU.
+  std::map<std::int32_t, std::int32_t> masks = {}; ///< By the backward node that reads each.
   /// The parts that a batch norm read, to the tensor of their channels' totals.
   std::map<std::vector<std::int32_t>, std::int32_t> totals = {};
 };
@@ -98,13 +102,13 @@ inline std::vector<std::int32_t> tensors_of(const Node& node) {
   return tensors;
 }
 
-/// Adds a tensor for the bit mask of the fusion's "relu", if it has one whose backward node will
-/// read that. Otherwise returns -1.
+/// Adds a tensor for the bit mask of the fusion's ReLU or clip, if it has one whose backward node
+/// will read that. Otherwise returns -1.
 std::int32_t add_mask(Lowering& lowering, const Fusion& fusion);
 
 /// The mask that a relu_backward node reads, or -1 for the node -1.
 inline std::int32_t mask_of(const Lowering& lowering, std::int32_t relu) {
-  return relu >= 0 ? lowering.masks.at(lowering.graph.nodes[relu].inputs[1]) : -1;
+  return relu >= 0 ? lowering.masks.at(relu) : -1;
 }
 
 /// Fusions must come in order. Throws Unsupported for what the backend cannot run.

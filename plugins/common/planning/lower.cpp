@@ -69,6 +69,9 @@ Launch lower(Lowering& lowering, const Fusion& fusion) {
   for (const std::int32_t node : fusion.nodes()) {
     require_supported(lowering.graph, lowering.graph.nodes[node]);
   }
+  if (lowering.views.contains(result_of(lowering.graph, fusion.anchor))) {
+    return {[](const Call&) {}, {}, "view, no copy", 0, BH_GROUP_VIEW};
+  }
   return fusion.pattern.empty()
              ? rules().at(lowering.graph.nodes[fusion.anchor].op).lower(lowering, fusion)
              : std::ranges::find(patterns, fusion.pattern, &Pattern::name)->lower(lowering, fusion);

@@ -9,21 +9,12 @@ double scale_of(const Node& node) {
   return node.attributes.empty() ? 1 : node.attributes.begin()->second.at(0);
 }
 
-/// The last input is the one that is broadcast. `expand` has no other, and `prelu_backward` has x
-/// between the two. The one attribute, if there is one, scales it.
-template <cuda::Broadcast::Function Function> void broadcast(const Node& node, const Call& call) {
-  const std::vector<std::int32_t>& in = node.inputs;
-  const Tensor& result = call.graph.output(node, 0);
-  cuda::broadcast({.function = Function,
-                   .shape = result.shape,
-                   .b_shape = call.graph.tensors[in.back()].shape,
-                   .dtype = result.dtype,
-                   .scale = static_cast<float>(scale_of(node)),
-                   .a = call.at(in.size() > 1 ? in[0] : -1),
-                   .b = call.at(in.back()),
-                   .key = call.at(in.size() > 2 ? in[1] : -1),
-                   .result = call.at(node.outputs[0])},
-                  call.stream());
+cuda::Broadcast::Function function_of(const std::string& op) {
+  using enum cuda::Broadcast::Function;
+  return op.ends_with("multiply")  ? multiply
+         : op.ends_with("divide")  ? divide
+         : op.starts_with("prelu") ? prelu
+                                   : add;
 }
 
 Launch lower_reduce_sum(Lowering& lowering, const Fusion& fusion) {
@@ -43,28 +34,48 @@ Launch lower_bias_backward(Lowering& lowering, const Fusion& fusion) {
 
 } // namespace
 
+/// The last input is the one that is broadcast. `expand` has no other, and `prelu_backward` has x
+/// between the two. The one attribute, if there is one, scales it.
+Launch lower_arithmetic(Lowering& lowering, const Fusion& fusion) {
+  const Node& node = lowering.graph.nodes[fusion.anchor];
+  const std::vector<std::int32_t>& in = node.inputs;
+  const std::int32_t a = source_of(lowering, in.size() > 1 ? in[0] : -1);
+  const std::int32_t b = source_of(lowering, in.back());
+  const std::int32_t key = in.size() > 2 ? in[1] : -1;
+  const ResultTensors results(lowering, fusion, fusion.anchor);
+  const auto run = [=, function = function_of(node.op)](const Call& call) {
+    cuda::broadcast({function, call.graph.output(node, 0).shape, call.graph.tensors[b].shape,
+                     static_cast<float>(scale_of(node)), call.typed(a), call.typed(b),
+                     call.typed(key), results.at(call)},
+                    call.stream());
+  };
+  return {run, {a, b, key, results.stored, results.narrow}, node.op + " kernel"};
+}
+
 Launch reduction(const Lowering& lowering, const Node& node, double scale) {
   const Shape from = lowering.graph.input(node, 0).shape;
   const Shape to = lowering.graph.output(node, 0).shape;
+  const std::int32_t x = source_of(lowering, node.inputs[0]);
+  const std::int32_t factor = source_of(lowering, optional_tensor(node.inputs, 1));
   const auto run = [=, reducer = lowering.reducer](const Call& call) {
     cuda::reduce_sum({from, to, call.graph.input(node, 0).dtype, static_cast<float>(scale),
-                      call.at(node.inputs[0]), call.at(optional_tensor(node.inputs, 1)),
-                      call.at(node.outputs[0])},
+                      call.typed(x), call.typed(factor), call.at(node.outputs[0])},
                      call.with_scratch(reducer), call.stream());
   };
-  return {run, tensors_of(node), node.op + " kernel",
+  return {run,
+          {x, factor, node.outputs[0]},
+          node.op + " kernel",
           cuda::reduction_scratch_bytes(from, to, lowering.reducer)};
 }
 
 Rules arithmetic_rules() {
-  using Function = cuda::Broadcast::Function;
-  return {{"broadcast_add", {single(broadcast<Function::add>), {"alpha"}}},
-          {"expand", {single(broadcast<Function::add>), {"scale"}}},
-          {"multiply", {single(broadcast<Function::multiply>)}},
-          {"broadcast_multiply", {single(broadcast<Function::multiply>)}},
-          {"broadcast_divide", {single(broadcast<Function::divide>)}},
-          {"prelu", {single(broadcast<Function::prelu>)}},
-          {"prelu_backward", {single(broadcast<Function::prelu>)}},
+  return {{"broadcast_add", {lower_arithmetic, {"alpha"}}},
+          {"expand", {lower_arithmetic, {"scale"}}},
+          {"multiply", {lower_arithmetic}},
+          {"broadcast_multiply", {lower_arithmetic}},
+          {"broadcast_divide", {lower_arithmetic}},
+          {"prelu", {lower_arithmetic}},
+          {"prelu_backward", {lower_arithmetic}},
           {"reduce_sum", {lower_reduce_sum, {"scale"}}},
           {"multiply_backward", {lower_reduce_sum}},
           {"bias_backward", {lower_bias_backward}}};

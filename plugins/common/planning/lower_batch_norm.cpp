@@ -1,5 +1,6 @@
-// Batch norm with its add and ReLU. The kernels are the project's own: cuDNN's take neither half
-// parameters, which O3 needs, nor every channel count, and cannot fold in the gradient's add.
+// Batch norm with its add and activation. The kernels are the project's own: cuDNN's take neither
+// half parameters, which O3 needs, nor every channel count, and cannot fold in the gradient's add.
+#include "common/cuda/arithmetic.hpp"
 #include "common/planning/launch.hpp"
 
 #include <optional>
@@ -89,6 +90,7 @@ Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {
     launch.zeroed_bytes = cuda::channel_sums_bytes(shared->rows.channels);
   }
   launch.run = [=, summed = fusion.has("conv"), relu = fusion.has("relu"),
+                activation = fusion.node("activation"),
                 reducer = lowering.reducer](const Call& call) {
     cuda::BatchNormForward args = arguments_of(norm, call);
     args.sums = summed ? static_cast<double*>(call.zeroed) : nullptr;
@@ -99,13 +101,16 @@ Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {
     if (shared) {
       shared->gather(args, call, reducer);
     }
-    if (shortcut < 0) {
+    if (activation >= 0) {
+      cuda::batch_norm_activation(args, Activation(call.graph.nodes[activation]), call.at(x[0]),
+                                  call.with_scratch(reducer), call.stream());
+    } else if (shortcut >= 0) {
+      cuda::BatchNormForward other = arguments_of(call.graph.nodes[shortcut], call);
+      other.sums = args.sums + cuda::channel_sums_bytes(args.rows.channels) / sizeof(double);
+      cuda::batch_norm_pair(args, call.at(x[0]), other, reducer, call.stream());
+    } else {
       cuda::batch_norm(args, call.parts(x), call.with_scratch(reducer), call.stream());
-      return;
     }
-    cuda::BatchNormForward other = arguments_of(call.graph.nodes[shortcut], call);
-    other.sums = args.sums + cuda::channel_sums_bytes(args.rows.channels) / sizeof(double);
-    cuda::batch_norm_pair(args, call.at(x[0]), other, reducer, call.stream());
   };
   return launch;
 }
@@ -171,6 +176,38 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
                    {recompute.y, x[0]},
                    {dx[0], masked_dy >= 0 ? masked_dy : dy},
                    {dx[0], x[0]}};
+  return launch;
+}
+
+Launch lower_activation_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
+  const Graph& graph = lowering.graph;
+  const Node& norm = graph.nodes[fusion.anchor];
+  const Node& activation = graph.nodes[fusion.node("activation_backward")];
+  const std::int32_t dy = activation.inputs[0];
+  const auto saves_mean = [&](std::int32_t node) {
+    return std::ranges::count(graph.nodes[node].outputs, norm.inputs[3]) > 0;
+  };
+  const std::int32_t beta =
+      graph.nodes[*std::ranges::find_if(lowering.consumers[norm.inputs[1]], saves_mean)].inputs[2];
+  const cuda::Rows rows = rows_of(graph.input(norm, 0));
+  const auto run = [=, function = Activation(activation), in = norm.inputs, out = norm.outputs,
+                    reducer = lowering.reducer](const Call& call) {
+    cuda::activation_batch_norm_backward({.rows = rows,
+                                          .dy = call.at(dy),
+                                          .parameter_dtype = call.graph.tensors[in[2]].dtype,
+                                          .gamma = call.at(in[2]),
+                                          .mean = call.at<float>(in[3]),
+                                          .invstd = call.at<float>(in[4]),
+                                          .dgamma = call.destination(out[1]),
+                                          .dbeta = call.destination(out[2])},
+                                         function, call.at(beta), call.at(in[1]), call.at(out[0]),
+                                         call.with_scratch(reducer), call.stream());
+  };
+  Launch launch{run, tensors_of(norm), "batch_norm_backward kernels",
+                lowering.reducer.scratch_bytes(rows)};
+  launch.tensors[0] = dy;
+  launch.tensors.push_back(beta);
+  launch.reuses = {{norm.outputs[0], dy}, {norm.outputs[0], norm.inputs[1]}};
   return launch;
 }
 

@@ -36,11 +36,11 @@ void relu_backward(const Node& node, const Call& call) {
                       call.at(node.outputs[0]), call.stream());
 }
 
-/// Reads the ReLU's mask if there is one, so that the ReLU's result need not be kept.
-Launch lower_relu_backward(Lowering& lowering, const Fusion& fusion) {
-  Launch launch = single(relu_backward)(lowering, fusion);
+/// Reads the mask of a ReLU or a clip if there is one, so that no activation need be kept for it.
+template <auto Unmasked> Launch lower_masked(Lowering& lowering, const Fusion& fusion) {
+  Launch launch = single(Unmasked)(lowering, fusion);
   const Node& node = lowering.graph.nodes[fusion.anchor];
-  if (const auto found = lowering.masks.find(node.inputs[1]); found != lowering.masks.end()) {
+  if (const auto found = lowering.masks.find(fusion.anchor); found != lowering.masks.end()) {
     launch.tensors[1] = found->second;
     launch.run = [node, mask = found->second](const Call& call) {
       cuda::apply_mask(first_rows(node, call), call.at(node.inputs[0]), call.at<std::uint8_t>(mask),
@@ -64,6 +64,13 @@ void add(const Node& node, const Call& call) {
             call.stream());
 }
 
+Launch lower_add(Lowering& lowering, const Fusion& fusion) {
+  const auto is_view = [&](std::int32_t tensor) { return lowering.views.contains(tensor); };
+  return std::ranges::any_of(lowering.graph.nodes[fusion.anchor].inputs, is_view)
+             ? lower_arithmetic(lowering, fusion)
+             : single(add)(lowering, fusion);
+}
+
 void dropout(const Node& node, const Call& call) {
   cuda::dropout(first_rows(node, call), call.graph.input(node, 0).shape.n, DropoutRule(node),
                 call.state, call.at(node.inputs[0]), call.at(node.outputs[0]), call.stream());
@@ -72,31 +79,35 @@ void dropout(const Node& node, const Call& call) {
 } // namespace
 
 std::int32_t add_mask(Lowering& lowering, const Fusion& fusion) {
-  if (!fusion.has("relu")) {
+  const std::int32_t fused = fusion.relu_or_activation();
+  if (fused < 0) {
     return -1;
   }
-  const Node& relu = lowering.graph.nodes[fusion.node("relu")];
-  const std::int32_t y = relu.outputs[0];
-  const auto reads_mask = [&](std::int32_t node) {
-    return lowering.graph.nodes[node].op == "relu_backward";
-  };
-  if (std::ranges::none_of(lowering.consumers[y], reads_mask)) {
+  const Node& node = lowering.graph.nodes[fused];
+  const std::vector<std::int32_t> readers =
+      backward_nodes(lowering.graph, lowering.consumers, fused);
+  if (readers.empty() || (node.op != "relu" && node.op != "clip")) {
     return -1;
   }
-  const Shape bytes{rows_of(lowering.graph.tensors[y]).packs()};
-  return lowering.masks[y] = lowering.graph.add(
-             {relu.layer + ".mask", bytes, BH_U8, BH_PLAIN, BH_INTERNAL, channels_last(bytes)});
+  const Shape bytes{rows_of(lowering.graph.output(node, 0)).packs()};
+  const std::int32_t mask = lowering.graph.add(
+      {node.layer + ".mask", bytes, BH_U8, BH_PLAIN, BH_INTERNAL, channels_last(bytes)});
+  for (const std::int32_t reader : readers) {
+    lowering.masks[reader] = mask;
+  }
+  return mask;
 }
 
 Rules elementwise_rules() {
   Rules table{{"cast", {lower_cast}},
               {"relu", {single(relu)}},
-              {"relu_backward", {lower_relu_backward}},
-              {"add", {single(add)}},
+              {"relu_backward", {lower_masked<relu_backward>}},
+              {"add", {lower_add}},
               {"dropout", {single(dropout), {"p", "seed"}}}};
   for (const auto& [op, entry] : Activation::ops()) {
     table[op] = table[op + "_backward"] = {single(activation), entry.attributes};
   }
+  table["clip_backward"].lower = lower_masked<activation>;
   return table;
 }
 

@@ -53,6 +53,19 @@ struct EpilogueTensors {
   std::vector<std::int32_t> x = {};
   std::int32_t mean = -1;
   std::int32_t dbias = -1;
+  cuda::Affine affine = {};            ///< Without its addresses, which are those of the next.
+  std::vector<std::int32_t> norm = {}; ///< Gamma, beta, and the running mean and variance.
+
+  cuda::Affine bound_affine(const Call& call) const {
+    cuda::Affine bound = affine;
+    if (!norm.empty()) {
+      bound.gamma = call.at(norm[0]);
+      bound.beta = call.at(norm[1]);
+      bound.running_mean = call.at(norm[2]);
+      bound.running_variance = call.at(norm[3]);
+    }
+    return bound;
+  }
 };
 
 Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& epilogue) {
@@ -74,7 +87,8 @@ Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& ep
                             .mean = call.at<float>(epilogue.mean),
                             .sums = summed ? static_cast<double*>(call.zeroed) : nullptr,
                             .dbias = epilogue.dbias >= 0 ? call.destination(epilogue.dbias)
-                                                         : cuda::Destination()};
+                                                         : cuda::Destination(),
+                            .affine = epilogue.bound_affine(call)};
     engine.launch(call.current_stream, {call.at(in[0]), call.at(in[1]),
                                         call.destination(epilogue.result), call.scratch, operands});
   };
@@ -83,6 +97,7 @@ Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& ep
   launch.tensors.insert(launch.tensors.end(), {node.inputs[0], node.inputs[1], epilogue.result,
                                                epilogue.bias, epilogue.new_mask, epilogue.addend,
                                                epilogue.mask, epilogue.mean, epilogue.dbias});
+  launch.tensors.insert(launch.tensors.end(), epilogue.norm.begin(), epilogue.norm.end());
   launch.zeroed_bytes =
       summed ? cuda::channel_sums_bytes(lowering.graph.output(node, 0).shape.c) : 0;
   if (engine.fuses_epilogue && epilogue.addend != node.inputs[0]) {
@@ -130,6 +145,31 @@ Launch lower_gemm(Lowering& lowering, const Fusion& fusion) {
        .bias = bias_of(node),
        .relu = relu,
        .new_mask = add_mask(lowering, fusion)});
+}
+
+Launch lower_affine_epilogue(Lowering& lowering, const Fusion& fusion) {
+  const Graph& graph = lowering.graph;
+  const Node& product = graph.nodes[fusion.node_or_anchor("product")];
+  const Node& anchor = graph.nodes[fusion.anchor];
+  EpilogueTensors epilogue{.kind =
+                               fusion.has("add") ? EpilogueKind::add_affine : EpilogueKind::affine,
+                           .result = result_of(graph, fusion.nodes().back()),
+                           .bias = bias_of(product),
+                           .addend = other_term(graph, fusion.node("add"), anchor.outputs[0]),
+                           .affine = {static_cast<int>(graph.output(product, 0).shape.c)}};
+  if (fusion.has("product")) {
+    epilogue.norm = {anchor.inputs.begin() + 1, anchor.inputs.end()};
+    epilogue.affine.parameter_dtype = graph.input(anchor, 1).dtype;
+    epilogue.affine.eps = static_cast<float>(anchor.number("eps"));
+  }
+  if (fusion.has("relu")) {
+    epilogue.affine.least = 0;
+  } else if (fusion.has("activation")) {
+    const Node& clip = graph.nodes[fusion.node("activation")];
+    epilogue.affine.least = static_cast<float>(clip.number("min"));
+    epilogue.affine.most = static_cast<float>(clip.number("max"));
+  }
+  return launch_of(lowering, product, epilogue);
 }
 
 /// It runs on the engines for data gradients, whose epilogues add no bias.

@@ -86,9 +86,6 @@ void join_rows(const Call& call, const std::vector<std::int32_t>& parts, std::in
 Launch lower_concat(Lowering& lowering, const Fusion& fusion) {
   const Node& node = lowering.graph.nodes[fusion.anchor];
   const std::int32_t result = node.outputs[0];
-  if (lowering.views.contains(result)) {
-    return {[](const Call&) {}, {}, "view, no copy", 0, BH_GROUP_VIEW};
-  }
   std::vector<std::int32_t> tensors = parts_of(lowering.views, node);
   const auto run = [parts = tensors, result](const Call& call) {
     join_rows(call, parts, result, rows_of);

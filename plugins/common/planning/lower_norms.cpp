@@ -32,29 +32,13 @@ cuda::Norm norm_operands(const Node& node, const Call& call) {
           .dbeta = gradient(2)};
 }
 
-void layer_norm(const Node& node, const Call& call) {
-  cuda::layer_norm(norm_operands(node, call), call.stream());
-}
-
-Launch norm_launch(const Lowering& lowering, const Node& node, decltype(cuda::group_norm)* kernels,
-                   std::uint64_t scratch_bytes) {
-  const auto run = [=, reducer = lowering.reducer](const Call& call) {
-    kernels(norm_operands(node, call), call.with_scratch(reducer), call.stream());
-  };
-  return {run, tensors_of(node), node.op + " kernels", scratch_bytes};
-}
-
-Launch lower_layer_norm_backward(Lowering& lowering, const Fusion& fusion) {
-  const Node& node = lowering.graph.nodes[fusion.anchor];
-  return norm_launch(lowering, node, cuda::layer_norm_backward,
-                     lowering.reducer.scratch_bytes(rows_of(lowering.graph.input(node, 0))));
-}
-
 Launch lower_group_norm(Lowering& lowering, const Fusion& fusion) {
   const Node& node = lowering.graph.nodes[fusion.anchor];
-  return norm_launch(
-      lowering, node, cuda::group_norm,
-      cuda::group_norm_scratch_bytes(lowering.graph.input(node, 0).shape, lowering.reducer));
+  const auto run = [=, reducer = lowering.reducer](const Call& call) {
+    cuda::group_norm(norm_operands(node, call), call.with_scratch(reducer), call.stream());
+  };
+  return {run, tensors_of(node), node.op + " kernels",
+          cuda::group_norm_scratch_bytes(lowering.graph.input(node, 0).shape, lowering.reducer)};
 }
 
 void softmax(const Node& node, const Call& call) {
@@ -70,11 +54,53 @@ void softmax_backward(const Node& node, const Call& call) {
 
 } // namespace
 
+/// Either direction. The fusion's "add" comes before the forward pass, and after the backward pass.
+Launch lower_row_norm(Lowering& lowering, const Fusion& fusion) {
+  const Graph& graph = lowering.graph;
+  const Node& node = graph.nodes[fusion.anchor];
+  const bool forward = !node.op.ends_with("_backward");
+  const std::int32_t add = fusion.node("add");
+  const std::int32_t sum = forward ? result_of(graph, add) : -1;
+  const std::int32_t term = sum >= 0 ? graph.nodes[add].inputs[0] : node.inputs[forward ? 0 : 1];
+  const std::int32_t x = source_of(lowering, term);
+  const std::int32_t dy = source_of(lowering, forward ? -1 : node.inputs[0]);
+  const std::int32_t addend =
+      source_of(lowering, other_term(graph, add, forward ? term : node.outputs[0]));
+  const ResultTensors results(lowering, fusion,
+                              forward ? fusion.anchor : fusion.node_or_anchor("add"));
+  const auto run = [=, reducer = lowering.reducer](const Call& call) {
+    const cuda::Results to = results.at(call);
+    cuda::RowNorm args{norm_operands(node, call),
+                       call.typed(x).dtype,
+                       call.typed(dy).dtype,
+                       call.typed(addend),
+                       call.at(sum),
+                       to.narrow,
+                       to.narrow_dtype};
+    args.x = call.at(x);
+    args.dy = call.at(dy);
+    args.result = to.data;
+    if (forward) {
+      cuda::layer_norm(args, call.stream());
+    } else {
+      cuda::layer_norm_backward(args, call.with_scratch(reducer), call.stream());
+    }
+  };
+  Launch launch{run,
+                {x, dy, addend, sum, results.stored, results.narrow},
+                node.op + (forward ? " kernel" : " kernels"),
+                forward ? 0 : lowering.reducer.scratch_bytes(rows_of(graph.input(node, 0)))};
+  launch.tensors.insert(launch.tensors.end(), node.inputs.begin() + (forward ? 1 : 2),
+                        node.inputs.end());
+  launch.tensors.insert(launch.tensors.end(), node.outputs.begin() + 1, node.outputs.end());
+  return launch;
+}
+
 Rules norm_rules() {
-  return {{"layer_norm", {single(layer_norm), {"eps"}}},
-          {"layer_norm_backward", {lower_layer_norm_backward}},
-          {"rms_norm", {single(layer_norm), {"eps"}}},
-          {"rms_norm_backward", {lower_layer_norm_backward}},
+  return {{"layer_norm", {lower_row_norm, {"eps"}}},
+          {"layer_norm_backward", {lower_row_norm}},
+          {"rms_norm", {lower_row_norm, {"eps"}}},
+          {"rms_norm_backward", {lower_row_norm}},
           {"group_norm", {lower_group_norm, {"eps", "groups"}}},
           {"group_norm_backward", {lower_group_norm, {"groups"}}},
           {"softmax", {single(softmax)}},

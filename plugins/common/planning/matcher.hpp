@@ -47,6 +47,16 @@ public:
     return is_unfused(reader, wanted) ? reader : -1;
   }
 
+  /// The fused "activation" whose input `backward` is the gradient of, or -1.
+  std::int32_t fused_activation_of(std::int32_t backward) const {
+    if (!op(backward).ends_with("_backward") || graph.nodes[backward].inputs.size() != 2) {
+      return -1;
+    }
+    const std::int32_t x = input(backward, 1);
+    const std::int32_t fused = producers[x] >= 0 ? fusion_of(producers[x]).node("activation") : -1;
+    return fused >= 0 && input(fused, 0) == x ? fused : -1;
+  }
+
   /// Moves `node` into `anchor`'s fusion, unless it is -1. Returns whether it did.
   bool add(std::int32_t anchor, std::string_view role, std::int32_t node) {
     if (node >= 0) {

@@ -7,20 +7,15 @@
 namespace bh::planning {
 namespace {
 
-bool is_forward_norm(std::string_view op) {
-  return op == "batch_norm" || op == "batch_norm_inference";
-}
-
 /// Whether `relu` is an unfused relu_backward whose forward ReLU was fused, and so leaves a mask.
+/// Here and in the roles, the clip_backward of a fused clip counts as one.
 bool has_mask(const Matcher& m, std::int32_t relu) {
+  if (m.is_unfused(relu, "clip_backward")) {
+    return m.fused_activation_of(relu) >= 0;
+  }
   const std::int32_t forward =
       m.is_unfused(relu, "relu_backward") ? m.producers[m.input(relu, 1)] : -1;
   return forward >= 0 && m.fusion_of(forward).node("relu") == forward;
-}
-
-/// Whether `node` is an unfused `op` whose engines have epilogues. Those for groups have none.
-bool takes_epilogue(const Matcher& m, std::int32_t node, std::string_view op) {
-  return m.is_unfused(node, op) && !m.graph.nodes[node].attributes.contains("groups");
 }
 
 /// Whether only slices read it, and they cover its channels once, in order and in whole packs.
@@ -120,7 +115,9 @@ bool match_batch_norm_backward(Matcher& m, std::int32_t first) {
 
 bool match_pool_drelu(Matcher& m, std::int32_t pool) {
   const std::int32_t relu =
-      m.op(pool).ends_with("_pool_backward") ? m.follower(pool, "relu_backward") : -1;
+      m.op(pool).ends_with("_pool_backward")
+          ? std::max(m.follower(pool, "relu_backward"), m.follower(pool, "clip_backward"))
+          : -1;
   if (!has_mask(m, relu)) {
     return false;
   }
@@ -136,7 +133,7 @@ bool match_conv_statistics(Matcher& m, std::int32_t norm) {
   }
   const std::int32_t x = m.input(norm, 0);
   const auto is_later = [&](std::int32_t reader) { return m.position(reader) >= m.position(norm); };
-  return suits_channel_sums(m.graph.tensors[x]) && takes_epilogue(m, m.producers[x], "conv") &&
+  return suits_channel_sums(m.graph.tensors[x]) && m.is_unfused(m.producers[x], "conv") &&
          std::ranges::all_of(m.consumers[x], is_later) && m.add(norm, "conv", m.producers[x]);
 }
 
@@ -144,7 +141,8 @@ bool match_conv_statistics(Matcher& m, std::int32_t norm) {
 /// shortcut's convolution is delayed, so no other forward node may read its result.
 bool match_shortcut(Matcher& m, std::int32_t norm) {
   const Fusion& fusion = m.fusion_of(norm);
-  if (m.op(norm) != "batch_norm" || !fusion.has("conv") || !fusion.has("add")) {
+  if (m.op(norm) != "batch_norm" || !fusion.has("conv") || !fusion.has("add") ||
+      fusion.has("activation")) {
     return false;
   }
   const std::int32_t residual = other_term(m.graph, fusion.node("add"), m.result(norm));
@@ -172,7 +170,7 @@ bool match_dgrad_sums(Matcher& m, std::int32_t norm) {
   std::int32_t dgrad = -1;
   for (const std::int32_t term : terms) {
     if (suits_channel_sums(m.graph.tensors[term]) && m.is_single_use(term) &&
-        takes_epilogue(m, m.producers[term], "conv_backward_data")) {
+        m.is_unfused(m.producers[term], "conv_backward_data")) {
       dgrad = std::max(dgrad, m.producers[term]);
     }
   }
@@ -184,8 +182,8 @@ bool match_dgrad_drelu(Matcher& m, std::int32_t relu) {
     return false;
   }
   const std::int32_t dgrad = m.producers[m.input(relu, 0)];
-  return (takes_epilogue(m, dgrad, "conv_backward_data") ||
-          takes_epilogue(m, dgrad, "linear_backward_data")) &&
+  return (m.is_unfused(dgrad, "conv_backward_data") ||
+          m.is_unfused(dgrad, "linear_backward_data")) &&
          m.add(relu, "dgrad", dgrad);
 }
 

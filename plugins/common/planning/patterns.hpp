@@ -17,9 +17,12 @@ using Lower = Launch(Lowering& lowering, const Fusion& fusion);
 
 Match match_batch_norm, match_relu_epilogue, match_wgrad_cast, match_batch_norm_backward,
     match_pool_drelu, match_conv_statistics, match_shortcut, match_dgrad_sums, match_dgrad_drelu,
-    match_wgrad_bias;
+    match_wgrad_bias, match_batch_norm_activation, match_activation_batch_norm_backward,
+    match_inference_epilogue, match_residual_epilogue, match_row_norm, match_row_norm_backward,
+    match_arithmetic_cast;
 Lower lower_batch_norm, lower_gemm, lower_wgrad, lower_batch_norm_backward, lower_pool,
-    lower_conv_batch_norm, lower_dgrad_batch_norm, lower_dgrad_drelu;
+    lower_conv_batch_norm, lower_dgrad_batch_norm, lower_dgrad_drelu,
+    lower_activation_batch_norm_backward, lower_affine_epilogue, lower_row_norm, lower_arithmetic;
 
 struct Pattern {
   std::string_view name; ///< Unique. Its ops in order, with optional ones in brackets.
@@ -32,19 +35,31 @@ struct Pattern {
 /// node. A later one may extend an earlier one's fusion, and then lowers all of it.
 inline constexpr auto patterns = std::to_array<Pattern>({
     {"batch_norm [add] [relu]", FusionLevel::basic, match_batch_norm, lower_batch_norm},
+    {"batch_norm [add] activation", FusionLevel::basic, match_batch_norm_activation,
+     lower_batch_norm},
+    {"activation_backward batch_norm_backward", FusionLevel::basic,
+     match_activation_batch_norm_backward, lower_activation_batch_norm_backward},
     {"conv|linear relu", FusionLevel::basic, match_relu_epilogue, lower_gemm},
     {"wgrad cast", FusionLevel::basic, match_wgrad_cast, lower_wgrad},
     {"[[add] relu_backward] batch_norm_backward [add] [slice...]", FusionLevel::basic,
      match_batch_norm_backward, lower_batch_norm_backward},
     {"pool_backward relu_backward", FusionLevel::basic, match_pool_drelu, lower_pool},
-    {"conv batch_norm [add] [relu]", FusionLevel::atomic_epilogues, match_conv_statistics,
-     lower_conv_batch_norm},
+    {"conv batch_norm [add] [relu|activation]", FusionLevel::atomic_epilogues,
+     match_conv_statistics, lower_conv_batch_norm},
     {"conv batch_norm conv batch_norm add [relu]", FusionLevel::atomic_epilogues, match_shortcut,
      lower_conv_batch_norm},
     {"dgrad [add] relu_backward batch_norm_backward [add] [slice...]",
      FusionLevel::atomic_epilogues, match_dgrad_sums, lower_dgrad_batch_norm},
     {"dgrad relu_backward", FusionLevel::epilogues, match_dgrad_drelu, lower_dgrad_drelu},
     {"wgrad [cast] bias_backward [cast]", FusionLevel::epilogues, match_wgrad_bias, lower_wgrad},
+    {"conv|linear batch_norm_inference [add] [relu|clip]", FusionLevel::epilogues,
+     match_inference_epilogue, lower_affine_epilogue},
+    {"conv|linear [add] [relu|clip]", FusionLevel::epilogues, match_residual_epilogue,
+     lower_affine_epilogue},
+    {"[add] layer_norm|rms_norm [cast]", FusionLevel::basic, match_row_norm, lower_row_norm},
+    {"layer_norm_backward|rms_norm_backward [add] [cast]", FusionLevel::basic,
+     match_row_norm_backward, lower_row_norm},
+    {"add|multiply cast", FusionLevel::basic, match_arithmetic_cast, lower_arithmetic},
 });
 
 } // namespace bh::planning

@@ -10,19 +10,22 @@ public:
   Recomputer(Graph& graph, std::vector<Fusion> fusions, const Views& views)
       : graph_(graph), fusions_(std::move(fusions)), views_(views) {
     const auto producers = graph.producers();
-    std::set<std::int32_t> masked; // Results of ReLUs, whose gradients read their masks instead.
+    std::set<std::int32_t> masked;   // Results of ReLUs, whose gradients read their masks instead.
+    std::set<std::int32_t> unstored; // Inputs of other fused activations.
     for (std::size_t i = 0; i < fusions_.size(); ++i) {
       positions_.emplace_back(i, 0);
       for (const std::int32_t index : fusions_[i].nodes()) {
         const Node& node = graph.nodes[index];
         if (index == fusions_[i].node("relu")) {
           masked.insert(node.outputs[0]);
+        } else if (index == fusions_[i].node("activation")) {
+          unstored.insert(node.inputs[0]);
         } else if (node.op == "batch_norm_backward") {
           backward_of_[node.inputs[3]] = i;
         }
         for (const std::int32_t input : node.inputs) {
           if (node.phase == BH_BACKWARD && graph.tensors[input].role == BH_INTERNAL &&
-              graph.nodes[producers[input]].phase == BH_FORWARD &&
+              graph.nodes[producers[input]].phase == BH_FORWARD && !unstored.contains(input) &&
               !(node.op == "relu_backward" && masked.contains(input))) {
             add_reader(input, i);
           }

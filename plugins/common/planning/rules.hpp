@@ -40,6 +40,30 @@ inline std::int32_t optional_tensor(const std::vector<std::int32_t>& tensors, st
   return i < tensors.size() ? tensors[i] : -1;
 }
 
+/// For kernels that mix types: the tensor to read for `tensor`, which may be -1 or a cast's view.
+inline std::int32_t source_of(const Lowering& lowering, std::int32_t tensor) {
+  return parts_of(lowering.views, tensor)[0];
+}
+
+/// What they write: a node's result, unless only the fusion's "cast" reads it, and that cast's.
+struct ResultTensors {
+  ResultTensors(const Lowering& lowering, const Fusion& fusion, std::int32_t node)
+      : stored(result_of(lowering.graph, node)),
+        narrow(result_of(lowering.graph, fusion.node("cast"))) {
+    if (narrow >= 0 && lowering.graph.tensors[stored].role == BH_INTERNAL &&
+        lowering.consumers[stored].size() == 1) {
+      stored = -1;
+    }
+  }
+
+  cuda::Results at(const Call& call) const {
+    return {call.at(stored), call.typed(stored).dtype, call.at(narrow), call.typed(narrow).dtype};
+  }
+
+  std::int32_t stored;
+  std::int32_t narrow;
+};
+
 /// `scale` times the sum of the node's first input, times its second if it has one, along the axes
 /// on which its output has a size of 1.
 Launch reduction(const Lowering& lowering, const Node& node, double scale);

@@ -8,6 +8,34 @@
 
 namespace bh::planning {
 
+/// That of a forward pass or a data gradient, in place on its result.
+inline void run_epilogue(const Problem& problem, int multiprocessors, const Stream& stream,
+                         const Operands& operands) {
+  const cuda::Rows rows = problem.epilogue_rows();
+  const cuda::Reducer reducer{multiprocessors};
+  const Epilogue& epilogue = operands.epilogue;
+  void* result = operands.result.data;
+  if (epilogue.affine.channels > 0) {
+    cuda::apply_affine(rows, epilogue.affine, epilogue.bias, epilogue.addend, result, reducer,
+                       stream.handle);
+  } else if (epilogue.bias != nullptr || epilogue.relu) {
+    cuda::add_bias(rows, epilogue.bias, epilogue.relu, result, epilogue.new_mask, stream.handle);
+  }
+  if (problem.epilogue == EpilogueKind::statistics) {
+    cuda::add_statistics(rows, {{result, rows.channels}}, epilogue.sums, reducer, stream.handle);
+  } else if (problem.epilogue == EpilogueKind::drelu) {
+    cuda::apply_mask(rows, result, epilogue.mask, result, stream.handle);
+  } else if (epilogue.mask != nullptr) {
+    cuda::BatchNormBackward args;
+    args.rows = rows;
+    args.dy = args.masked_dy = result;
+    args.other_dy = epilogue.addend;
+    args.mask = epilogue.mask;
+    args.mean = epilogue.mean;
+    cuda::add_gradient_sums(args, epilogue.x, epilogue.sums, reducer, stream.handle);
+  }
+}
+
 class UnfusedEpilogues {
 public:
   UnfusedEpilogues(const Device& device, int multiprocessors)
@@ -27,7 +55,7 @@ public:
       engine.launch = [this, problem, gemm = unfused.launch](const Stream& stream,
                                                              const Operands& operands) {
         gemm(stream, operands);
-        run_epilogue(problem, stream, operands);
+        run_epilogue(problem, multiprocessors_, stream, operands);
       };
       return engine;
     }
@@ -67,30 +95,6 @@ private:
   cuda::Reducer reducer(const Stream& stream, void* scratch) const {
     void* counters = offset_by(counters_.get(), stream.side ? cuda::Reducer::counter_bytes : 0);
     return {multiprocessors_, static_cast<unsigned*>(counters), scratch};
-  }
-
-  void run_epilogue(const Problem& problem, const Stream& stream, const Operands& operands) const {
-    const cuda::Rows rows = problem.epilogue_rows();
-    const Epilogue& epilogue = operands.epilogue;
-    void* result = operands.result.data;
-    if (epilogue.bias != nullptr || epilogue.relu) {
-      cuda::add_bias(rows, epilogue.bias, epilogue.relu, result, epilogue.new_mask, stream.handle);
-    }
-    if (problem.epilogue == EpilogueKind::statistics) {
-      cuda::add_statistics(rows, {{result, rows.channels}}, epilogue.sums, reducer(stream, nullptr),
-                           stream.handle);
-    } else if (problem.epilogue == EpilogueKind::drelu) {
-      cuda::apply_mask(rows, result, epilogue.mask, result, stream.handle);
-    } else if (epilogue.mask != nullptr) {
-      cuda::BatchNormBackward args;
-      args.rows = rows;
-      args.dy = args.masked_dy = result;
-      args.other_dy = epilogue.addend;
-      args.mask = epilogue.mask;
-      args.mean = epilogue.mean;
-      cuda::add_gradient_sums(args, epilogue.x, epilogue.sums, reducer(stream, nullptr),
-                              stream.handle);
-    }
   }
 
   int multiprocessors_;

@@ -1,14 +1,13 @@
-// Concatenations that need no copy.
+// Concatenations and casts that need no copy.
 #pragma once
 
 #include "common/channel_parts.hpp"
-
-#include <bench_host/graph.hpp>
+#include "common/planning/fusion.hpp"
 
 namespace bh::planning {
 
-/// Results of concat that are never stored, each with the tensors that hold its channels. Batch
-/// norm reads those directly, and so does a further concat.
+/// Results that are never stored, each with the tensors that hold its channels. Batch norm reads
+/// the parts of a concat directly, and so does a further concat.
 using Views = std::map<std::int32_t, std::vector<std::int32_t>>;
 
 /// The tensors that hold `tensor`'s channels: itself, unless it is a view.
@@ -26,6 +25,10 @@ inline std::vector<std::int32_t> parts_of(const Views& views, const Node& concat
   return parts;
 }
 
+/// Adds each cast from a half type to fp32 whose readers can all take its input instead.
+void add_cast_views(const Graph& graph, const std::vector<Fusion>& fusions, Views& views);
+
+/// Those of concats.
 inline Views find_views(const Graph& graph) {
   const auto consumers = graph.consumers();
   Views views;
