@@ -7,6 +7,7 @@ namespace bh::host::test {
 BOOST_FIXTURE_TEST_SUITE(cli_plugins, Shell)
 
 BOOST_AUTO_TEST_CASE(a_plugin_in_c_with_the_frozen_header_runs_one_op_and_the_report_says_which) {
+  use_all_plugins();
   const std::string command =
       "runs/small.yaml --plugin-dir \"$FAULTY\" --out r --force --set backend=frozen_relu ";
   const Outcome outcome = run(command + "--set 'matrix.amp=[O0,O1]'");

@@ -114,6 +114,7 @@ BOOST_AUTO_TEST_CASE(an_optimizer_that_does_not_keep_its_rule_is_wrong) {
 }
 
 BOOST_AUTO_TEST_CASE(unsupported_cells_fail_the_run_only_if_strict_or_alone) {
+  use_all_plugins();
   const std::string faulty = "runs/small.yaml --plugin-dir \"$FAULTY\" --set backend=faulty ";
   BOOST_TEST(run(faulty + "--set 'matrix.backend.fault=[refuse,none]'").code == 0);
   BOOST_TEST(run(faulty + "--set 'matrix.backend.fault=[refuse,none]' --strict").code == 1);

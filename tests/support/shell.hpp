@@ -8,6 +8,8 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
+#include <regex>
+
 namespace bh::host::test {
 
 namespace fs = std::filesystem;
@@ -17,6 +19,28 @@ struct Outcome {
   std::string out;
   std::string err;
 };
+
+/// The program in an installation without the GPU's plugins, where it starts three times as fast.
+inline const fs::path& cpu_program() {
+  static const TempFolder prefix;
+  static const fs::path program = [] {
+    const fs::path built = program_path().parent_path().parent_path();
+    const fs::path plugins = "lib/bench-host/plugins";
+    fs::create_directories(prefix.path() / plugins);
+    for (const fs::path& file : fs::directory_iterator(built / plugins)) {
+      if (!std::regex_search(file.filename().string(), std::regex("cuda|^(cu|hybrid|nccl|nvml)"))) {
+        fs::create_symlink(file, prefix.path() / plugins / file.filename());
+      }
+    }
+    for (const char* folder : {"include", "share"}) {
+      fs::create_directory_symlink(built / folder, prefix.path() / folder);
+    }
+    fs::create_directory(prefix.path() / "bin");
+    fs::copy(built / "bin/bench-host", prefix.path() / "bin");
+    return prefix.path() / "bin/bench-host";
+  }();
+  return program;
+}
 
 struct Shell : TempFolder {
   Shell() {
@@ -29,13 +53,18 @@ struct Shell : TempFolder {
   Outcome run(const std::string& arguments, const std::string& variables = "") const {
     const std::string command =
         fmt::format("cd '{0}' && FAULTY='{1}/../tests/plugins' && XDG_CACHE_HOME='{0}' {3} "
-                    "'{1}/bench-host' {2} >out 2>err",
-                    path().string(), program_path().parent_path().string(), arguments, variables);
+                    "'{4}' {2} >out 2>err",
+                    path().string(), program_path().parent_path().string(), arguments, variables,
+                    program.string());
     const int status = std::system(command.c_str());
     return {WEXITSTATUS(status), read_text(path() / "out"), read_text(path() / "err")};
   }
 
   Json cells() const { return Json::parse(read_text(path() / "r/results.json"))["cells"]; }
+
+  void use_all_plugins() { program = program_path().parent_path() / "bench-host"; }
+
+  fs::path program = cpu_program();
 };
 
 inline std::string text_of(const Json& json) { return json; }

@@ -2,11 +2,13 @@
 
 import json
 
-from program import main
+from program import PROGRAM, main
 from small_sweep import SmallSweep, workers_in
 
 
 class GpuFaults(SmallSweep):
+    program = PROGRAM
+
     def setUp(self) -> None:
         super().setUp()
         if "cannot use GPU" in self.start("s.yaml", "--dry-run", "--device=gpu").communicate()[0]:

@@ -114,11 +114,15 @@ class Limits(InFolder):
                 self.assert_refused_cheaply(message)
 
     def test_data(self) -> None:
+        (self.folder / "m.yaml").write_text(MODEL + f"layers: [{LAST}]")
         (self.folder / "s.yaml").write_text(START + "data: {name: idx, path: .}")
-        for count, message in (2**31, "larger than 2 GiB"), (2**21, "ends in record 1"):
-            header = struct.pack(">4I", 0x803, count, 32, 32)
-            (self.folder / "train-images-idx3-ubyte.gz").write_bytes(gzip.compress(header))
-            self.assert_refused_cheaply(message)
+        for count in 2**31, 2**21:
+            for name, header in (
+                ("images-idx3", struct.pack(">4I", 0x803, count, 32, 32)),
+                ("labels-idx1", struct.pack(">2I", 0x801, count)),
+            ):
+                (self.folder / f"train-{name}-ubyte.gz").write_bytes(gzip.compress(header))
+            self.assert_refused_cheaply("ends in record 1")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from itertools import pairwise
 from unittest import mock
 
 from program import PROGRAM, main
-from slim import slim_program
 from small_sweep import BUILT_TESTS, SmallSweep
 
 PRETEND = f"--plugin-dir={BUILT_TESTS}/pretend_gpu"
@@ -18,8 +17,6 @@ ONE = "--backend=reference", "--batch=2"
 
 
 class OnAnotherMachine(SmallSweep):
-    program = slim_program()
-
     def setUp(self) -> None:
         super().setUp()
         variables = mock.patch.dict(os.environ, BENCH_HOST_PYTHON="absent")

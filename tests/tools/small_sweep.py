@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from program import PROGRAM, InFolder
+from slim import slim_program
 
 Limits = Sequence[tuple[int, int]]
 
@@ -56,7 +57,7 @@ def wait_until(condition: Callable[[], object]) -> bool:
 class SmallSweep(InFolder):
     """The folder holds SCENARIO as s.yaml, and the faulty plugins can be named."""
 
-    program = PROGRAM
+    program = slim_program()
 
     def setUp(self) -> None:
         super().setUp()
