@@ -102,6 +102,11 @@ BOOST_DATA_TEST_CASE(activations_beside_batch_norms_and_residuals,
                   activation));
 }
 
+BOOST_AUTO_TEST_CASE(batch_norm_of_a_part_that_is_concatenated_twice) {
+  check_layers({4, 8, 48, 48},
+               "conv: {name: a, out: 64, kernel: 1}, concat: {from: [a, a]}, batch_norm");
+}
+
 BOOST_AUTO_TEST_CASE(windows_heads_shuffles_and_transpositions) {
   check_layers({3, 32, 8, 12},
                "permute: {shape: [32, 2, 4, 3, 4], order: [0, 1, 3, 2, 4], to: [32, 6, 16]}, "

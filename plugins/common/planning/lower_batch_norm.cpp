@@ -175,7 +175,8 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
   launch.reuses = {{masked_dy, dy},
                    {recompute.y, x[0]},
                    {dx[0], masked_dy >= 0 ? masked_dy : dy},
-                   {dx[0], x[0]}};
+                   // Other threads read a part that was concatenated twice.
+                   {dx[0], std::ranges::count(x, x[0]) == 1 ? x[0] : -1}};
   return launch;
 }
 
