@@ -138,7 +138,7 @@ BOOST_AUTO_TEST_CASE(seeded_random_windows_match_the_reference) {
   }
 }
 
-/// Every third is a depthwise window that has a kernel of its own.
+/// Every third is a depthwise window that has a kernel of its own, and every sixth a thin layer.
 BOOST_AUTO_TEST_CASE(seeded_random_groups_match_the_reference) {
   CpuOracle cpu;
   Checked all;
@@ -150,7 +150,7 @@ BOOST_AUTO_TEST_CASE(seeded_random_groups_match_the_reference) {
     const bool depthwise = seed % 3 == 0;
     const std::int64_t inputs = depthwise ? 1 : up_to(up_to(48));
     const std::int64_t outputs = depthwise || up_to(2) == 1 ? inputs : up_to(up_to(48));
-    const std::int64_t groups = 1 + up_to(80 / std::max(inputs, outputs));
+    const std::int64_t groups = seed % 6 == 2 ? 1 : 1 + up_to(80 / std::max(inputs, outputs));
     const std::array sizes{up_to(4), up_to(4), up_to(2), up_to(2), up_to(2), up_to(2)};
     const std::string window =
         depthwise

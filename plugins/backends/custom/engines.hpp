@@ -42,6 +42,9 @@ Family fma_engines;
 /// Half types with a source of at most 8 channels, from sm_80 on.
 Family narrow_engines;
 Family narrow_wgrad_engines;
+/// Half types with a window and at most 48 channels on both sides, as one group of the kernels
+/// below.
+Family thin_engines;
 /// The rest are for groups. Square windows of 3, 5 or 7 on one channel each.
 Family depthwise_engines;
 /// Half types, from sm_80 on. It calls the next for the tasks that it can run.

@@ -143,6 +143,9 @@ private:
                        first_source() + lane / 16 * pack_size;
 #pragma unroll
     for (int k = 0; k < channels; k += 16) {
+      if (first + k >= sources_[1].end) {
+        break;
+      }
       unsigned rows[Lines / 2][4];
 #pragma unroll
       for (int i = 0; i < Lines / 2; ++i) {
@@ -212,6 +215,15 @@ void grouped_mma_engines(const Task& task, Engines& engines) {
      : task.window.stride.h == 2 ? add_engines<T, Pass::forward, tile_lines(2)>
                                  : add_engines<T, Pass::forward, tile_lines(1)>)(task, engines);
   });
+}
+
+void thin_engines(const Task& task, Engines& engines) {
+  constexpr int max_channels = 48;
+  const Geometry& geometry = task.geometry;
+  if (geometry.taps() > 1 && geometry.source_channels > pack_size &&
+      std::max(geometry.source_channels, geometry.result_channels) <= max_channels) {
+    grouped_mma_engines(task, engines);
+  }
 }
 
 } // namespace bh::custom
