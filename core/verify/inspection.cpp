@@ -138,9 +138,25 @@ private:
       known_[tensor] = shown != shown_.end() ? shown->second
                                              : oracle_.convert(exact, graph_.tensors[tensor].dtype);
     }
+    for (const auto& entry : report.exact) {
+      if (stages_.recomputed.contains(entry.first)) {
+        recompute(entry.first);
+      }
+    }
     shown_.clear();
     forget_used(inputs);
     forget_used(report.exact);
+  }
+
+  /// From its producer's inputs as the plan rounded them.
+  void recompute(std::int32_t tensor) {
+    const std::int32_t producer = evaluator_.producer_of(tensor);
+    Arrays values;
+    for (const std::int32_t input : graph_.nodes[producer].inputs) {
+      values[input] = known_.at(input);
+    }
+    evaluator_.evaluate({producer}, values, {tensor}, {}, batch_.position);
+    known_[tensor] = oracle_.convert(values.at(tensor), graph_.tensors[tensor].dtype);
   }
 
   void forget_used(const Arrays& arrays) {

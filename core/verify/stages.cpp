@@ -40,7 +40,10 @@ Stages::Stages(const Executor& executor, const BatchPlan& plan) {
     }
     const bool selects = has_trait(*activation, Trait::selects);
     if (def_of(*activation).kinks == nullptr) {
-      return !selects && std::ranges::all_of(producer.inputs, is_shown);
+      if (!selects && std::ranges::all_of(producer.inputs, is_shown)) {
+        recomputed.insert(tensor);
+      }
+      return recomputed.contains(tensor);
     }
     const Kinks kinks = def_of(*activation).kinks(*activation);
     if (selects && is_exact_bound(kinks.first) && is_exact_bound(kinks.second)) {

@@ -16,6 +16,8 @@ struct Stages {
   /// The hidden inputs of clips, each with the clip's result. That lies on the same side of the
   /// bounds, where the oracle's own value of the input might not.
   std::map<std::int32_t, std::int32_t> stand_ins;
+  /// The hidden inputs of smooth activations, whose producers read only what the plan shows.
+  std::set<std::int32_t> recomputed;
 };
 
 } // namespace bh::host
