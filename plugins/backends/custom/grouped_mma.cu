@@ -19,10 +19,8 @@ struct FilterLayout {
   constexpr std::int64_t elements() const { return std::int64_t{pitch} * taps.value() * channels; }
 };
 
-/// With a pack of padding for each pixel, against bank conflicts.
 template <class T> constexpr SharedPixels<T, channels> source_pixels(const WarpTiles& tiles) {
-  constexpr int pixel_bytes = (channels + pack_size) * sizeof(T);
-  return {tiles.h.span(), tiles.w.span(), pixel_bytes, tiles.w.span() * pixel_bytes};
+  return padded_pixels<T, channels>(tiles.h.span(), tiles.w.span());
 }
 
 template <class T, Pass P, int Lines> class GroupedGather {

@@ -18,18 +18,12 @@ struct Blocks {
   int warp_bytes;
 };
 
-/// With a pack of padding for each pixel, against bank conflicts.
-template <class T> constexpr SharedPixels<T, side> padded_pixels(int lines, int columns) {
-  constexpr int pixel_bytes = (side + pack_size) * sizeof(T);
-  return {lines, columns, pixel_bytes, columns * pixel_bytes};
-}
-
 template <class T> class GroupedWeights {
 public:
   __device__ GroupedWeights(const WgradArgs& args, const WarpTiles& tiles, const Blocks& blocks)
       : args_(args), tiles_(tiles), blocks_(blocks),
-        x_(padded_pixels<T>(tiles.h.span(), tiles.w.span())),
-        dy_(padded_pixels<T>(tiles.h.size, tile_columns)) {
+        x_(padded_pixels<T, side>(tiles.h.span(), tiles.w.span())),
+        dy_(padded_pixels<T, side>(tiles.h.size, tile_columns)) {
     const auto [rest, tap_block] = blocks.of_taps.divide(channel_set(tiles));
     const auto [filter_block, source_block] = blocks.of_sources.divide(rest);
     first_filter_ = filter_block * side;
@@ -159,8 +153,8 @@ void grouped_mma_wgrad_engines(const Task& task, Engines& engines) {
     using T = decltype(zero);
     const Groups groups(task);
     const WarpTiles tiles(task);
-    const int loaded_bytes = padded_pixels<T>(tiles.h.span(), tiles.w.span()).bytes() +
-                             padded_pixels<T>(tiles.h.size, tile_columns).bytes();
+    const int loaded_bytes = padded_pixels<T, side>(tiles.h.span(), tiles.w.span()).bytes() +
+                             padded_pixels<T, side>(tiles.h.size, tile_columns).bytes();
     const Blocks blocks{groups, Divisor(divide_up(groups.most_sources(side), side)),
                         Divisor(divide_up(task.geometry.taps(), held_taps)),
                         std::max<int>(loaded_bytes, (held_sums + side) * sizeof(float))};

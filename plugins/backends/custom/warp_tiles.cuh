@@ -69,6 +69,13 @@ private:
   }
 };
 
+/// For ldmatrix: with a pack of padding for each pixel, against bank conflicts.
+template <class T, int Channels>
+constexpr SharedPixels<T, Channels> padded_pixels(int lines, int columns) {
+  constexpr int pixel_bytes = (Channels + pack_size) * sizeof(T);
+  return {lines, columns, pixel_bytes, columns * pixel_bytes};
+}
+
 __device__ inline void finish_loads() {
   cp_async_commit();
   cp_async_wait<0>();

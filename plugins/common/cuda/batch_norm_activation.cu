@@ -132,13 +132,7 @@ void batch_norm_activation(const BatchNormForward& args, const Activation& funct
   const WholeColumns columns({{const_cast<void*>(x), args.rows.channels}});
   with_gpu_type(args.rows.dtype, [&](auto zero) {
     using T = decltype(zero);
-    const Activate<T> map{{shared, columns}, function};
-    if (shared.is_one_pass()) {
-      launch_summed_map(map, args.rows, reducer, stream);
-    } else {
-      launch_sum(Statistics<T, WholeColumns>{shared, columns}, args.rows, reducer, stream);
-      launch_map(map, args.rows, reducer, stream);
-    }
+    launch_forward<T>(Activate<T>{{shared, columns}, function}, reducer, stream);
   });
 }
 

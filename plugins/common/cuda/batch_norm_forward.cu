@@ -66,12 +66,7 @@ void launch_passes(const BatchNormForward& args, const Columns& x, const Reducer
   const Forward shared{args, scratch_coefficients(args.rows, reducer)};
   with_gpu_type(args.rows.dtype, [&](auto zero) {
     using T = decltype(zero);
-    if (shared.is_one_pass()) {
-      launch_summed_map(Normalise<T, Columns>{shared, x}, args.rows, reducer, stream);
-    } else {
-      launch_sum(Statistics<T, Columns>{shared, x}, args.rows, reducer, stream);
-      launch_map(Normalise<T, Columns>{shared, x}, args.rows, reducer, stream);
-    }
+    launch_forward<T>(Normalise<T, Columns>{shared, x}, reducer, stream);
   });
 }
 

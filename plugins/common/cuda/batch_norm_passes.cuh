@@ -33,8 +33,6 @@ struct Forward : BatchNormForward {
   Coefficients coefficients;
   double share = 1 / static_cast<double>(rows.count);
 
-  bool is_one_pass() const { return sums != nullptr || mean == nullptr; }
-
   __device__ void set_coefficients(int c, float centre, float inverse_deviation) const {
     coefficients.at(0, c) = centre;
     coefficients.at(1, c) = inverse_deviation * load_float(gamma, parameter_dtype, c);
@@ -193,6 +191,17 @@ template <class T, class Columns> struct Normalise : Forward {
     }
   }
 };
+
+/// Runs `map`, which is a Normalise, after a pass for the statistics unless those are ready.
+template <class T, class Map>
+void launch_forward(const Map& map, const Reducer& reducer, cudaStream_t stream) {
+  if (map.sums != nullptr || map.mean == nullptr) {
+    launch_summed_map(map, map.rows, reducer, stream);
+  } else {
+    launch_sum(Statistics<T, decltype(map.x)>{map, map.x}, map.rows, reducer, stream);
+    launch_map(map, map.rows, reducer, stream);
+  }
+}
 
 /// What both backward passes share. `coefficients` holds a, b and c of
 /// dx = a * g + b * (x - mean) + c, where g is the gradient that reaches the batch norm.
