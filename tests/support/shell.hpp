@@ -20,7 +20,7 @@ struct Outcome {
   std::string err;
 };
 
-/// The program in an installation without the GPU's plugins, where it starts three times as fast.
+/// The program in an installation without the GPU's plugins, which are slow to load.
 inline const fs::path& cpu_program() {
   static const TempFolder prefix;
   static const fs::path program = [] {
