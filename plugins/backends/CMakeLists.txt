@@ -62,6 +62,7 @@ else()
 
   # wgmma exists on sm_90a alone, whatever cards the rest is built for.
   add_library(bh_wgmma OBJECT
+    custom/wgmma_attention.cu
     custom/wgmma_gather.cu
     custom/wgmma_tf32_weights.cu
     custom/wgmma_weights.cu)
@@ -95,6 +96,7 @@ if(BH_NO_CUDNN)
   bh_omit_plugin(hybrid backend hybrid cuda "${BH_NO_CUDNN}")
 else()
   add_library(bh_cudnn STATIC
+    cudnn/attention.cpp
     cudnn/convolution_engines.cpp
     cudnn/library.cpp
     cudnn/linear_engines.cpp)
@@ -103,7 +105,8 @@ else()
   target_include_directories(bh_cudnn SYSTEM PRIVATE
     ${CUDNN_INCLUDE_DIR} ${CUDNN_FRONTEND_INCLUDE_DIR})
   target_compile_definitions(bh_cudnn PRIVATE CUDNN_FRONTEND_SKIP_JSON_LIB)
-  set_source_files_properties(cudnn/convolution_engines.cpp PROPERTIES COMPILE_OPTIONS -O1)
+  # The headers of cudnn-frontend take a minute to compile even so.
+  target_compile_options(bh_cudnn PRIVATE -O1)
   bh_unite(bh_cudnn)
   bh_add_plugin(cudnn SOURCES cudnn/plugin.cpp LINK bh_cudnn)
   bh_add_plugin(hybrid SOURCES hybrid.cpp LINK bh_cudnn bh_custom)

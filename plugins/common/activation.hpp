@@ -74,6 +74,10 @@ public:
     }
   }
 
+  static Activation gelu(bool approximate) {
+    return Activation(Node{"", "gelu", {}, {}, {{"approximate", {approximate ? 1.0 : 0.0}}}});
+  }
+
   BH_HOST_DEVICE Function function() const { return function_; }
 
   /// Given its own function as a constant, this lets the compiler drop all the others.

@@ -17,10 +17,11 @@ namespace data = boost::unit_test::data;
 
 /// Checks each group alone, and then all together, where they read each other's saved statistics.
 void check_layers(const Shape& input, const std::string& layers, Loss loss = Loss::mse,
-                  std::int64_t vocabulary = 0) {
-  const std::string text = fmt::format(
-      "{{input: [1, 1], input_type: {}, layers: [{}]}}",
-      vocabulary > 0 ? fmt::format("tokens, vocabulary: {}", vocabulary) : "values", layers);
+                  std::int64_t vocabulary = 0, const std::string& more_keys = "") {
+  const std::string text =
+      fmt::format("{{input: [1, 1], input_type: {}, {}layers: [{}]}}",
+                  vocabulary > 0 ? fmt::format("tokens, vocabulary: {}", vocabulary) : "values",
+                  more_keys, layers);
   const OpenCell tested(small_cell(tested_backend()));
   CpuOracle cpu;
   for (const AmpPolicy amp : {AmpPolicy{}, AmpPolicy{1, BH_F16}, AmpPolicy{3, BH_BF16}}) {
@@ -58,6 +59,40 @@ BOOST_DATA_TEST_CASE(residuals_and_casts_around_row_norms, data::make({21, 8200}
                   "conv: {{name: e, out: {0}, kernel: 1}}, add: {{name: f, from: [d, e]}}, "
                   "layer_norm: {{name: g}}, add: {{from: [f, g]}}, conv: {{out: 8, kernel: 1}}",
                   channels));
+}
+
+BOOST_DATA_TEST_CASE(attention_over_several_steps,
+                     data::make({5, 64, 197, 300, 130, 80}) ^
+                         data::make({128, 32, 64, 40, 80, 136}),
+                     tokens, head) {
+  const std::string qkv = fmt::format("conv: {{name: qkv, out: {}, kernel: 1}}, ", 9 * head);
+  for (const char* causal : {"false", "true"}) {
+    const std::string keys = fmt::format("heads: 3, causal: {}}}", causal);
+    check_layers({2, 8, 1, tokens}, qkv + "attention: {" + keys);
+    check_layers({2, 8, 1, tokens}, qkv + "attention: {from: [qkv, mask], " + keys, Loss::mse, 0,
+                 "inputs: {mask: {type: mask, shape: [in_w]}}, ");
+  }
+}
+
+BOOST_DATA_TEST_CASE(attention_to_another_length,
+                     data::make({1, 3}) * data::make({"false", "true"}), key_stride, causal) {
+  check_layers({2, 8, 2, 420},
+               fmt::format("conv: {{name: k, out: 96, kernel: 1, stride: [1, {0}]}}, "
+                           "conv: {{name: v, from: input, out: 96, kernel: 1, stride: [1, {0}]}}, "
+                           "conv: {{name: q, from: input, out: 96, kernel: 1, stride: [1, {1}]}}, "
+                           "attention: {{from: [q, k, v], heads: 2, causal: {2}}}",
+                           key_stride, 4 - key_stride, causal));
+}
+
+BOOST_DATA_TEST_CASE(gelu_between_products, data::make({"gelu", "gelu: {approximate: tanh}"}),
+                     gelu) {
+  check_layers({3, 20, 9, 11},
+               fmt::format("conv: {{out: 140, kernel: 1, bias: true}}, {0}, "
+                           "conv: {{out: 20, kernel: 3, pad: 1}}, {0}, "
+                           "conv: {{name: a, out: 20, kernel: 3, pad: 1, groups: 20, bias: true}}, "
+                           "{0}, conv: {{name: b, out: 20, kernel: 1}}, add: {{from: [a, b]}}, "
+                           "linear: {{out: 30}}, {0}, linear: {{out: 5}}",
+                           gelu));
 }
 
 BOOST_AUTO_TEST_CASE(a_vocabulary_of_classes) {

@@ -52,6 +52,13 @@ std::vector<planning::Fusion> with_epilogues(const Graph& graph, bool determinis
 
 BOOST_AUTO_TEST_SUITE(gpu_planning)
 
+BOOST_AUTO_TEST_CASE(a_transformer_leaves_no_gelu_on_its_own) {
+  const Graph graph = training_graph("vit_b_16");
+  auto patterns = count_patterns(graph, with_epilogues(graph));
+  BOOST_TEST(patterns["conv gelu"] == 12);
+  BOOST_TEST(patterns["conv_backward_data gelu_backward"] == 12);
+}
+
 BOOST_AUTO_TEST_CASE(resnet_leaves_no_relu_or_add_on_its_own) {
   const Graph graph = training_graph("resnet18_cifar");
   auto patterns = count_patterns(graph, basic(graph));

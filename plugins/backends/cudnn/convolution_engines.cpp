@@ -1,4 +1,4 @@
-// The only file that includes cudnn-frontend, whose headers take a minute to compile.
+// Convolutions through cuDNN's graph API.
 #include "backends/cudnn/engines.hpp"
 
 #include <cudnn_frontend.h>

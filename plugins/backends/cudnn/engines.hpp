@@ -1,4 +1,5 @@
-// The engines that cuDNN and cuBLASLt offer. They have no epilogues, and never look for overflow.
+// The engines that cuDNN and cuBLASLt offer. They have next to no epilogues, and never look for
+// overflow.
 #pragma once
 
 #include "common/planning/engine.hpp"
@@ -68,7 +69,10 @@ private:
 /// These overwrite their result, in the operands' type.
 std::vector<Candidate> convolution_candidates(const Problem& problem, Handles& handles,
                                               const Stream& main);
-/// These can also add to it, and widen it to fp32.
+/// These can also add to it, and widen it to fp32. They apply EpilogueKind::bias.
 std::vector<Candidate> linear_candidates(const Problem& problem, const Handles& handles);
+/// For the half types without a mask, where cuDNN has an engine.
+std::optional<cuda::AttentionEngine> fused_attention(const cuda::AttentionProblem& problem,
+                                                     Handles& handles, const Stream& main);
 
 } // namespace bh::cudnn

@@ -53,10 +53,12 @@ Engine without_padding(Engine engine, const Problem& problem) {
   return engine;
 }
 
-/// A 1x1 convolution over sequences is a linear layer for each token, and so goes to cuBLASLt.
+/// A 1x1 convolution over sequences, or with a bias alone, is a linear layer for each token or
+/// pixel, and so goes to cuBLASLt.
 Problem with_tokens_as_samples(Problem problem) {
   Window& window = problem.window;
-  if (window.x.h == 1 && window.taps() == 1 && window.groups == 1 && window.stride.w == 1 &&
+  if ((window.x.h == 1 || problem.epilogue == EpilogueKind::bias) && window.taps() == 1 &&
+      window.groups == 1 && window.stride.h * window.stride.w == 1 &&
       window.pad.h + window.pad.w == 0) {
     window.x = {window.x.pixels(), window.x.c};
     window.y = {window.y.pixels(), window.y.c};
@@ -80,7 +82,7 @@ public:
 
   /// cuBLASLt widens and adds by itself, which spares a large classifier a copy of its gradient.
   std::vector<Candidate> candidates(const Problem& given) override {
-    const Problem problem = with_tokens_as_samples(given);
+    const Problem problem = with_tokens_as_samples(without_gelu(given));
     for (const Tensor& tensor : tensors_in(problem)) {
       // cuDNN takes such a layer, but a step of milliseconds then does not end in half a minute.
       if (tensor.layout.extent >= std::int64_t{1} << 31) {
@@ -96,11 +98,19 @@ public:
                                        : convolution_candidates(unfused, handles_, main_);
     for (Candidate& candidate : found) {
       candidate.build = [=, this, build = candidate.build] {
-        return epilogues_.attach(without_padding(build(), problem), problem, unfused.result_dtype,
-                                 direct);
+        const Engine product = without_padding(build(), problem);
+        return with_unfused_gelu(
+            problem.linear && problem.epilogue == EpilogueKind::bias
+                ? product
+                : epilogues_.attach(product, problem, unfused.result_dtype, direct),
+            given);
       };
     }
     return found;
+  }
+
+  std::optional<cuda::AttentionEngine> attention(const cuda::AttentionProblem& problem) override {
+    return fused_attention(problem, handles_, main_);
   }
 
 private:

@@ -19,7 +19,7 @@ Matrix matrix_of(const Shape& shape, bh_dtype dtype) {
 
 /// result = second * first, where forward transposes `second` and the weight gradient `first`.
 struct Product {
-  explicit Product(const Problem& problem) {
+  explicit Product(const Problem& problem) : adds_bias(problem.epilogue == EpilogueKind::bias) {
     const Window& window = problem.window;
     const Pass pass = problem.pass;
     first = matrix_of(pass == Pass::forward ? window.x : window.y, problem.dtype);
@@ -34,13 +34,20 @@ struct Product {
           "describing a product");
     operation.reset(raw);
     if (pass != Pass::data) {
-      const cublasOperation_t transpose = CUBLAS_OP_T;
-      const auto side =
-          pass == Pass::forward ? CUBLASLT_MATMUL_DESC_TRANSA : CUBLASLT_MATMUL_DESC_TRANSB;
-      check(cublasLtMatmulDescSetAttribute(raw, side, &transpose, sizeof transpose), "transposing");
+      set(pass == Pass::forward ? CUBLASLT_MATMUL_DESC_TRANSA : CUBLASLT_MATMUL_DESC_TRANSB,
+          CUBLAS_OP_T);
+    }
+    if (adds_bias) {
+      set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
     }
   }
 
+  void set(cublasLtMatmulDescAttributes_t name, const auto& value) const {
+    check(cublasLtMatmulDescSetAttribute(operation.get(), name, &value, sizeof value),
+          "describing a product");
+  }
+
+  bool adds_bias;
   cuda::Handle<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy> operation;
   Matrix first;
   Matrix second;
@@ -83,6 +90,9 @@ Engine build(const std::shared_ptr<Product>& gemm, const cublasLtMatmulHeuristic
           [gemm, choice, &handles](const Stream& stream, const Operands& operands) {
             const float one = 1;
             const float keep = operands.result.add ? 1 : 0;
+            if (gemm->adds_bias) {
+              gemm->set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, operands.epilogue.bias);
+            }
             check(cublasLtMatmul(handles.blas(stream), gemm->operation.get(), &one, operands.second,
                                  gemm->second.get(), operands.first, gemm->first.get(), &keep,
                                  operands.result.data, gemm->result.get(), operands.result.data,

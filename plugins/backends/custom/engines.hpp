@@ -10,6 +10,8 @@ namespace bh::custom {
 
 using namespace planning;
 
+enum class Gelu : std::uint8_t { none, erf, tanh };
+
 /// A problem, with what the kernels need to know of it and of the GPU.
 struct Task : Problem {
   Geometry geometry;
@@ -52,6 +54,9 @@ Family grouped_mma_engines;
 Family grouped_mma_wgrad_engines;
 /// Any groups.
 Family grouped_engines;
+
+/// Half types on Hopper, with heads that are a multiple of 8 and at most 128.
+std::optional<cuda::AttentionEngine> wgmma_attention(const cuda::AttentionProblem& problem);
 
 /// From fp32 [a][b][c] to [c][b][a], with a padded with zeros to a multiple of 8.
 void transpose(const void* from, const std::array<int, 3>& extents, void* to, const Stream& stream);

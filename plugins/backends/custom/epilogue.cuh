@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/custom/gather.cuh"
+#include "backends/custom/gelu.cuh"
 #include "common/cuda/affine.cuh"
 #include "common/cuda/row_sums.cuh"
 
@@ -10,7 +11,7 @@ namespace bh::custom {
 
 /// One thread's part. For its i-th row, `fetch(i)` gives the staged sums, and `pixel_of(i)` the
 /// result's pixel or -1.
-template <class T, int Columns> class EpilogueWriter {
+template <class T, int Columns, bool HasGelu = false> class EpilogueWriter {
 public:
   static constexpr int lanes = Columns / pack_size;
   static constexpr int warp_sums = 2 * Columns; ///< Floats of shared memory for each warp.
@@ -23,7 +24,7 @@ public:
 
   /// Asks L2 for what `write` will read.
   template <int Rows, class PixelOf> __device__ void prefetch(PixelOf pixel_of) const {
-    if ((args_.mask == nullptr && args_.addend == nullptr) || !is_active()) {
+    if ((args_.mask == nullptr && args_.addend == nullptr && !has_gelu()) || !is_active()) {
       return;
     }
     const Column x = x_column();
@@ -36,6 +37,9 @@ public:
         if (args_.addend != nullptr) {
           cuda::prefetch_to_l2(static_cast<const Pack<T>*>(args_.addend) + pack_of(pixel));
         }
+        if (has_gelu()) {
+          cuda::prefetch_to_l2(static_cast<const Pack<T>*>(args_.gelu_input) + pack_of(pixel));
+        }
         if (args_.sums != nullptr) {
           cuda::prefetch_to_l2(x.at(pixel));
         }
@@ -47,7 +51,9 @@ public:
   template <Pass P, int Rows, class Fetch, class PixelOf>
   __device__ void write(Fetch fetch, PixelOf pixel_of, float* kept, bool first) const {
     cuda::Sums sums{};
-    if (is_active() && P == Pass::data && args_.mask != nullptr) {
+    if (is_active() && has_gelu()) {
+      write_gelu<P, Rows>(fetch, pixel_of);
+    } else if (is_active() && P == Pass::data && args_.mask != nullptr) {
       write_drelu<Rows>(fetch, pixel_of, sums);
     } else if (is_active() && P == Pass::forward && args_.affine.channels > 0) {
       write_affine<Rows>(fetch, pixel_of);
@@ -103,11 +109,18 @@ private:
     int pixel;
   };
 
+  __device__ bool has_gelu() const { return HasGelu && args_.gelu != Gelu::none; }
   __device__ int column() const { return (first_channel_ + own_column()) / pack_size; }
   __device__ int packs_per_row() const { return args_.geometry.result_channels / pack_size; }
   __device__ bool is_active() const { return column() < packs_per_row(); }
   __device__ std::int64_t pack_of(int pixel) const {
     return std::int64_t{pixel} * packs_per_row() + column();
+  }
+
+  __device__ Floats own_bias() const {
+    return args_.bias != nullptr
+               ? cuda::convert_pack<float>(cuda::load_pack<T>(args_.bias, column()))
+               : Floats{};
   }
 
   __device__ Column x_column() const {
@@ -131,9 +144,7 @@ private:
   template <Pass P, int Rows, class Fetch, class PixelOf>
   __device__ void write_plain(Fetch fetch, PixelOf pixel_of, cuda::Sums& sums) const {
     constexpr bool forward = P == Pass::forward;
-    const Floats bias = forward && args_.bias != nullptr
-                            ? cuda::convert_pack<float>(cuda::load_pack<T>(args_.bias, column()))
-                            : Floats{};
+    const Floats bias = forward ? own_bias() : Floats{};
 #pragma unroll 2
     for (int row = 0; row < Rows; ++row) {
       const int pixel = pixel_of(row);
@@ -163,65 +174,80 @@ private:
     }
   }
 
-  /// The next two issue the loads of this many rows before they use any.
-  static constexpr int rows_in_flight(int rows) {
-    return rows >= 4 && sizeof(T) == 2 && Columns > 8 ? 4 : 2;
-  }
-
-  template <int Rows, class Fetch, class PixelOf>
-  __device__ void write_affine(Fetch fetch, PixelOf pixel_of) const {
-    constexpr int unroll = rows_in_flight(Rows);
+  /// Calls load(loaded) for several rows before it calls store(sums, loaded) for any.
+  template <int Rows>
+  __device__ static void in_batches(auto fetch, auto pixel_of, auto load, auto store) {
+    constexpr int unroll = Rows >= 4 && sizeof(T) == 2 && Columns > 8 ? 4 : 2;
     static_assert(Rows % unroll == 0);
-    const cuda::AffineColumn<T> map(args_.affine, args_.bias, column());
 #pragma unroll 1
     for (int row = 0; row < Rows; row += unroll) {
       Loaded loaded[unroll]{};
 #pragma unroll
       for (int i = 0; i < unroll; ++i) {
-        const int pixel = loaded[i].pixel = pixel_of(row + i);
-        if (pixel >= 0 && args_.addend != nullptr) {
-          loaded[i].addend = cuda::load_pack<T>(args_.addend, pack_of(pixel));
-        }
-      }
-#pragma unroll
-      for (int i = 0; i < unroll; ++i) {
-        if (const Loaded& in = loaded[i]; in.pixel >= 0) {
-          cuda::store_pack(args_.result, pack_of(in.pixel), map(fetch(row + i), in.addend));
-        }
-      }
-    }
-  }
-
-  template <int Rows, class Fetch, class PixelOf>
-  __device__ void write_drelu(Fetch fetch, PixelOf pixel_of, cuda::Sums& sums) const {
-    constexpr int unroll = rows_in_flight(Rows);
-    static_assert(Rows % unroll == 0);
-    const bool summed = args_.sums != nullptr;
-    const Column x = x_column();
-    const Floats mean = summed ? cuda::load_pack<float>(args_.mean, column()) : Floats{};
-#pragma unroll 1
-    for (int row = 0; row < Rows; row += unroll) {
-      Loaded loaded[unroll]{};
-#pragma unroll
-      for (int i = 0; i < unroll; ++i) {
-        const int pixel = loaded[i].pixel = pixel_of(row + i);
-        if (pixel >= 0) {
-          loaded[i].bits = args_.mask[pack_of(pixel)];
-        }
-        if (pixel >= 0 && args_.addend != nullptr) {
-          loaded[i].addend = cuda::load_pack<T>(args_.addend, pack_of(pixel));
-        }
-        if (pixel >= 0 && summed) {
-          loaded[i].x = *x.at(pixel);
-        }
+        loaded[i].pixel = pixel_of(row + i);
+        load(loaded[i]);
       }
 #pragma unroll
       for (int i = 0; i < unroll; ++i) {
         if (loaded[i].pixel >= 0) {
-          write_drelu_row(fetch(row + i), loaded[i], mean, sums);
+          store(fetch(row + i), loaded[i]);
         }
       }
     }
+  }
+
+  /// Unless there is no such tensor, or no such pixel.
+  __device__ void load_own(Pack<T>& to, const void* tensor, int pixel) const {
+    if (pixel >= 0 && tensor != nullptr) {
+      to = cuda::load_pack<T>(tensor, pack_of(pixel));
+    }
+  }
+
+  template <int Rows, class Fetch, class PixelOf>
+  __device__ void write_affine(Fetch fetch, PixelOf pixel_of) const {
+    const cuda::AffineColumn<T> map(args_.affine, args_.bias, column());
+    in_batches<Rows>(
+        fetch, pixel_of, [&](Loaded& in) { load_own(in.addend, args_.addend, in.pixel); },
+        [&](const Floats& value, const Loaded& in) {
+          cuda::store_pack(args_.result, pack_of(in.pixel), map(value, in.addend));
+        });
+  }
+
+  template <Pass P, int Rows, class Fetch, class PixelOf>
+  __device__ void write_gelu(Fetch fetch, PixelOf pixel_of) const {
+    constexpr bool forward = P == Pass::forward;
+    const Floats bias = forward ? own_bias() : Floats{};
+    const auto store = [&](const Floats& value, const Loaded& in) {
+      const Pack<T> x = forward ? cuda::convert_pack<T>(value + bias) : in.x;
+      if (forward && args_.gelu_input != nullptr) {
+        cuda::store_pack(args_.gelu_input, pack_of(in.pixel), x);
+      }
+      const Floats y = forward ? gelu(args_.gelu, cuda::convert_pack<float>(x))
+                               : value * gelu_slope(args_.gelu, cuda::convert_pack<float>(x));
+      cuda::store_pack(args_.result, pack_of(in.pixel), cuda::convert_pack<T>(y));
+    };
+    in_batches<Rows>(
+        fetch, pixel_of,
+        [&](Loaded& in) { load_own(in.x, forward ? nullptr : args_.gelu_input, in.pixel); }, store);
+  }
+
+  template <int Rows, class Fetch, class PixelOf>
+  __device__ void write_drelu(Fetch fetch, PixelOf pixel_of, cuda::Sums& sums) const {
+    const bool summed = args_.sums != nullptr;
+    const Column x = x_column();
+    const Floats mean = summed ? cuda::load_pack<float>(args_.mean, column()) : Floats{};
+    const auto load = [&](Loaded& in) {
+      if (in.pixel >= 0) {
+        in.bits = args_.mask[pack_of(in.pixel)];
+      }
+      load_own(in.addend, args_.addend, in.pixel);
+      if (in.pixel >= 0 && summed) {
+        in.x = *x.at(in.pixel);
+      }
+    };
+    in_batches<Rows>(fetch, pixel_of, load, [&](const Floats& value, const Loaded& in) {
+      write_drelu_row(value, in, mean, sums);
+    });
   }
 
   __device__ void write_drelu_row(Floats value, const Loaded& in, const Floats& mean,

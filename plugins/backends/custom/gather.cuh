@@ -18,7 +18,7 @@ struct GatherArgs {
         result(operands.result.data), bias(operands.epilogue.bias), relu(operands.epilogue.relu),
         new_mask(operands.epilogue.new_mask), addend(operands.epilogue.addend),
         mask(operands.epilogue.mask), mean(operands.epilogue.mean), sums(operands.epilogue.sums),
-        affine(operands.epilogue.affine) {
+        affine(operands.epilogue.affine), gelu_input(operands.epilogue.gelu_input) {
     for (std::size_t i = 0; i < operands.epilogue.x.size(); ++i) {
       x[i] = {operands.epilogue.x[i].data, divide_up(operands.epilogue.x[i].channels, pack_size)};
     }
@@ -36,6 +36,8 @@ struct GatherArgs {
   const float* mean;
   double* sums;
   cuda::Affine affine;
+  void* gelu_input;
+  Gelu gelu = Gelu::none; ///< Only wgmma's kernels apply it.
   Part x[max_channel_parts]{};
 };
 

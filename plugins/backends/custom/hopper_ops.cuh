@@ -69,6 +69,14 @@ __device__ inline void tma_load_tiled(unsigned to, const CUtensorMap& map, const
                : "memory");
 }
 
+__device__ inline void tma_load_tiled_4d(unsigned to, const CUtensorMap& map, const int4& at,
+                                         const Barrier& barrier) {
+  asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes "
+               "[%0], [%1, {%3, %4, %5, %6}], [%2];" ::"r"(to),
+               "l"(&map), "r"(barrier.address), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w)
+               : "memory");
+}
+
 /// Loads the pixel under `tap` for each window position from `at` (channel, w, h, n) on.
 __device__ inline void tma_load_im2col(unsigned to, const CUtensorMap& map, const int4& at,
                                        const int2& tap, const Barrier& barrier) {
@@ -96,8 +104,8 @@ __device__ inline unsigned load_shared(unsigned address) {
 /// Orders the accumulators' other uses against wgmma, which the compiler cannot see through.
 template <int Count> __device__ void fence_accumulators(float (&sums)[Count]) {
 #pragma unroll
-  for (float& sum : sums) {
-    asm volatile("" : "+f"(sum)::"memory");
+  for (int i = 0; i < Count; ++i) {
+    asm volatile("" : "+f"(sums[i])::"memory");
   }
 }
 
@@ -139,6 +147,9 @@ __device__ inline void warpgroup_wait() {
 #define BH_BY_COUNT(form)                                                                          \
   if constexpr (Count == 4) {                                                                      \
     form("n8", "%2, %3, %4, %5", "%6, %7", "%8, %9", BH_SUMS_4(0));                                \
+  } else if constexpr (Count == 8) {                                                               \
+    form("n16", "%2, %3, %4, %5, %6, %7, %8, %9", "%10, %11", "%12, %13", BH_SUMS_4(0),            \
+         BH_SUMS_4(4));                                                                            \
   } else if constexpr (Count == 32) {                                                              \
     form("n64", BH_NAMES_32, "%34, %35", "%36, %37", BH_SUMS_32(0));                               \
   } else if constexpr (Count == 64) {                                                              \
@@ -153,10 +164,10 @@ __device__ inline void warpgroup_wait() {
   }
 #define BH_WGMMA(shape, types, names, rest)                                                        \
   "wgmma.mma_async.sync.aligned.m64" shape types " {" names "}, " rest ";"
-#define BH_WGMMA_HALF(type, shape, names, flags, unused, ...)                                      \
-  asm volatile(BH_WGMMA(shape, "k16.f32." type "." type, names, "%0, %1, 1, 1, 1, " flags)         \
+#define BH_WGMMA_HALF(type, shape, names, majors, scales, ...)                                     \
+  asm volatile(BH_WGMMA(shape, "k16.f32." type "." type, names, "%0, %1, " scales ", 1, " majors)  \
                : "+l"(a), "+l"(b), __VA_ARGS__                                                     \
-               : "n"(int{MnMajorA}), "n"(int{MnMajorB}))
+               : "n"(int{MnMajorA}), "n"(int{MnMajorB}), "n"(int{Adds}), "n"(1))
 #define BH_WGMMA_FP16(...) BH_WGMMA_HALF("f16", __VA_ARGS__)
 #define BH_WGMMA_BF16(...) BH_WGMMA_HALF("bf16", __VA_ARGS__)
 #define BH_WGMMA_TF32(shape, names, unused, unused_too, ...)                                       \
@@ -166,26 +177,41 @@ __device__ inline void warpgroup_wait() {
   asm volatile(BH_WGMMA(shape, "k8.f32.tf32.tf32", names, "{" low ", " high "}, %1, 1, 1, 1")      \
                : "+l"(unused), "+l"(b), __VA_ARGS__                                                \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))
+#define BH_WGMMA_HALF_FRAGMENT(type, shape, names, low, high, ...)                                 \
+  asm volatile(                                                                                    \
+      BH_WGMMA(shape, "k16.f32." type "." type, names, "{" low ", " high "}, %1, 1, 1, 1, 1")      \
+      : "+l"(unused), "+l"(b), __VA_ARGS__                                                         \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))
+#define BH_WGMMA_FP16_FRAGMENT(...) BH_WGMMA_HALF_FRAGMENT("f16", __VA_ARGS__)
+#define BH_WGMMA_BF16_FRAGMENT(...) BH_WGMMA_HALF_FRAGMENT("bf16", __VA_ARGS__)
 
 /// Starts sums (64 x 2 * Count) += a times b, over 32 bytes of terms. An operand is `MnMajor` if
 /// its lines in shared memory run along M or N instead of K. float stands for tf32.
-template <class T, bool MnMajorA, bool MnMajorB, int Count>
+/// Unless it `Adds`, it overwrites the sums.
+template <class T, bool MnMajorA, bool MnMajorB, bool Adds = true, int Count>
 __device__ void wgmma(float (&sums)[Count], std::uint64_t a, std::uint64_t b) {
   if constexpr (std::is_same_v<T, __half>) {
     BH_BY_COUNT(BH_WGMMA_FP16)
   } else if constexpr (std::is_same_v<T, __nv_bfloat16>) {
     BH_BY_COUNT(BH_WGMMA_BF16)
   } else {
-    static_assert(!MnMajorA && !MnMajorB);
+    static_assert(!MnMajorA && !MnMajorB && Adds);
     BH_BY_COUNT(BH_WGMMA_TF32)
   }
 }
 
-/// The same in tf32, with each warp's 16 rows of a in registers, as mma.sync takes them.
-template <int Count>
+/// The same with each warp's 16 rows of a in registers, as mma.sync takes them. b is K-major in
+/// tf32, and MN-major in the half types.
+template <class T = float, int Count>
 __device__ void wgmma(float (&sums)[Count], const unsigned (&a)[4], std::uint64_t b) {
   std::uint64_t unused = 0;
-  BH_BY_COUNT(BH_WGMMA_TF32_FRAGMENT)
+  if constexpr (std::is_same_v<T, __half>) {
+    BH_BY_COUNT(BH_WGMMA_FP16_FRAGMENT)
+  } else if constexpr (std::is_same_v<T, __nv_bfloat16>) {
+    BH_BY_COUNT(BH_WGMMA_BF16_FRAGMENT)
+  } else {
+    BH_BY_COUNT(BH_WGMMA_TF32_FRAGMENT)
+  }
 }
 
 } // namespace bh::custom

@@ -1,6 +1,7 @@
 #include "backends/custom/library.hpp"
 
 #include "backends/custom/engines.hpp"
+#include "common/planning/unfused_epilogues.hpp"
 
 namespace bh::custom {
 namespace {
@@ -58,7 +59,10 @@ public:
       Engines engines;
       family(task, engines);
       std::ranges::sort(engines, {}, &RankedEngine::cycles);
-      for (const RankedEngine& ranked : engines) {
+      for (RankedEngine& ranked : engines) {
+        if (family != wgmma_engines) {
+          ranked.engine = with_unfused_gelu(std::move(ranked.engine), problem);
+        }
         found.push_back({ranked.engine.name, false, [engine = ranked.engine] { return engine; }});
       }
       return !engines.empty();
@@ -75,6 +79,10 @@ public:
     }
     const auto chosen = static_cast<std::size_t>(preferences_.candidate);
     return chosen > 0 ? std::vector{found.at((chosen - 1) % found.size())} : found;
+  }
+
+  std::optional<cuda::AttentionEngine> attention(const cuda::AttentionProblem& problem) override {
+    return general_.front() == wgmma_engines ? wgmma_attention(problem) : std::nullopt;
   }
 
 private:

@@ -30,24 +30,41 @@ int overhang(const Axis& axis) {
   return axis.lowest + (axis.positions.value() - 1) * axis.stride - (axis.source - 1);
 }
 
-} // namespace
-
-CUtensorMap tiled_map(const TensorRef& tensor, const std::array<int, 3>& extents, int lines) {
+/// The boxes have `lines` along the third dimension. `strides` are in elements.
+template <std::size_t Rank>
+CUtensorMap strided_map(const TensorRef& tensor, const std::array<int, Rank>& extents,
+                        std::array<cuuint64_t, Rank - 1> strides, int lines) {
   static const auto encode =
       driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled");
   const auto element_bytes = static_cast<cuuint32_t>(bh_dtype_bytes(tensor.dtype));
-  std::array<cuuint64_t, 3> sizes{};
+  std::array<cuuint64_t, Rank> sizes{};
   std::ranges::copy(extents, sizes.begin());
-  const std::array strides{sizes[0] * element_bytes, sizes[0] * sizes[1] * element_bytes};
-  const std::array<cuuint32_t, 3> box{line_bytes / element_bytes, 1,
-                                      static_cast<cuuint32_t>(lines)};
-  const std::array<cuuint32_t, 3> steps{1, 1, 1};
+  for (cuuint64_t& stride : strides) {
+    stride *= element_bytes;
+  }
+  const std::array<cuuint32_t, 4> box{line_bytes / element_bytes, 1, static_cast<cuuint32_t>(lines),
+                                      1};
+  const std::array<cuuint32_t, 4> steps{1, 1, 1, 1};
   CUtensorMap map{};
-  check(encode(&map, type_of(tensor), 3, const_cast<void*>(tensor.data), sizes.data(),
+  check(encode(&map, type_of(tensor), Rank, const_cast<void*>(tensor.data), sizes.data(),
                strides.data(), box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
                CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
   return map;
+}
+
+} // namespace
+
+CUtensorMap tiled_map(const TensorRef& tensor, const std::array<int, 3>& extents, int lines) {
+  const cuuint64_t width = extents[0];
+  return strided_map(tensor, extents, {width, width * extents[1]}, lines);
+}
+
+CUtensorMap heads_map(const TensorRef& tensor, const std::array<int, 4>& extents, int pitch,
+                      int lines) {
+  const cuuint64_t head_size = extents[0];
+  const cuuint64_t token = pitch;
+  return strided_map(tensor, extents, {head_size, token, token * extents[2]}, lines);
 }
 
 bool fits_im2col_map(const Geometry& geometry) {

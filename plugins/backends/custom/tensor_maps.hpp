@@ -20,6 +20,11 @@ struct TensorRef {
 /// A dense tensor of three dimensions, innermost first, read in boxes of `lines` along the last.
 CUtensorMap tiled_map(const TensorRef& tensor, const std::array<int, 3>& extents, int lines);
 
+/// Attention's [sequence][token][head][channel], innermost first, with tokens `pitch` elements
+/// apart. A box has `lines` tokens of one head.
+CUtensorMap heads_map(const TensorRef& tensor, const std::array<int, 4>& extents, int pitch,
+                      int lines);
+
 /// Whether the window's strides and offsets fit the fields of an im2col map.
 bool fits_im2col_map(const Geometry& geometry);
 

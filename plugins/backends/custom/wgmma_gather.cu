@@ -83,7 +83,7 @@ __device__ void load_tile(Ring<Shape>& ring, const RingLayout& layout, const Ten
 
 /// A warp that multiplies. It has 16 rows of each of its 64-row tiles.
 template <class T, class Shape, Pass P> class Consumer {
-  using Writer = EpilogueWriter<T, Shape::columns>;
+  using Writer = EpilogueWriter<T, Shape::columns, true>;
   using Staged = WarpStagingTile<T, Shape::columns>;
   static constexpr int warps = Shape::consumers / 32;
   static constexpr int rows_at_once = 32 / Writer::lanes;
@@ -211,8 +211,10 @@ void run(const GatherPlan& plan, const Stream& stream, const Operands& operands)
           ? tiled_map({filter, dtype}, {result, geometry.taps(), source}, 64)
           : tiled_map({filter, dtype}, {source, geometry.taps(), result}, Shape::columns)};
   const auto blocks = static_cast<unsigned>(plan.work.grid_rows * plan.work.column_tiles.value());
-  launch(wgmma_gather<T, Shape, P>, {blocks, Shape::threads, plan.shared_bytes}, stream, maps,
-         GatherArgs(geometry, operands), plan.work);
+  GatherArgs args(geometry, operands);
+  args.gelu = plan.gelu;
+  launch(wgmma_gather<T, Shape, P>, {blocks, Shape::threads, plan.shared_bytes}, stream, maps, args,
+         plan.work);
 }
 
 template <class T, Pass P, class Shape> void add_shape(const Task& task, Engines& engines) {

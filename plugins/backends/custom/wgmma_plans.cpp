@@ -92,8 +92,10 @@ void add_plans(const Task& task, const TileShape& shape, const Geometry& geometr
                                     grid_rows, epilogue_offset, Divisor(geometry.w.phases)},
                                    geometry),
                          std::max(ring_bytes, epilogue_offset + shape.epilogue_bytes) + slack_bytes,
-                         name,
-                         cycles * (blocks_per_sm == most ? 1 : 1.1) * (persistent ? 0.9 : 1)});
+                         name, cycles * (blocks_per_sm == most ? 1 : 1.1) * (persistent ? 0.9 : 1),
+                         !task.has_gelu() ? Gelu::none
+                         : task.tanh_gelu ? Gelu::tanh
+                                          : Gelu::erf});
       }
     }
   }

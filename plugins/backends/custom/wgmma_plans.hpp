@@ -51,6 +51,7 @@ struct GatherPlan {
   int shared_bytes;
   std::string name;
   double cycles;
+  Gelu gelu;
 };
 
 std::vector<GatherPlan> gather_plans(const Task& task, const TileShape& shape);

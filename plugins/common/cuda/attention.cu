@@ -1,6 +1,6 @@
 // The tilings that attention is built for, and the choice among them.
 #include "common/cuda/attention_kernels.cuh"
-#include "common/divisor.hpp"
+#include "common/cuda/attention_warps.cuh"
 
 #include <climits>
 #include <optional>
@@ -11,26 +11,26 @@ namespace {
 // The first three are for the half types, with heads of up to 32, up to 64, and more channels.
 
 template <class T> struct TinyHeads {
-  using Forward = AttentionTiling<MmaProducts<T>, 32, true, 4, 32, 64, 3>;
-  using Queries = AttentionTiling<MmaProducts<T>, 32, true, 4, 32, 32, 3>;
-  using Keys = AttentionTiling<MmaProducts<T>, 32, true, 4, 32, 32, 3>;
+  using Forward = WarpTiling<MmaProducts<T>, 32, true, 4, 32, 64, 3>;
+  using Queries = WarpTiling<MmaProducts<T>, 32, true, 4, 32, 32, 3>;
+  using Keys = WarpTiling<MmaProducts<T>, 32, true, 4, 32, 32, 3>;
 };
 
 template <class T> struct SmallHeads {
-  using Forward = AttentionTiling<MmaProducts<T>, 64, true, 4, 32, 64, 2>;
-  using Queries = AttentionTiling<MmaProducts<T>, 64, true, 4, 16, 64, 3>;
-  using Keys = AttentionTiling<MmaProducts<T>, 64, true, 4, 16, 64, 3>;
+  using Forward = WarpTiling<MmaProducts<T>, 64, true, 4, 32, 64, 2>;
+  using Queries = WarpTiling<MmaProducts<T>, 64, true, 4, 16, 64, 3>;
+  using Keys = WarpTiling<MmaProducts<T>, 64, true, 4, 16, 64, 3>;
 };
 
 template <class T> struct LargeHeads {
-  using Forward = AttentionTiling<MmaProducts<T>, 128, false, 8, 16, 64, 2>;
-  using Queries = AttentionTiling<MmaProducts<T>, 128, false, 4, 16, 32, 3>;
-  using Keys = AttentionTiling<MmaProducts<T>, 128, false, 4, 16, 32, 2>;
+  using Forward = WarpTiling<MmaProducts<T>, 128, false, 8, 16, 64, 2>;
+  using Queries = WarpTiling<MmaProducts<T>, 128, false, 4, 16, 32, 3>;
+  using Keys = WarpTiling<MmaProducts<T>, 128, false, 4, 16, 32, 2>;
 };
 
 /// Tiles of floats take any type and any head.
 template <class Products, int Warps = 4, int Step = 32> struct AnyHeads {
-  using Forward = AttentionTiling<Products, 64, false, Warps, 16, Step, 3>;
+  using Forward = WarpTiling<Products, 64, false, Warps, 16, Step, 3>;
   using Queries = Forward;
   using Keys = Forward;
 };
@@ -41,12 +41,6 @@ struct KernelLaunch {
   AttentionGrid grid;
 };
 
-/// Causal blocks differ in length, so the long ones of many heads go first: of enough to fill the
-/// GPU, and of few enough to stay in L2.
-int head_group(const AttentionProblem& problem, std::int64_t heads) {
-  return problem.causal ? divide_up(heads, std::max<std::int64_t>(heads / 64, 1)) : 1;
-}
-
 /// With the most warps, and then the most stages, that fit in shared memory.
 template <class Tiling>
 std::optional<KernelLaunch> configure(decltype(KernelLaunch::kernel) kernel,
@@ -54,7 +48,7 @@ std::optional<KernelLaunch> configure(decltype(KernelLaunch::kernel) kernel,
   if (!can_run<typename Tiling::Products>(kernel)) {
     return {};
   }
-  const std::int64_t heads = std::int64_t{problem.samples} * problem.rows * problem.heads;
+  const std::int64_t heads = problem.all_heads();
   for (int warps = Tiling::warps; warps >= (Tiling::fixed ? Tiling::warps : 1); warps /= 2) {
     const int rows = warps * Tiling::warp_rows;
     const int tiles = divide_up(resident_tokens, rows);
@@ -64,7 +58,7 @@ std::optional<KernelLaunch> configure(decltype(KernelLaunch::kernel) kernel,
       if (bytes <= max_shared_bytes() && heads * tiles <= INT_MAX) {
         const dim3 blocks(heads * tiles, divide_up(problem.head_size, Tiling::width));
         return KernelLaunch{
-            kernel, {blocks, dim3(32 * warps), bytes}, {tiles, head_group(problem, heads), stages}};
+            kernel, {blocks, dim3(32 * warps), bytes}, {tiles, head_group(problem), stages}};
       }
     }
   }
@@ -77,12 +71,9 @@ template <class Tilings> std::optional<AttentionEngine> engine_of(const Attentio
   using Keys = typename Tilings::Keys;
   std::optional<KernelLaunch> first;
   std::optional<KernelLaunch> second;
-  std::uint64_t scratch_bytes = 0;
   if (problem.backward) {
     first = configure<Queries>(attention_query_gradient<Queries>, problem, problem.queries);
     second = configure<Keys>(attention_key_gradients<Keys>, problem, problem.keys);
-    scratch_bytes =
-        sizeof(QueryStatistics) * problem.samples * problem.rows * problem.heads * problem.queries;
   } else {
     first = configure<Forward>(attention_forward<Forward>, problem, problem.queries);
   }
@@ -96,8 +87,21 @@ template <class Tilings> std::optional<AttentionEngine> engine_of(const Attentio
     }
   };
   return AttentionEngine{std::string("flash attention, ") + Forward::Products::name,
-                         Forward::Products::tensor_cores, scratch_bytes, run};
+                         Forward::Products::tensor_cores, statistics_bytes(problem), run};
 }
+
+/// Of one matrix after another.
+struct Transpose {
+  const float* from;
+  float* to;
+  std::int64_t rows;
+  std::int64_t columns;
+
+  __device__ void operator()(std::int64_t i) const {
+    const std::int64_t place = i % (rows * columns);
+    to[i] = from[i - place + place % rows * columns + place / rows];
+  }
+};
 
 } // namespace
 
@@ -126,6 +130,13 @@ AttentionEngine attention_engine(const AttentionProblem& problem) {
     throw Unsupported("its heads are too large or too many for this GPU");
   }
   return *engine;
+}
+
+void transpose_log_sum_exp(const AttentionProblem& problem, const float* from, float* to,
+                           bool to_heads_first, cudaStream_t stream) {
+  launch_flat(problem.all_heads() * problem.queries, stream,
+              Transpose{from, to, to_heads_first ? problem.queries : problem.heads,
+                        to_heads_first ? problem.heads : problem.queries});
 }
 
 } // namespace bh::cuda

@@ -1,4 +1,4 @@
-// Attention and its gradients, without a stored score matrix. Every run gives the same bits.
+// Attention and its gradients, without a stored score matrix.
 #pragma once
 
 #include "common/cuda/runtime.hpp"
@@ -19,6 +19,12 @@ struct AttentionProblem {
   bool backward = false;
   bh_dtype dtype = BH_F32;
   bool allow_tf32 = false;
+  bool masked = false;
+  bool packed = false; ///< One tensor holds q, k and v, and one their gradients.
+  bool deterministic = false;
+
+  bool operator==(const AttentionProblem&) const = default;
+  constexpr std::int64_t all_heads() const { return std::int64_t{samples} * rows * heads; }
 };
 
 /// The heads of q, k, v or the like, side by side in a tensor of [sample][row][token][pitch].
@@ -44,7 +50,12 @@ struct AttentionEngine {
   std::function<void(const AttentionOperands&, cudaStream_t)> run;
 };
 
-/// The fastest kernels that the current GPU has for the problem. Throws Unsupported if none fits.
+/// The best kernels short of wgmma, which give the same bits on every run. Throws Unsupported if
+/// none fits.
 AttentionEngine attention_engine(const AttentionProblem& problem);
+
+/// To or from the order [sample][row][head][query].
+void transpose_log_sum_exp(const AttentionProblem& problem, const float* from, float* to,
+                           bool to_heads_first, cudaStream_t stream);
 
 } // namespace bh::cuda

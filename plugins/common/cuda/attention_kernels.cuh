@@ -1,7 +1,8 @@
 // Attention as in FlashAttention-2. Scores live in registers, a step at a time, with the softmax
 // and all sums in fp32. Backward computes them again from the log-sum-exp: once with the queries
 // resident, for dq, and once with the keys, for dk and dv. That takes seven products where atomic
-// additions would take five, but each result has one writer. Bound by loads from shared memory.
+// additions would take five, but each result has one writer.
+// A Tiling names the Block that loads and multiplies.
 #pragma once
 
 #include "common/cuda/attention_block.cuh"
@@ -34,16 +35,17 @@ struct OnlineSoftmax {
 template <class Tiling>
 __global__ void __launch_bounds__(32 * Tiling::warps, Tiling::blocks_per_sm)
     attention_forward(const __grid_constant__ AttentionProblem problem,
-                      const __grid_constant__ AttentionOperands operands, AttentionGrid grid) {
-  if constexpr (Tiling::Products::compiled) {
-    const AttentionBlock<Tiling, Resident::queries> block(problem, grid);
-    wait_for_prior_grids();
-    const auto q = block.load_resident(0, operands.q);
+                      const __grid_constant__ typename Tiling::Operands operands,
+                      AttentionGrid grid) {
+  if constexpr (Tiling::compiled) {
+    const typename Tiling::template Block<Resident::queries> block(problem, operands, grid);
+    const auto q = block.resident(0);
     typename Tiling::Results y{};
     OnlineSoftmax softmax[Tiling::lane_rows];
-    block.for_each_key_step(operands, [&](int first, std::uint64_t visible, auto k, auto v) {
-      typename Tiling::Scores scores{};
+    block.for_each_key_step([&](int first, std::uint64_t visible, auto k, auto v) {
+      typename Tiling::template Scores<decltype(k)> scores;
       block.multiply(scores, q, k);
+      block.await(scores);
       block.hide_keys(scores, first, visible);
 #pragma unroll
       for (int row = 0; row < Tiling::lane_rows; ++row) {
@@ -51,6 +53,7 @@ __global__ void __launch_bounds__(32 * Tiling::warps, Tiling::blocks_per_sm)
         for_each_in_row(y, row, [&](float& value, int) { value *= factor; });
       }
       block.accumulate(y, scores, v);
+      block.await(y);
     });
 #pragma unroll
     for (int row = 0; row < Tiling::lane_rows; ++row) {
@@ -62,7 +65,7 @@ __global__ void __launch_bounds__(32 * Tiling::warps, Tiling::blocks_per_sm)
             sum == 0 ? 0.0F : (softmax[row].maximum + log2f(sum)) * (1 / log2_e);
       }
     }
-    block.store(operands.y, y, q);
+    block.store(operands.y, y);
   }
 }
 
@@ -100,13 +103,12 @@ __device__ inline void softmax_gradient(float& score, float& gradient, float sca
 template <class Tiling>
 __global__ void __launch_bounds__(32 * Tiling::warps, Tiling::blocks_per_sm)
     attention_query_gradient(const __grid_constant__ AttentionProblem problem,
-                             const __grid_constant__ AttentionOperands operands,
+                             const __grid_constant__ typename Tiling::Operands operands,
                              AttentionGrid grid) {
-  if constexpr (Tiling::Products::compiled) {
-    const AttentionBlock<Tiling, Resident::queries> block(problem, grid);
-    wait_for_prior_grids();
-    const auto q = block.load_resident(0, operands.q);
-    const auto dy = block.load_resident(1, operands.dy);
+  if constexpr (Tiling::compiled) {
+    const typename Tiling::template Block<Resident::queries> block(problem, operands, grid);
+    const auto q = block.resident(0);
+    const auto dy = block.resident(1);
     QueryStatistics statistics[Tiling::lane_rows];
 #pragma unroll
     for (int row = 0; row < Tiling::lane_rows; ++row) {
@@ -120,12 +122,13 @@ __global__ void __launch_bounds__(32 * Tiling::warps, Tiling::blocks_per_sm)
       }
     }
     typename Tiling::Results dq{};
-    block.for_each_key_step(operands, [&](int first, std::uint64_t visible, auto k, auto v) {
-      typename Tiling::Scores scores{};
-      typename Tiling::Scores gradients{};
+    block.for_each_key_step([&](int first, std::uint64_t visible, auto k, auto v) {
+      typename Tiling::template Scores<decltype(k)> scores;
+      decltype(scores) gradients;
       block.multiply(scores, q, k);
-      block.hide_keys(scores, first, visible);
       block.multiply(gradients, dy, v);
+      block.await(scores, gradients);
+      block.hide_keys(scores, first, visible);
 #pragma unroll
       for (int row = 0; row < Tiling::lane_rows; ++row) {
         for_each_in_row(scores, row, [&](float& score, int column) {
@@ -134,12 +137,13 @@ __global__ void __launch_bounds__(32 * Tiling::warps, Tiling::blocks_per_sm)
         });
       }
       block.accumulate(dq, gradients, k);
+      block.await(dq);
     });
 #pragma unroll
     for (int row = 0; row < Tiling::lane_rows; ++row) {
       for_each_in_row(dq, row, [&](float& value, int) { value *= problem.scale; });
     }
-    block.store(operands.dq, dq, q);
+    block.store(operands.dq, dq);
   }
 }
 
@@ -148,34 +152,35 @@ __global__ void __launch_bounds__(32 * Tiling::warps, Tiling::blocks_per_sm)
 template <class Tiling>
 __global__ void __launch_bounds__(32 * Tiling::warps, Tiling::blocks_per_sm)
     attention_key_gradients(const __grid_constant__ AttentionProblem problem,
-                            const __grid_constant__ AttentionOperands operands,
+                            const __grid_constant__ typename Tiling::Operands operands,
                             AttentionGrid grid) {
-  if constexpr (Tiling::Products::compiled) {
-    const AttentionBlock<Tiling, Resident::keys> block(problem, grid);
-    wait_for_prior_grids();
-    const auto k = block.load_resident(0, operands.k);
-    const auto v = block.load_resident(1, operands.v);
+  if constexpr (Tiling::compiled) {
+    const typename Tiling::template Block<Resident::keys> block(problem, operands, grid);
+    const auto k = block.resident(0);
+    const auto v = block.resident(1);
     typename Tiling::Results dk{};
     typename Tiling::Results dv{};
-    block.for_each_query_step(
-        operands, [&](int first, const QueryStatistics* statistics, auto q, auto dy) {
-          typename Tiling::Scores scores{};
-          typename Tiling::Scores gradients{};
-          block.multiply(scores, k, q);
-          if (problem.causal && first < block.warp_token() + Tiling::warp_rows) {
-            block.hide(scores, [&](int key) { return ~low_bits(key - first); });
-          }
-          block.multiply(gradients, v, dy);
+    block.for_each_query_step([&](int first, const QueryStatistics* statistics, auto q, auto dy) {
+      typename Tiling::template Scores<decltype(q)> scores;
+      decltype(scores) gradients;
+      block.multiply(scores, k, q);
+      block.multiply(gradients, v, dy);
+      block.await(scores, gradients);
+      if (problem.causal && first < block.warp_token() + Tiling::warp_rows) {
+        block.hide(scores, [&](int key) { return ~low_bits(key - first); });
+      }
+      for_each_in_row(scores, 0, [&](float, int column) {
+        const QueryStatistics query = statistics[fragment_column() + column];
 #pragma unroll
-          for (int row = 0; row < Tiling::lane_rows; ++row) {
-            for_each_in_row(scores, row, [&](float& score, int column) {
-              softmax_gradient(score, held(gradients, row, column), problem.scale * log2_e,
-                               statistics[fragment_column() + column]);
-            });
-          }
-          block.accumulate(dv, scores, dy);
-          block.accumulate(dk, gradients, q);
-        });
+        for (int row = 0; row < Tiling::lane_rows; ++row) {
+          softmax_gradient(held(scores, row, column), held(gradients, row, column),
+                           problem.scale * log2_e, query);
+        }
+      });
+      block.accumulate(dv, scores, dy);
+      block.accumulate(dk, gradients, q);
+      block.await(dk, dv);
+    });
 #pragma unroll
     for (int row = 0; row < Tiling::lane_rows; ++row) {
       const bool visible = block.is_visible(operands.mask, block.token(row));
@@ -183,8 +188,8 @@ __global__ void __launch_bounds__(32 * Tiling::warps, Tiling::blocks_per_sm)
                       [&](float& value, int) { value = visible ? value * problem.scale : 0.0F; });
       for_each_in_row(dv, row, [&](float& value, int) { value = visible ? value : 0.0F; });
     }
-    block.store(operands.dk, dk, k);
-    block.store(operands.dv, dv, v);
+    block.store(operands.dk, dk);
+    block.store(operands.dv, dv);
   }
 }
 

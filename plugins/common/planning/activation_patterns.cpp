@@ -83,6 +83,29 @@ bool match_activation_batch_norm_backward(Matcher& m, std::int32_t norm) {
          m.add(norm, "activation_backward", backward);
 }
 
+bool match_gelu_epilogue(Matcher& m, std::int32_t product) {
+  if (!is_unfused_product(m, product)) {
+    return false;
+  }
+  const std::vector<std::int32_t>& readers = m.consumers[m.result(product)];
+  const auto gelu =
+      std::ranges::find_if(readers, [&](std::int32_t node) { return m.is_unfused(node, "gelu"); });
+  return gelu != readers.end() && m.add(product, "gelu", *gelu);
+}
+
+bool match_dgrad_dgelu(Matcher& m, std::int32_t dgrad) {
+  if (!m.is_unfused(dgrad, "conv_backward_data") && !m.is_unfused(dgrad, "linear_backward_data")) {
+    return false;
+  }
+  const std::int32_t gelu = m.follower(dgrad, "gelu_backward");
+  if (gelu < 0 || m.input(gelu, 0) != m.result(dgrad)) {
+    return false;
+  }
+  m.add(dgrad, "gelu", gelu);
+  m.run_at(gelu);
+  return true;
+}
+
 bool match_inference_epilogue(Matcher& m, std::int32_t norm) {
   if (m.op(norm) != "batch_norm_inference") {
     return false;

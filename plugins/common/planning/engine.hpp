@@ -1,12 +1,14 @@
 // One pass of one convolution or linear layer, and the engines that can run it.
 #pragma once
 
-#include "common/cuda/kernels.hpp"
+#include "common/cuda/arithmetic.hpp"
+#include "common/cuda/attention.hpp"
 #include "common/window.hpp"
 
 #include <bench_host/plugin.hpp>
 
 #include <functional>
+#include <optional>
 
 namespace bh::planning {
 
@@ -19,14 +21,17 @@ struct Stream {
 /// What an engine does to its result before it stores it. The tuning cache holds the numbers.
 enum class EpilogueKind : std::uint8_t {
   none,
-  bias_relu,      ///< Adds a bias, applies a ReLU, or both.
+  bias_relu,      ///< Applies a ReLU, after a bias if there is one.
   statistics,     ///< Also sums each channel and its square.
   drelu,          ///< Applies a ReLU's mask to a gradient.
   drelu_sums,     ///< Also computes batch norm's two backward sums.
   add_drelu_sums, ///< The same, after adding another gradient.
   bias_gradient,  ///< The weight gradient also sums dy.
   affine,         ///< A cuda::Affine.
-  add_affine      ///< The same with an addend.
+  add_affine,     ///< The same with an addend.
+  bias,           ///< Adds a bias alone.
+  gelu,           ///< Applies GELU, after a bias if there is one. It may also store GELU's input.
+  dgelu           ///< Multiplies a gradient by GELU's slope.
 };
 
 struct Problem {
@@ -40,6 +45,12 @@ struct Problem {
   std::uint64_t workspace_cap = 0;
   EpilogueKind epilogue = EpilogueKind::none;
   bool few_channels = false; ///< x has at most four channels before its padding, as an image has.
+  bool biased = false;       ///< The layer has a bias, which the epilogue adds.
+  bool tanh_gelu = false;    ///< The epilogue's GELU is the approximation by tanh.
+
+  bool has_gelu() const {
+    return epilogue == EpilogueKind::gelu || epilogue == EpilogueKind::dgelu;
+  }
 
   /// What the epilogue works on: the result, or dy for the weight gradient.
   const Shape& epilogue_shape() const { return pass == Pass::data ? window.x : window.y; }
@@ -60,6 +71,7 @@ struct Epilogue {
   double* sums = nullptr; ///< Zero at first: see cuda::channel_sums_bytes.
   cuda::Destination dbias = {};
   cuda::Affine affine = {};
+  void* gelu_input = nullptr; ///< Written by `gelu`, and read by `dgelu`.
 };
 
 /// The node's two inputs, in its order, and its output.
@@ -96,6 +108,8 @@ public:
   /// The engines that keep to the problem's precision and determinism, best guess first, and those
   /// compiled at run time last.
   virtual std::vector<Candidate> candidates(const Problem& problem) = 0;
+  /// Its own fused attention, if it has any for the problem.
+  virtual std::optional<cuda::AttentionEngine> attention(const cuda::AttentionProblem& problem) = 0;
 };
 
 using Libraries = std::vector<std::unique_ptr<Library>>;

@@ -98,8 +98,12 @@ private:
     if (kind == EpilogueKind::add_drelu_sums || kind == EpilogueKind::add_affine) {
       epilogue.addend = make(shape.elements(), problem.dtype);
     }
-    if (kind == EpilogueKind::bias_relu) {
+    epilogue.relu = kind == EpilogueKind::bias_relu;
+    if (problem.biased) {
       epilogue.bias = make(shape.c, problem.dtype);
+    }
+    if (problem.has_gelu()) {
+      epilogue.gelu_input = make(shape.elements(), problem.dtype);
     }
     if (kind == EpilogueKind::bias_gradient) {
       epilogue.dbias = {make(shape.c, BH_F32)};

@@ -22,11 +22,9 @@ void require_product_operands(const Graph& graph, const Node& node) {
 }
 
 /// Names the node if the GPU has no engine for it.
-template <class ProductEngine, class ProductProblem>
-ProductEngine engine_for(const Node& node, ProductEngine (*choose)(const ProductProblem&),
-                         const ProductProblem& problem) {
+auto engine_for(const Node& node, const auto& choose) {
   try {
-    return choose(problem);
+    return choose();
   } catch (const Unsupported& error) {
     node.refuse(error.what());
   }
@@ -59,7 +57,10 @@ cuda::AttentionProblem attention_problem(const Lowering& lowering, const Node& n
           .causal = node.number("causal") != 0,
           .backward = inputs.backward,
           .dtype = q.dtype,
-          .allow_tf32 = (lowering.flags & BH_ALLOW_TF32) != 0};
+          .allow_tf32 = (lowering.flags & BH_ALLOW_TF32) != 0,
+          .masked = inputs.masked,
+          .packed = inputs.packed,
+          .deterministic = (lowering.flags & BH_DETERMINISTIC) != 0};
 }
 
 cuda::AttentionOperands attention_operands(const Node& node, const Call& call) {
@@ -114,7 +115,8 @@ Launch lower_attention(Lowering& lowering, const Fusion& fusion) {
   if (!(problem.scale > 0)) {
     node.refuse("the scale must be above 0");
   }
-  const cuda::AttentionEngine engine = engine_for(node, cuda::attention_engine, problem);
+  const cuda::AttentionEngine engine =
+      engine_for(node, [&] { return lowering.tuner.attention(problem); });
   const auto run = [node, attend = engine.run](const Call& call) {
     zero_padded_results(node, call);
     attend(attention_operands(node, call), call.stream());
@@ -137,7 +139,7 @@ Launch lower_matmul(Lowering& lowering, const Fusion& fusion) {
                                     .transpose_b = node.number("transpose_b") != 0,
                                     .dtype = a.dtype,
                                     .allow_tf32 = (lowering.flags & BH_ALLOW_TF32) != 0};
-  const cuda::MatmulEngine engine = engine_for(node, cuda::matmul_engine, problem);
+  const cuda::MatmulEngine engine = engine_for(node, [&] { return cuda::matmul_engine(problem); });
   const auto run = [node, multiply = engine.run](const Call& call) {
     multiply(call.at(node.inputs[0]), call.at(node.inputs[1]), call.at(node.outputs[0]),
              call.stream());

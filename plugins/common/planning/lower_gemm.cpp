@@ -55,6 +55,8 @@ struct EpilogueTensors {
   std::int32_t dbias = -1;
   cuda::Affine affine = {};            ///< Without its addresses, which are those of the next.
   std::vector<std::int32_t> norm = {}; ///< Gamma, beta, and the running mean and variance.
+  std::int32_t gelu_input = -1;
+  bool tanh_gelu = false;
 
   cuda::Affine bound_affine(const Call& call) const {
     cuda::Affine bound = affine;
@@ -72,6 +74,8 @@ Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& ep
   Problem problem = problem_of(lowering, node);
   problem.result_dtype = lowering.graph.tensors[epilogue.result].dtype;
   problem.epilogue = epilogue.kind;
+  problem.biased = epilogue.bias >= 0;
+  problem.tanh_gelu = epilogue.tanh_gelu;
   const Engine engine = tune(lowering, node, problem);
   const bool summed = epilogue.kind == EpilogueKind::statistics || epilogue.mean >= 0;
   // The engines take the window's dy first, and for a transposed convolution that is its x.
@@ -88,15 +92,17 @@ Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& ep
                             .sums = summed ? static_cast<double*>(call.zeroed) : nullptr,
                             .dbias = epilogue.dbias >= 0 ? call.destination(epilogue.dbias)
                                                          : cuda::Destination(),
-                            .affine = epilogue.bound_affine(call)};
+                            .affine = epilogue.bound_affine(call),
+                            .gelu_input = call.at(epilogue.gelu_input)};
     engine.launch(call.current_stream, {call.at(in[0]), call.at(in[1]),
                                         call.destination(epilogue.result), call.scratch, operands});
   };
   Launch launch{run, epilogue.x, engine.name, engine.workspace_bytes,
                 engine.tensor_cores ? unsigned{BH_GROUP_TENSOR_CORES} : 0};
-  launch.tensors.insert(launch.tensors.end(), {node.inputs[0], node.inputs[1], epilogue.result,
-                                               epilogue.bias, epilogue.new_mask, epilogue.addend,
-                                               epilogue.mask, epilogue.mean, epilogue.dbias});
+  launch.tensors.insert(launch.tensors.end(),
+                        {node.inputs[0], node.inputs[1], epilogue.result, epilogue.bias,
+                         epilogue.new_mask, epilogue.addend, epilogue.mask, epilogue.mean,
+                         epilogue.dbias, epilogue.gelu_input});
   launch.tensors.insert(launch.tensors.end(), epilogue.norm.begin(), epilogue.norm.end());
   launch.zeroed_bytes =
       summed ? cuda::channel_sums_bytes(lowering.graph.output(node, 0).shape.c) : 0;
@@ -138,13 +144,30 @@ std::int32_t bias_of(const Node& node) { return optional_tensor(node.inputs, 2);
 Launch lower_gemm(Lowering& lowering, const Fusion& fusion) {
   const Node& node = lowering.graph.nodes[fusion.anchor];
   const bool relu = fusion.has("relu");
-  return launch_of(
-      lowering, node,
-      {.kind = relu || bias_of(node) >= 0 ? EpilogueKind::bias_relu : EpilogueKind::none,
-       .result = result_of(lowering.graph, fusion.node_or_anchor("relu")),
-       .bias = bias_of(node),
-       .relu = relu,
-       .new_mask = add_mask(lowering, fusion)});
+  return launch_of(lowering, node,
+                   {.kind = relu                 ? EpilogueKind::bias_relu
+                            : bias_of(node) >= 0 ? EpilogueKind::bias
+                                                 : EpilogueKind::none,
+                    .result = result_of(lowering.graph, fusion.node_or_anchor("relu")),
+                    .bias = bias_of(node),
+                    .relu = relu,
+                    .new_mask = add_mask(lowering, fusion)});
+}
+
+Launch lower_gelu_epilogue(Lowering& lowering, const Fusion& fusion) {
+  const Graph& graph = lowering.graph;
+  const Node& product = graph.nodes[fusion.anchor];
+  const Node& gelu = graph.nodes[fusion.node("gelu")];
+  const bool forward = gelu.op == "gelu";
+  const std::int32_t x = gelu.inputs.back();
+  const bool hidden =
+      forward && graph.tensors[x].role == BH_INTERNAL && lowering.consumers[x].size() == 1;
+  return launch_of(lowering, product,
+                   {.kind = forward ? EpilogueKind::gelu : EpilogueKind::dgelu,
+                    .result = gelu.outputs[0],
+                    .bias = bias_of(product),
+                    .gelu_input = hidden ? -1 : x,
+                    .tanh_gelu = gelu.number("approximate") != 0});
 }
 
 Launch lower_affine_epilogue(Lowering& lowering, const Fusion& fusion) {

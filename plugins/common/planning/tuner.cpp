@@ -24,7 +24,8 @@ std::string key_of(const Problem& problem, int trials) {
   key << " cap " << problem.workspace_cap << " trials " << trials
       << (problem.deterministic ? " deterministic" : "") << (problem.few_channels ? " thin" : "");
   if (problem.epilogue != EpilogueKind::none) {
-    key << " tail " << static_cast<int>(problem.epilogue);
+    key << " tail " << static_cast<int>(problem.epilogue) << (problem.biased ? " biased" : "")
+        << (problem.tanh_gelu ? " tanh" : "");
   }
   if (window.groups > 1) {
     key << " groups " << window.groups;
@@ -121,6 +122,20 @@ const Engine& Tuner::choose(const Problem& problem, int trials) {
     cache_.store(stored_key, engine.name);
   }
   return chosen_[key] = std::move(engine);
+}
+
+cuda::AttentionEngine Tuner::attention(const cuda::AttentionProblem& problem) {
+  for (const auto& [known, engine] : attentions_) {
+    if (known == problem) {
+      return engine;
+    }
+  }
+  for (const auto& library : libraries_) {
+    if (std::optional<cuda::AttentionEngine> engine = library->attention(problem)) {
+      return attentions_.emplace_back(problem, *engine).second;
+    }
+  }
+  return cuda::attention_engine(problem);
 }
 
 Engine Tuner::fastest(const Problem& problem, const CandidateLists& lists, int trials) {

@@ -16,6 +16,8 @@ public:
   /// Times up to `trials` engines of each library. A deterministic problem takes the first choice,
   /// because timings differ from run to run.
   const Engine& choose(const Problem& problem, int trials);
+  /// That of the first library that has one, or else the kernels that all backends share.
+  cuda::AttentionEngine attention(const cuda::AttentionProblem& problem);
 
 private:
   using CandidateLists = std::vector<std::vector<Candidate>>; ///< By library.
@@ -28,6 +30,7 @@ private:
   TuningCache cache_;
   std::string platform_;
   std::map<std::string, Engine> chosen_;
+  std::vector<std::pair<cuda::AttentionProblem, cuda::AttentionEngine>> attentions_;
 };
 
 } // namespace bh::planning

@@ -36,6 +36,30 @@ inline void run_epilogue(const Problem& problem, int multiprocessors, const Stre
   }
 }
 
+inline Problem without_gelu(Problem problem) {
+  if (problem.has_gelu()) {
+    problem.epilogue = problem.biased ? EpilogueKind::bias : EpilogueKind::none;
+  }
+  return problem;
+}
+
+/// `engine` is for the problem without its GELU, which becomes a kernel of its own.
+inline Engine with_unfused_gelu(Engine engine, const Problem& problem) {
+  if (!problem.has_gelu() || !engine.launch) {
+    return engine;
+  }
+  engine.launch = [rows = problem.epilogue_rows(), forward = problem.pass == Pass::forward,
+                   gelu = Activation::gelu(problem.tanh_gelu),
+                   product = engine.launch](const Stream& stream, Operands operands) {
+    void* result = operands.result.data;
+    void* x = operands.epilogue.gelu_input != nullptr ? operands.epilogue.gelu_input : result;
+    operands.result.data = forward ? x : result;
+    product(stream, operands);
+    cuda::activation(rows, gelu, forward ? nullptr : result, x, result, stream.handle);
+  };
+  return engine;
+}
+
 class UnfusedEpilogues {
 public:
   UnfusedEpilogues(const Device& device, int multiprocessors)
