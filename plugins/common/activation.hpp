@@ -9,6 +9,9 @@
 
 namespace bh {
 
+/// What multiplies x in SiLU, in GELU, and in GELU's approximation.
+enum class Gating : std::uint8_t { none, logistic, normal, tanh };
+
 class Activation {
 public:
   enum class Function : std::uint8_t {
@@ -64,6 +67,11 @@ public:
       first_ = node.number(op.attributes.front());
       second_ = node.number(op.attributes.back());
     }
+    if (function_ == Function::silu || function_ == Function::gelu) {
+      gating_ = function_ == Function::silu ? Gating::logistic
+                : first_ != 0               ? Gating::tanh
+                                            : Gating::normal;
+    }
     const bool clips = function_ == Function::clip;
     const auto where = [&](double y) {
       return static_cast<float>(std::clamp(clips ? y : (y - second_) / first_, -3e38, 3e38));
@@ -79,6 +87,8 @@ public:
   }
 
   BH_HOST_DEVICE Function function() const { return function_; }
+
+  BH_HOST_DEVICE Gating gating() const { return gating_; }
 
   /// Given its own function as a constant, this lets the compiler drop all the others.
   BH_HOST_DEVICE Activation as(Function known) const {
@@ -117,7 +127,7 @@ private:
     case Function::exp:
       return {std::exp(x), std::exp(x)};
     case Function::gelu:
-      return gated(x, a != 0 ? approximate_cdf(x) : normal_cdf(x));
+      return gated(x, gating_ == Gating::tanh ? approximate_cdf(x) : normal_cdf(x));
     case Function::hard_sigmoid:
       return clipped<Real>(x, {a * x + b, a}, 0, 1);
     case Function::hard_swish:
@@ -193,6 +203,7 @@ private:
   }
 
   Function function_;
+  Gating gating_ = Gating::none;
   double first_ = 1.0 / 6; // The attributes. These defaults are hard_swish's line.
   double second_ = 0.5;
   float first_kink_ = 0; // In fp32 for every type, so that all agree on which side an x lies.

@@ -65,6 +65,14 @@ struct PoolGeometry {
   Shape y;
   PoolAxis down;
   PoolAxis across;
+
+  /// Whether one window is exactly the whole image.
+  bool is_global() const {
+    const auto covers = [](const PoolAxis& axis) {
+      return axis.out == 1 && axis.window(0).begin == 0 && axis.window(0).end == axis.in;
+    };
+    return covers(down) && covers(across);
+  }
 };
 
 inline PoolGeometry pool_geometry(const Graph& graph, const Node& node) {

@@ -95,6 +95,28 @@ BOOST_DATA_TEST_CASE(gelu_between_products, data::make({"gelu", "gelu: {approxim
                            gelu));
 }
 
+BOOST_AUTO_TEST_CASE(a_row_norm_of_more_rows_than_run_at_once) {
+  check_layers({3, 21, 130, 110}, "layer_norm");
+}
+
+BOOST_DATA_TEST_CASE(batch_norm_in_tiles_of_any_width, data::make({8, 40, 144, 168, 264}),
+                     channels) {
+  check_layers({3, channels, 23, 19}, "batch_norm, silu, batch_norm, relu");
+}
+
+BOOST_AUTO_TEST_CASE(patches) {
+  check_layers({3, 3, 20, 36}, "conv: {out: 24, kernel: [5, 12], stride: [5, 12], bias: true}, "
+                               "conv_transpose: {out: 5, kernel: 6, stride: 6}");
+}
+
+BOOST_AUTO_TEST_CASE(squeeze_and_excite_in_an_inverted_residual) {
+  check_layers({3, 8, 9, 7},
+               "conv: {out: 12, kernel: 1}, batch_norm: {name: a}, conv: {out: 20, kernel: 1}, "
+               "batch_norm, silu: {name: b}, global_avg_pool, conv: {out: 20, kernel: 1}, "
+               "sigmoid: {name: gate}, multiply: {from: [b, gate]}, conv: {out: 12, kernel: 1}, "
+               "batch_norm: {name: c}, add: {from: [a, c]}, conv: {out: 8, kernel: 1}");
+}
+
 BOOST_AUTO_TEST_CASE(a_vocabulary_of_classes) {
   check_layers({9, 16}, "linear: {out: 50304}", Loss::cross_entropy);
   check_layers({2, 1, 1, 10},

@@ -94,6 +94,8 @@ BOOST_AUTO_TEST_CASE(a_clip_takes_a_relus_fusions_and_depthwise_layers_those_of_
   auto patterns = count_patterns(graph, with_epilogues(graph));
   BOOST_TEST(patterns["conv batch_norm clip"] == 35);
   BOOST_TEST(patterns["conv_backward_data clip_backward batch_norm_backward"] == 34);
+  BOOST_TEST(patterns["conv_backward_data batch_norm_backward"] == 7);
+  BOOST_TEST(patterns["conv_backward_data add batch_norm_backward"] == 10);
   BOOST_TEST(patterns["conv"] + patterns["clip"] + patterns["clip_backward"] == 0);
 }
 
@@ -103,6 +105,7 @@ BOOST_AUTO_TEST_CASE(batch_norm_recomputes_the_input_of_a_smooth_activation) {
   BOOST_TEST(patterns["batch_norm silu"] == 33);
   BOOST_TEST(patterns["silu_backward batch_norm_backward"] == 33);
   BOOST_TEST(patterns["silu"] == 16); // Those of squeeze-and-excitation.
+  BOOST_TEST(patterns["multiply avg_pool_backward add"] == 16);
 }
 
 BOOST_AUTO_TEST_CASE(inference_ends_each_layer_in_its_epilogue) {

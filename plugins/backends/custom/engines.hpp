@@ -10,8 +10,6 @@ namespace bh::custom {
 
 using namespace planning;
 
-enum class Gelu : std::uint8_t { none, erf, tanh };
-
 /// A problem, with what the kernels need to know of it and of the GPU.
 struct Task : Problem {
   Geometry geometry;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "backends/custom/gather.cuh"
-#include "backends/custom/gelu.cuh"
 #include "common/cuda/affine.cuh"
+#include "common/cuda/gates.cuh"
 #include "common/cuda/row_sums.cuh"
 
 namespace bh::custom {
@@ -23,24 +23,25 @@ public:
   __device__ static int own_column() { return static_cast<int>(threadIdx.x % lanes) * pack_size; }
 
   /// Asks L2 for what `write` will read.
-  template <int Rows, class PixelOf> __device__ void prefetch(PixelOf pixel_of) const {
-    if ((args_.mask == nullptr && args_.addend == nullptr && !has_gelu()) || !is_active()) {
+  template <Pass P, int Rows, class PixelOf> __device__ void prefetch(PixelOf pixel_of) const {
+    constexpr bool backward = P == Pass::data;
+    const void* operand = backward && has_gelu() ? args_.gelu_input : args_.addend;
+    const bool masked = backward && args_.mask != nullptr;
+    const bool summed = backward && args_.sums != nullptr;
+    if ((operand == nullptr && !masked && !summed) || !is_active()) {
       return;
     }
-    const Column x = x_column();
+    const Column x = summed ? x_column() : Column{};
 #pragma unroll 2
     for (int i = 0; i < Rows; ++i) {
       if (const int pixel = pixel_of(i); pixel >= 0) {
-        if (args_.mask != nullptr) {
+        if (masked) {
           cuda::prefetch_to_l2(args_.mask + pack_of(pixel));
         }
-        if (args_.addend != nullptr) {
-          cuda::prefetch_to_l2(static_cast<const Pack<T>*>(args_.addend) + pack_of(pixel));
+        if (operand != nullptr) {
+          cuda::prefetch_to_l2(static_cast<const Pack<T>*>(operand) + pack_of(pixel));
         }
-        if (has_gelu()) {
-          cuda::prefetch_to_l2(static_cast<const Pack<T>*>(args_.gelu_input) + pack_of(pixel));
-        }
-        if (args_.sums != nullptr) {
+        if (summed) {
           cuda::prefetch_to_l2(x.at(pixel));
         }
       }
@@ -53,7 +54,7 @@ public:
     cuda::Sums sums{};
     if (is_active() && has_gelu()) {
       write_gelu<P, Rows>(fetch, pixel_of);
-    } else if (is_active() && P == Pass::data && args_.mask != nullptr) {
+    } else if (is_active() && P == Pass::data && (args_.mask != nullptr || args_.sums != nullptr)) {
       write_drelu<Rows>(fetch, pixel_of, sums);
     } else if (is_active() && P == Pass::forward && args_.affine.channels > 0) {
       write_affine<Rows>(fetch, pixel_of);
@@ -71,7 +72,8 @@ public:
   }
 
   /// Adds up what the warps kept, and adds that in fp64 to the grid's sums.
-  template <int Threads> __device__ void add_sums(const float* by_warp) const {
+  template <int Threads>
+  __device__ void add_sums(const float* by_warp, unsigned thread = threadIdx.x) const {
     if (args_.sums == nullptr) {
       return;
     }
@@ -79,7 +81,7 @@ public:
     const int channels = args_.geometry.result_channels;
     const unsigned band = blockIdx.x / ((channels + Columns - 1) / Columns);
     double* copy = args_.sums + std::size_t{band % cuda::channel_sum_copies} * 2 * channels;
-    for (int i = static_cast<int>(threadIdx.x); i < warp_sums; i += Threads) {
+    for (int i = static_cast<int>(thread); i < warp_sums; i += Threads) {
       float total = 0;
 #pragma unroll
       for (int warp = 0; warp < Threads / 32; ++warp) {
@@ -109,7 +111,7 @@ private:
     int pixel;
   };
 
-  __device__ bool has_gelu() const { return HasGelu && args_.gelu != Gelu::none; }
+  __device__ bool has_gelu() const { return HasGelu && args_.gelu != Gating::none; }
   __device__ int column() const { return (first_channel_ + own_column()) / pack_size; }
   __device__ int packs_per_row() const { return args_.geometry.result_channels / pack_size; }
   __device__ bool is_active() const { return column() < packs_per_row(); }
@@ -222,8 +224,9 @@ private:
       if (forward && args_.gelu_input != nullptr) {
         cuda::store_pack(args_.gelu_input, pack_of(in.pixel), x);
       }
-      const Floats y = forward ? gelu(args_.gelu, cuda::convert_pack<float>(x))
-                               : value * gelu_slope(args_.gelu, cuda::convert_pack<float>(x));
+      const Floats y = forward
+                           ? cuda::gated(args_.gelu, cuda::convert_pack<float>(x))
+                           : value * cuda::gated_slope(args_.gelu, cuda::convert_pack<float>(x));
       cuda::store_pack(args_.result, pack_of(in.pixel), cuda::convert_pack<T>(y));
     };
     in_batches<Rows>(
@@ -238,7 +241,7 @@ private:
     const Floats mean = summed ? cuda::load_pack<float>(args_.mean, column()) : Floats{};
     const auto load = [&](Loaded& in) {
       if (in.pixel >= 0) {
-        in.bits = args_.mask[pack_of(in.pixel)];
+        in.bits = args_.mask != nullptr ? args_.mask[pack_of(in.pixel)] : 0xFFU;
       }
       load_own(in.addend, args_.addend, in.pixel);
       if (in.pixel >= 0 && summed) {

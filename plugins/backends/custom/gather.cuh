@@ -37,7 +37,7 @@ struct GatherArgs {
   double* sums;
   cuda::Affine affine;
   void* gelu_input;
-  Gelu gelu = Gelu::none; ///< Only wgmma's kernels apply it.
+  Gating gelu = Gating::none; ///< Only wgmma's kernels apply it.
   Part x[max_channel_parts]{};
 };
 

@@ -60,6 +60,11 @@ __device__ inline void prefetch_map(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
+/// Both are multiples of 16. Harmless at any time: L2 is coherent.
+__device__ inline void prefetch_run_to_l2(const void* start, int bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(start), "r"(bytes));
+}
+
 /// Loads the box at `at`, innermost coordinate first, to a shared address. Out of bounds is zero.
 __device__ inline void tma_load_tiled(unsigned to, const CUtensorMap& map, const int3& at,
                                       const Barrier& barrier) {
@@ -118,8 +123,9 @@ __device__ inline void warpgroup_commit() {
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-__device__ inline void warpgroup_wait() {
-  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+/// For all but the last `Pending` commits.
+template <int Pending = 0> __device__ void warpgroup_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
 // wgmma names every accumulator. They are operands 2 and up, after the two descriptors.

@@ -131,7 +131,7 @@ public:
   __device__ static Staged staged() { return Staged(stages() + tile_warp() * stage_bytes); }
 
   __device__ void prefetch(const Pixel& corner) const {
-    writer_.template prefetch<Lines>(pixels_of(corner));
+    writer_.template prefetch<P, Lines>(pixels_of(corner));
   }
 
   __device__ void write(const Pixel& corner) const {

@@ -4,10 +4,12 @@
 //
 // TMA gathers the window's pixels and supplies its padding, so the warps do no address arithmetic.
 // Bound by the tensor cores, for narrow tiles by L2, and for short sums by device memory. A
-// persistent block loads its next tile while it writes the last.
+// persistent block loads its next tile while it writes the last. With writers, it also multiplies.
 #include "backends/custom/epilogue.cuh"
 #include "backends/custom/warp_staging.cuh"
 #include "backends/custom/wgmma_pipeline.cuh"
+
+#include <utility>
 
 namespace bh::custom {
 namespace {
@@ -81,7 +83,17 @@ __device__ void load_tile(Ring<Shape>& ring, const RingLayout& layout, const Ten
   }
 }
 
-/// A warp that multiplies. It has 16 rows of each of its 64-row tiles.
+/// The blocks share the work.
+__device__ void prefetch_filter(const void* filter, int bytes) {
+  constexpr int run = 16 << 10;
+  for (auto first = std::int64_t{blockIdx.x} * run; first < bytes;
+       first += std::int64_t{gridDim.x} * run) {
+    prefetch_run_to_l2(static_cast<const char*>(filter) + first,
+                       min(run, bytes - static_cast<int>(first)));
+  }
+}
+
+/// A warp that multiplies, or its writer. It has 16 rows of each of its 64-row tiles.
 template <class T, class Shape, Pass P> class Consumer {
   using Writer = EpilogueWriter<T, Shape::columns, true>;
   using Staged = WarpStagingTile<T, Shape::columns>;
@@ -89,37 +101,106 @@ template <class T, class Shape, Pass P> class Consumer {
   static constexpr int rows_at_once = 32 / Writer::lanes;
   static constexpr int rows_per_thread = 16 * Shape::m_tiles / rows_at_once;
   static constexpr int stage_bytes = Staged::bytes(16 * Shape::m_tiles);
+  static constexpr int barriers_at =
+      warps * (stage_bytes + Writer::warp_sums * static_cast<int>(sizeof(float)));
 
 public:
   static constexpr int epilogue_bytes =
-      warps * (stage_bytes + Writer::warp_sums * static_cast<int>(sizeof(float)));
+      barriers_at + (Shape::has_writers ? 2 * warps * Barrier::bytes : 0);
+
+  /// By each writer, before the ring's own barrier.
+  __device__ static void init_barriers(const GatherWork& work) {
+    if (threadIdx.x >= Shape::consumers + 32 && threadIdx.x % 32 == 0) {
+      filled(work).init(32);
+      emptied(work).init(32);
+    }
+  }
 
   __device__ Consumer(Ring<Shape>& ring, const GatherArgs& args,
                       const TileScheduler<Shape>& scheduler)
       : ring_(ring), scheduler_(scheduler), writer_(args, scheduler.first_channel()) {}
 
+  /// Without writers.
   __device__ void run() {
-    const int grid_rows = scheduler_.work.grid_rows;
     prefetch(scheduler_.first());
-#pragma unroll 1
-    for (int index = scheduler_.first(); scheduler_.holds(index); index += grid_rows) {
-      multiply(scheduler_.tile(index));
-      if (scheduler_.holds(index + grid_rows)) {
-        prefetch(index + grid_rows);
-      } else {
-        cuda::launch_dependent_grids();
-      }
-      writer_.template write<P, rows_per_thread>(
-          [&](int i) { return staged().pack(own_row(i), Writer::own_column()); },
-          pixels_of(scheduler_.tile(index)), kept_sums() + warp() * Writer::warp_sums,
-          index < grid_rows);
+    for_each_tile([&](int index, unsigned /*parity*/) {
+      multiply(scheduler_.tile(index), [&] {
+        if (scheduler_.work.epilogue_offset == 0) {
+          named_barrier<Shape::consumers>();
+        }
+      });
       __syncwarp();
-    }
+      write(index, [] {});
+      __syncwarp();
+    });
     writer_.template add_sums<Shape::consumers>(kept_sums());
   }
 
+  __device__ void run_products() {
+    for_each_tile([&](int index, unsigned parity) {
+      multiply(scheduler_.tile(index), [&] { emptied(scheduler_.work).wait(parity ^ 1); });
+      filled(scheduler_.work).arrive();
+    });
+  }
+
+  /// It waits for a tile's products only after it has started the epilogue's first loads.
+  __device__ void run_epilogues() {
+    prefetch(scheduler_.first());
+    for_each_tile([&](int index, unsigned parity) {
+      bool arrived = false;
+      const auto await = [&] {
+        if (!std::exchange(arrived, true)) {
+          filled(scheduler_.work).wait(parity);
+        }
+      };
+      write(index, await);
+      await();
+      emptied(scheduler_.work).arrive();
+    });
+    writer_.template add_sums<Shape::consumers>(kept_sums(), warp() * 32 + threadIdx.x % 32);
+  }
+
 private:
-  __device__ static int warp() { return static_cast<int>(threadIdx.x / 32); }
+  __device__ static int warp() {
+    const int own = static_cast<int>(threadIdx.x / 32);
+    return Shape::has_writers && own > warps ? own - warps - 1 : own;
+  }
+
+  /// Between a warp and its writer, for their stage.
+  __device__ static Barrier filled(const GatherWork& work) {
+    return {shared_address(Ring<Shape>::memory()) + work.epilogue_offset + barriers_at +
+            2 * warp() * Barrier::bytes};
+  }
+  __device__ static Barrier emptied(const GatherWork& work) {
+    return {filled(work).address + Barrier::bytes};
+  }
+
+  __device__ void for_each_tile(auto body) const {
+    unsigned parity = 0;
+#pragma unroll 1
+    for (int index = scheduler_.first(); scheduler_.holds(index);
+         index += scheduler_.work.grid_rows, parity ^= 1) {
+      body(index, parity);
+    }
+  }
+
+  /// Calls `await` before each read of the stage.
+  __device__ void write(int index, auto await) const {
+    const int grid_rows = scheduler_.work.grid_rows;
+    if (scheduler_.holds(index + grid_rows)) {
+      prefetch(index + grid_rows);
+    } else {
+      cuda::launch_dependent_grids();
+    }
+    writer_.template write<P, rows_per_thread>(
+        [&](int i) {
+          await();
+          return staged().pack(own_row(i), Writer::own_column());
+        },
+        pixels_of(scheduler_.tile(index)), kept_sums() + warp() * Writer::warp_sums,
+        index < grid_rows);
+  }
+
   __device__ static int own_row(int i) {
     return i * rows_at_once + static_cast<int>(threadIdx.x % 32) / Writer::lanes;
   }
@@ -131,19 +212,17 @@ private:
 
   __device__ auto pixels_of(const GatherTile& tile) const {
     return [this, tile](int i) {
-      const int row = ring_.first_row() + own_row(i) / 16 * 64 + own_row(i) % 16;
+      const int row = ring_.first_row(warp()) + own_row(i) / 16 * 64 + own_row(i) % 16;
       return scheduler_.geometry.pixel(tile.first_row + row, tile.phase_h, tile.phase_w);
     };
   }
 
   __device__ void prefetch(int index) const {
-    if constexpr (P == Pass::data) {
-      writer_.template prefetch<rows_per_thread>(pixels_of(scheduler_.tile(index)));
-    }
+    writer_.template prefetch<P, rows_per_thread>(pixels_of(scheduler_.tile(index)));
   }
 
-  /// Leaves the products in the warp's stage.
-  __device__ void multiply(const GatherTile& tile) {
+  /// Leaves the products in the warp's stage, which is free once `await_stage` returns.
+  __device__ void multiply(const GatherTile& tile, auto await_stage) {
     constexpr bool mn_major = filter_mn_major<T, P>;
     float sums[Shape::m_tiles][Shape::columns / 2]{};
     const int lines =
@@ -160,9 +239,7 @@ private:
         }
       }
     });
-    if (scheduler_.work.epilogue_offset == 0) {
-      named_barrier<Shape::consumers>();
-    }
+    await_stage();
 #pragma unroll
     for (int m_tile = 0; m_tile < Shape::m_tiles; ++m_tile) {
       fence_accumulators(sums[m_tile]);
@@ -171,7 +248,6 @@ private:
         staged().put_16x16(m_tile * 16, i * 16, &sums[m_tile][i * 8]);
       }
     }
-    __syncwarp();
   }
 
   Ring<Shape>& ring_;
@@ -183,10 +259,23 @@ template <class T, class Shape, Pass P>
 __global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_sm)
     wgmma_gather(const __grid_constant__ TensorMaps maps, const __grid_constant__ GatherArgs args,
                  const __grid_constant__ GatherWork work) {
+  using Warp = Consumer<T, Shape, P>;
+  if (threadIdx.x == 0) {
+    prefetch_filter(args.filter, work.prefetched_bytes);
+  }
+  if constexpr (Shape::has_writers) {
+    Warp::init_barriers(work);
+  }
   Ring<Shape> ring(maps, work.ring);
   const TileScheduler<Shape> scheduler{args.geometry, work};
   if (ring.consumes()) {
-    Consumer<T, Shape, P>(ring, args, scheduler).run();
+    if constexpr (Shape::has_writers) {
+      Warp(ring, args, scheduler).run_products();
+    } else {
+      Warp(ring, args, scheduler).run();
+    }
+  } else if (Shape::has_writers && ring.writes()) {
+    Warp(ring, args, scheduler).run_epilogues();
   } else if (elect_one()) {
     for (int index = scheduler.first(); scheduler.holds(index); index += work.grid_rows) {
       load_tile<T, Shape, P>(ring, work.ring, maps, args.geometry, scheduler.tile(index));
@@ -235,6 +324,10 @@ template <class T, Pass P> void add_all_shapes(const Task& task, Engines& engine
   add_engines<T, P, WgmmaShape<64, 64, 4>, WgmmaShape<64, 128, 3>, WgmmaShape<128, 64, 3>,
               WgmmaShape<128, 128, 2>, WgmmaShape<128, 256, 1>, WgmmaShape<256, 64, 2>,
               WgmmaShape<256, 128, 1>>(task, engines);
+  if constexpr (sizeof(T) == 2) {
+    add_engines<T, P, WgmmaShape<64, 64, 2, true>, WgmmaShape<64, 128, 2, true>,
+                WgmmaShape<128, 128, 1, true>, WgmmaShape<256, 64, 1, true>>(task, engines);
+  }
 }
 
 } // namespace

@@ -17,19 +17,22 @@ struct TensorMaps {
   CUtensorMap b;
 };
 
-/// `BlocksPerSm` blocks fit one multiprocessor's registers.
-template <int Rows, int Columns, int BlocksPerSm> struct WgmmaShape {
+/// `BlocksPerSm` blocks fit one multiprocessor's registers. A block's warps are those that
+/// multiply, the one that loads and, with `Writers`, one more for each of the first, which runs its
+/// epilogue.
+template <int Rows, int Columns, int BlocksPerSm, bool Writers = false> struct WgmmaShape {
   static constexpr int rows = Rows;
   static constexpr int columns = Columns;
   static constexpr int blocks_per_sm = BlocksPerSm;
+  static constexpr bool has_writers = Writers;
   static constexpr int groups = Rows > 64 ? 2 : 1;
   static constexpr int m_tiles = Rows / 64 / groups; ///< Of 64 rows, for each warpgroup.
   static constexpr int consumers = groups * 128;
-  static constexpr int threads = consumers + 32;
+  static constexpr int threads = (Writers ? 2 : 1) * consumers + 32;
   static constexpr int stage_bytes = (Rows + Columns) * line_bytes;
 
   static constexpr TileShape with_epilogue(int bytes) {
-    return {Rows, Columns, BlocksPerSm, bytes};
+    return {Rows, Columns, BlocksPerSm, bytes, Writers};
   }
 };
 
@@ -70,7 +73,8 @@ public:
     cuda::wait_for_prior_grids();
   }
 
-  __device__ bool consumes() const { return warp_ != producer; }
+  __device__ bool consumes() const { return warp_ < producer; }
+  __device__ bool writes() const { return warp_ > producer; }
 
   /// Whether the next step is one that loads A.
   __device__ bool starts_span() const { return left_in_span_ == layout_.span; }
@@ -85,9 +89,11 @@ public:
 
   /// Calls multiply(a, b) with the shared addresses of this warpgroup's operands, for each step;
   /// it must start with warpgroup_arrive. The swizzle follows the address, so A may start on any
-  /// line. It waits for each step's products: another warpgroup, or block, fills the gap.
+  /// line. It waits for each step's products: another warpgroup, or block, fills the gap. Beside
+  /// writers there are fewer of those, so it waits only once it has started the next step.
   template <class Multiply> __device__ void consume(int steps, Multiply multiply) {
     const unsigned own = start_ + layout_.first_shift + warp_ / 4 * Shape::m_tiles * box_bytes;
+    Barrier before{};
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
       Barrier{full_}.wait(parity_);
@@ -95,9 +101,16 @@ public:
       warpgroup_commit();
       const Barrier done = empty();
       advance();
+      warpgroup_wait<Shape::has_writers ? 1 : 0>();
+      if ((!Shape::has_writers || step > 0) && elect_one()) {
+        (Shape::has_writers ? before : done).arrive();
+      }
+      before = done;
+    }
+    if constexpr (Shape::has_writers) {
       warpgroup_wait();
-      if (elect_one()) {
-        done.arrive();
+      if (steps > 0 && elect_one()) {
+        before.arrive();
       }
     }
   }
@@ -124,9 +137,9 @@ public:
     return start + (0 - shared_address(start)) % swizzle_bytes;
   }
 
-  /// The first of this warp's 16 rows in its first 64-row tile.
-  __device__ static int first_row() {
-    return static_cast<int>(threadIdx.x / 128 * Shape::m_tiles * 64 + threadIdx.x / 32 % 4 * 16);
+  /// The first of a warp's 16 rows in its first 64-row tile.
+  __device__ static int first_row(unsigned warp = threadIdx.x / 32) {
+    return static_cast<int>(warp / 4 * Shape::m_tiles * 64 + warp % 4 * 16);
   }
 
 private:

@@ -48,6 +48,13 @@ std::optional<RingLayout> fit_ring(const TileShape& shape, const Axis& w, int sp
   return std::nullopt;
 }
 
+/// A larger filter would push more out of L2 than its first loads could gain.
+int prefetched_bytes(const Task& task) {
+  constexpr std::uint64_t most = 8 << 20;
+  const std::uint64_t bytes = task.window.filter().elements() * bh_dtype_bytes(task.dtype);
+  return bytes <= most ? static_cast<int>(bytes) : 0;
+}
+
 GatherWork with_taps(GatherWork work, const Geometry& geometry) {
   for (int phase = 0; phase < max_phases; ++phase) {
     work.h[phase] = geometry.h.taps(phase % geometry.h.phases);
@@ -57,7 +64,8 @@ GatherWork with_taps(GatherWork work, const Geometry& geometry) {
 }
 
 /// Plans with as many blocks on a multiprocessor as there is work for, and with one fewer and more
-/// stages; each with a block for every tile, and with persistent blocks.
+/// stages; each with a block for every tile, and with persistent blocks. Writers always have
+/// the second kind, whose stage lies beside the ring.
 void add_plans(const Task& task, const TileShape& shape, const Geometry& geometry, int span,
                std::vector<GatherPlan>& plans) {
   const int line_elements = line_bytes / static_cast<int>(bh_dtype_bytes(task.dtype));
@@ -69,9 +77,10 @@ void add_plans(const Task& task, const TileShape& shape, const Geometry& geometr
   const int most = resident_per_sm(task, shape, std::int64_t{down} * whole.column_tiles);
   for (int blocks_per_sm = most; blocks_per_sm >= std::max(1, most - 1); --blocks_per_sm) {
     for (const bool persistent : {false, true}) {
-      const int grid_rows =
-          persistent ? blocks_per_sm * task.multiprocessors / whole.column_tiles : down;
-      if (persistent && (grid_rows == 0 || grid_rows >= down)) {
+      const int resident_rows = blocks_per_sm * task.multiprocessors / whole.column_tiles;
+      const int grid_rows = persistent ? std::clamp(resident_rows, 1, down) : down;
+      if (shape.has_writers ? !persistent
+                            : persistent && (resident_rows == 0 || grid_rows == down)) {
         continue;
       }
       const auto ring =
@@ -83,19 +92,21 @@ void add_plans(const Task& task, const TileShape& shape, const Geometry& geometr
       const int ring_bytes = ring->bytes;
       const int epilogue_offset = persistent ? ring_bytes : 0;
       const std::string name =
-          "wgmma " + whole.name() + (span > 1 ? " shared lines, " : ", ") +
-          std::to_string(ring->stages) + " stages" +
+          "wgmma " + whole.name() + (shape.has_writers ? " with writers" : "") +
+          (span > 1 ? " shared lines, " : ", ") + std::to_string(ring->stages) + " stages" +
           (persistent ? ", " + std::to_string(grid_rows * whole.column_tiles) + " blocks" : "");
       if (std::ranges::count(plans, name, &GatherPlan::name) == 0) {
-        plans.push_back({geometry, task.dtype,
-                         with_taps({*ring, Divisor(whole.row_tiles), Divisor(whole.column_tiles),
-                                    grid_rows, epilogue_offset, Divisor(geometry.w.phases)},
-                                   geometry),
-                         std::max(ring_bytes, epilogue_offset + shape.epilogue_bytes) + slack_bytes,
-                         name, cycles * (blocks_per_sm == most ? 1 : 1.1) * (persistent ? 0.9 : 1),
-                         !task.has_gelu() ? Gelu::none
-                         : task.tanh_gelu ? Gelu::tanh
-                                          : Gelu::erf});
+        plans.push_back(
+            {geometry, task.dtype,
+             with_taps({*ring, Divisor(whole.row_tiles), Divisor(whole.column_tiles), grid_rows,
+                        epilogue_offset, Divisor(geometry.w.phases), prefetched_bytes(task)},
+                       geometry),
+             std::max(ring_bytes, epilogue_offset + shape.epilogue_bytes) + slack_bytes, name,
+             cycles * (blocks_per_sm == most ? 1 : 1.1) *
+                 (shape.has_writers ? 0.8
+                  : persistent      ? 0.9
+                                    : 1),
+             task.gelu});
       }
     }
   }

@@ -17,6 +17,7 @@ struct TileShape {
   int columns;
   int blocks_per_sm;
   int epilogue_bytes;
+  bool has_writers;
 };
 
 /// A's slots, and then a stage of B for each step. One load of A serves `span` steps, each from
@@ -40,6 +41,7 @@ struct GatherWork {
   int grid_rows;
   int epilogue_offset; ///< 0 where each block makes one tile, and so can stage it over the ring.
   Divisor phases_across;
+  int prefetched_bytes; ///< Of the filter, while the kernel before still runs.
   Taps h[max_phases]{};
   Taps w[max_phases]{};
 };
@@ -51,7 +53,7 @@ struct GatherPlan {
   int shared_bytes;
   std::string name;
   double cycles;
-  Gelu gelu;
+  Gating gelu;
 };
 
 std::vector<GatherPlan> gather_plans(const Task& task, const TileShape& shape);

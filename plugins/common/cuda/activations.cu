@@ -2,7 +2,7 @@
 // its own, so that none pays for the branches or the registers of another, and the common ones are
 // memory-bound.
 #include "common/cuda/arithmetic.hpp"
-#include "common/cuda/packs.cuh"
+#include "common/cuda/gates.cuh"
 #include "common/divisor.hpp"
 
 #include <utility>
@@ -25,7 +25,12 @@ template <Activation::Function Function> struct Activate : Operands {
     const Activation known = function.as(Function);
     const RawPack gradient = dy != nullptr ? RawPack::load(dy, dtype, pack) : RawPack{};
     Floats value = load_floats(x, dtype, pack);
-    if (dy != nullptr) {
+    constexpr bool has_gate =
+        Function == Activation::Function::gelu || Function == Activation::Function::silu;
+    if (has_gate && dtype != BH_F32) {
+      value = dy != nullptr ? gradient.floats(dtype) * gated_slope(function.gating(), value)
+                            : gated(function.gating(), value);
+    } else if (dy != nullptr) {
       value = map_elements([&](float g, float at) { return known.gradient(g, at); },
                            gradient.floats(dtype), value);
     } else {

@@ -36,6 +36,9 @@ struct Broadcast {
   Typed b = {};
   Typed key = {}; ///< Of a's shape. If null, it is a.
   Results results = {};
+  Typed addend =
+      {}; ///< If not null, scale times this is added to a product. It broadcasts as b does.
+  Shape addend_shape = {};
 };
 
 void broadcast(const Broadcast& args, cudaStream_t stream);

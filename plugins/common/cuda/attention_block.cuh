@@ -3,6 +3,7 @@
 // the resident rows, so warps exchange no sums.
 #pragma once
 
+#include "common/cuda/approximations.cuh"
 #include "common/cuda/attention.hpp"
 #include "common/cuda/shared_tiles.cuh"
 #include "common/divisor.hpp"

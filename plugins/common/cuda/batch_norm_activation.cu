@@ -4,7 +4,7 @@
 // Memory-bound.
 #include "common/cuda/arithmetic.hpp"
 #include "common/cuda/batch_norm_passes.cuh"
-#include "common/cuda/packs.cuh"
+#include "common/cuda/gates.cuh"
 
 namespace bh::cuda {
 namespace {
@@ -26,6 +26,7 @@ __device__ Floats with_function(const Activation& given, Body body) {
 
 template <class T> struct Activate : Normalise<T, WholeColumns> {
   using Plain = Normalise<T, WholeColumns>;
+  static constexpr int blocks_per_sm = 2;
 
   Activation function;
 
@@ -36,9 +37,16 @@ template <class T> struct Activate : Normalise<T, WholeColumns> {
     const auto values = [&](const Activation& known) {
       return map_elements([&](float at) { return known.value(at); }, input);
     };
-    const Floats result =
-        with_function<Function::clip, Function::silu, Function::gelu, Function::hard_swish,
-                      Function::leaky_relu>(function, values);
+    Floats result;
+    if constexpr (sizeof(T) == 4) {
+      result = with_function<Function::clip, Function::silu, Function::gelu, Function::hard_swish,
+                             Function::leaky_relu>(function, values);
+    } else {
+      result = function.gating() != Gating::none
+                   ? gated(function.gating(), input)
+                   : with_function<Function::clip, Function::hard_swish, Function::leaky_relu>(
+                         function, values);
+    }
     store_pack(this->y, coord.pack, convert_pack<T>(result));
     if (this->mask != nullptr) {
       const Activation clip = function.as(Function::clip);
@@ -80,10 +88,13 @@ template <class T> struct ThroughActivation : Backward {
   __device__ Floats gradient(const Constants& k, const Loaded& in) const {
     const Floats input =
         convert_pack<float>(normalise<T>(in.x, k.centre, k.scale, k.shift, {}, false));
-    return with_function<Function::silu, Function::gelu>(function, [&](const Activation& known) {
-      return map_elements([&](float g, float at) { return known.gradient(g, at); },
-                          convert_pack<float>(in.dy), input);
-    });
+    if constexpr (sizeof(T) == 4) {
+      return with_function<Function::silu, Function::gelu>(function, [&](const Activation& known) {
+        return map_elements([&](float g, float at) { return known.gradient(g, at); }, in.dy, input);
+      });
+    } else {
+      return convert_pack<float>(in.dy) * gated_slope(function.gating(), input);
+    }
   }
 };
 

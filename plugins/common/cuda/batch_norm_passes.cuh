@@ -114,7 +114,7 @@ template <class T, class Columns> struct Statistics : Forward {
 
   __device__ Column locate(int column) const { return x.locate(column); }
   __device__ Floats constants(int column) const {
-    return convert_pack<float>(load_from<T>(x.locate(column), {0, column}));
+    return convert_pack<float>(load_from<T>(x.locate(column), {0, static_cast<unsigned>(column)}));
   }
 
   __device__ Pack<T> load(const Column& column_ref, const Coord& coord) const {
@@ -133,7 +133,7 @@ template <class T, class Columns> struct Statistics : Forward {
 
   __device__ float origin(int c) const {
     const auto column_ref = x.locate(c / pack_size);
-    const std::int64_t pack = column_ref.at({0, c / pack_size});
+    const std::int64_t pack = column_ref.at({0, static_cast<unsigned>(c) / pack_size});
     return static_cast<float>(
         static_cast<const T*>(column_ref.data)[pack * pack_size + c % pack_size]);
   }

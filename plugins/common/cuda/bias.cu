@@ -101,9 +101,9 @@ void bias_backward(const Rows& rows, const void* dy, const Destination& dbias,
 }
 
 std::uint64_t Reducer::scratch_bytes(const Rows& rows) const {
-  const dim3 grid = sum_tiling(rows, *this).grid;
+  const RowTiling tiling = sum_tiling(rows, *this);
   return (coefficient_arrays * padded(rows.channels) +
-          std::uint64_t{grid.x} * grid.y * sums_per_tile) *
+          std::uint64_t{tiling.grid.x} * tiling.grid.y * 2 * tiling.lanes * pack_size) *
          sizeof(float);
 }
 

@@ -9,23 +9,26 @@ namespace {
 struct Combine : Broadcast {
   Extents extents{shape};
   Strides strides{b_shape};
+  Strides addend_strides{addend_shape};
 
   __device__ void operator()(std::int64_t pack) const {
     const Pixel place = extents.place(static_cast<int>(pack));
     const RawPack raw_a = RawPack::load(a, pack);
-    const RawPack raw_key = RawPack::load(key, pack);
+    const Typed third = addend.data != nullptr ? addend : key;
+    const RawPack raw_third =
+        RawPack::load(third, addend.data != nullptr ? addend_strides.pack(place) : pack);
     const Floats loaded = load_floats(b.data, b.dtype, strides.pack(place));
     const Floats right = strides.column == 0 ? splat(loaded.at[0]) : loaded;
     Floats value = raw_a.floats(a.dtype);
     if (function == Function::add) {
       value = value + right * scale;
     } else if (function == Function::multiply) {
-      value = value * right;
+      value = value * right + raw_third.floats(third.dtype) * scale;
     } else if (function == Function::divide) {
       value = map_elements([](float p, float q) { return p / q; }, value, right);
     } else {
       value = map_elements([](float p, float q, float sign) { return sign > 0 ? p : p * q; }, value,
-                           right, key.data != nullptr ? raw_key.floats(key.dtype) : value);
+                           right, key.data != nullptr ? raw_third.floats(key.dtype) : value);
     }
     store_results(results, pack, with_padding(value, place.column, static_cast<int>(shape.c)));
   }

@@ -12,8 +12,8 @@ namespace bh::cuda {
 
 /// A pack of an activation: its row, and its index if the activation is one tensor.
 struct Coord {
-  std::int64_t row;
-  std::int64_t pack;
+  unsigned row;
+  unsigned pack;
 };
 
 struct WholeColumns {

@@ -149,18 +149,6 @@ __device__ inline float masked(float gradient, unsigned mask, int i) {
   return (mask >> i & 1U) != 0 ? gradient : 0.0F;
 }
 
-inline constexpr float log2_e = 1.44269504F;
-
-__device__ inline float fast_exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
-__device__ inline float fast_reciprocal(float x) {
-  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
 /// Over all 32 lanes, each of which gets the result.
 __device__ inline float warp_sum(float value) {
   for (int distance = 16; distance > 0; distance /= 2) {

@@ -1,10 +1,11 @@
 // Layer and RMS norm over the channels of each row. A team of threads holds a row in registers, so
-// forward reads x once. Backward reads dy and x once for dx, and once more for dgamma and dbeta,
-// which are sums down the columns. Both take in a residual add, and operands and results of any
-// type. Memory-bound.
+// forward reads x once, and backward dy and x. dgamma and dbeta are sums down the columns, which
+// each team keeps for its own rows, and a second kernel adds up. Both take in a residual add, and
+// operands and results of any type. Memory-bound.
 #include "common/cuda/norms.hpp"
 #include "common/cuda/row_sums.cuh"
 #include "common/cuda/row_teams.cuh"
+#include "common/cuda/warp_ops.cuh"
 
 namespace bh::cuda {
 namespace {
@@ -75,7 +76,8 @@ template <bool Adds> struct Normalise : RowBody {
 struct InputGradient : RowBody {
   static constexpr int inputs = 2;
 
-  __device__ void operator()(const RowTeams& teams) const {
+  /// Adds the row's terms of dgamma and of dbeta to the two rows of `sums`, unless that is null.
+  __device__ void operator()(const RowTeams& teams, float* sums = nullptr) const {
     const float centre = teams.entry(mean);
     const float scale = teams.entry(invstd);
     RowReader<inputs> row(teams, {Typed{dy, dy_dtype}, Typed{x, x_dtype}});
@@ -85,6 +87,12 @@ struct InputGradient : RowBody {
       const Floats g = times_gamma(in[0], column);
       if (addend.data != nullptr) { // Held in registers, it would spill them.
         prefetch_element(addend.data, addend.dtype, teams.pack(column) * pack_size);
+      }
+      if (sums != nullptr) {
+        const int of_beta = teams.packs + column;
+        store_pack(sums, column,
+                   load_pack<float>(sums, column) + in[0] * ((in[1] - centre) * scale));
+        store_pack(sums, of_beta, load_pack<float>(sums, of_beta) + in[0]);
       }
       offset += sum_of(g);
       slope += sum_of(g * (in[1] - centre));
@@ -99,28 +107,69 @@ struct InputGradient : RowBody {
   }
 };
 
+/// How the backward pass keeps its sums: in shared memory, unless a block has a single team,
+/// whose row may be of any length.
+struct TeamSums {
+  TeamSums(const Rows& rows, const Reducer& reducer)
+      : teams(rows), blocks(std::min(teams.blocks(), 2U * reducer.multiprocessors)),
+        shared(teams.per_block() > 1) {}
+
+  constexpr int floats() const { return 2 * teams.packs * pack_size; }
+  int shared_bytes() const {
+    return shared ? teams.per_block() * floats() * static_cast<int>(sizeof(float)) : 0;
+  }
+  Rows partials() const { return {blocks, teams.channels}; }
+
+  RowTeams teams;
+  unsigned blocks;
+  bool shared;
+};
+
+/// A block takes the rows of several, and leaves the total of its teams' sums in `partials`.
+template <bool Shared>
+__global__ void __launch_bounds__(team_block, 2)
+    row_norm_gradients(const TeamSums plan, const InputGradient body, float* partials) {
+  RowTeams teams = plan.teams;
+  partials += std::int64_t{blockIdx.x} * plan.floats();
+  float* all = Shared ? reinterpret_cast<float*>(dynamic_shared()) : partials;
+  const int count = teams.per_block() * plan.floats();
+  wait_for_prior_grids();
+  for (int i = static_cast<int>(threadIdx.x); i < count; i += team_block) {
+    all[i] = 0;
+  }
+  __syncthreads();
+  for (; blockIdx.x + teams.skipped_blocks < teams.blocks(); teams.skipped_blocks += gridDim.x) {
+    body(teams, all + (threadIdx.x >> teams.shift) * plan.floats());
+  }
+  launch_dependent_grids();
+  if constexpr (Shared) {
+    __syncthreads();
+    for (int i = static_cast<int>(threadIdx.x); i < plan.floats(); i += team_block) {
+      float total = 0;
+      for (int term = i; term < count; term += plan.floats()) {
+        total += all[term];
+      }
+      partials[i] = total;
+    }
+  }
+}
+
 struct ParameterGradients : RowNorm {
   static constexpr int unroll = 4;
 
-  struct Loaded {
-    RawPack dy;
-    RawPack x;
-    float mean;
-    float invstd;
-  };
+  const float* partials;
+  std::int64_t packs_per_row;
 
   __device__ int locate(int) const { return 0; }
   __device__ int constants(int) const { return 0; }
 
-  __device__ Loaded load(int, const Coord& coord) const {
-    return {RawPack::load(dy, dy_dtype, coord.pack), RawPack::load(x, x_dtype, coord.pack),
-            mean != nullptr ? mean[coord.row] : 0, invstd[coord.row]};
+  __device__ Sums load(int, const Coord& coord) const {
+    const std::int64_t pack = coord.pack + coord.row * packs_per_row;
+    return {load_pack<float>(partials, pack), load_pack<float>(partials, pack + packs_per_row)};
   }
 
-  __device__ void add(int, const Loaded& in, const Coord&, Sums& sums) const {
-    const Floats gradient = in.dy.floats(dy_dtype);
-    sums.first = sums.first + gradient * ((in.x.floats(x_dtype) - in.mean) * in.invstd);
-    sums.second = sums.second + gradient;
+  __device__ void add(int, const Sums& in, const Coord&, Sums& sums) const {
+    sums = {sums.first + in.first, sums.second + in.second};
   }
 
   __device__ void finish(int channel, float of_gamma, float of_beta) const {
@@ -142,10 +191,23 @@ void layer_norm(const RowNorm& args, cudaStream_t stream) {
 }
 
 void layer_norm_backward(const RowNorm& args, const Reducer& reducer, cudaStream_t stream) {
-  if (args.dgamma.data != nullptr) {
-    launch_sum(ParameterGradients{args}, args.rows(), reducer, stream);
+  if (args.dgamma.data == nullptr) {
+    launch_teams(args.rows(), stream, InputGradient{{args}});
+    return;
   }
-  launch_teams(args.rows(), stream, InputGradient{{args}});
+  const TeamSums plan(args.rows(), reducer);
+  auto* partials =
+      static_cast<float*>(reducer.scratch) + reducer.scratch_bytes(plan.partials()) / sizeof(float);
+  launch(plan.shared ? row_norm_gradients<true> : row_norm_gradients<false>,
+         {plan.blocks, team_block, plan.shared_bytes()}, stream, plan, InputGradient{{args}},
+         partials);
+  launch_sum(ParameterGradients{args, partials, plan.teams.packs}, plan.partials(), reducer,
+             stream);
+}
+
+std::uint64_t layer_norm_scratch_bytes(const Rows& rows, const Reducer& reducer) {
+  const TeamSums plan(rows, reducer);
+  return reducer.scratch_bytes(plan.partials()) + sizeof(float) * plan.blocks * plan.floats();
 }
 
 } // namespace bh::cuda

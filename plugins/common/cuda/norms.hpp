@@ -36,8 +36,8 @@ struct RowNorm : Norm {
 };
 
 void layer_norm(const RowNorm& args, cudaStream_t stream);
-/// With a gamma it needs the reducer's scratch_bytes.
 void layer_norm_backward(const RowNorm& args, const Reducer& reducer, cudaStream_t stream);
+std::uint64_t layer_norm_scratch_bytes(const Rows& rows, const Reducer& reducer);
 
 /// The forward pass or, with a dy, the backward pass.
 void group_norm(const Norm& args, const Reducer& reducer, cudaStream_t stream);

@@ -7,30 +7,30 @@ namespace {
 
 using Taps = Pack<std::uint8_t>;
 
-/// Calls use(load(y, x), y, x) in order. With a `Side`, no range is longer than that, and all loads
-/// are issued first.
+/// Calls use(load(y, x), y, x, true) in order. With a `Side`, no range is longer than that, and all
+/// loads are issued first. A branch would keep them apart, so the last pixel stands in for those
+/// that a shorter range lacks, with false.
 template <int Side, class Load, class Use>
 __device__ void visit_pixels(const Range& rows, const Range& columns, Load load, Use use) {
   if constexpr (Side == 0) {
     for (int y = rows.begin; y < rows.end; ++y) {
       for (int x = columns.begin; x < columns.end; ++x) {
-        use(load(y, x), y, x);
+        use(load(y, x), y, x, true);
       }
     }
   } else {
     decltype(load(0, 0)) loaded[Side * Side];
-    const auto exists = [&](int i) { return i / Side < rows.size() && i % Side < columns.size(); };
+    const auto at = [](const Range& range, int i) {
+      return max(min(range.begin + i, range.end - 1), 0);
+    };
 #pragma unroll
     for (int i = 0; i < Side * Side; ++i) {
-      if (exists(i)) {
-        loaded[i] = load(rows.begin + i / Side, columns.begin + i % Side);
-      }
+      loaded[i] = load(at(rows, i / Side), at(columns, i % Side));
     }
 #pragma unroll
     for (int i = 0; i < Side * Side; ++i) {
-      if (exists(i)) {
-        use(loaded[i], rows.begin + i / Side, columns.begin + i % Side);
-      }
+      use(loaded[i], at(rows, i / Side), at(columns, i % Side),
+          i / Side < rows.size() && i % Side < columns.size());
     }
   }
 }
@@ -75,13 +75,18 @@ template <class T, int Side, bool Max> struct Pool : PoolArguments {
     visit_pixels<Side>(
         real_rows, real_columns,
         [&](int row, int column) { return load_pack<T>(from, x.pack(place, row, column)); },
-        [&](const Pack<T>& loaded, int row, int column) {
+        [&](const Pack<T>& loaded, int row, int column, bool exists) {
+          const Floats values = convert_pack<float>(loaded);
 #pragma unroll
           for (int i = 0; i < pack_size; ++i) {
-            const auto value = static_cast<float>(loaded.at[i]);
-            const bool wins = value > result.at[i] || isnan(value);
-            taps.at[i] = wins ? tap_of(row, column) : taps.at[i];
-            result.at[i] = !Max ? result.at[i] + value * share : wins ? value : result.at[i];
+            const float value = values.at[i];
+            if constexpr (Max) { // A pixel that comes again changes nothing.
+              const bool wins = value > result.at[i] || isnan(value);
+              taps.at[i] = wins ? tap_of(row, column) : taps.at[i];
+              result.at[i] = wins ? value : result.at[i];
+            } else {
+              result.at[i] += (exists ? value : 0.0F) * share;
+            }
           }
         });
     store_pack(to, pack, convert_pack<T>(result));
@@ -116,7 +121,8 @@ template <class T, int Side, bool Max> struct PoolBackward : PoolArguments {
           return Loaded{load_pack<T>(from, source),
                         Max ? static_cast<const uint2*>(argmax)[source] : uint2{}};
         },
-        [&](const Loaded& in, int row, int column) {
+        [&](const Loaded& in, int row, int column, bool exists) {
+          const Floats dy = convert_pack<float>(in.dy);
           const Range rows = down.window(row);
           const Range columns = across.window(column);
           const unsigned tap = (place.y - rows.begin) * columns.size() + place.x - columns.begin;
@@ -124,9 +130,8 @@ template <class T, int Side, bool Max> struct PoolBackward : PoolArguments {
 #pragma unroll
           for (int i = 0; i < pack_size; ++i) {
             const unsigned differences = (i < 4 ? in.taps.x : in.taps.y) ^ tap * 0x01010101U;
-            if (!Max || (differences & 0xFFU << i % 4 * 8) == 0) {
-              result.at[i] += static_cast<float>(in.dy.at[i]) * share;
-            }
+            const bool counts = exists && (!Max || (differences & 0xFFU << i % 4 * 8) == 0);
+            result.at[i] += counts ? dy.at[i] * share : 0.0F;
           }
         });
 #pragma unroll

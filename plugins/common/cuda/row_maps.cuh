@@ -6,6 +6,7 @@
 namespace bh::cuda {
 
 inline constexpr int map_block = 256;
+inline constexpr int map_lanes = map_block / pack_size; ///< At most: a channel for each thread.
 
 /// Op has unroll, locate(column), constants(column), load(columns, coord) and
 /// store(columns, constants, loaded, coord). Unless it `launches_dependents` early, the
@@ -61,9 +62,9 @@ struct ChannelSums {
 template <class Op>
 __global__ void __launch_bounds__(map_block, Op::blocks_per_sm)
     map_summed_rows(Op op, const RowTiling tiling) {
-  alignas(16) __shared__ float shared[3 * tile_channels];
+  alignas(16) __shared__ float shared[3 * map_block];
   const int width = tiling.lanes * pack_size;
-  op.coefficients = Coefficients{shared, tile_channels, static_cast<int>(blockIdx.y) * width};
+  op.coefficients = Coefficients{shared, map_block, static_cast<int>(blockIdx.y) * width};
   const int channel = op.coefficients.first + static_cast<int>(threadIdx.x);
   const bool has_channel =
       static_cast<int>(threadIdx.x) < width && channel < tiling.packs_per_row * pack_size;
@@ -91,7 +92,7 @@ __global__ void __launch_bounds__(map_block, Op::blocks_per_sm)
 
 template <class Op>
 void launch_map(const Op& op, const Rows& rows, const Reducer& reducer, cudaStream_t stream) {
-  const RowTiling tiling(rows, map_block, Op::unroll, 16 * reducer.multiprocessors);
+  const RowTiling tiling(rows, map_lanes, map_block, Op::unroll, 16 * reducer.multiprocessors);
   launch(map_rows<Op>, {tiling.grid, map_block}, stream, op, tiling);
 }
 
@@ -99,9 +100,9 @@ void launch_map(const Op& op, const Rows& rows, const Reducer& reducer, cudaStre
 template <class Op>
 void launch_summed_map(const Op& op, const Rows& rows, const Reducer& reducer,
                        cudaStream_t stream) {
-  const auto result_blocks = static_cast<int>(RowTiling(rows, map_block, 1, 1).grid.y);
+  const auto result_blocks = static_cast<int>(RowTiling(rows, map_lanes, map_block, 1, 1).grid.y);
   const int blocks = std::max(1, Op::blocks_per_sm * reducer.multiprocessors - result_blocks);
-  const RowTiling tiling(rows, map_block, Op::unroll, blocks);
+  const RowTiling tiling(rows, map_lanes, map_block, Op::unroll, blocks);
   launch(map_summed_rows<Op>, {dim3(tiling.grid.x + 1, tiling.grid.y), map_block}, stream, op,
          tiling);
 }

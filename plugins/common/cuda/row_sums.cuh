@@ -6,7 +6,7 @@
 namespace bh::cuda {
 
 inline constexpr int sum_block = 512;
-inline constexpr int sums_per_tile = 2 * tile_channels;
+inline constexpr int sum_lanes = 20; ///< At most.
 
 struct Sums {
   Floats first;
@@ -24,50 +24,68 @@ struct Sums {
   }
 };
 
-using WarpSums = float[sum_block / 32][sums_per_tile];
+/// A block's shared memory. A row of its sums holds a tile's first sums, and then its second.
+struct alignas(16) SumTables {
+  float by_thread[sum_block * 2 * pack_size];
+  float4 by_slice[sum_block];
 
-/// Adds up `shared` over its warps, for the thread's own column.
-__device__ inline float sum_over_warps(const WarpSums& shared, unsigned column) {
-  float total = 0;
-#pragma unroll
-  for (const auto& warp : shared) {
-    total += warp[column];
+  /// Adds up a table's rows in a fixed order. Each thread gets the total of the column of its own
+  /// number, if there is one.
+  __device__ float add_rows(const float* table, int rows, int columns) {
+    const int thread = static_cast<int>(threadIdx.x);
+    const int quads = columns / 4;
+    const int slices = min(sum_block / quads, rows);
+    if (thread < slices * quads) {
+      float4 total{};
+#pragma unroll 8
+      for (int i = thread; i < rows * quads; i += slices * quads) {
+        const float4 part = reinterpret_cast<const float4*>(table)[i];
+        total = {total.x + part.x, total.y + part.y, total.z + part.z, total.w + part.w};
+      }
+      by_slice[thread] = total;
+    }
+    __syncthreads();
+    float total = 0;
+    if (thread < columns) {
+#pragma unroll 8
+      for (int slice = 0; slice < slices; ++slice) {
+        total += reinterpret_cast<const float*>(by_slice)[slice * columns + thread];
+      }
+    }
+    return total;
   }
-  return total;
-}
+};
 
-/// Op is like a map's, with add(constants, loaded, coord, sums) for store. The first
-/// `sums_per_tile` threads return one of the block's sums each.
+/// Op is like a map's, with add(constants, loaded, coord, sums) for store. Returns the block's row
+/// of sums, as `add_rows` does.
 template <class Op>
-__device__ float sum_own_rows(const Op& op, const RowTiling& tiling, WarpSums& shared) {
-  const unsigned warp = threadIdx.x / 32;
-  const unsigned lane = threadIdx.x % 32;
+__device__ float sum_own_rows(const Op& op, const RowTiling& tiling, SumTables& shared) {
   wait_for_prior_grids();
   Sums sums{};
   tiling.visit<false>(
       op, [] {}, [&](const auto&, const auto&... given) { op.add(given..., sums); });
   launch_dependent_grids();
-  sums.reduce_in_warp(tiling.lanes);
-  if (lane < tile_channels / pack_size) {
-    store_pack(shared[warp], lane, sums.first);
-    store_pack(shared[warp] + tile_channels, lane, sums.second);
+  const int rows = sum_block / tiling.lanes;
+  if (const int row = static_cast<int>(threadIdx.x) / tiling.lanes; row < rows) {
+    const int pack = static_cast<int>(threadIdx.x) + row * tiling.lanes;
+    store_pack(shared.by_thread, pack, sums.first);
+    store_pack(shared.by_thread, pack + tiling.lanes, sums.second);
   }
   __syncthreads();
-  return threadIdx.x < sums_per_tile ? sum_over_warps(shared, threadIdx.x) : 0;
+  return shared.add_rows(shared.by_thread, rows, 2 * tiling.lanes * pack_size);
 }
 
 /// Adds them to channel sums, atomically.
 template <class Op>
 __global__ void __launch_bounds__(sum_block, 1)
     sum_rows_atomically(const Op op, const RowTiling tiling, double* sums) {
-  alignas(16) __shared__ WarpSums shared;
+  __shared__ SumTables shared;
   const float total = sum_own_rows(op, tiling, shared);
   const unsigned width = tiling.lanes * pack_size;
   const unsigned pitch = tiling.packs_per_row * pack_size;
-  const unsigned own = threadIdx.x % tile_channels;
-  const unsigned channel = blockIdx.y * width + own;
-  if (threadIdx.x < sums_per_tile && own < width && channel < pitch) {
-    const unsigned array = blockIdx.x % channel_sum_copies * 2 + threadIdx.x / tile_channels;
+  const unsigned channel = blockIdx.y * width + threadIdx.x % width;
+  if (threadIdx.x < 2 * width && channel < pitch) {
+    const unsigned array = blockIdx.x % channel_sum_copies * 2 + threadIdx.x / width;
     atomicAdd(sums + array * pitch + channel, static_cast<double>(total));
   }
 }
@@ -77,45 +95,35 @@ __global__ void __launch_bounds__(sum_block, 1)
 template <class Op>
 __global__ void __launch_bounds__(sum_block, 1)
     sum_rows(const Op op, const RowTiling tiling, float* partials, unsigned* counters) {
-  alignas(16) __shared__ WarpSums shared;
-  __shared__ bool last;
-  const unsigned warp = threadIdx.x / 32;
-  const unsigned lane = threadIdx.x % 32;
+  __shared__ SumTables shared;
+  const int thread = static_cast<int>(threadIdx.x);
+  const int width = tiling.lanes * pack_size;
   const float own = sum_own_rows(op, tiling, shared);
-  partials += std::size_t{blockIdx.y} * gridDim.x * sums_per_tile;
-  if (threadIdx.x < sums_per_tile) {
-    partials[blockIdx.x * sums_per_tile + threadIdx.x] = own;
+  partials += std::size_t{blockIdx.y} * gridDim.x * 2 * width;
+  if (thread < 2 * width) {
+    partials[blockIdx.x * 2 * width + thread] = own;
     __threadfence();
   }
   __syncthreads();
-  if (threadIdx.x == 0) {
+  bool last = false;
+  if (thread == 0) {
     // Wraps to zero on the last arrival, ready for the next launch.
     last = atomicInc(&counters[blockIdx.y], gridDim.x - 1) == gridDim.x - 1;
     __threadfence();
   }
-  __syncthreads();
-  if (!last) {
+  if (__syncthreads_or(last) == 0) {
     return;
   }
-
-  float4 total{};
-#pragma unroll 8
-  for (unsigned block = warp; block < gridDim.x; block += sum_block / 32) {
-    const float4 part = reinterpret_cast<float4*>(partials)[block * (sums_per_tile / 4) + lane];
-    total = {total.x + part.x, total.y + part.y, total.z + part.z, total.w + part.w};
-  }
-  reinterpret_cast<float4*>(shared[warp])[lane] = total;
+  shared.by_thread[thread] = shared.add_rows(partials, static_cast<int>(gridDim.x), 2 * width);
   __syncthreads();
-  const int width = tiling.lanes * pack_size;
-  const int channel = blockIdx.y * width + threadIdx.x;
-  if (static_cast<int>(threadIdx.x) < width && channel < tiling.packs_per_row * pack_size) {
-    op.finish(channel, sum_over_warps(shared, threadIdx.x),
-              sum_over_warps(shared, tile_channels + threadIdx.x));
+  const int channel = static_cast<int>(blockIdx.y) * width + thread;
+  if (thread < width && channel < tiling.packs_per_row * pack_size) {
+    op.finish(channel, shared.by_thread[thread], shared.by_thread[width + thread]);
   }
 }
 
 inline RowTiling sum_tiling(const Rows& rows, const Reducer& reducer) {
-  return {rows, sum_block, 4, reducer.multiprocessors};
+  return {rows, sum_lanes, sum_block, 4, reducer.multiprocessors};
 }
 
 /// The scratch memory begins with this many per-channel arrays, for the op's own use.

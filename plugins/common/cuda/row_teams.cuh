@@ -51,14 +51,15 @@ struct RowTeams {
     shift = std::countr_zero(std::bit_ceil<unsigned>(std::min(wanted, team_block)));
   }
 
-  unsigned blocks() const {
+  constexpr int per_block() const { return team_block >> shift; }
+  constexpr unsigned blocks() const {
     return static_cast<unsigned>(((rows << shift) + team_block - 1) / team_block);
   }
 
   __device__ int size() const { return 1 << shift; }
   __device__ int lane() const { return static_cast<int>(threadIdx.x) & (size() - 1); }
   __device__ std::int64_t row() const {
-    return (std::int64_t{blockIdx.x} * team_block + threadIdx.x) >> shift;
+    return (std::int64_t{blockIdx.x + skipped_blocks} * team_block + threadIdx.x) >> shift;
   }
   /// The last block's other threads still take part in reductions.
   __device__ bool has_row() const { return row() < rows; }
@@ -88,6 +89,7 @@ struct RowTeams {
   int packs; ///< In a row.
   bh_dtype dtype;
   int shift = 0;
+  unsigned skipped_blocks = 0; ///< For a block that goes on to the rows of a later one.
 };
 
 /// A thread's share of its team's row, in each of some tensors.
@@ -135,6 +137,9 @@ private:
         held_[k][i] = column(k) < packs_
                           ? RawPack::load(data_[i].data, data_[i].dtype, start + column(k))
                           : RawPack{};
+        if (const int next = column(held_packs + k); next < packs_) {
+          prefetch_element(data_[i].data, data_[i].dtype, (start + next) * pack_size);
+        }
       }
     }
   }

@@ -3,6 +3,7 @@
 #include "common/planning/matcher.hpp"
 #include "common/planning/patterns.hpp"
 #include "common/planning/views.hpp"
+#include "common/pool_geometry.hpp"
 
 namespace bh::planning {
 namespace {
@@ -74,8 +75,29 @@ bool match_row_norm_backward(Matcher& m, std::int32_t norm) {
   return !m.fusion_of(norm).members.empty();
 }
 
+/// The add's other term may be a global average's gradient, as in squeeze-and-excite.
+bool match_multiply_add(Matcher& m, std::int32_t product) {
+  const std::int32_t add =
+      m.op(product).ends_with("multiply") && is_arithmetic(m.graph, m.graph.nodes[product])
+          ? m.follower(product, "add")
+          : -1;
+  if (!m.add(product, "add", add)) {
+    return false;
+  }
+  const std::int32_t term = other_term(m.graph, add, m.result(product));
+  if (const std::int32_t pool = m.producers[term];
+      m.op(pool).ends_with("avg_pool_backward") && m.is_unfused(pool, m.op(pool)) &&
+      m.is_single_use(term) && pool_geometry(m.graph, m.graph.nodes[pool]).is_global()) {
+    m.add(product, "pool", pool);
+  }
+  add_narrowing(m, product, add);
+  m.run_at(add);
+  return true;
+}
+
 bool match_arithmetic_cast(Matcher& m, std::int32_t node) {
-  return is_arithmetic(m.graph, m.graph.nodes[node]) && add_narrowing(m, node, node);
+  return m.fusion_of(node).members.empty() && is_arithmetic(m.graph, m.graph.nodes[node]) &&
+         add_narrowing(m, node, node);
 }
 
 void add_cast_views(const Graph& graph, const std::vector<Fusion>& fusions, Views& views) {

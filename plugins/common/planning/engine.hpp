@@ -24,7 +24,7 @@ enum class EpilogueKind : std::uint8_t {
   bias_relu,      ///< Applies a ReLU, after a bias if there is one.
   statistics,     ///< Also sums each channel and its square.
   drelu,          ///< Applies a ReLU's mask to a gradient.
-  drelu_sums,     ///< Also computes batch norm's two backward sums.
+  drelu_sums,     ///< Also computes batch norm's two backward sums. There may be no mask.
   add_drelu_sums, ///< The same, after adding another gradient.
   bias_gradient,  ///< The weight gradient also sums dy.
   affine,         ///< A cuda::Affine.
@@ -44,13 +44,11 @@ struct Problem {
   bool deterministic = false;
   std::uint64_t workspace_cap = 0;
   EpilogueKind epilogue = EpilogueKind::none;
-  bool few_channels = false; ///< x has at most four channels before its padding, as an image has.
-  bool biased = false;       ///< The layer has a bias, which the epilogue adds.
-  bool tanh_gelu = false;    ///< The epilogue's GELU is the approximation by tanh.
+  bool few_channels = false;  ///< x has at most four channels before its padding, as an image has.
+  bool biased = false;        ///< The layer has a bias, which the epilogue adds.
+  Gating gelu = Gating::none; ///< Which GELU the epilogue has.
 
-  bool has_gelu() const {
-    return epilogue == EpilogueKind::gelu || epilogue == EpilogueKind::dgelu;
-  }
+  bool has_gelu() const { return gelu != Gating::none; }
 
   /// What the epilogue works on: the result, or dy for the weight gradient.
   const Shape& epilogue_shape() const { return pass == Pass::data ? window.x : window.y; }

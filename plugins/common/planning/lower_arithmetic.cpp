@@ -52,6 +52,35 @@ Launch lower_arithmetic(Lowering& lowering, const Fusion& fusion) {
   return {run, {a, b, key, results.stored, results.narrow}, node.op + " kernel"};
 }
 
+/// With a "pool", the addend is a global average's gradient, which is read where it is still small.
+Launch lower_multiply_add(Lowering& lowering, const Fusion& fusion) {
+  const Graph& graph = lowering.graph;
+  const Node& product = graph.nodes[fusion.anchor];
+  const std::int32_t a = source_of(lowering, product.inputs[0]);
+  const std::int32_t b = source_of(lowering, product.inputs[1]);
+  const std::int32_t addend =
+      fusion.has("pool")
+          ? source_of(lowering, graph.nodes[fusion.node("pool")].inputs[0])
+          : source_of(lowering, other_term(graph, fusion.node("add"), product.outputs[0]));
+  const Shape shape = graph.output(product, 0).shape;
+  const float scale = fusion.has("pool") ? 1 / static_cast<float>(shape.h * shape.w) : 1;
+  const ResultTensors results(lowering, fusion, fusion.node("add"));
+  const auto run = [=](const Call& call) {
+    cuda::broadcast({cuda::Broadcast::Function::multiply,
+                     shape,
+                     call.graph.tensors[b].shape,
+                     scale,
+                     call.typed(a),
+                     call.typed(b),
+                     {},
+                     results.at(call),
+                     call.typed(addend),
+                     call.graph.tensors[addend].shape},
+                    call.stream());
+  };
+  return {run, {a, b, addend, results.stored, results.narrow}, "multiply-add kernel"};
+}
+
 Launch reduction(const Lowering& lowering, const Node& node, double scale) {
   const Shape from = lowering.graph.input(node, 0).shape;
   const Shape to = lowering.graph.output(node, 0).shape;

@@ -11,6 +11,23 @@ Window flattened(Window window) {
   return window;
 }
 
+/// Where the windows are large patches side by side, as in a ViT, a line of one becomes a pixel,
+/// and a row of them a sample. The stride is then 1, which every engine takes.
+Window with_patches_as_columns(Window window) {
+  constexpr std::int64_t min_side = 5;
+  const Pair side = window.kernel;
+  if (side.w >= min_side && window.stride.h == side.h && window.stride.w == side.w &&
+      window.x.h == window.y.h * side.h && window.x.w == window.y.w * side.w &&
+      window.pad.h + window.pad.w == 0 && window.dilation.h * window.dilation.w == 1 &&
+      window.groups == 1) {
+    window.x = {window.y.n * window.y.h, window.x.c * side.w, side.h, window.y.w};
+    window.y = {window.x.n, window.y.c, 1, window.y.w};
+    window.kernel = {side.h, 1};
+    window.stride = {1, 1};
+  }
+  return window;
+}
+
 Problem problem_of(const Lowering& lowering, const Node& node) {
   const Graph& graph = lowering.graph;
   const bh_dtype dtype = graph.input(node, 0).dtype;
@@ -24,12 +41,17 @@ Problem problem_of(const Lowering& lowering, const Node& node) {
                   .tf32 = dtype == BH_F32 && (lowering.flags & BH_ALLOW_TF32) != 0,
                   .deterministic = (lowering.flags & BH_DETERMINISTIC) != 0,
                   .workspace_cap = std::max(lowering.workspace_cap, 2 * own_bytes)};
-  problem.few_channels = !problem.linear && problem.window.x.c <= 4;
+  const std::int64_t channels = problem.window.x.c;
   if (problem.window.groups == 1) {
     problem.window.x.c = cuda::padded(problem.window.x.c);
     problem.window.y.c = cuda::padded(problem.window.y.c);
   }
-  problem.window = problem.linear ? flattened(problem.window) : problem.window;
+  if (problem.linear) {
+    problem.window = flattened(problem.window);
+  } else if (problem.pass != Pass::data) {
+    problem.window = with_patches_as_columns(problem.window);
+  }
+  problem.few_channels = !problem.linear && channels <= 4 && problem.window.x.c <= 8;
   return problem;
 }
 
@@ -56,7 +78,7 @@ struct EpilogueTensors {
   cuda::Affine affine = {};            ///< Without its addresses, which are those of the next.
   std::vector<std::int32_t> norm = {}; ///< Gamma, beta, and the running mean and variance.
   std::int32_t gelu_input = -1;
-  bool tanh_gelu = false;
+  Gating gelu = Gating::none;
 
   cuda::Affine bound_affine(const Call& call) const {
     cuda::Affine bound = affine;
@@ -75,7 +97,7 @@ Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& ep
   problem.result_dtype = lowering.graph.tensors[epilogue.result].dtype;
   problem.epilogue = epilogue.kind;
   problem.biased = epilogue.bias >= 0;
-  problem.tanh_gelu = epilogue.tanh_gelu;
+  problem.gelu = epilogue.gelu;
   const Engine engine = tune(lowering, node, problem);
   const bool summed = epilogue.kind == EpilogueKind::statistics || epilogue.mean >= 0;
   // The engines take the window's dy first, and for a transposed convolution that is its x.
@@ -167,7 +189,7 @@ Launch lower_gelu_epilogue(Lowering& lowering, const Fusion& fusion) {
                     .result = gelu.outputs[0],
                     .bias = bias_of(product),
                     .gelu_input = hidden ? -1 : x,
-                    .tanh_gelu = gelu.number("approximate") != 0});
+                    .gelu = Activation(gelu).gating()});
 }
 
 Launch lower_affine_epilogue(Lowering& lowering, const Fusion& fusion) {
@@ -262,7 +284,7 @@ Launch lower_dgrad_batch_norm(Lowering& lowering, const Fusion& fusion) {
   const std::int32_t add = fusion.node("add_dy");
   const EpilogueTensors epilogue{.kind = add >= 0 ? EpilogueKind::add_drelu_sums
                                                   : EpilogueKind::drelu_sums,
-                                 .result = result_of(graph, relu),
+                                 .result = norm.inputs[0],
                                  .addend = other_term(graph, add, dgrad.outputs[0]),
                                  .mask = mask_of(lowering, relu),
                                  .x = parts_of(lowering.views, norm.inputs[1]),

@@ -86,10 +86,12 @@ Launch lower_row_norm(Lowering& lowering, const Fusion& fusion) {
       cuda::layer_norm_backward(args, call.with_scratch(reducer), call.stream());
     }
   };
-  Launch launch{run,
-                {x, dy, addend, sum, results.stored, results.narrow},
-                node.op + (forward ? " kernel" : " kernels"),
-                forward ? 0 : lowering.reducer.scratch_bytes(rows_of(graph.input(node, 0)))};
+  Launch launch{
+      run,
+      {x, dy, addend, sum, results.stored, results.narrow},
+      node.op + (forward ? " kernel" : " kernels"),
+      forward ? 0
+              : cuda::layer_norm_scratch_bytes(rows_of(graph.input(node, 0)), lowering.reducer)};
   launch.tensors.insert(launch.tensors.end(), node.inputs.begin() + (forward ? 1 : 2),
                         node.inputs.end());
   launch.tensors.insert(launch.tensors.end(), node.outputs.begin() + 1, node.outputs.end());

@@ -2,25 +2,13 @@
 #include "common/planning/rules.hpp"
 
 namespace bh::planning {
-namespace {
-
-/// Whether one window is the whole of an image so large that one thread would take long over it.
-bool is_global(const PoolGeometry& geometry) {
-  constexpr std::int64_t min_area = 16;
-  const auto covers = [](const PoolAxis& axis) {
-    return axis.out == 1 && axis.window(0).begin == 0 && axis.window(0).end == axis.in;
-  };
-  return geometry.x.h * geometry.x.w >= min_area && covers(geometry.down) &&
-         covers(geometry.across);
-}
-
-} // namespace
-
 Launch lower_pool(Lowering& lowering, const Fusion& fusion) {
   const Graph& graph = lowering.graph;
   const Node& node = graph.nodes[fusion.anchor];
   const PoolGeometry geometry = pool_geometry(graph, node);
-  if (node.op.ends_with("avg_pool") && is_global(geometry)) {
+  constexpr std::int64_t min_area = 16; // One thread would take long over more.
+  if (node.op.ends_with("avg_pool") && geometry.is_global() &&
+      geometry.x.h * geometry.x.w >= min_area) {
     return reduction(lowering, node, 1 / static_cast<double>(geometry.x.h * geometry.x.w));
   }
   const bool forward = node.phase == BH_FORWARD;

@@ -34,10 +34,10 @@ bool is_split_by_slices(const Matcher& m, std::int32_t tensor) {
          m.consumers[tensor].size() <= max_channel_parts;
 }
 
-/// The unfused batch_norm_backward that reads `relu`'s result and can run in its place, or -1.
-std::int32_t norm_after(const Matcher& m, std::int32_t relu) {
-  const auto is_ready = [&](std::int32_t tensor) { return m.producers[tensor] < relu; };
-  for (const std::int32_t reader : m.consumers[m.result(relu)]) {
+/// The unfused batch_norm_backward that reads `node`'s result and can run in its place, or -1.
+std::int32_t norm_after(const Matcher& m, std::int32_t node) {
+  const auto is_ready = [&](std::int32_t tensor) { return m.producers[tensor] < node; };
+  for (const std::int32_t reader : m.consumers[m.result(node)]) {
     const auto& inputs = m.graph.nodes[reader].inputs;
     if (m.is_unfused(reader, "batch_norm_backward") &&
         std::all_of(inputs.begin() + 1, inputs.end(), is_ready)) {
@@ -45,6 +45,23 @@ std::int32_t norm_after(const Matcher& m, std::int32_t relu) {
     }
   }
   return -1;
+}
+
+bool can_sum(const Matcher& m, std::int32_t dgrad) {
+  return m.is_unfused(dgrad, "conv_backward_data") &&
+         suits_channel_sums(m.graph.tensors[m.result(dgrad)]);
+}
+
+/// The data gradient that gives one of these terms and can make batch norm's sums, or -1. Of two,
+/// it takes the later.
+std::int32_t summing_dgrad(const Matcher& m, const std::vector<std::int32_t>& terms) {
+  std::int32_t dgrad = -1;
+  for (const std::int32_t term : terms) {
+    if (m.is_single_use(term) && can_sum(m, m.producers[term])) {
+      dgrad = std::max(dgrad, m.producers[term]);
+    }
+  }
+  return dgrad;
 }
 
 /// What follows batch_norm_backward in a densely connected network: the add to another layer's
@@ -159,7 +176,6 @@ bool match_shortcut(Matcher& m, std::int32_t norm) {
          m.add(norm, "shortcut_conv", other.node("conv")) && m.add(norm, "shortcut", shortcut);
 }
 
-/// Of two data gradients that are added, it takes the later.
 bool match_dgrad_sums(Matcher& m, std::int32_t norm) {
   const Fusion& fusion = m.fusion_of(norm);
   if (m.op(norm) != "batch_norm_backward" || !fusion.has("relu_backward")) {
@@ -167,14 +183,25 @@ bool match_dgrad_sums(Matcher& m, std::int32_t norm) {
   }
   const auto terms = fusion.has("add_dy") ? m.graph.nodes[fusion.node("add_dy")].inputs
                                           : std::vector{m.input(fusion.node("relu_backward"), 0)};
-  std::int32_t dgrad = -1;
-  for (const std::int32_t term : terms) {
-    if (suits_channel_sums(m.graph.tensors[term]) && m.is_single_use(term) &&
-        m.is_unfused(m.producers[term], "conv_backward_data")) {
-      dgrad = std::max(dgrad, m.producers[term]);
-    }
+  return m.add(norm, "dgrad", summing_dgrad(m, terms));
+}
+
+/// For a batch norm with no activation. It runs in the place of what gives its dy, since other
+/// nodes may read that.
+bool match_dgrad_plain_sums(Matcher& m, std::int32_t norm) {
+  if (!m.is_unfused(norm, "batch_norm_backward")) {
+    return false;
   }
-  return m.add(norm, "dgrad", dgrad);
+  const std::int32_t source = m.producers[m.input(norm, 0)];
+  const std::int32_t add = m.is_unfused(source, "add") ? source : -1;
+  const std::int32_t dgrad = add >= 0 ? summing_dgrad(m, m.graph.nodes[add].inputs) : source;
+  if (!can_sum(m, dgrad) || norm_after(m, source) != norm) {
+    return false;
+  }
+  m.add(norm, "dgrad", dgrad);
+  m.add(norm, "add_dy", add);
+  m.run_at(source);
+  return true;
 }
 
 bool match_dgrad_drelu(Matcher& m, std::int32_t relu) {

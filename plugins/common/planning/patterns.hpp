@@ -19,11 +19,12 @@ Match match_batch_norm, match_relu_epilogue, match_wgrad_cast, match_batch_norm_
     match_pool_drelu, match_conv_statistics, match_shortcut, match_dgrad_sums, match_dgrad_drelu,
     match_wgrad_bias, match_batch_norm_activation, match_activation_batch_norm_backward,
     match_inference_epilogue, match_residual_epilogue, match_row_norm, match_row_norm_backward,
-    match_arithmetic_cast, match_gelu_epilogue, match_dgrad_dgelu;
+    match_arithmetic_cast, match_gelu_epilogue, match_dgrad_dgelu, match_multiply_add,
+    match_dgrad_plain_sums;
 Lower lower_batch_norm, lower_gemm, lower_wgrad, lower_batch_norm_backward, lower_pool,
     lower_conv_batch_norm, lower_dgrad_batch_norm, lower_dgrad_drelu,
     lower_activation_batch_norm_backward, lower_affine_epilogue, lower_row_norm, lower_arithmetic,
-    lower_gelu_epilogue;
+    lower_gelu_epilogue, lower_multiply_add;
 
 struct Pattern {
   std::string_view name; ///< Unique. Its ops in order, with optional ones in brackets.
@@ -51,6 +52,8 @@ inline constexpr auto patterns = std::to_array<Pattern>({
      lower_conv_batch_norm},
     {"dgrad [add] relu_backward batch_norm_backward [add] [slice...]",
      FusionLevel::atomic_epilogues, match_dgrad_sums, lower_dgrad_batch_norm},
+    {"dgrad [add] batch_norm_backward", FusionLevel::atomic_epilogues, match_dgrad_plain_sums,
+     lower_dgrad_batch_norm},
     {"dgrad relu_backward", FusionLevel::epilogues, match_dgrad_drelu, lower_dgrad_drelu},
     {"wgrad [cast] bias_backward [cast]", FusionLevel::epilogues, match_wgrad_bias, lower_wgrad},
     {"conv|linear gelu", FusionLevel::epilogues, match_gelu_epilogue, lower_gelu_epilogue},
@@ -62,6 +65,8 @@ inline constexpr auto patterns = std::to_array<Pattern>({
     {"[add] layer_norm|rms_norm [cast]", FusionLevel::basic, match_row_norm, lower_row_norm},
     {"layer_norm_backward|rms_norm_backward [add] [cast]", FusionLevel::basic,
      match_row_norm_backward, lower_row_norm},
+    {"multiply [avg_pool_backward] add [cast]", FusionLevel::basic, match_multiply_add,
+     lower_multiply_add},
     {"add|multiply cast", FusionLevel::basic, match_arithmetic_cast, lower_arithmetic},
 });
 

@@ -25,7 +25,7 @@ std::string key_of(const Problem& problem, int trials) {
       << (problem.deterministic ? " deterministic" : "") << (problem.few_channels ? " thin" : "");
   if (problem.epilogue != EpilogueKind::none) {
     key << " tail " << static_cast<int>(problem.epilogue) << (problem.biased ? " biased" : "")
-        << (problem.tanh_gelu ? " tanh" : "");
+        << (problem.gelu == Gating::tanh ? " tanh" : "");
   }
   if (window.groups > 1) {
     key << " groups " << window.groups;

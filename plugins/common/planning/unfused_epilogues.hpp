@@ -25,7 +25,7 @@ inline void run_epilogue(const Problem& problem, int multiprocessors, const Stre
     cuda::add_statistics(rows, {{result, rows.channels}}, epilogue.sums, reducer, stream.handle);
   } else if (problem.epilogue == EpilogueKind::drelu) {
     cuda::apply_mask(rows, result, epilogue.mask, result, stream.handle);
-  } else if (epilogue.mask != nullptr) {
+  } else if (epilogue.mean != nullptr) {
     cuda::BatchNormBackward args;
     args.rows = rows;
     args.dy = args.masked_dy = result;
@@ -39,6 +39,7 @@ inline void run_epilogue(const Problem& problem, int multiprocessors, const Stre
 inline Problem without_gelu(Problem problem) {
   if (problem.has_gelu()) {
     problem.epilogue = problem.biased ? EpilogueKind::bias : EpilogueKind::none;
+    problem.gelu = Gating::none;
   }
   return problem;
 }
@@ -49,7 +50,7 @@ inline Engine with_unfused_gelu(Engine engine, const Problem& problem) {
     return engine;
   }
   engine.launch = [rows = problem.epilogue_rows(), forward = problem.pass == Pass::forward,
-                   gelu = Activation::gelu(problem.tanh_gelu),
+                   gelu = Activation::gelu(problem.gelu == Gating::tanh),
                    product = engine.launch](const Stream& stream, Operands operands) {
     void* result = operands.result.data;
     void* x = operands.epilogue.gelu_input != nullptr ? operands.epilogue.gelu_input : result;
