@@ -105,6 +105,11 @@ public:
     return slope == 0 ? 0 : dy * slope;
   }
 
+  /// For the functions that clip.
+  template <class Real> BH_HOST_DEVICE bool is_clipped(Real x) const {
+    return x <= first_kink_ || x >= second_kink_;
+  }
+
 private:
   template <class Real> struct Point {
     Real value;
@@ -199,7 +204,7 @@ private:
   template <class Real>
   BH_HOST_DEVICE Point<Real> clipped(Real x, Point<Real> line, Real least, Real most) const {
     const Real y = line.value < least ? least : line.value > most ? most : line.value;
-    return {y, x <= first_kink_ || x >= second_kink_ ? 0 : line.slope};
+    return {y, is_clipped(x) ? 0 : line.slope};
   }
 
   Function function_;

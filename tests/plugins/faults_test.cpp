@@ -83,8 +83,11 @@ BOOST_DATA_TEST_CASE(a_hidden_input_of_an_activation_leaves_each_group_checked_a
                "unit.6.batch_norm");
 }
 
+// For inference a backend may store nothing of the first layer but its ReLU's result.
 BOOST_DATA_TEST_CASE(half_precision_in_an_fp32_cell, data::make(tasks()), task) {
-  expect_wrong(resnet("O0 fp32", task), {planted("fault: half, op: conv, layer: conv1")});
+  expect_wrong(resnet("O0 fp32", task),
+               {planted(task == "inference" ? "fault: half, op: relu, layer: relu"
+                                            : "fault: half, op: conv, layer: conv1")});
 }
 
 BOOST_AUTO_TEST_CASE(a_failure_names_the_layer_and_the_element) {

@@ -22,7 +22,7 @@ public:
   /// The first of this thread's 8 in the tile.
   __device__ static int own_column() { return static_cast<int>(threadIdx.x % lanes) * pack_size; }
 
-  /// Asks L2 for what `write` will read.
+  /// Asks L2 for what `write` will read. Two threads share a sector, and so take turns by row.
   template <Pass P, int Rows, class PixelOf> __device__ void prefetch(PixelOf pixel_of) const {
     constexpr bool backward = P == Pass::data;
     const void* operand = backward && has_gelu() ? args_.gelu_input : args_.addend;
@@ -33,8 +33,8 @@ public:
     }
     const Column x = summed ? x_column() : Column{};
 #pragma unroll 2
-    for (int i = 0; i < Rows; ++i) {
-      if (const int pixel = pixel_of(i); pixel >= 0) {
+    for (int i = 0; i < Rows; i += 2) {
+      if (const int pixel = pixel_of(i + static_cast<int>(threadIdx.x % 2)); pixel >= 0) {
         if (masked) {
           cuda::prefetch_to_l2(args_.mask + pack_of(pixel));
         }
@@ -100,7 +100,7 @@ private:
     int packs_per_row;
 
     __device__ const Pack<T>* at(int pixel) const {
-      return first + std::int64_t{pixel} * packs_per_row;
+      return first + static_cast<unsigned>(pixel * packs_per_row);
     }
   };
 
@@ -112,12 +112,14 @@ private:
   };
 
   __device__ bool has_gelu() const { return HasGelu && args_.gelu != Gating::none; }
-  __device__ int column() const { return (first_channel_ + own_column()) / pack_size; }
-  __device__ int packs_per_row() const { return args_.geometry.result_channels / pack_size; }
-  __device__ bool is_active() const { return column() < packs_per_row(); }
-  __device__ std::int64_t pack_of(int pixel) const {
-    return std::int64_t{pixel} * packs_per_row() + column();
+  __device__ unsigned column() const {
+    return static_cast<unsigned>(first_channel_) / pack_size + threadIdx.x % lanes;
   }
+  __device__ unsigned packs_per_row() const {
+    return static_cast<unsigned>(args_.geometry.result_channels) / pack_size;
+  }
+  __device__ bool is_active() const { return column() < packs_per_row(); }
+  __device__ unsigned pack_of(int pixel) const { return pixel * packs_per_row() + column(); }
 
   __device__ Floats own_bias() const {
     return args_.bias != nullptr
@@ -127,7 +129,7 @@ private:
 
   __device__ Column x_column() const {
     int part = 0;
-    int own = column();
+    int own = static_cast<int>(column());
     for (; args_.sums != nullptr && own >= args_.x[part].packs_per_row; ++part) {
       own -= args_.x[part].packs_per_row;
     }
@@ -146,7 +148,7 @@ private:
   template <Pass P, int Rows, class Fetch, class PixelOf>
   __device__ void write_plain(Fetch fetch, PixelOf pixel_of, cuda::Sums& sums) const {
     constexpr bool forward = P == Pass::forward;
-    const Floats bias = forward ? own_bias() : Floats{};
+    const Floats bias = own_bias();
 #pragma unroll 2
     for (int row = 0; row < Rows; ++row) {
       const int pixel = pixel_of(row);
@@ -154,11 +156,11 @@ private:
         continue;
       }
       Floats value = fetch(row);
-      if (forward && (args_.bias != nullptr || args_.relu)) {
+      if (args_.bias != nullptr || args_.relu) {
 #pragma unroll
         for (int i = 0; i < pack_size; ++i) {
           const float sum = value.at[i] + bias.at[i];
-          value.at[i] = args_.relu && sum <= 0 ? 0.0F : sum;
+          value.at[i] = forward && args_.relu && sum <= 0 ? 0.0F : sum;
         }
       }
       if (forward && args_.sums != nullptr) {

@@ -72,6 +72,7 @@ Geometry with_shared_lines(Geometry geometry) {
   const int overlapping = std::max({w.result, w.source - w.lowest, every_tap + w.lowest});
   w.positions = Divisor(std::min(every_tap, overlapping));
   geometry.rows = geometry.samples * geometry.h.positions.value() * w.positions.value();
+  geometry.dense = w.positions.value() == w.result;
   return geometry;
 }
 

@@ -67,6 +67,8 @@ struct Geometry {
   int source_channels; ///< Padded, like the next.
   int result_channels;
   int rows; ///< Positions in each phase.
+  bool dense =
+      phases() == 1 && w.positions.value() == w.result; ///< Each is the pixel of its number.
 
   constexpr int phases() const { return h.phases * w.phases; }
   constexpr int taps() const { return h.kernel * w.kernel; }
@@ -79,7 +81,7 @@ struct Geometry {
 
   /// The result's pixel for a row of a phase, or -1 if there is none.
   constexpr int pixel(int row, int phase_h, int phase_w) const {
-    if (row >= rows || (phases() == 1 && w.positions.value() == w.result)) {
+    if (dense || row >= rows) {
       return row < rows ? row : -1;
     }
     const Pixel at = position(row);

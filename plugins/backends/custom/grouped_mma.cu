@@ -91,6 +91,7 @@ private:
 
   __device__ void place(const Pack<T>& pack, int filter, int tap, int first_input) const {
     const Groups& groups = layout_.groups;
+    const Floats weights = cuda::convert_pack<float>(pack);
     const int x_channel = filter / groups.outputs * groups.inputs + first_input;
     const int matrix = P == Pass::forward ? tap : layout_.taps.value() - 1 - tap;
 #pragma unroll
@@ -98,7 +99,8 @@ private:
       const int row = (P == Pass::forward ? filter : x_channel + i) - first_channel_;
       const int column = (P == Pass::forward ? x_channel + i : filter) - first_source();
       if (first_input + i < groups.inputs && row >= 0 && row < channels) {
-        filters()[(matrix * channels + row) * layout_.pitch + column] = pack.at[i];
+        filters()[(matrix * channels + row) * layout_.pitch + column] =
+            static_cast<T>(weights.at[i]);
       }
     }
   }

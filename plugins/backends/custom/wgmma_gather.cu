@@ -210,10 +210,14 @@ private:
     return reinterpret_cast<float*>(epilogue() + warps * stage_bytes);
   }
 
+  /// The compiler would work out its three values anew for each row, if it could see how.
   __device__ auto pixels_of(const GatherTile& tile) const {
-    return [this, tile](int i) {
-      const int row = ring_.first_row(warp()) + own_row(i) / 16 * 64 + own_row(i) % 16;
-      return scheduler_.geometry.pixel(tile.first_row + row, tile.phase_h, tile.phase_w);
+    int3 own{tile.first_row + ring_.first_row(warp()) + own_row(0), tile.phase_h, tile.phase_w};
+    asm volatile("" : "+r"(own.x), "+r"(own.y), "+r"(own.z));
+    return [this, own](unsigned i) {
+      const unsigned down = i * rows_at_once;
+      const unsigned rows = Shape::m_tiles > 1 ? down / 16 * 64 + down % 16 : down;
+      return scheduler_.geometry.pixel(own.x + static_cast<int>(rows), own.y, own.z);
     };
   }
 

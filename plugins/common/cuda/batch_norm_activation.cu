@@ -49,9 +49,12 @@ template <class T> struct Activate : Normalise<T, WholeColumns> {
     }
     store_pack(this->y, coord.pack, convert_pack<T>(result));
     if (this->mask != nullptr) {
-      const Activation clip = function.as(Function::clip);
-      this->mask[coord.pack] =
-          relu_mask(map_elements([&](float at) { return clip.gradient(1.0F, at); }, input));
+      unsigned bits = 0;
+#pragma unroll
+      for (int i = 0; i < pack_size; ++i) {
+        bits |= function.is_clipped(input.at[i]) ? 0U : 1U << i;
+      }
+      this->mask[coord.pack] = static_cast<std::uint8_t>(bits);
     }
   }
 };

@@ -14,6 +14,14 @@ template <class T> struct alignas(sizeof(T) == 1 ? 8 : 16) Pack {
   T at[pack_size];
 };
 
+/// In words. Given halves, the compiler would take a pack apart right after a conditional load, and
+/// so wait for that load before it issued the next.
+template <class T>
+  requires(sizeof(T) == 2 && !std::is_integral_v<T>)
+struct alignas(16) Pack<T> {
+  unsigned words[pack_size / 2];
+};
+
 using Floats = Pack<float>;
 
 /// Two neighbouring elements. Those of a half type stay in one word: taken one at a time, each bf16

@@ -77,13 +77,13 @@ template <class T> struct Select : Mapped<Selection> {
       store_pack(to, pack, load_pack<T>(pixel + channels.start + first, 0));
       return;
     }
-    Pack<T> value;
+    Floats value;
 #pragma unroll
     for (int i = 0; i < pack_size; ++i) {
       const int channel = inside && i < real ? channels.source(first + i) : -1;
-      value.at[i] = channel >= 0 ? pixel[channel] : static_cast<T>(i < real ? fill : 0.0F);
+      value.at[i] = channel >= 0 ? static_cast<float>(pixel[channel]) : i < real ? fill : 0.0F;
     }
-    store_pack(to, pack, value);
+    store_pack(to, pack, convert_pack<T>(value));
   }
 };
 

@@ -1,8 +1,9 @@
 // How threads divide an activation's rows, to map them (row_maps) or to sum over them (row_sums).
 //
 // A block owns a tile of the channels, and a thread owns 8 of those in every row that it
-// visits, so per-channel values stay in registers. Each thread keeps several rows' loads in flight.
-// Both passes are memory-bound.
+// visits, so per-channel values stay in registers. Each thread issues several rows' loads before
+// it uses any; they share a scoreboard, so it could not wait for the oldest alone. Both passes are
+// memory-bound.
 //
 // Convolutions and sums go from the first row to the last, and maps from the last to the first, so
 // that each starts with what the one before it left in L2.
@@ -62,29 +63,35 @@ struct RowTiling {
     const auto exists = [&](int i) { return i < left; };
     const auto column_refs = op.locate(column());
     decltype(op.load(column_refs, coord)) loaded[Op::unroll];
+    const auto load = [&] {
 #pragma unroll
-    for (int i = 0; i < Op::unroll; ++i) {
-      if (exists(i)) {
-        loaded[i] = op.load(column_refs, ahead(i));
+      for (int i = 0; i < Op::unroll; ++i) {
+        if (exists(i)) {
+          loaded[i] = op.load(column_refs, ahead(i));
+        }
       }
-    }
+    };
+    load();
     prepare();
     if (!active) {
       return;
     }
     const auto constants = op.constants(column());
-    while (exists(0)) {
+    // If a use could be skipped, each load of the next batch would wait for the one before it.
+    while (exists(Op::unroll - 1)) {
 #pragma unroll
       for (int i = 0; i < Op::unroll; ++i) {
-        if (exists(i)) {
-          use(column_refs, constants, loaded[i], ahead(i));
-        }
-        if (exists(Op::unroll + i)) {
-          loaded[i] = op.load(column_refs, ahead(Op::unroll + i));
-        }
+        use(column_refs, constants, loaded[i], ahead(i));
       }
       coord = ahead(Op::unroll);
       left -= Op::unroll;
+      load();
+    }
+#pragma unroll
+    for (int i = 0; i < Op::unroll - 1; ++i) {
+      if (exists(i)) {
+        use(column_refs, constants, loaded[i], ahead(i));
+      }
     }
   }
 };

@@ -13,7 +13,7 @@ Rules all_rules() {
   Rules table{{"conv", {lower_gemm, window}},
               {"conv_backward_data", {lower_gemm, window}},
               {"conv_backward_weights", {lower_wgrad, window}},
-              {"conv_transpose", {lower_conv_transpose, window}},
+              {"conv_transpose", {lower_gemm, window}},
               {"conv_transpose_backward_data", {lower_gemm, window}},
               {"conv_transpose_backward_weights", {lower_wgrad, window}},
               {"linear", {lower_gemm}},

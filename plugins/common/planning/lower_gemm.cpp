@@ -217,20 +217,6 @@ Launch lower_affine_epilogue(Lowering& lowering, const Fusion& fusion) {
   return launch_of(lowering, product, epilogue);
 }
 
-/// It runs on the engines for data gradients, whose epilogues add no bias.
-Launch lower_conv_transpose(Lowering& lowering, const Fusion& fusion) {
-  const Node& node = lowering.graph.nodes[fusion.anchor];
-  const std::int32_t y = node.outputs[0];
-  const std::int32_t bias = bias_of(node);
-  const auto add_bias = [=](const Call& call) {
-    if (bias >= 0) {
-      cuda::add_bias(rows_of(call.graph.tensors[y]), call.at(bias), false, call.at(y), nullptr,
-                     call.stream());
-    }
-  };
-  return followed_by(launch_of(lowering, node, {.result = y}), {add_bias, {bias}, ""});
-}
-
 Launch lower_wgrad(Lowering& lowering, const Fusion& fusion) {
   const Graph& graph = lowering.graph;
   const Node& node = graph.nodes[fusion.anchor];

@@ -14,8 +14,6 @@ struct Rule {
 /// By the op's name.
 using Rules = std::map<std::string, Rule>;
 
-Lower lower_conv_transpose;
-
 Rules arithmetic_rules();
 Rules elementwise_rules();
 Rules indexing_rules();

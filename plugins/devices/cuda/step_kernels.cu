@@ -32,16 +32,16 @@ template <int Channels> struct BatchTile {
                         T* out) const {
 #pragma unroll
     for (int first = 0; first < Channels; first += pack_size) {
-      Pack<T> pack{};
+      Floats pack{};
 #pragma unroll
       for (int c = first; c < std::min(first + pack_size, Channels); ++c) {
-        pack.at[c - first] = static_cast<T>(c < count ? values[c] : 0.0F);
+        pack.at[c - first] = c < count ? values[c] : 0.0F;
         if (c < count && !packed) {
-          out[c * stride] = pack.at[c - first];
+          out[c * stride] = static_cast<T>(pack.at[c - first]);
         }
       }
       if (first < count && packed) {
-        store_pack(out + first, 0, pack);
+        store_pack(out + first, 0, convert_pack<T>(pack));
       }
     }
   }
