@@ -43,7 +43,8 @@ struct Product {
   }
 
   void set(cublasLtMatmulDescAttributes_t name, const auto& value) const {
-    check(cublasLtMatmulDescSetAttribute(operation.get(), name, &value, sizeof value),
+    check(cublasLtMatmulDescSetAttribute(operation.get(), name, static_cast<const void*>(&value),
+                                         sizeof value),
           "describing a product");
   }
 

@@ -133,13 +133,14 @@ __global__ void __launch_bounds__(team_block, 2)
   partials += std::int64_t{blockIdx.x} * plan.floats();
   float* all = Shared ? reinterpret_cast<float*>(dynamic_shared()) : partials;
   const int count = teams.per_block() * plan.floats();
+  const int own = static_cast<int>(threadIdx.x >> teams.shift) * plan.floats();
   wait_for_prior_grids();
   for (int i = static_cast<int>(threadIdx.x); i < count; i += team_block) {
     all[i] = 0;
   }
   __syncthreads();
   for (; blockIdx.x + teams.skipped_blocks < teams.blocks(); teams.skipped_blocks += gridDim.x) {
-    body(teams, all + (threadIdx.x >> teams.shift) * plan.floats());
+    body(teams, all + own);
   }
   launch_dependent_grids();
   if constexpr (Shared) {

@@ -1,6 +1,7 @@
 // A row's largest value and its sum of exponentials, in one pass.
 #pragma once
 
+#include "common/cuda/approximations.cuh"
 #include "common/cuda/row_teams.cuh"
 
 #include <cfloat>
@@ -9,7 +10,7 @@
 namespace bh::cuda {
 
 __device__ inline Floats exp_of(const Floats& pack) {
-  return map_elements([](float value) { return __expf(value); }, pack);
+  return map_elements([](float value) { return fast_exp2(value * log2_e); }, pack);
 }
 
 struct RowSoftmax {

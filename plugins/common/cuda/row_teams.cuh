@@ -137,9 +137,6 @@ private:
         held_[k][i] = column(k) < packs_
                           ? RawPack::load(data_[i].data, data_[i].dtype, start + column(k))
                           : RawPack{};
-        if (const int next = column(held_packs + k); next < packs_) {
-          prefetch_element(data_[i].data, data_[i].dtype, (start + next) * pack_size);
-        }
       }
     }
   }
