@@ -53,7 +53,7 @@ Family grouped_mma_wgrad_engines;
 /// Any groups.
 Family grouped_engines;
 
-/// Half types on Hopper, with heads that are a multiple of 8 and at most 128.
+/// Half types on Hopper, with heads that are a multiple of 8 and at most 128 channels.
 std::optional<cuda::AttentionEngine> wgmma_attention(const cuda::AttentionProblem& problem);
 
 /// From fp32 [a][b][c] to [c][b][a], with a padded with zeros to a multiple of 8.

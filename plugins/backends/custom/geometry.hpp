@@ -67,8 +67,8 @@ struct Geometry {
   int source_channels; ///< Padded, like the next.
   int result_channels;
   int rows; ///< Positions in each phase.
-  bool dense =
-      phases() == 1 && w.positions.value() == w.result; ///< Each is the pixel of its number.
+  /// Each position is the pixel of its own number.
+  bool dense = phases() == 1 && w.positions.value() == w.result;
 
   constexpr int phases() const { return h.phases * w.phases; }
   constexpr int taps() const { return h.kernel * w.kernel; }

@@ -1,5 +1,6 @@
-// The patterns that spare the casts of mixed precision, and layer norm's residual adds, their
-// passes over memory. The kernels of these ops take the type of each operand at run time.
+// The patterns that spare the casts of mixed precision, and the adds beside a layer norm or a
+// multiplication, their passes over memory. The kernels of these ops take the type of each operand
+// at run time.
 #include "common/planning/matcher.hpp"
 #include "common/planning/patterns.hpp"
 #include "common/planning/views.hpp"
