@@ -14,7 +14,8 @@ struct FileArray {
   std::vector<std::int64_t> counts;
   std::vector<std::int64_t> strides;
   bool inverted = false;
-  BH_FIELDS(name, batch, dims, counts, strides, inverted)
+  std::uint64_t number = 0;
+  BH_FIELDS(name, batch, dims, counts, strides, inverted, number)
 };
 
 /// What an importer made of a file.

@@ -81,7 +81,8 @@ FileArray file_array_of(const bh_array* raw) {
           {array.dims, array.dims + array.rank},
           {array.counts, array.counts + array.loop_count},
           {array.strides, array.strides + array.loop_count},
-          array.inverted != 0};
+          array.inverted != 0,
+          array.number};
 }
 
 void call_importer(const ImportRequest& request, const bh_model_sink& sink) {

@@ -68,6 +68,7 @@ struct Prediction {
       }
       for (const std::int32_t output : network.outputs) {
         outputs.push_back(plain_array(network.tensor(output).name, network.tensor(output).shape));
+        outputs.back().number = outputs.size() - 1;
       }
     }
     if (arrays.size() + 1 != files.size()) {
@@ -81,10 +82,12 @@ struct Prediction {
             input_values(files[i], arrays[i], *input, network.tensor(input->tensor).shape);
       }
     }
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
+    for (const FileArray& output : outputs) {
       std::filesystem::path file = files.back();
       output_files.push_back(
-          i == 0 ? file : file.replace_extension(std::to_string(i) + file.extension().string()));
+          output.number == 0
+              ? file
+              : file.replace_extension(std::to_string(output.number) + file.extension().string()));
     }
   }
 

@@ -201,6 +201,14 @@ class Ops(WithModel):
         self.save(g, g.Relu(x), y)
         self.assertRegex(self.described()["notes"][0], "Tan.* is left out, since .*Tan")
 
+    def test_an_output_that_is_left_out_keeps_its_number(self) -> None:
+        g, x = self.g, self.x
+        self.save(g, g.Relu(x), g.Tan(x), g.Neg(x))
+        values = noise(3, 4, 8, 6)
+        self.predict(values)
+        self.assertFalse((self.folder / "y.1.npy").exists())
+        np.testing.assert_array_equal(np.load(self.folder / "y.2.npy"), -values)
+
 
 class Attention(WithModel):
     def check(self, hide: Any, *, inverted: bool = False) -> Any:

@@ -818,6 +818,7 @@ typedef struct bh_array {
   const int64_t* counts;
   const int64_t* strides;
   uint64_t loop_count;
+  uint64_t number; /* Of an output: its place among the file's, those left out included. */
 } bh_array;
 
 typedef struct bh_import_request {

@@ -65,7 +65,8 @@ Outputs collect_outputs(Translation& graph) {
   Outputs outputs;
   for (const std::string& name : graph.file.graph.outputs) {
     if (const std::string fault = fault_of(graph, name); fault.empty()) {
-      outputs.kept.push_back({name, as_output(*graph.activation(name), outputs.layers())});
+      outputs.kept.push_back({name, as_output(*graph.activation(name), outputs.layers()),
+                              outputs.kept.size() + outputs.left_out.size()});
     } else {
       require(!outputs.kept.empty(), fault);
       outputs.left_out.push_back(name);

@@ -6,8 +6,9 @@
 namespace bh::importer {
 
 struct Output {
-  std::string name; ///< In the file.
-  Activation value; ///< In a layer of its own, whose channels are the classes if it has any.
+  std::string name;   ///< In the file.
+  Activation value;   ///< In a layer of its own, whose channels are the classes if it has any.
+  std::size_t number; ///< Its place in the file.
 };
 
 struct Outputs {

@@ -81,7 +81,7 @@ std::string inputs_text(const Translation& graph, const std::map<std::size_t, in
 
 /// The graph was read at one batch size, and the arrays may have another.
 void send_array(const Inputs& inputs, const std::string& name, View view, bool inverted,
-                void (*receive)(void*, const bh_array*), void* user) {
+                void (*receive)(void*, const bh_array*), void* user, std::size_t number = 0) {
   if (!has_batch(view.flattened()) && inputs.samples > 1) {
     view.factors.resize(std::max<std::size_t>(view.rank(), 1));
     view.factors[0].insert(view.factors[0].begin(), {inputs.samples, Factor::batch});
@@ -96,9 +96,9 @@ void send_array(const Inputs& inputs, const std::string& name, View view, bool i
     }
   }
   const Sizes dims = view.dims();
-  const bh_array array{sizeof array,   inverted ? 1U : 0U, name.c_str(),
-                       inputs.samples, dims.data(),        dims.size(),
-                       sizes.data(),   strides.data(),     sizes.size()};
+  const bh_array array{
+      sizeof array, inverted ? 1U : 0U, name.c_str(),   inputs.samples, dims.data(),
+      dims.size(),  sizes.data(),       strides.data(), sizes.size(),   number};
   receive(user, &array);
 }
 
@@ -140,7 +140,7 @@ void send_arrays(const Translation& graph, const Outputs& outputs, const bh_arra
   }
   for (const Output& output : outputs.kept) {
     send_array(graph.inputs, output.value.layer().name, output.value.view, false, sink.output,
-               sink.user);
+               sink.user, output.number);
   }
 }
 
