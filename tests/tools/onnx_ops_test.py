@@ -201,6 +201,13 @@ class Ops(WithModel):
         self.save(g, g.Relu(x), y)
         self.assertRegex(self.described()["notes"][0], "Tan.* is left out, since .*Tan")
 
+    def test_an_output_shows_a_stored_infinity(self) -> None:
+        mask = np.array([0, 0, 0, -np.inf, 0, -np.inf], np.float32)
+        self.save(self.g, self.g.Add(self.x, mask))
+        values = noise(3, 4, 8, 6)
+        self.predict(values)
+        np.testing.assert_array_equal(np.load(self.folder / "y.npy"), values + mask)
+
     def test_an_output_that_is_left_out_keeps_its_number(self) -> None:
         g, x = self.g, self.x
         self.save(g, g.Relu(x), g.Tan(x), g.Neg(x))

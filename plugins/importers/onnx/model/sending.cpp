@@ -4,12 +4,34 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
 namespace bh::importer {
 namespace {
 
 /// Stands for infinity. Where multiplies what it leaves out by 0, which must give 0.
 constexpr float largest_number = 2.9e38F;
+
+/// The layers whose infinities stay, since an output would show them and nothing multiplies them.
+std::set<std::size_t> keeping_infinities(const Layers& layers, const Dims& outputs) {
+  static const std::set<std::string> passing{"add",     "concat",  "expand",
+                                             "permute", "reshape", "slice"};
+  std::set<std::size_t> shown(outputs.begin(), outputs.end());
+  Dims products;
+  const std::map<std::size_t, int> needed = layers.needed_for(outputs);
+  for (auto entry = needed.rbegin(); entry != needed.rend(); ++entry) {
+    const Layer& layer = layers[entry->first];
+    if (shown.contains(entry->first) && passing.contains(layer.kind)) {
+      shown.insert(layer.from.begin(), layer.from.end());
+    } else if (layer.kind == "multiply") {
+      products.push_back(entry->first);
+    }
+  }
+  for (const auto& multiplied : layers.needed_for(products)) {
+    shown.erase(multiplied.first);
+  }
+  return shown;
+}
 
 std::string yaml_of(std::int64_t value) { return std::to_string(value); }
 std::string yaml_of(const Sizes& sizes) { return list_text(sizes); }
@@ -114,13 +136,14 @@ void send_model(const Translation& graph, const Outputs& outputs, const bh_model
     yaml += "classes: " + yaml_of(classes) + "\n";
   }
   yaml += "outputs: " + yaml_of(names_of(graph.layers, outputs.layers())) + "\nlayers:\n";
+  const std::set<std::size_t> infinite = keeping_infinities(graph.layers, outputs.layers());
   for (const auto& entry : needed) {
     const Layer& layer = graph.layers[entry.first];
     yaml += layer.kind != "input" ? layer_line(graph.layers, layer) : "";
     for (const auto& [part, constant] : layer.values) {
       if (const std::string suffix = "." + part; !layer.is_tied(part)) {
         std::vector<float> values = constant.floats();
-        if (layer.kind == "constant") {
+        if (layer.kind == "constant" && !infinite.contains(entry.first)) {
           for (float& value : values) {
             value = std::clamp(value, -largest_number, largest_number);
           }
