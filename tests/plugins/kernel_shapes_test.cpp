@@ -65,11 +65,14 @@ BOOST_DATA_TEST_CASE(attention_over_several_steps,
                      data::make({5, 64, 197, 300, 130, 80}) ^
                          data::make({128, 32, 64, 40, 80, 136}),
                      tokens, head) {
-  const std::string qkv = fmt::format("conv: {{name: qkv, out: {}, kernel: 1}}, ", 9 * head);
-  for (const char* causal : {"false", "true"}) {
-    const std::string keys = fmt::format("heads: 3, causal: {}}}", causal);
-    check_layers({2, 8, 1, tokens}, qkv + "attention: {" + keys);
-    check_layers({2, 8, 1, tokens}, qkv + "attention: {from: [qkv, mask], " + keys, Loss::mse, 0,
+  for (const bool causal : {false, true}) {
+    const auto layers = [&](const char* from) {
+      return fmt::format("conv: {{name: qkv, out: {}, kernel: 1}}, "
+                         "attention: {{from: {}, heads: 3, causal: {}}}",
+                         9 * head, from, causal);
+    };
+    check_layers({2, 8, 1, tokens}, layers("qkv"));
+    check_layers({2, 8, 1, tokens}, layers("[qkv, mask]"), Loss::mse, 0,
                  "inputs: {mask: {type: mask, shape: [in_w]}}, ");
   }
 }
