@@ -42,11 +42,15 @@ CheckReply outcome(const std::function<void()>& body) {
 
 std::vector<CaseResult>
 run_conformance(const CheckRequest& request,
-                const std::function<std::vector<std::size_t>(const Names&)>& choose) {
+                const std::function<std::vector<std::size_t>(const Names&)>& choose,
+                Progress& progress) {
   std::optional<Child> child;
   const Names names = start_checking(child, request);
   std::vector<CaseResult> results;
-  for (const std::size_t index : choose(names)) {
+  const std::vector<std::size_t> chosen = choose(names);
+  for (const std::size_t index : chosen) {
+    progress.update(names[index].substr(0, names[index].find('/')),
+                    static_cast<double>(results.size()), static_cast<double>(chosen.size()));
     if (!child) {
       start_checking(child, request);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json_fields.hpp"
+#include "base/progress.hpp"
 #include "loader/catalog.hpp"
 
 #include <functional>
@@ -35,7 +36,8 @@ struct CaseResult {
 /// go on in a new child.
 std::vector<CaseResult>
 run_conformance(const CheckRequest& request,
-                const std::function<std::vector<std::size_t>(const Names&)>& choose);
+                const std::function<std::vector<std::size_t>(const Names&)>& choose,
+                Progress& progress);
 
 /// The child's side of that.
 void serve_check(Channel& channel);

@@ -2,6 +2,7 @@
 #include "check/plugin_under_test.hpp"
 #include "cli/commands.hpp"
 #include "cli/gpu_choice.hpp"
+#include "report/console.hpp"
 #include "report/provenance.hpp"
 #include "report/terminal.hpp"
 
@@ -124,8 +125,11 @@ int check_command(const Arguments& arguments) {
     }
     fmt::print("\n");
     std::fflush(stdout);
-    passed &= report_check(
-        run_conformance(request, std::bind_front(&Arguments::filtered, arguments)), arguments);
+    Console console(0);
+    const std::vector<CaseResult> results =
+        run_conformance(request, std::bind_front(&Arguments::filtered, arguments), console);
+    console.clear();
+    passed &= report_check(results, arguments);
     checked = true;
   }
   return checked && passed ? 0 : 1;

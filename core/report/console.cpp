@@ -58,6 +58,8 @@ void Console::update(const std::string& stage, double done, double total) {
 
 void Console::note(const std::string& text) { print_line("  " + text); }
 
+void Console::clear() const { fmt::print(stderr, "{}", terminal_ ? erase_line : ""); }
+
 void Console::end_cell(std::size_t index, const CellResult& result) {
   begin_cell(index, result.id);
   note(fmt::format("{}: {}", name_of(result.status),

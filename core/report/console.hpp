@@ -20,6 +20,8 @@ public:
   void update(const std::string& stage, double done, double total) override;
   void note(const std::string& text) override;
   void end_cell(std::size_t index, const CellResult& result);
+  /// Takes the bar off the screen.
+  void clear() const;
 
 private:
   void print_line(const std::string& line) const;
