@@ -106,6 +106,15 @@ __device__ inline unsigned load_shared(unsigned address) {
   return bits;
 }
 
+template <class T> __device__ cuda::Pack<T> load_shared_pack(unsigned address) {
+  cuda::Pack<T> pack;
+  asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(pack.words[0]), "=r"(pack.words[1]), "=r"(pack.words[2]), "=r"(pack.words[3])
+               : "r"(address)
+               : "memory");
+  return pack;
+}
+
 /// Orders the accumulators' other uses against wgmma, which the compiler cannot see through.
 template <int Count> __device__ void fence_accumulators(float (&sums)[Count]) {
 #pragma unroll
@@ -151,9 +160,7 @@ template <int Pending = 0> __device__ void warpgroup_wait() {
               "%127, %128, %129"
 // Calls form(shape, the accumulators' names, the names of four more operands, the accumulators).
 #define BH_BY_COUNT(form)                                                                          \
-  if constexpr (Count == 4) {                                                                      \
-    form("n8", "%2, %3, %4, %5", "%6, %7", "%8, %9", BH_SUMS_4(0));                                \
-  } else if constexpr (Count == 8) {                                                               \
+  if constexpr (Count == 8) {                                                                      \
     form("n16", "%2, %3, %4, %5, %6, %7, %8, %9", "%10, %11", "%12, %13", BH_SUMS_4(0),            \
          BH_SUMS_4(4));                                                                            \
   } else if constexpr (Count == 32) {                                                              \

@@ -14,6 +14,7 @@ template <int Filters, int Boxes, int Side> struct GradientTile {
   __device__ GradientTile(const Geometry& geometry, int steps_per_split)
       : boxes_per_tap((geometry.source_channels + Side - 1) / Side) {
     const unsigned filter_tiles = (geometry.result_channels + Filters - 1) / Filters;
+    column_tiles = gridDim.x / filter_tiles;
     first_filter = static_cast<int>(blockIdx.x % filter_tiles) * Filters;
     first_box = static_cast<int>(blockIdx.x / filter_tiles) * Boxes;
     used_boxes = min(Boxes, geometry.taps() * boxes_per_tap - first_box);
@@ -34,6 +35,7 @@ template <int Filters, int Boxes, int Side> struct GradientTile {
   }
 
   int boxes_per_tap;
+  unsigned column_tiles;
   int first_filter;
   int first_box;
   int used_boxes; ///< The others are not loaded, and their sums are dropped.

@@ -25,7 +25,7 @@ template <int Rows, int Columns, int BlocksPerSm, bool Writers = false> struct W
   static constexpr int columns = Columns;
   static constexpr int blocks_per_sm = BlocksPerSm;
   static constexpr bool has_writers = Writers;
-  static constexpr int groups = Rows > 64 ? 2 : 1;
+  static constexpr int groups = Rows == 256 ? 2 : Rows / 64;
   static constexpr int m_tiles = Rows / 64 / groups; ///< Of 64 rows, for each warpgroup.
   static constexpr int consumers = groups * 128;
   static constexpr int threads = (Writers ? 2 : 1) * consumers + 32;
@@ -91,7 +91,8 @@ public:
   /// it must start with warpgroup_arrive. The swizzle follows the address, so A may start on any
   /// line. It waits for each step's products: another warpgroup, or block, fills the gap. Beside
   /// writers there are fewer of those, so it waits only once it has started the next step.
-  template <class Multiply> __device__ void consume(int steps, Multiply multiply) {
+  /// beside(a) runs while the products do.
+  __device__ void consume(int steps, auto multiply, auto beside) {
     const unsigned own = start_ + layout_.first_shift + warp_ / 4 * Shape::m_tiles * box_bytes;
     Barrier before{};
 #pragma unroll 1
@@ -99,6 +100,7 @@ public:
       Barrier{full_}.wait(parity_);
       multiply(own + a_, b_);
       warpgroup_commit();
+      beside(own + a_);
       const Barrier done = empty();
       advance();
       warpgroup_wait<Shape::has_writers ? 1 : 0>();
@@ -113,6 +115,10 @@ public:
         before.arrive();
       }
     }
+  }
+
+  __device__ void consume(int steps, auto multiply) {
+    consume(steps, multiply, [](unsigned) {});
   }
 
   /// Puts the sums where the ring was, once every warp has done with that.

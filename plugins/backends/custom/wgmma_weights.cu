@@ -5,6 +5,7 @@
 // Both operands arrive with a position on each line, so they are MN-major. Bound as the forward
 // pass is, and where the sum is split, also by writing and adding the partial sums.
 #include "backends/custom/wgmma_gradient.cuh"
+#include "common/cuda/packs.cuh"
 
 namespace bh::custom {
 namespace {
@@ -28,47 +29,68 @@ __device__ void load_steps(Ring<Shape>& ring, const TensorMaps& maps, const Geom
   }
 }
 
-/// The bias's gradient is dy times a matrix of ones.
-template <class T, class Shape, bool Biased>
-__device__ void multiply_gradient(Ring<Shape>& ring, const WgradArgs& args, const Tile<Shape>& tile,
-                                  const T* ones) {
-  constexpr std::uint64_t unswizzled = std::uint64_t{128 >> 4} << 16 | std::uint64_t{128 >> 4}
-                                                                           << 32;
+/// The bias's gradient, as one warp's sums of dy for its 16 filters. All tiles of a row have the
+/// same dy, so they take its warps in turn.
+template <class T, class Shape> class BiasSums {
+public:
+  __device__ BiasSums(const WgradArgs& args, const Tile<Shape>& tile)
+      : wanted_(args.dbias.data != nullptr &&
+                threadIdx.x / 32 % tile.column_tiles == tile.first_box / Tile<Shape>::boxes) {}
+
+  /// `a` is the warpgroup's box, whose lines are swizzled.
+  __device__ void add(unsigned a) {
+    if (wanted_) {
+      const unsigned first = a + threadIdx.x % 16 * line_bytes + (pack() ^ threadIdx.x % 8) * 16;
+#pragma unroll
+      for (int line = 0; line < 64; line += 16) {
+        sums_ = sums_ + cuda::convert_pack<float>(load_shared_pack<T>(first + line * line_bytes));
+      }
+    }
+  }
+
+  __device__ void put(const WgradArgs& args, int first_filter) const {
+    const int filter = first_filter + static_cast<int>(threadIdx.x / 16) * pack_size;
+#pragma unroll
+    for (int i = 0; wanted_ && i < pack_size; ++i) {
+      float total = sums_.at[i];
+#pragma unroll
+      for (int distance = 8; distance > 0; distance /= 2) {
+        total += __shfl_xor_sync(~0U, total, distance);
+      }
+      if (threadIdx.x % 16 == i && filter < args.geometry.result_channels) {
+        args.put_bias(blockIdx.y, filter + i, total);
+      }
+    }
+  }
+
+private:
+  __device__ static unsigned pack() { return threadIdx.x % 128 / 16; }
+
+  bool wanted_;
+  Floats sums_{};
+};
+
+template <class T, class Shape>
+__device__ void multiply_gradient(Ring<Shape>& ring, const WgradArgs& args,
+                                  const Tile<Shape>& tile) {
   float sums[1][Shape::columns / 2]{};
-  float bias[4]{};
-  ring.consume(tile.steps, [&](unsigned a, unsigned b) {
+  BiasSums<T, Shape> bias(args, tile);
+  const auto multiply = [&](unsigned a, unsigned b) {
     warpgroup_arrive();
 #pragma unroll
     for (int part = 0; part < 4; ++part) {
       wgmma<T, true, true>(sums[0], smem_descriptor<true>(a, part), smem_descriptor<true>(b, part));
-      if constexpr (Biased) {
-        wgmma<T, true, false>(bias, smem_descriptor<true>(a, part),
-                              unswizzled | (shared_address(ones) & 0x3FFFF) >> 4);
-      }
     }
-  });
-  if constexpr (Biased) {
-    fence_accumulators(bias);
-    for (int half = 0; half < 2 && threadIdx.x % 4 == 0; ++half) {
-      const int filter =
-          tile.first_filter + ring.first_row() + half * 8 + static_cast<int>(threadIdx.x % 32 / 4);
-      if (filter < args.geometry.result_channels) {
-        args.put_bias(blockIdx.y, filter, half == 0 ? bias[0] : bias[2]);
-      }
-    }
-  }
+  };
+  ring.consume(tile.steps, multiply, [&](unsigned a) { bias.add(a); });
   ring.stage(sums);
+  bias.put(args, tile.first_filter);
 }
 
 template <class T, class Shape>
 __global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_sm)
     wgmma_weights(const __grid_constant__ TensorMaps maps, const __grid_constant__ WgradArgs args,
                   const __grid_constant__ RingLayout layout, int steps_per_split) {
-  alignas(128) __shared__ T ones[128];
-  if (threadIdx.x < 128) {
-    ones[threadIdx.x] = static_cast<T>(1.0F);
-    fence_async_proxy();
-  }
   const Geometry& geometry = args.geometry;
   const Tile<Shape> tile(geometry, steps_per_split);
   Ring<Shape> ring(maps, layout);
@@ -78,11 +100,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_sm)
     }
     return;
   }
-  if (args.dbias.data != nullptr && tile.first_box == 0) {
-    multiply_gradient<T, Shape, true>(ring, args, tile, ones);
-  } else {
-    multiply_gradient<T, Shape, false>(ring, args, tile, ones);
-  }
+  multiply_gradient<T>(ring, args, tile);
   write_gradient<Shape::rows, Shape::consumers>(
       args, ring.staged(), tile.first_filter,
       [&](int column) { return tile.element(geometry, column); });
@@ -118,7 +136,8 @@ void wgmma_wgrad_engines(const Task& task, Engines& engines) {
   with_half_type(task.dtype, [&](auto zero) {
     add_engines<decltype(zero), WgmmaShape<64, 64, 4>, WgmmaShape<64, 128, 3>,
                 WgmmaShape<64, 192, 2>, WgmmaShape<128, 64, 3>, WgmmaShape<128, 128, 2>,
-                WgmmaShape<128, 192, 1>, WgmmaShape<128, 256, 1>>(task, engines);
+                WgmmaShape<128, 192, 1>, WgmmaShape<128, 256, 1>, WgmmaShape<192, 192, 1>>(task,
+                                                                                           engines);
   });
 }
 
