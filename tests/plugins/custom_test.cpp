@@ -43,8 +43,14 @@ layers:
   - batch_norm: {name: shortcut}
   - add: {from: [main, shortcut]}
   - relu
-  - conv: {out: 136, kernel: 1, bias: true}
+  - conv: {out: 200, kernel: 1, bias: true}
   - relu
+  - conv: {out: 20, kernel: 1}
+  - conv: {out: 12, kernel: 3, pad: 1, bias: true}
+  - conv: {out: 30, kernel: 3, pad: 1, bias: true}
+  - batch_norm
+  - relu
+  - conv: {out: 60, kernel: 3, pad: 1}
   - linear: {out: classes}
 )";
 

@@ -16,6 +16,14 @@ struct Task : Problem {
   int multiprocessors;
   int max_shared_bytes; ///< For one block.
 
+  /// How many blocks the GPU holds at once, where its registers allow `blocks_per_sm`.
+  int resident_blocks(int blocks_per_sm, std::int64_t shared_bytes) const {
+    constexpr int reserved_bytes = 1024; // For each block.
+    const auto fitting =
+        static_cast<int>((max_shared_bytes + reserved_bytes) / (shared_bytes + reserved_bytes));
+    return std::min(blocks_per_sm, fitting) * multiprocessors;
+  }
+
   /// The elements of a weight gradient, with those of the bias's gradient. With groups, they leave
   /// out the padding of each tap.
   std::int64_t gradient_elements() const {
@@ -39,12 +47,9 @@ Family wgmma_tf32_wgrad_engines;
 /// Half types and tf32, from sm_80 on.
 Family mma_engines;
 Family fma_engines;
-/// Half types with a source of at most 8 channels, from sm_80 on.
+/// Half types with few channels, from sm_80 on: see Patches::suit.
 Family narrow_engines;
 Family narrow_wgrad_engines;
-/// Half types with a window and at most 48 channels on both sides, as one group of the kernels
-/// below.
-Family thin_engines;
 /// The rest are for groups. Square windows of 3, 5 or 7 on one channel each.
 Family depthwise_engines;
 /// Half types, from sm_80 on. It calls the next for the tasks that it can run.

@@ -217,13 +217,4 @@ void grouped_mma_engines(const Task& task, Engines& engines) {
   });
 }
 
-void thin_engines(const Task& task, Engines& engines) {
-  constexpr int max_channels = 48;
-  const Geometry& geometry = task.geometry;
-  if (geometry.taps() > 1 && geometry.source_channels > pack_size &&
-      std::max(geometry.source_channels, geometry.result_channels) <= max_channels) {
-    grouped_mma_engines(task, engines);
-  }
-}
-
 } // namespace bh::custom

@@ -21,7 +21,7 @@ public:
                         (wanted == "mma" ? "8.0 or later" : "9.0"));
     }
     if (wanted == "auto" && ampere) {
-      direct_ = {narrow_engines, narrow_wgrad_engines, thin_engines};
+      direct_ = {narrow_engines, narrow_wgrad_engines};
     }
     if (hopper && (wanted == "auto" || wanted == "wgmma")) {
       general_.push_back(wgmma_engines);

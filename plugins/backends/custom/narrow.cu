@@ -1,5 +1,5 @@
-// Forward and data gradient from at most 8 channels, directly from a patch: each mma.sync takes
-// two taps of 16 pixels. A block makes tiles for 8 or 64 channels, and loads the next one's
+// Forward and data gradient from few channels, directly from a patch: each mma.sync takes
+// two taps of 16 pixels. A block makes tiles for 8 to 64 channels, and loads the next one's
 // patch meanwhile. Bound by device memory or, with a large window, by shared memory.
 #include "backends/custom/epilogue.cuh"
 #include "backends/custom/patch.cuh"
@@ -14,38 +14,55 @@ constexpr int warps = threads / 32;
 /// Each channel's taps, with zeros to make an even number, and one more against bank conflicts.
 constexpr int filter_pitch(const Patches& patches) { return (patches.taps + 1) / 2 * 2 + 1; }
 
-template <class T, Pass P>
+/// One warp loads a channel's filter.
 __device__ void load_filter(const GatherArgs& args, const Patches& patches, int channel,
                             uint4* slots) {
-  const int taps = args.geometry.taps();
-  const int channels = args.geometry.result_channels;
+  const int taps = args.geometry.taps() * patches.packs;
+  const bool exists = channel < args.geometry.result_channels;
   const int pitch = filter_pitch(patches);
   const int lane = static_cast<int>(threadIdx.x % 32);
-  const auto* filter = static_cast<const T*>(args.filter);
   const auto source = [&](int tap, bool valid) {
-    return filter + (valid ? (std::int64_t{channel} * taps + tap) * pack_size : 0);
+    return static_cast<const uint4*>(args.filter) +
+           (valid ? std::int64_t{channel} * taps + tap : 0);
   };
-  if constexpr (P == Pass::data) {
-#pragma unroll 3
-    for (int i = lane; i < pitch * pack_size; i += 32) {
-      const int tap = i / pack_size;
-      reinterpret_cast<T*>(slots)[i] =
-          channel < channels && tap < taps
-              ? filter[(std::int64_t{i % pack_size} * taps + tap) * channels + channel]
-              : T{};
-    }
-  } else if (patches.paired) {
+  if (patches.paired) {
     const int width = args.geometry.w.kernel;
     for (int i = lane; i < 2 * pitch; i += 32) {
       const int column = i % (2 * patches.w.kernel);
       const int tap = i / (2 * patches.w.kernel) * width + column;
-      const bool valid = channel < channels && column < width && tap < taps;
+      const bool valid = exists && column < width && tap < taps;
       cp_async_8(reinterpret_cast<uint2*>(slots) + i, source(tap, valid), valid);
     }
   } else {
     for (int tap = lane; tap < pitch; tap += 32) {
-      const bool valid = channel < channels && tap < taps;
+      const bool valid = exists && tap < taps;
       cp_async_16(slots + tap, source(tap, valid), valid);
+    }
+  }
+}
+
+/// For the data gradient, the block transposes the filters of its channels.
+template <int Columns>
+__device__ void load_transposed(const GatherArgs& args, const Patches& patches, int first_channel,
+                                uint4* slots) {
+  constexpr int packs = Columns / pack_size;
+  const Geometry& geometry = args.geometry;
+  const int terms = filter_pitch(patches) * pack_size;
+#pragma unroll 2
+  for (int i = static_cast<int>(threadIdx.x); i < terms * packs; i += threads) {
+    const int term = i / packs;
+    const int row = i % packs * pack_size;
+    const int tap = term / geometry.source_channels;
+    const std::int64_t filter_tap = term % geometry.source_channels * geometry.taps() + tap;
+    const auto pack =
+        tap < geometry.taps() && first_channel + row < geometry.result_channels
+            ? cuda::load_pack<std::uint16_t>(
+                  args.filter,
+                  (filter_tap * geometry.result_channels + first_channel + row) / pack_size)
+            : Pack<std::uint16_t>{};
+#pragma unroll
+    for (int j = 0; j < pack_size; ++j) {
+      reinterpret_cast<std::uint16_t*>(slots)[(row + j) * terms + term] = pack.at[j];
     }
   }
 }
@@ -76,8 +93,12 @@ public:
     }
     cuda::wait_for_prior_grids();
     load_patch(static_cast<int>(blockIdx.x), 0);
-    for (int row = warp(); row < Columns; row += warps) {
-      load_filter<T, P>(args_, patches_, first_channel + row, filters_ + row * pitch_);
+    if constexpr (P == Pass::data) {
+      load_transposed<Columns>(args_, patches_, first_channel, filters_);
+    } else {
+      for (int row = warp(); row < Columns; row += warps) {
+        load_filter(args_, patches_, first_channel + row, filters_ + row * pitch_);
+      }
     }
     const Writer writer(args_, first_channel);
     auto* sums = reinterpret_cast<float*>(dynamic_shared());
@@ -128,13 +149,16 @@ private:
           slots + patches_.slot_of_row(args_.geometry, warp() * WarpRows + i * 16 + lane() % 16);
     }
     float sums[down][Columns / 8][4]{};
+    constexpr int at_once = std::min(Columns, 16); // Filters in one ldmatrix.
+    const uint4* filter =
+        filters_ + (lane() / 16 * 8 + lane() % 8) % at_once * pitch_ + lane() / 8 % 2;
+#pragma unroll(Columns < 64 ? 2 : 1)
     for (int tap = 0; tap < patches_.taps; tap += 2) {
       const int slot = tap_slots()[tap + lane() / 16];
-      unsigned weights[Columns / 8][2];
+      unsigned weights[Columns / at_once][at_once / 4];
 #pragma unroll
-      for (int j = 0; j < Columns / 8; ++j) {
-        ldmatrix<false>(weights[j],
-                        filters_ + (j * 8 + lane() % 8) * pitch_ + tap + lane() / 8 % 2);
+      for (int j = 0; j < Columns / at_once; ++j) {
+        ldmatrix<false>(weights[j], filter + j * at_once * pitch_ + tap);
       }
 #pragma unroll
       for (int i = 0; i < down; ++i) {
@@ -142,7 +166,7 @@ private:
         ldmatrix<false>(rows, pixels[i] + slot);
 #pragma unroll
         for (int j = 0; j < Columns / 8; ++j) {
-          mma_sync<T>(sums[i][j], rows, weights[j][0], weights[j][1]);
+          mma_sync<T>(sums[i][j], rows, weights[j / 2][j % 2 * 2], weights[j / 2][j % 2 * 2 + 1]);
         }
       }
     }
@@ -160,7 +184,7 @@ private:
   uint4* filters_;
 };
 
-template <int Columns> constexpr int blocks_per_sm = Columns == 8 ? 4 : 2;
+template <int Columns> constexpr int blocks_per_sm = Columns == 8 ? 4 : Columns == 16 ? 3 : 2;
 
 template <class T, int Rows, int Columns, Pass P>
 __global__ void __launch_bounds__(threads, blocks_per_sm<Columns>)
@@ -175,14 +199,14 @@ template <class T, int Rows, int Columns, Pass P>
 void add_engines(const Task& task, Engines& engines) {
   const Geometry& geometry = task.geometry;
   const int channel_tiles = divide_up(geometry.result_channels, Columns);
-  const int resident_blocks =
-      std::max(1, blocks_per_sm<Columns> * task.multiprocessors / channel_tiles);
   for (const int shift : {4, 5, 6}) {
     const Patches patches(task, Rows, shift);
     for (const bool persistent : {true, false}) {
       const std::int64_t bytes =
           NarrowGather<T, Rows, Columns, P>::shared_bytes(patches, persistent ? 2 : 1);
-      if (bytes > task.max_shared_bytes || channel_tiles > USHRT_MAX ||
+      const int resident = task.resident_blocks(blocks_per_sm<Columns>, bytes);
+      const int resident_blocks = std::max(1, resident / channel_tiles);
+      if (resident == 0 || channel_tiles > USHRT_MAX ||
           (persistent && resident_blocks >= patches.count)) {
         continue;
       }
@@ -201,9 +225,15 @@ void add_engines(const Task& task, Engines& engines) {
 }
 
 template <class T, Pass P> void add_by_width(const Task& task, Engines& engines) {
-  if (task.geometry.result_channels <= 16) {
+  const int channels = task.geometry.result_channels;
+  if (channels <= 8) {
     add_engines<T, 512, 8, P>(task, engines);
     add_engines<T, 1024, 8, P>(task, engines);
+  } else if (channels <= 16) {
+    add_engines<T, 512, 16, P>(task, engines);
+  } else if (channels <= 32) {
+    add_engines<T, 256, 32, P>(task, engines);
+    add_engines<T, 512, 32, P>(task, engines);
   } else {
     add_engines<T, 256, 64, P>(task, engines);
   }

@@ -1,6 +1,6 @@
-// The weight gradient over at most 8 channels, directly from patches. Each mma.sync takes two taps'
+// The weight gradient over few channels, directly from patches. Each mma.sync takes two taps'
 // channels, 8 filters and 16 pixels. The tap after the last reads ones, and so gives the bias's
-// gradient. A warp owns 10 taps and a share of the pixels; a block owns 8 or 32 filters, sums over
+// gradient. A warp owns 10 taps and a share of the pixels; a block owns 8 to 32 filters, sums over
 // many tiles, loading each while it multiplies the one before, and is one split. Bound by
 // device memory for 8 filters, else by shared memory.
 #include "backends/custom/patch.cuh"
@@ -19,7 +19,7 @@ constexpr int tap_groups(const Patches& patches) { return patches.taps / taps_pe
 
 template <class T, int Filters> class NarrowGradient {
 public:
-  static constexpr int rows = Filters == 8 ? 1024 : 256;
+  static constexpr int rows = 8192 / Filters;
   static constexpr int packs = Filters / pack_size;
   static constexpr int dy_pitch = packs | 1;
 
@@ -91,7 +91,7 @@ public:
   /// Adds the warps' shares one after another, as [filter][tap][channel], and writes them out.
   __device__ void finish() const {
     auto* totals = reinterpret_cast<float*>(dynamic_shared());
-    const int taps = args_.geometry.taps();
+    const int taps = args_.geometry.taps() * patches_.packs;
     const int pitch = tap_groups(patches_) * taps_per_warp * pack_size;
     for (int share = 0; share < shares_; ++share) {
       if (share == share_) {
@@ -176,7 +176,7 @@ template <class T, int Filters> void add_engines(const Task& task, int shift, En
   const std::int64_t bytes =
       std::max((1 + 2 * Kernel::buffer_slots(patches)) * 16,
                std::int64_t{groups} * Filters * taps_per_warp * pack_size * 4);
-  if (groups > max_warps || bytes > task.max_shared_bytes || filter_tiles > USHRT_MAX) {
+  if (groups > max_warps || task.resident_blocks(1, bytes) == 0 || filter_tiles > USHRT_MAX) {
     return;
   }
   std::set<std::pair<int, int>> added;
@@ -184,7 +184,7 @@ template <class T, int Filters> void add_engines(const Task& task, int shift, En
        {std::pair{8, 3}, {8, 2}, {4, 4}, {4, 3}, {16, 1}}) {
     const int warps = groups * std::max(1, wanted_warps / groups);
     const int splits =
-        std::clamp(blocks_per_sm * task.multiprocessors / filter_tiles, 1, patches.count);
+        std::clamp(task.resident_blocks(blocks_per_sm, bytes) / filter_tiles, 1, patches.count);
     if (!added.emplace(warps, splits).second) {
       continue;
     }
@@ -208,9 +208,10 @@ void narrow_wgrad_engines(const Task& task, Engines& engines) {
   if (Patches::suit(task) && task.pass == Pass::weights) {
     with_half_type(task.dtype, [&](auto zero) {
       for (const int shift : {4, 5, 6}) {
-        (task.geometry.result_channels <= 16
-             ? add_engines<decltype(zero), 8>
-             : add_engines<decltype(zero), 32>)(task, shift, engines);
+        const int filters = task.geometry.result_channels;
+        (filters <= 8    ? add_engines<decltype(zero), 8>
+         : filters <= 16 ? add_engines<decltype(zero), 16>
+                         : add_engines<decltype(zero), 32>)(task, shift, engines);
       }
     });
   }

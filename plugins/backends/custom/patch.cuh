@@ -1,7 +1,8 @@
 // For the narrow kernels: a tile of result pixels, and the patch of the source under it.
 // A slot of the patch is 16 bytes, one row of a tensor core's operand, so every tap reads the patch
-// in shared memory where it lies. A slot holds a pixel's 8 channels or, where the last 4 are
-// padding, the first 4 of two pixels: then one tap of the kernel stands for two of the filter.
+// in shared memory where it lies. A slot holds 8 channels of a pixel. Each further 8 have a plane
+// of slots, and count as taps of their own. Where a pixel has 4 channels, a slot holds two pixels:
+// then one tap of the kernel stands for two of the filter.
 #pragma once
 
 #include "backends/custom/staging.cuh"
@@ -16,7 +17,8 @@ struct Patches {
       : paired(task.few_channels && task.pass != Pass::data), width_shift(shift),
         lines(pixels >> shift), across(divide_up(task.geometry.w.result, 1 << shift)),
         down(divide_up(task.geometry.h.result, lines)),
-        count(task.geometry.samples * across.value() * down.value()), w(task.geometry.w) {
+        count(task.geometry.samples * across.value() * down.value()), w(task.geometry.w),
+        packs(task.geometry.source_channels / pack_size), copies(paired ? 2 : packs) {
     if (paired) {
       slot_pixels = std::gcd(w.stride, 2 * w.offset_step);
       w.kernel = (w.kernel + 1) / 2;
@@ -24,9 +26,12 @@ struct Patches {
       w.offset_step = 2 * w.offset_step / slot_pixels;
       w.highest = w.lowest + (w.kernel - 1) * w.offset_step;
     }
-    taps = task.geometry.h.kernel * w.kernel;
+    taps = task.geometry.h.kernel * w.kernel * packs;
     pitch = Divisor(extent(w, 1 << shift));
-    slots = pitch.value() * extent(task.geometry.h, lines);
+    area = pitch.value() * extent(task.geometry.h, lines);
+    // Neighbouring threads fill the planes of a pixel, each in other banks.
+    plane = packs > 1 ? static_cast<int>(round_up(area, 8)) + divide_up(8, packs) : area;
+    slots = plane * packs;
   }
 
   static int extent(const Axis& axis, int positions) {
@@ -37,7 +42,10 @@ struct Patches {
   static bool suit(const Task& task) {
     const Geometry& geometry = task.geometry;
     constexpr int max_extent = 1 << 10;
-    return is_half(task.dtype) && geometry.source_channels == pack_size && geometry.phases() == 1 &&
+    const auto [fewer, more] = std::minmax(geometry.source_channels, geometry.result_channels);
+    const bool thin = geometry.taps() > 1 && fewer <= 48 && more <= 64;
+    return is_half(task.dtype) && (geometry.source_channels == pack_size || thin) &&
+           geometry.phases() == 1 &&
            std::max(extent(geometry.h, 2), extent(geometry.w, 2)) < max_extent;
   }
 
@@ -73,7 +81,9 @@ struct Patches {
     const auto offset = [](const Axis& axis, int i) {
       return axis.taps(0).offset + i * axis.offset_step - axis.lowest;
     };
-    return offset(geometry.h, tap / w.kernel) * pitch.value() + offset(w, tap % w.kernel);
+    const int place = tap / packs;
+    return tap % packs * plane + offset(geometry.h, place / w.kernel) * pitch.value() +
+           offset(w, place % w.kernel);
   }
 
   __device__ void load(const Geometry& geometry, const void* source, const Pixel& first,
@@ -81,18 +91,18 @@ struct Patches {
     const int top = first.h * geometry.h.stride + geometry.h.lowest;
     const int left = first.w * geometry.w.stride + geometry.w.lowest;
     const uint4* image =
-        static_cast<const uint4*>(source) + first.n * geometry.h.source * geometry.w.source;
-    const int halves = paired ? 2 : 1;
-    for (int i = static_cast<int>(threadIdx.x); i < slots * halves;
+        static_cast<const uint4*>(source) + first.n * geometry.h.source * geometry.w.source * packs;
+    for (int i = static_cast<int>(threadIdx.x); i < area * copies.value();
          i += static_cast<int>(blockDim.x)) {
-      const auto [line, slot] = pitch.divide(paired ? i / 2 : i);
-      const int column = left + slot * slot_pixels + (paired ? i % 2 * geometry.w.offset_step : 0);
+      const auto [place, copy] = copies.divide(i);
+      const auto [line, slot] = pitch.divide(place);
+      const int column = left + slot * slot_pixels + (paired ? copy * geometry.w.offset_step : 0);
       const bool valid = geometry.h.holds(top + line) && geometry.w.holds(column);
-      const uint4* from = image + (valid ? (top + line) * geometry.w.source + column : 0);
+      const int pixel = valid ? (top + line) * geometry.w.source + column : 0;
       if (paired) {
-        cp_async_8(reinterpret_cast<uint2*>(patch) + i, from, valid);
+        cp_async_8(reinterpret_cast<uint2*>(patch) + i, image + pixel, valid);
       } else {
-        cp_async_16(patch + i, from, valid);
+        cp_async_16(patch + copy * plane + place, image + (pixel * packs + copy), valid);
       }
     }
   }
@@ -103,10 +113,14 @@ struct Patches {
   Divisor across;
   Divisor down;
   int count;
-  Axis w; ///< In slots, and in the kernel's taps.
+  Axis w;         ///< In slots, and in the kernel's taps.
+  int packs;      ///< Of a source pixel.
+  Divisor copies; ///< That fill one place in all planes.
   int slot_pixels = 1;
   int taps;
   Divisor pitch;
+  int area;
+  int plane;
   int slots;
 };
 

@@ -175,14 +175,11 @@ template <class Args, class... More>
 void add_tile_engines(const Task& task, Engines& engines, const TileKernel& kernel,
                       void (*function)(Args, WarpTiles, More...), More... more) {
   constexpr bool weights = std::is_same_v<Args, WgradArgs>;
-  constexpr int reserved_bytes = 1024; // For each resident block.
-  const int resident = std::min(kernel.blocks_per_sm, (task.max_shared_bytes + reserved_bytes) /
-                                                          (kernel.shared_bytes + reserved_bytes));
+  const int resident = task.resident_blocks(kernel.blocks_per_sm, kernel.shared_bytes);
   if (resident == 0) {
     return;
   }
-  for (const WarpTiles& tiles :
-       WarpTiles(task).shared_out(kernel.channel_sets, resident * task.multiprocessors)) {
+  for (const WarpTiles& tiles : WarpTiles(task).shared_out(kernel.channel_sets, resident)) {
     const int blocks = tiles.bands * tiles.channel_sets;
     const LaunchConfig grid{dim3(blocks), tile_threads, kernel.shared_bytes};
     const auto run = [=](const Stream& stream, const Operands& operands) {
