@@ -59,6 +59,11 @@ BOOST_AUTO_TEST_CASE(a_transformer_leaves_no_gelu_on_its_own) {
   BOOST_TEST(patterns["conv_backward_data gelu_backward"] == 12);
 }
 
+BOOST_AUTO_TEST_CASE(a_tied_embedding_writes_its_gradient_once) {
+  const Graph graph = training_graph("gpt2");
+  BOOST_TEST(count_patterns(graph, basic(graph))["cast embedding_backward add cast"] == 1);
+}
+
 BOOST_AUTO_TEST_CASE(resnet_leaves_no_relu_or_add_on_its_own) {
   const Graph graph = training_graph("resnet18_cifar");
   auto patterns = count_patterns(graph, basic(graph));
@@ -174,6 +179,12 @@ BOOST_AUTO_TEST_CASE(inner_results_and_every_second_block_are_recomputed) {
   };
   BOOST_TEST((count(256) == std::pair(32, 7))); // At batch 8 it keeps about 320 MiB.
   BOOST_TEST((count(400) == std::pair(0, 0)));
+}
+
+BOOST_AUTO_TEST_CASE(a_smooth_activation_is_recomputed_where_only_a_convolution_reads_it) {
+  Graph graph = training_graph("efficientnet_b0");
+  const auto fusions = planning::recompute(graph, with_epilogues(graph), {}, 0);
+  BOOST_TEST(std::ranges::count_if(fusions, [](auto& one) { return one.recompute.y >= 0; }) == 16);
 }
 
 BOOST_AUTO_TEST_CASE(only_a_large_gradient_that_is_spare_is_put_off) {

@@ -103,17 +103,19 @@ BOOST_AUTO_TEST_CASE(recomputing_saves_memory_and_changes_no_bit, *has_graphs())
     BOOST_TEST(weights_after_training(amp, "backend.recompute_mib=0") ==
                weights_after_training(amp, "backend.recompute_mib=1024"));
   }
-  const auto dense = [](const std::string& limit) {
-    Rig rig({"deterministic=true", "amp=O3", "input=[3, 64, 64]", "batch=2",
-             "backend.recompute_mib=" + limit,
-             "model={name: densenet121, growth: 8, depths: [12, 1, 1, 1]}"});
-    rig.run_steps(1);
-    return std::pair(rig.executor.full_plan().plan.info().workspace_bytes, rig.parameters());
-  };
-  const auto recomputed = dense("0");
-  const auto kept = dense("1024");
-  BOOST_TEST(recomputed.first < kept.first);
-  BOOST_TEST(recomputed.second == kept.second);
+  for (const char* model :
+       {"model={name: densenet121, growth: 8, depths: [12, 1, 1, 1]}", "model=efficientnet_b0"}) {
+    const auto trained = [&](const std::string& limit) {
+      Rig rig({"deterministic=true", "amp=O3", "input=[3, 64, 64]", "batch=2", "grad_reset=zero",
+               "backend.recompute_mib=" + limit, model});
+      rig.run_steps(1);
+      return std::pair(rig.executor.full_plan().plan.info().workspace_bytes, rig.parameters());
+    };
+    const auto recomputed = trained("0");
+    const auto kept = trained("1024");
+    BOOST_TEST(recomputed.first < kept.first);
+    BOOST_TEST(recomputed.second == kept.second);
+  }
 }
 
 BOOST_AUTO_TEST_CASE(borrowing_the_gradients_memory_saves_some_and_changes_no_bit, *has_graphs()) {

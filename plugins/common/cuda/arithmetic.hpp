@@ -15,9 +15,10 @@ void activation(const Rows& rows, const Activation& function, const void* dy, co
 void batch_norm_activation(const BatchNormForward& args, const Activation& function, const void* x,
                            const Reducer& reducer, cudaStream_t stream);
 /// The gradients of both, for GELU and SiLU without a residual. `args.dy` is the function's.
+/// `args.recompute.beta` is always needed.
 void activation_batch_norm_backward(const BatchNormBackward& args, const Activation& function,
-                                    const void* beta, const void* x, void* dx,
-                                    const Reducer& reducer, cudaStream_t stream);
+                                    const void* x, void* dx, const Reducer& reducer,
+                                    cudaStream_t stream);
 
 /// A function of a, which has the result's shape, and of b, each of whose sizes is the same or 1.
 struct Broadcast {
@@ -36,8 +37,8 @@ struct Broadcast {
   Typed b = {};
   Typed key = {}; ///< Of a's shape. If null, it is a.
   Results results = {};
-  Typed addend =
-      {}; ///< If not null, scale times this is added to a product. It broadcasts as b does.
+  /// If not null, scale times this is added to a product. It broadcasts as b does.
+  Typed addend = {};
   Shape addend_shape = {};
 };
 

@@ -1,7 +1,7 @@
 // Batch norm with an activation other than ReLU, whose input is never stored. A clip leaves a mask,
 // as a ReLU does, and its backward pass is a ReLU's. For GELU and SiLU, both backward passes
-// recompute that input from x. Per element: two reads each of dy and x, and one write.
-// Memory-bound.
+// recompute that input from x. Per element: two reads each of dy and x, and one write; two where
+// the forward result is recomputed. Memory-bound.
 #include "common/cuda/arithmetic.hpp"
 #include "common/cuda/batch_norm_passes.cuh"
 #include "common/cuda/gates.cuh"
@@ -24,6 +24,17 @@ __device__ Floats with_function(const Activation& given, Body body) {
   return body(given.as(First));
 }
 
+/// The forward pass and its recomputation both call this, and so give the same bits.
+template <class T> __device__ Floats smooth_value(const Activation& function, const Floats& input) {
+  if constexpr (sizeof(T) == 4) {
+    return with_function<Function::silu, Function::gelu>(function, [&](const Activation& known) {
+      return map_elements([&](float at) { return known.value(at); }, input);
+    });
+  } else {
+    return gated(function.gating(), input);
+  }
+}
+
 template <class T> struct Activate : Normalise<T, WholeColumns> {
   using Plain = Normalise<T, WholeColumns>;
   static constexpr int blocks_per_sm = 2;
@@ -37,16 +48,11 @@ template <class T> struct Activate : Normalise<T, WholeColumns> {
     const auto values = [&](const Activation& known) {
       return map_elements([&](float at) { return known.value(at); }, input);
     };
-    Floats result;
-    if constexpr (sizeof(T) == 4) {
-      result = with_function<Function::clip, Function::silu, Function::gelu, Function::hard_swish,
-                             Function::leaky_relu>(function, values);
-    } else {
-      result = function.gating() != Gating::none
-                   ? gated(function.gating(), input)
-                   : with_function<Function::clip, Function::hard_swish, Function::leaky_relu>(
-                         function, values);
-    }
+    const Floats result =
+        function.gating() != Gating::none
+            ? smooth_value<T>(function, input)
+            : with_function<Function::clip, Function::hard_swish, Function::leaky_relu>(function,
+                                                                                        values);
     store_pack(this->y, coord.pack, convert_pack<T>(result));
     if (this->mask != nullptr) {
       unsigned bits = 0;
@@ -73,7 +79,6 @@ template <class T> struct ThroughActivation : Backward {
   };
 
   Activation function;
-  const void* beta;
   const void* x;
 
   __device__ int locate(int) const { return 0; }
@@ -81,16 +86,19 @@ template <class T> struct ThroughActivation : Backward {
   __device__ Constants constants(int column) const {
     return {load_pack<float>(mean, column),
             load_pack<float>(invstd, column) * load_floats(gamma, parameter_dtype, column),
-            load_floats(beta, parameter_dtype, column)};
+            load_floats(recompute.beta, parameter_dtype, column)};
   }
 
   __device__ Loaded load(int, const Coord& coord) const {
     return {load_pack<T>(dy, coord.pack), load_pack<T>(x, coord.pack)};
   }
 
+  __device__ static Floats input_of(const Constants& k, const Loaded& in) {
+    return convert_pack<float>(normalise<T>(in.x, k.centre, k.scale, k.shift, {}, false));
+  }
+
   __device__ Floats gradient(const Constants& k, const Loaded& in) const {
-    const Floats input =
-        convert_pack<float>(normalise<T>(in.x, k.centre, k.scale, k.shift, {}, false));
+    const Floats input = input_of(k, in);
     if constexpr (sizeof(T) == 4) {
       return with_function<Function::silu, Function::gelu>(function, [&](const Activation& known) {
         return map_elements([&](float g, float at) { return known.gradient(g, at); }, in.dy, input);
@@ -135,6 +143,10 @@ template <class T> struct InputGradient : ThroughActivation<T> {
     const Floats centred = convert_pack<float>(in.x) - k.centre;
     store_pack(dx, coord.pack,
                convert_pack<T>(k.scale * this->gradient(k, in) + (k.b * centred + k.c)));
+    if (this->recompute.y != nullptr) {
+      store_pack(this->recompute.y, coord.pack,
+                 convert_pack<T>(smooth_value<T>(this->function, Base::input_of(k, in))));
+    }
   }
 };
 
@@ -151,12 +163,12 @@ void batch_norm_activation(const BatchNormForward& args, const Activation& funct
 }
 
 void activation_batch_norm_backward(const BatchNormBackward& args, const Activation& function,
-                                    const void* beta, const void* x, void* dx,
-                                    const Reducer& reducer, cudaStream_t stream) {
+                                    const void* x, void* dx, const Reducer& reducer,
+                                    cudaStream_t stream) {
   with_gpu_type(args.rows.dtype, [&](auto zero) {
     using T = decltype(zero);
     const ThroughActivation<T> shared{
-        {args, scratch_coefficients(args.rows, reducer)}, function, beta, x};
+        {args, scratch_coefficients(args.rows, reducer)}, function, x};
     launch_sum(GradientSums<T>{shared}, args.rows, reducer, stream);
     launch_map(InputGradient<T>{shared, dx}, args.rows, reducer, stream);
   });

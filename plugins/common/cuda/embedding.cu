@@ -125,13 +125,14 @@ template <class T> struct SumChunks : SortedRows<T> {
 
 template <class T> struct SumTableRows : SortedRows<T> {
   const int* starts;
+  Typed addend;
   Destination to;
 
   __device__ void operator()(std::int64_t pack) const {
     const auto [row, column] = this->packs_per_row.divide(static_cast<int>(pack));
     const int begin = starts[row];
     const int end = starts[row + 1];
-    if (begin == end && to.add) {
+    if (begin == end && to.add && addend.data == nullptr) {
       return;
     }
     const int head_end = begin + min(-begin & (chunk_size - 1), end - begin);
@@ -142,7 +143,8 @@ template <class T> struct SumTableRows : SortedRows<T> {
       total =
           total + load_pack<float>(this->chunk_sums, chunk * this->packs_per_row.value() + column);
     }
-    total = total + this->sum(tail_begin, end, column);
+    total = total + this->sum(tail_begin, end, column) +
+            RawPack::load(addend, pack).floats(addend.dtype);
     if (to.add) {
       total = total + load_floats(to.data, to.dtype, pack);
     }
@@ -186,8 +188,8 @@ void embedding(const Embedding& args, const void* table, bh_dtype table_dtype, v
   launch_flat(args.rows.packs(), stream, LookUp{args, packs_per_row, table, table_dtype, y});
 }
 
-void embedding_backward(const Embedding& args, const void* dy, const Destination& dtable,
-                        void* scratch, cudaStream_t stream) {
+void embedding_backward(const Embedding& args, const void* dy, const Typed& addend,
+                        const Destination& dtable, void* scratch, cudaStream_t stream) {
   const ScratchLayout layout(args);
   auto* const bytes = static_cast<char*>(scratch);
   const Key* sorted = sort_tokens(args, static_cast<Key*>(scratch),
@@ -201,7 +203,7 @@ void embedding_backward(const Embedding& args, const void* dy, const Destination
     const SortedRows<T> rows{Divisor(static_cast<int>(packs_per_row)), dy, sorted,
                              reinterpret_cast<Floats*>(bytes + layout.chunk_sums)};
     launch_flat(layout.chunk_packs, stream, SumChunks<T>{rows});
-    launch_flat(table_rows * packs_per_row, stream, SumTableRows<T>{rows, starts, dtable});
+    launch_flat(table_rows * packs_per_row, stream, SumTableRows<T>{rows, starts, addend, dtable});
   });
 }
 

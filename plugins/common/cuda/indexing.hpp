@@ -16,8 +16,9 @@ struct Embedding {
 
 void embedding(const Embedding& args, const void* table, bh_dtype table_dtype, void* y,
                cudaStream_t stream);
-void embedding_backward(const Embedding& args, const void* dy, const Destination& dtable,
-                        void* scratch, cudaStream_t stream);
+/// `addend` may be null.
+void embedding_backward(const Embedding& args, const void* dy, const Typed& addend,
+                        const Destination& dtable, void* scratch, cudaStream_t stream);
 std::uint64_t embedding_scratch_bytes(const Embedding& args);
 
 /// From one activation to another.

@@ -38,6 +38,8 @@ __device__ void visit_pixels(const Range& rows, const Range& columns, Load load,
 struct PoolArguments : Pooling {
   Extents x{geometry.x};
   Extents y{geometry.y};
+  Divisor stride_down{geometry.down.stride};
+  Divisor stride_across{geometry.across.stride};
 };
 
 /// With a fixed side the pool is not adaptive, and assuming so removes that code.
@@ -46,6 +48,18 @@ template <int Side> __device__ PoolAxis known(PoolAxis axis) {
     __builtin_assume(axis.kernel > 0);
   }
   return axis;
+}
+
+/// PoolAxis::windows_over without its divisions, which would keep a kernel from memory speed.
+template <int Side>
+__device__ Range windows_over(const PoolAxis& axis, const Divisor& stride, int i) {
+  if constexpr (Side == 0) {
+    return axis.windows_over(i);
+  } else {
+    return Range{stride.divide(max(i + axis.pad - axis.kernel + axis.stride, 0)).quotient,
+                 stride.divide(i + axis.pad).quotient + 1}
+        .within(axis.out);
+  }
 }
 
 /// What an average multiplies the window of an output pixel by.
@@ -115,7 +129,8 @@ template <class T, int Side, bool Max> struct PoolBackward : PoolArguments {
     const unsigned bits = mask != nullptr ? mask[pack] : 0xFFU;
     Floats result{};
     visit_pixels<Side>(
-        down.windows_over(place.y), across.windows_over(place.x),
+        windows_over<Side>(down, stride_down, place.y),
+        windows_over<Side>(across, stride_across, place.x),
         [&](int row, int column) {
           const int source = y.pack(place, row, column);
           return Loaded{load_pack<T>(from, source),

@@ -79,19 +79,6 @@ __device__ void load_tile(SharedTile<T> to, const GlobalMatrix<T>& from, int row
   }
 }
 
-/// Two values of a half type in one register.
-template <class T> __device__ unsigned pack_pair(float low, float high) {
-  unsigned bits = 0;
-  if constexpr (std::is_same_v<T, __half>) {
-    const __half2 pair = __floats2half2_rn(low, high);
-    memcpy(&bits, &pair, sizeof bits);
-  } else {
-    const __nv_bfloat162 pair = __floats2bfloat162_rn(low, high);
-    memcpy(&bits, &pair, sizeof bits);
-  }
-  return bits;
-}
-
 /// A warp stores its 16 x 8N sums, as far as the matrix reaches. They pass through 16 rows of
 /// `staging`, which no other warp may be using, so that global memory is written in whole lines.
 template <class T, int N>
@@ -106,7 +93,7 @@ __device__ void store_sums(const GlobalMatrix<T>& to, const float (&sums)[N][4],
       if constexpr (sizeof(T) == 4) {
         *reinterpret_cast<float2*>(staged) = {pair[0], pair[1]};
       } else {
-        *reinterpret_cast<unsigned*>(staged) = pack_pair<T>(pair[0], pair[1]);
+        *reinterpret_cast<unsigned*>(staged) = round_two<T>({pair[0], pair[1]});
       }
     }
   }

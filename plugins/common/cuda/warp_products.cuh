@@ -97,7 +97,7 @@ private:
         to[i] = tf32(sums[step][i % 2 * 2 + i / 2]);
       } else {
         const float* pair = sums[2 * step + i / 2] + i % 2 * 2;
-        to[i] = pack_pair<T>(pair[0], pair[1]);
+        to[i] = round_two<T>({pair[0], pair[1]});
       }
     }
   }

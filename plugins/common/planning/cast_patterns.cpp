@@ -1,6 +1,6 @@
-// The patterns that spare the casts of mixed precision, and the adds beside a layer norm or a
-// multiplication, their passes over memory. The kernels of these ops take the type of each operand
-// at run time.
+// The patterns that spare the casts of mixed precision, and the adds beside a layer norm, an
+// embedding or a multiplication, their passes over memory. The kernels of these ops take the type
+// of each operand at run time.
 #include "common/planning/matcher.hpp"
 #include "common/planning/patterns.hpp"
 #include "common/planning/views.hpp"
@@ -93,6 +93,22 @@ bool match_multiply_add(Matcher& m, std::int32_t product) {
   }
   add_narrowing(m, product, add);
   m.run_at(add);
+  return true;
+}
+
+/// A table that is also a linear layer's weight. That layer's term waits in its own type.
+bool match_tied_embedding(Matcher& m, std::int32_t embedding) {
+  const std::int32_t add =
+      m.op(embedding) == "embedding_backward" ? m.follower(embedding, "add") : -1;
+  if (!m.add(embedding, "add", add)) {
+    return false;
+  }
+  const std::int32_t term = other_term(m.graph, add, m.result(embedding));
+  if (m.is_single_use(term) && m.is_unfused(m.producers[term], "cast")) {
+    m.add(embedding, "addend_cast", m.producers[term]);
+  }
+  m.add(embedding, "cast", m.follower(add, "cast"));
+  m.run_at(m.fusion_of(embedding).nodes().back());
   return true;
 }
 

@@ -191,6 +191,7 @@ Launch lower_activation_batch_norm_backward(Lowering& lowering, const Fusion& fu
   const std::int32_t beta =
       graph.nodes[*std::ranges::find_if(lowering.consumers[norm.inputs[1]], saves_mean)].inputs[2];
   const cuda::Rows rows = rows_of(graph.input(norm, 0));
+  const std::int32_t y = fusion.recompute.y;
   const auto run = [=, function = Activation(activation), in = norm.inputs, out = norm.outputs,
                     reducer = lowering.reducer](const Call& call) {
     cuda::activation_batch_norm_backward({.rows = rows,
@@ -200,15 +201,16 @@ Launch lower_activation_batch_norm_backward(Lowering& lowering, const Fusion& fu
                                           .mean = call.at<float>(in[3]),
                                           .invstd = call.at<float>(in[4]),
                                           .dgamma = call.destination(out[1]),
-                                          .dbeta = call.destination(out[2])},
-                                         function, call.at(beta), call.at(in[1]), call.at(out[0]),
+                                          .dbeta = call.destination(out[2]),
+                                          .recompute = {call.at(y), call.at(beta)}},
+                                         function, call.at(in[1]), call.at(out[0]),
                                          call.with_scratch(reducer), call.stream());
   };
   Launch launch{run, tensors_of(norm), "batch_norm_backward kernels",
                 lowering.reducer.scratch_bytes(rows)};
   launch.tensors[0] = dy;
-  launch.tensors.push_back(beta);
-  launch.reuses = {{norm.outputs[0], dy}, {norm.outputs[0], norm.inputs[1]}};
+  launch.tensors.insert(launch.tensors.end(), {beta, y});
+  launch.reuses = {{y, norm.inputs[1]}, {norm.outputs[0], dy}, {norm.outputs[0], norm.inputs[1]}};
   return launch;
 }
 

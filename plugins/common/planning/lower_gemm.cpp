@@ -129,7 +129,8 @@ Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& ep
   launch.zeroed_bytes =
       summed ? cuda::channel_sums_bytes(lowering.graph.output(node, 0).shape.c) : 0;
   if (engine.fuses_epilogue && epilogue.addend != node.inputs[0]) {
-    launch.reuses = {{epilogue.result, epilogue.addend}};
+    launch.reuses = {{epilogue.result, epilogue.kind == EpilogueKind::dgelu ? epilogue.gelu_input
+                                                                            : epilogue.addend}};
   }
   return launch;
 }

@@ -37,19 +37,6 @@ void embedding(const Node& node, const Call& call) {
       call.at(node.inputs[1]), table.dtype, call.at(node.outputs[0]), call.stream());
 }
 
-Launch lower_embedding_backward(Lowering& lowering, const Fusion& fusion) {
-  const Node& node = lowering.graph.nodes[fusion.anchor];
-  const cuda::Embedding sizes{rows_of(lowering.graph.input(node, 0)),
-                              lowering.graph.output(node, 0).shape.n};
-  const auto run = [=](const Call& call) {
-    cuda::embedding_backward({sizes.rows, sizes.table_rows, call.at<std::int32_t>(node.inputs[1])},
-                             call.at(node.inputs[0]), call.destination(node.outputs[0]),
-                             call.scratch, call.stream());
-  };
-  return {run, tensors_of(node), "embedding_backward kernels",
-          cuda::embedding_scratch_bytes(sizes)};
-}
-
 /// A reshape permutes one axis.
 Launch lower_permute(Lowering& lowering, const Fusion& fusion) {
   const Node& node = lowering.graph.nodes[fusion.anchor];
@@ -139,6 +126,25 @@ Launch lower_resize_backward(Lowering& lowering, const Fusion& fusion) {
 }
 
 } // namespace
+
+Launch lower_embedding_backward(Lowering& lowering, const Fusion& fusion) {
+  const Graph& graph = lowering.graph;
+  const Node& node = graph.nodes[fusion.anchor];
+  const cuda::Embedding sizes{rows_of(graph.input(node, 0)), graph.output(node, 0).shape.n};
+  const std::int32_t addend = fusion.has("addend_cast")
+                                  ? graph.nodes[fusion.node("addend_cast")].inputs[0]
+                                  : other_term(graph, fusion.node("add"), node.outputs[0]);
+  const std::int32_t result = result_of(graph, fusion.nodes().back());
+  const auto run = [=](const Call& call) {
+    cuda::embedding_backward({sizes.rows, sizes.table_rows, call.at<std::int32_t>(node.inputs[1])},
+                             call.at(node.inputs[0]), call.typed(addend), call.destination(result),
+                             call.scratch, call.stream());
+  };
+  return {run,
+          {node.inputs[0], node.inputs[1], addend, result},
+          "embedding_backward kernels",
+          cuda::embedding_scratch_bytes(sizes)};
+}
 
 Rules indexing_rules() {
   const Rule slicing{single(strided_slice), {"start", "step"}};

@@ -95,6 +95,11 @@ Launch lower_row_norm(Lowering& lowering, const Fusion& fusion) {
   launch.tensors.insert(launch.tensors.end(), node.inputs.begin() + (forward ? 1 : 2),
                         node.inputs.end());
   launch.tensors.insert(launch.tensors.end(), node.outputs.begin() + 1, node.outputs.end());
+  if (forward) {
+    launch.reuses = {{results.narrow, addend}, {results.narrow, x}};
+  } else {
+    launch.reuses = {{results.stored, addend}, {results.stored, x}, {results.narrow, dy}};
+  }
   return launch;
 }
 

@@ -20,11 +20,11 @@ Match match_batch_norm, match_relu_epilogue, match_wgrad_cast, match_batch_norm_
     match_wgrad_bias, match_batch_norm_activation, match_activation_batch_norm_backward,
     match_inference_epilogue, match_residual_epilogue, match_row_norm, match_row_norm_backward,
     match_arithmetic_cast, match_gelu_epilogue, match_dgrad_dgelu, match_multiply_add,
-    match_dgrad_plain_sums;
+    match_dgrad_plain_sums, match_tied_embedding;
 Lower lower_batch_norm, lower_gemm, lower_wgrad, lower_batch_norm_backward, lower_pool,
     lower_conv_batch_norm, lower_dgrad_batch_norm, lower_dgrad_drelu,
     lower_activation_batch_norm_backward, lower_affine_epilogue, lower_row_norm, lower_arithmetic,
-    lower_gelu_epilogue, lower_multiply_add;
+    lower_gelu_epilogue, lower_multiply_add, lower_embedding_backward;
 
 struct Pattern {
   std::string_view name; ///< Unique. Its ops in order, with optional ones in brackets.
@@ -42,6 +42,8 @@ inline constexpr auto patterns = std::to_array<Pattern>({
     {"activation_backward batch_norm_backward", FusionLevel::basic,
      match_activation_batch_norm_backward, lower_activation_batch_norm_backward},
     {"conv|linear relu", FusionLevel::basic, match_relu_epilogue, lower_gemm},
+    {"[cast] embedding_backward add [cast]", FusionLevel::basic, match_tied_embedding,
+     lower_embedding_backward},
     {"wgrad cast", FusionLevel::basic, match_wgrad_cast, lower_wgrad},
     {"[[add] relu_backward] batch_norm_backward [add] [slice...]", FusionLevel::basic,
      match_batch_norm_backward, lower_batch_norm_backward},

@@ -11,8 +11,11 @@
 namespace bh::planning {
 namespace {
 
-/// How many launches the side stream may fall behind. Each one keeps its inputs alive.
-constexpr std::size_t side_lag = 3;
+/// How many launches the side stream may fall behind. Each one keeps its inputs alive, and
+/// memory is fullest as the backward pass begins, so the first ones may not fall as far.
+constexpr std::size_t side_lag(std::size_t launch) {
+  return std::min<std::size_t>(1 + launch / 3, 3);
+}
 
 class StreamPlan final : public Plan {
 public:
@@ -100,8 +103,8 @@ private:
     for (std::size_t i = 0; i < deferred.size(); ++i) {
       Step& step = steps_[deferred[i]];
       step.done = cuda::make_event(cudaEventDisableTiming);
-      step.last_overlap =
-          (i + side_lag < deferred.size() ? deferred[i + side_lag] : steps_.size()) - 1;
+      const std::size_t limit = i + side_lag(i);
+      step.last_overlap = (limit < deferred.size() ? deferred[limit] : steps_.size()) - 1;
     }
 
     std::map<std::int32_t, std::size_t> first_use; // By a launch on the main stream.

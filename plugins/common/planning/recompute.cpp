@@ -45,8 +45,7 @@ public:
   /// From the first layer on, so that in a chain of residual blocks every second result is kept.
   void drop_results() {
     for (const Fusion& fusion : fusions_) {
-      if (graph_.nodes[fusion.anchor].op == "batch_norm" && fusion.has("relu") &&
-          may_drop(fusion)) {
+      if (graph_.nodes[fusion.anchor].op == "batch_norm" && may_drop(fusion)) {
         drop(fusion);
       }
     }
@@ -72,9 +71,13 @@ private:
     }
   }
 
+  std::int32_t result_of(const Fusion& fusion) const {
+    return graph_.nodes[fusion.nodes().back()].outputs[0];
+  }
+
   bool may_drop(const Fusion& fusion) const {
     const Node& norm = graph_.nodes[fusion.anchor];
-    const auto readers = readers_.find(graph_.nodes[fusion.node("relu")].outputs[0]);
+    const auto readers = readers_.find(result_of(fusion));
     const auto backward = backward_of_.find(norm.outputs[1]);
     if (readers == readers_.end() || backward == backward_of_.end() ||
         !std::ranges::all_of(readers->second,
@@ -82,6 +85,9 @@ private:
       return false;
     }
     const Fusion& norm_backward = fusions_[backward->second];
+    if (!fusion.has("relu")) {
+      return norm_backward.has("activation_backward");
+    }
     return !fusion.has("add") ||
            (readers_.contains(other_term(graph_, fusion.node("add"), norm.outputs[0])) &&
             !views_.contains(norm.inputs[0]) && !norm_backward.has("add_dx") &&
@@ -90,7 +96,7 @@ private:
 
   void drop(const Fusion& fusion) {
     const Node& norm = graph_.nodes[fusion.anchor];
-    const std::int32_t y = graph_.nodes[fusion.node("relu")].outputs[0];
+    const std::int32_t y = result_of(fusion);
     const std::size_t norm_backward = backward_of_.at(norm.outputs[1]);
     const std::int32_t copy = graph_.add(graph_.tensors[y]);
     fusions_[norm_backward].recompute = {copy, norm.inputs[2],

@@ -1,6 +1,7 @@
 // Recomputation trades a little time for memory. In backward, only the next layers' weight
-// gradients read the result of a batch norm and its ReLU. That result follows from the input that
-// batch_norm_backward reads anyway, so it recomputes the result, and those gradients wait for it.
+// gradients read the result of a batch norm and its ReLU, GELU or SiLU. That result follows from
+// the input that batch_norm_backward reads anyway, so it recomputes the result, and those gradients
+// wait for it.
 #pragma once
 
 #include "common/planning/fusion.hpp"

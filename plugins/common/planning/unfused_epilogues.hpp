@@ -49,6 +49,7 @@ inline Engine with_unfused_gelu(Engine engine, const Problem& problem) {
   if (!problem.has_gelu() || !engine.launch) {
     return engine;
   }
+  engine.fuses_epilogue = false;
   engine.launch = [rows = problem.epilogue_rows(), forward = problem.pass == Pass::forward,
                    gelu = Activation::gelu(problem.gelu == Gating::tanh),
                    product = engine.launch](const Stream& stream, Operands operands) {
