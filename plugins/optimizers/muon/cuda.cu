@@ -1,6 +1,7 @@
 // All parameters at once. In the passes over their elements a block owns 2,048 of one parameter's,
 // and is bound by memory. Matrices of one shape make one batch of the matmul op's kernel, whose
-// operands have rows padded by zeros to a multiple of 8.
+// operands have rows padded by zeros to a multiple of 8. While a batch leaves the GPU idle, smaller
+// matrices join it, padded by zeros too, which the iteration keeps.
 #include "common/cuda/matmul.hpp"
 #include "common/cuda/row_teams.cuh"
 #include "optimizers/muon/method.hpp"
@@ -145,6 +146,27 @@ struct Combine {
   }
 };
 
+/// Parameters by their X's height and width, largest first.
+using ByShape =
+    std::map<std::pair<std::int64_t, std::int64_t>, std::vector<std::size_t>, std::greater<>>;
+
+/// A batch's first member has its shape.
+std::vector<std::vector<std::size_t>> batches_of(const ByShape& by_shape) {
+  constexpr std::int64_t elements_at_once = 4 << 20;
+  std::vector<std::vector<std::size_t>> batches;
+  ByShape::key_type open;
+  for (const auto& [shape, members] : by_shape) {
+    if (shape.second > open.second ||
+        (std::ssize(batches.back()) + std::ssize(members)) * open.first * open.second >
+            elements_at_once) {
+      open = shape;
+      batches.emplace_back();
+    }
+    batches.back().insert(batches.back().end(), members.begin(), members.end());
+  }
+  return batches;
+}
+
 class CudaMuon : public State {
 public:
   CudaMuon(const Device& device, const Options& options,
@@ -153,19 +175,19 @@ public:
     check(cudaSetDevice(device.raw().index), "selecting the GPU");
     std::vector<Resident> residents;
     std::vector<std::uint32_t> owners;
-    std::map<std::pair<std::int64_t, std::int64_t>, std::vector<std::size_t>> by_shape;
+    ByShape by_shape;
     for (const Matrix& matrix : matrices()) {
       require_gpu_type(matrix.parameter.weight.dtype);
       const auto index = static_cast<std::uint32_t>(residents.size());
       const std::uint32_t chunks = (matrix.elements() + chunk_elements - 1) / chunk_elements;
-      residents.push_back({matrix, velocity(index), 0, round_up(matrix.width(), pack_size),
-                           static_cast<std::uint32_t>(owners.size()), chunks});
+      residents.push_back(
+          {matrix, velocity(index), 0, 0, static_cast<std::uint32_t>(owners.size()), chunks});
       owners.insert(owners.end(), chunks, index);
       if (!matrix.is_vector()) {
         by_shape[{matrix.height(), matrix.width()}].push_back(index);
       }
     }
-    for (const auto& [shape, members] : by_shape) {
+    for (const std::vector<std::size_t>& members : batches_of(by_shape)) {
       add_batch(members, residents);
     }
     chunk_count_ = static_cast<unsigned>(owners.size());
@@ -184,6 +206,12 @@ public:
     product_ = zeros(bytes_of(x_elements_));
     gram_ = zeros(bytes_of(gram_elements_));
     gram_squared_ = zeros(bytes_of(gram_elements_));
+  }
+
+  /// A run that diverged has left NaN in the padding.
+  void restart(bh_stream stream) const {
+    State::restart(stream);
+    check(cudaMemsetAsync(pass_.x, 0, bytes_of(x_elements_), native(stream)), "cudaMemsetAsync");
   }
 
   void step(const bh_step_state* now, bh_stream given) const {
@@ -229,6 +257,7 @@ private:
                         engine(width, height, false)});
     for (const std::size_t member : members) {
       residents[member].x_start = x_elements_;
+      residents[member].pitch = round_up(width, pack_size);
       x_elements_ += height * residents[member].pitch;
       gram_elements_ += height * round_up(height, pack_size);
     }
