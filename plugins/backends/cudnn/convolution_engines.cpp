@@ -83,7 +83,9 @@ bool is_allowed(const Problem& problem, const NotedGraph& graph, std::int64_t in
       (name.starts_with("cuDNN eng61") || graph.has(index, Note::NONDETERMINISTIC))) {
     return false;
   }
-  return !graph.has(index, Note::DOWN_CONVERT_INPUTS) &&
+  // Winograd's transformed operands, rounded to 11 bits, cost several times the layer's tolerance.
+  return (strict || !graph.has(index, Note::WINOGRAD)) &&
+         !graph.has(index, Note::DOWN_CONVERT_INPUTS) &&
          !graph.has(index, Note::REDUCED_PRECISION_REDUCTION) &&
          !(strict && graph.has(index, Note::TENSOR_CORE)) &&
          !(problem.deterministic && graph.has(index, Note::NONDETERMINISTIC));
