@@ -5,7 +5,7 @@ option(BH_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(BH_SDK_ONLY "Offer only the headers and bench_host_add_plugin" OFF)
 option(BH_CUDA "Build the GPU plugins, if the CUDA toolkit is found" ON)
 set(BH_GPUS all CACHE STRING "Compile the kernels for all GPUs, or for the local ones")
-option(BH_WERROR "Treat warnings as errors, with CMake 3.24 or later" OFF)
+option(BH_WERROR "Turn warnings on and, with CMake 3.24 or later, treat them as errors" OFF)
 option(BH_SANITIZE "With clang: ASan, UBSan, and the fuzzer of the file readers" OFF)
 option(BH_UNITY "Compile each folder as one file, which makes a whole build and the lint faster" ON)
 
@@ -33,7 +33,9 @@ foreach(language C CXX CUDA)
 endforeach()
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
-add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>")
+if(BH_WERROR) # Looking for them takes a twelfth of the compiler's time.
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>")
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 and 13 see faults in the standard library's own string and vector code.
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>")
@@ -52,7 +54,7 @@ endif()
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 include(cmake/Install.cmake)
-include(cmake/Unity.cmake)
+include(cmake/CompileTime.cmake)
 include(cmake/Plugins.cmake)
 include(cmake/Cuda.cmake)
 

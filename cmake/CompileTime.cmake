@@ -14,3 +14,14 @@ function(bh_unite)
     endforeach()
   endforeach()
 endfunction()
+
+# For targets that do little work at run time. They compile in two thirds of the time at -O1, and in
+# half at -Og.
+function(bh_optimise_less level)
+  foreach(target ${ARGN})
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:${level}>)
+  endforeach()
+endfunction()
+
+# Collecting its garbage less often saves g++ a tenth of its time, within 1 GB.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=786432>)

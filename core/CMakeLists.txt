@@ -18,10 +18,8 @@ foreach(layer ${BH_LAYERS})
   set(below bh_${layer})
 endforeach()
 
-# These do little work at run time, and compile a quarter faster like this.
-foreach(layer loader scenario measure results report sweep check cli)
-  target_compile_options(bh_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
-endforeach()
+bh_optimise_less(-O1 bh_base bh_graph bh_measure)
+bh_optimise_less(-Og bh_ops bh_loader bh_scenario bh_results bh_report bh_sweep bh_check bh_cli)
 
 target_include_directories(bh_base PUBLIC .)
 target_link_libraries(bh_base

@@ -5,6 +5,7 @@ add_library(bh_reference STATIC
   reference/tile_product.cpp
   reference/view_blocks.cpp)
 target_link_libraries(bh_reference PUBLIC bh_cpu_loops)
+bh_unite(bh_reference)
 bh_add_plugin(reference SOURCES reference/plugin.cpp LINK bh_reference)
 set_source_files_properties(reference/tile_product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
@@ -43,6 +44,7 @@ bh_ship(${CMAKE_CURRENT_SOURCE_DIR}/onnxruntime/onnxruntime_backend lib/bench-ho
 bh_add_plugin(python SOURCES python/embedded.cpp python/installation.cpp python/plugin.cpp
   LINK nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 bh_unite(plugin_python)
+bh_optimise_less(-O1 bh_python_framework plugin_pytorch plugin_onnxruntime plugin_python)
 
 if(BH_NO_CUDA)
   bh_omit_plugin(reference_cuda backend reference_cuda cuda "${BH_NO_CUDA}")
@@ -105,8 +107,7 @@ else()
   target_include_directories(bh_cudnn SYSTEM PRIVATE
     ${CUDNN_INCLUDE_DIR} ${CUDNN_FRONTEND_INCLUDE_DIR})
   target_compile_definitions(bh_cudnn PRIVATE CUDNN_FRONTEND_SKIP_JSON_LIB)
-  # The headers of cudnn-frontend take a minute to compile even so.
-  target_compile_options(bh_cudnn PRIVATE -O1)
+  bh_optimise_less(-O1 bh_cudnn) # The headers of cudnn-frontend take a minute even so.
   bh_unite(bh_cudnn)
   bh_add_plugin(cudnn SOURCES cudnn/plugin.cpp LINK bh_cudnn)
   bh_add_plugin(hybrid SOURCES hybrid.cpp LINK bh_cudnn bh_custom)
