@@ -79,36 +79,31 @@ struct Field {
   Choice Settings::* choice = nullptr;
 };
 
-template <class T, class Read>
-Field field(std::string key, T Settings::* member, const Read& read) {
+template <class T, class Read, class Write>
+Field field(std::string key, T Settings::* member, const Read& read, const Write& write) {
   return {
       std::move(key),
       [=](Settings& settings, const Value& value) { settings.*member = std::invoke(read, value); },
-      [=](const Settings& settings) { return to_value(settings.*member); }};
+      [=](const Settings& settings) { return write(settings.*member); }};
+}
+
+template <class T, class Read>
+Field field(std::string key, T Settings::* member, const Read& read) {
+  return field(std::move(key), member, read, [](const T& value) { return to_value(value); });
 }
 
 /// Is stored only where it is not the default, so that earlier results have the same settings.
 template <class T, class Read>
 Field sparse_field(std::string key, T Settings::* member, const Read& read) {
-  Field made = field(std::move(key), member, read);
-  made.write = [=](const Settings& settings) {
-    return settings.*member == Settings().*member ? Value() : to_value(settings.*member);
-  };
-  return made;
-}
-
-template <class T>
-Field struct_field(std::string key, T Settings::* member, T (*read)(const Value&),
-                   Value (*write)(const T&)) {
-  return {std::move(key),
-          [=](Settings& settings, const Value& value) { settings.*member = read(value); },
-          [=](const Settings& settings) { return write(settings.*member); }};
+  return field(std::move(key), member, read, [=](const T& value) {
+    return value == Settings().*member ? Value() : to_value(value);
+  });
 }
 
 Field choice_field(std::string key, Choice Settings::* member) {
-  return {std::move(key),
-          [=](Settings& settings, const Value& value) { settings.*member = read_choice(value); },
-          [=](const Settings& settings) { return choice_value(settings.*member); }, member};
+  Field made = field(std::move(key), member, read_choice, choice_value);
+  made.choice = member;
+  return made;
 }
 
 auto whole(std::int64_t least, std::int64_t most) {
@@ -131,29 +126,24 @@ const std::vector<Field>& fields() {
       {"cache",
        [](Settings& s, const Value& value) { s.cache = value.as_choice({"warm", "flushed"}); },
        [](const Settings& s) { return s.op.is_given() ? to_value(s.cache) : Value(); }},
-      {"weights", [](Settings& s, const Value& value) { s.weights = read_weights_choice(value); },
-       [](const Settings& s) { return choice_value(s.weights); }},
-      {"save_weights", [](Settings& s, const Value& value) { s.save_weights = value.as_bool(); },
-       [](const Settings& s) { return s.save_weights ? to_value(true) : Value(); }},
+      field("weights", &Settings::weights, read_weights_choice, choice_value),
+      sparse_field("save_weights", &Settings::save_weights, &Value::as_bool),
       choice_field("backend", &Settings::backend),
       field("amp", &Settings::amp, read_amp),
       field("precision", &Settings::precision, read_precision),
       {"batch", read_batch, batch_value},
       choice_field("optimizer", &Settings::optimizer),
       choice_field("grad_reset", &Settings::grad_reset),
-      {"data", [](Settings& s, const Value& value) { s.data = read_data(value); },
-       [](const Settings& s) { return stored_data(s.data); }},
+      field("data", &Settings::data, read_data, stored_data),
       field("input", &Settings::input, read_input_sizes),
       field("classes", &Settings::classes, read_classes),
-      {"augment", [](Settings& s, const Value& value) { s.augment = read_augment(value); },
-       [](const Settings& s) { return stored_augment(s.augment); }},
-      {"test_views", [](Settings& s, const Value& value) { s.test_views = read_test_views(value); },
-       [](const Settings& s) { return s.test_views > 1 ? to_value(s.test_views) : Value(); }},
+      field("augment", &Settings::augment, read_augment, stored_augment),
+      sparse_field("test_views", &Settings::test_views, read_test_views),
       field("loss", &Settings::loss, one_of({"cross_entropy", "mse", "sum"})),
       field("input_grad", &Settings::input_grad, &Value::as_bool),
-      struct_field("schedule", &Settings::schedule, read_schedule, schedule_value),
-      struct_field("param_groups", &Settings::param_groups, read_param_groups, param_groups_value),
-      struct_field("freeze", &Settings::freeze, read_selection, selection_value),
+      field("schedule", &Settings::schedule, read_schedule, schedule_value),
+      field("param_groups", &Settings::param_groups, read_param_groups, param_groups_value),
+      field("freeze", &Settings::freeze, read_selection, selection_value),
       sparse_field("label_smoothing", &Settings::label_smoothing, real(0, 1)),
       sparse_field("loss_reduction", &Settings::loss_reduction, one_of({"mean", "sum"})),
       sparse_field("clip_grad_norm", &Settings::clip_grad_norm, real(0, 1e9)),
