@@ -27,6 +27,9 @@ public:
   void average(std::span<double> values) const;
   /// The maximum over the ranks. Whatever decides a step count must use it, so that ranks agree.
   double largest(double value) const;
+  /// Whether it holds on any rank, or on all of them.
+  bool any(bool holds) const { return largest(holds ? 1 : 0) > 0; }
+  bool all(bool holds) const { return !any(!holds); }
   void wait_for_all() const { largest(0); }
 
 private:

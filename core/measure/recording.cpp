@@ -43,7 +43,7 @@ Recording record_steps(Trainer& trainer, const OpenProfiler* profiler, int steps
     }
   }
   // Tracing runs extra steps, so all ranks must trace or none.
-  recording.traced = trainer.comm().largest(recording.traced ? 0 : 1) == 0;
+  recording.traced = trainer.comm().all(recording.traced);
   if (recording.traced && kinds == Kinds::both) {
     recording.as_timed = trace_whole_steps(trainer, *profiler, recording);
   }

@@ -258,7 +258,7 @@ private:
   void require_match(const Row& row, const Row& again, Checkpoint& checkpoint, std::uint64_t step,
                      const std::string& when) {
     constexpr int most_draws = 24;
-    for (int draw = 1; largest_of_ranks(find_mismatch(row, again) != nullptr ? 1 : 0) > 0; ++draw) {
+    for (int draw = 1; comm_.any(find_mismatch(row, again) != nullptr); ++draw) {
       if (draw > most_draws) {
         throw VerificationError(mismatch_text(row, again, when));
       }
@@ -323,7 +323,7 @@ private:
       const Row again = checkpoint.run(step);
       const bool differs = std::ranges::any_of(
           columns_, [&](const Column& column) { return !column.is_same(rows_[step], again); });
-      if (largest_of_ranks(differs ? 1 : 0) > 0) {
+      if (comm_.any(differs)) {
         if (step > 0 && trainer_.updates()) {
           require_same_update(step, again);
         }

@@ -55,7 +55,7 @@ StepChecker::StepChecker(StepRunner& runner, Oracle& oracle, const Dataset& data
   const Trainer* trainer = trial_runner_.trainer();
   const bool can = inspects && trainer != nullptr &&
                    count_stages(trainer->executor(), trainer->executor().full_plan()) > 1;
-  inspects_ = runner.comm().largest(can ? 0 : 1) == 0;
+  inspects_ = runner.comm().all(can);
 }
 
 void StepChecker::reset_history() {
@@ -95,19 +95,18 @@ bool StepChecker::inspect_groups(const Trial& trial, const Arrays& results, Outc
     findings_.groups_checked =
         std::max(findings_.groups_checked, found.findings.groups_checked / trial.batches.size());
   }
-  if (comm.largest(found.fault.passed() ? 0 : 1) > 0) {
+  if (!comm.all(found.fault.passed())) {
     outcome.passed = false;
     outcome.fault = found.fault;
     outcome.fault.place += ' ' + when_;
-    outcome.certain = comm.largest(found.certain ? 1 : 0) > 0;
+    outcome.certain = comm.any(found.certain);
     return true;
   }
   trial.average_over_ranks(found.results);
   const ToleranceReport agreement = check_tolerances(
       trial.graphs.evaluator(), results, [&](Arithmetic) { return found.results; }, {false});
   outcome.inspected =
-      comm.largest(
-          found.conclusive && agreement.fault < 0 && agreement.inconclusive.empty() ? 0 : 1) == 0;
+      comm.all(found.conclusive && agreement.fault < 0 && agreement.inconclusive.empty());
   return outcome.inspected;
 }
 
@@ -127,8 +126,8 @@ void StepChecker::check_results(const Trial& trial, ProbeKind kind, const Arrays
     }
   }
   outcome.findings.error = found.error;
-  outcome.passed = runner_.comm().largest(found.fault < 0 ? 0 : 1) == 0;
-  outcome.certain = runner_.comm().largest(found.certain ? 1 : 0) > 0;
+  outcome.passed = runner_.comm().all(found.fault < 0);
+  outcome.certain = runner_.comm().any(found.certain);
   outcome.fault = found.fault >= 0 ? found.findings[found.fault] : Finding();
   outcome.inconclusive = std::move(found.inconclusive);
 }
@@ -188,11 +187,11 @@ void StepChecker::check_conclusively(const StepGraphs& graphs) {
     std::erase_if(open, [&](std::int32_t tensor) { return !second.inconclusive.contains(tensor); });
     const bool quiet_is_tighter = !(second.findings.error > first.findings.error) &&
                                   (graphs.network().loss >= 0 || !first.inconclusive.empty());
-    if (is_full && runner_.comm().largest(quiet_is_tighter ? 1 : 0) > 0) {
+    if (is_full && runner_.comm().any(quiet_is_tighter)) {
       best_kind_ = ProbeKind::quiet;
     }
   }
-  if (runner_.comm().largest(open.empty() ? 0 : 1) > 0 && findings_.inconclusive.empty()) {
+  if (runner_.comm().any(!open.empty()) && findings_.inconclusive.empty()) {
     findings_.inconclusive = fmt::format(
         "rounding in this precision changes {} by more than half its size, even in a right "
         "backend, so right cannot be told from wrong",

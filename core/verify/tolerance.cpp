@@ -154,7 +154,7 @@ private:
     const auto wanted = [&](const Result& result) {
       return is_backward(result) && needs_them(result);
     };
-    if (has_terms_ || options_.comm->largest(std::ranges::any_of(results_, wanted) ? 1 : 0) == 0) {
+    if (has_terms_ || !options_.comm->any(std::ranges::any_of(results_, wanted))) {
       return;
     }
     has_terms_ = true;

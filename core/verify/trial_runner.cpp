@@ -86,7 +86,7 @@ bool TrialRunner::overflowed(const Trial& trial, const Arrays& results, bool ski
                       node_text(network.graph, *trial.graphs.evaluator().source_of(tensor))));
     }
   }
-  return runner_.comm().largest(found ? 1 : 0) > 0;
+  return runner_.comm().any(found);
 }
 
 StepOutcome TrialRunner::run(Trial& trial, std::optional<std::uint64_t> position) {
