@@ -193,11 +193,6 @@ std::string Catalog::why_unavailable(const PluginEntry& entry) const {
   return device != nullptr ? device->unavailable : "there is no " + entry.device + " device plugin";
 }
 
-const std::string& Catalog::why_framework_unavailable(const PluginEntry& entry,
-                                                      const Properties& options) {
-  return probed(entry, options).unavailable;
-}
-
 const PluginEntry& Catalog::probed(const PluginEntry& entry, const Properties& options) {
   const auto [found, fresh] = probed_.try_emplace({entry.file, options}, entry);
   if (fresh && options != entry.default_options()) {

@@ -64,9 +64,8 @@ public:
   /// Why the plugin or its device cannot run here, or empty.
   std::string why_unavailable(const PluginEntry& entry) const;
 
-  /// The same for a framework, which may be able to run with some options and not with others.
-  const std::string& why_framework_unavailable(const PluginEntry& entry, const Properties& options);
-  /// The entry as a probe with these options finds it.
+  /// The entry as a probe with these options finds it. A framework may be able to run with some
+  /// options and not with others.
   const PluginEntry& probed(const PluginEntry& entry, const Properties& options);
 
 private:

@@ -86,8 +86,7 @@ FileArray file_array_of(const bh_array* raw) {
 }
 
 void call_importer(const ImportRequest& request, const bh_model_sink& sink) {
-  const auto* table = static_cast<const bh_importer_2_table*>(
-      load_plugin(request.importer).get_table(BH_IMPORTER_2_TABLE));
+  const auto* table = optional_table<bh_importer_2_table>(request.importer);
   if (table == nullptr) {
     call(load_table<bh_importer_table>(request.importer).read, request.file.c_str(), &sink);
     return;

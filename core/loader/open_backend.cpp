@@ -27,8 +27,7 @@ Graph without_spares(Graph graph) {
 /// Null if the table belongs to another backend, as when a wrapper forwards the wrapped one's.
 const bh_inspect_table* inspect_table_of(const std::filesystem::path& file,
                                          const bh_backend_table& backend) {
-  const auto* table =
-      static_cast<const bh_inspect_table*>(load_plugin(file).get_table(BH_INSPECT_TABLE));
+  const auto* table = optional_table<bh_inspect_table>(file);
   return table != nullptr && table->backend == &backend ? table : nullptr;
 }
 

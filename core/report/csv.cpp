@@ -1,6 +1,7 @@
 #include "report/files.hpp"
 #include "report/rates.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -13,11 +14,7 @@ std::string text_field(const std::string& raw) {
   const std::size_t first = text.find_first_not_of(' ');
   const bool formula = first != std::string::npos &&
                        std::string_view("=+-@").find(text[first]) != std::string_view::npos;
-  std::string field = formula ? "\"'" : "\"";
-  for (const char c : text) {
-    field.append(c == '"' ? 2 : 1, c);
-  }
-  return field + '"';
+  return (formula ? "\"'" : "\"") + boost::replace_all_copy(text, "\"", "\"\"") + '"';
 }
 
 /// A cell's line, and the titles of its columns.

@@ -2,6 +2,7 @@
 
 #include "results/builds.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -40,11 +41,7 @@ std::string shell_word(const std::string& word) {
   if (!word.empty() && std::ranges::all_of(word, plain)) {
     return word;
   }
-  std::string quoted = "'";
-  for (const char c : word) {
-    quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  }
-  return quoted + "'";
+  return "'" + boost::replace_all_copy(word, "'", "'\\''") + "'";
 }
 
 Facts facts_of(const ResultsDocument& results, const CellResult& cell) {

@@ -219,7 +219,7 @@ void Resolver::resolve_plugin(Cell& cell, Choice& choice) {
     cell.framework = true;
     const std::string asked = plugin.device.empty() ? device_asked_for(choice) : plugin.device;
     cell.device = !asked.empty() ? asked : gpu_ ? "cuda" : "cpu";
-    why_unavailable = catalog_.why_framework_unavailable(plugin, choice.option_texts());
+    why_unavailable = catalog_.probed(plugin, choice.option_texts()).unavailable;
   }
   if (!plugin.device.empty() && plugin.device != cell.device) {
     why_unavailable = fmt::format("it runs on {}, not on {}", plugin.device, cell.device);

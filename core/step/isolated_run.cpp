@@ -54,9 +54,8 @@ void IsolatedRun::inspect_buffers(const TensorValues& before) const {
     if (before.contains(i) && read(i) != before.at(i)) {
       throw Error("it changed its input " + tensor.name);
     }
-    const Shape flat{tensor.layout.extent};
-    Values all = download(
-        device_, {"", flat, tensor.dtype, BH_PLAIN, BH_INPUT, channels_last(flat)}, buffers_[i]);
+    Values all =
+        download({dense_view({tensor.layout.extent}, tensor.dtype, buffers_[i]), &device_});
     for_each_element(tensor, [&](auto at, auto) { all[at] = 0; });
     if (std::ranges::count(all, 0.0) != std::ssize(all)) {
       throw Error("it left something other than zeros in the padding of " + tensor.name);

@@ -13,11 +13,6 @@ namespace {
 constexpr double ms_between_looks = 100;
 constexpr std::size_t curve_points = 10; // In an epoch.
 
-void clear_sums(bh_step_state& state) {
-  state.loss_sum = 0;
-  state.correct = 0;
-}
-
 Score score_of(const Network& network, const bh_step_state& state, std::int64_t samples) {
   const auto labels = static_cast<double>(samples * network.labels_per_sample());
   return {state.loss_sum / static_cast<double>(samples),
@@ -129,7 +124,8 @@ void train(StepRunner& runner, const TrainingSetup& setup, Progress& progress,
     epoch.steps = std::ssize(steps);
     epoch.test_batches = std::ssize(test);
     runner.edit_state([&](bh_step_state& state) {
-      clear_sums(state);
+      state.loss_sum = 0;
+      state.correct = 0;
       state.learning_rate =
           recipe.learning_rate * (setup.cosine && recipe.plain ? (1 + std::cos(angle)) / 2 : 1);
       epoch.learning_rate = recipe.rate_of(recipe.groups.at(0), state);

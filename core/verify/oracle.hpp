@@ -41,6 +41,8 @@ public:
                double centre = 0);
   /// `from` itself, if that changes nothing.
   Array convert(const Array& from, bh_dtype dtype, const Scaling& scaling = {});
+  /// Both views are on the oracle's device.
+  void copy(const bh_view& from, const bh_view& to, const Scaling& scaling = {}) const;
   /// `term` may have one value for each channel.
   void add(const Array& sum, const Array& term, double gain = 1) const;
 
@@ -65,7 +67,6 @@ public:
 
 private:
   std::shared_ptr<void> allocate(std::uint64_t bytes);
-  void copy(const bh_view& from, const bh_view& to, const Scaling& scaling = {}) const;
   /// The device that can copy between `other` and this one.
   const Device& copying_device(const TensorRef& other) const;
 

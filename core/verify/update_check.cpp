@@ -96,15 +96,8 @@ Values UpdateChecker::sample(const Array& array, const Rule& rule) {
   const Array picked = oracle_.make({elements / stride + last_elements}, BH_F64);
   const auto copy = [&](std::int64_t from, std::int64_t step, std::int64_t to, std::int64_t count) {
     void* first = offset_by(array.data.get(), from * bh_dtype_bytes(array.dtype));
-    oracle_.checker().convert({0,
-                               {first, array.dtype, {count, 1, 1, 1}, {step, 1, 1, 1}},
-                               dense_view({count}, BH_F64, offset_by(picked.data.get(), to * 8)),
-                               0,
-                               1,
-                               0,
-                               0,
-                               0,
-                               0});
+    oracle_.copy({first, array.dtype, {count, 1, 1, 1}, {step, 1, 1, 1}},
+                 dense_view({count}, BH_F64, offset_by(picked.data.get(), to * 8)));
   };
   copy(0, stride, 0, elements / stride);
   copy(elements - last_elements, 1, elements / stride, last_elements);

@@ -11,6 +11,7 @@
 #include "report/single_ops.hpp"
 #include "report/tables.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 
 #include <ranges>
@@ -111,10 +112,7 @@ std::string why_section(const Overview& overview) {
                     place_of(overview.reference_of(*cell, Reference::baseline)),
                     place_of(overview.reference_of(*cell, Reference::backend))};
   }
-  std::string data;
-  for (const char c : write_json(cells)) {
-    data += c == '<' ? "\\u003c" : std::string(1, c);
-  }
+  const std::string data = boost::replace_all_copy(write_json(cells), "<", "\\u003c");
   const bool has_attention =
       std::ranges::any_of(breakdowns | std::views::values,
                           [](const Breakdown& parts) { return parts.ops.contains("attention"); });
