@@ -153,10 +153,7 @@ private:
   Number variable(const std::string& name) {
     const auto found = scope_.find(name);
     if (found == scope_.end()) {
-      Names known;
-      for (const auto& entry : scope_) {
-        known.push_back(entry.first);
-      }
+      const Names known = to_vector(scope_, &Scope::value_type::first);
       fail(fmt::format("\"{}\" is not a parameter.{}", name, suggestion(name, known)));
     }
     const std::vector<std::int64_t>& values = found->second;
@@ -187,11 +184,7 @@ std::int64_t evaluate(const Value& expression, const Scope& scope) {
 }
 
 std::vector<std::int64_t> evaluate_list(const Value& expressions, const Scope& scope) {
-  std::vector<std::int64_t> values;
-  for (const Value& expression : expressions.as_list()) {
-    values.push_back(evaluate(expression, scope));
-  }
-  return values;
+  return to_vector(expressions.as_list(), [&](const Value& one) { return evaluate(one, scope); });
 }
 
 } // namespace bh::host

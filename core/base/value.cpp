@@ -62,8 +62,7 @@ void Value::fail(const std::string& message) const {
 }
 
 const Value* Value::find(const std::string& name) const {
-  const auto found = std::ranges::find(entries(), name, &Value::key);
-  return found != items.end() ? &*found : nullptr;
+  return find_by(entries(), name, &Value::key);
 }
 
 void Value::set(Value entry) {

@@ -1,6 +1,8 @@
 // Parsed user input with its source location, and accessors that validate it.
 #pragma once
 
+#include "base/ranges.hpp"
+
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>

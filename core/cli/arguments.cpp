@@ -29,11 +29,7 @@ std::map<std::string, Option> all_options() {
                                 const std::map<std::string, Option>& options) {
   const std::string name = typed.substr(0, typed.find('='));
   const Names meant = settings_meant_by(name.substr(name.starts_with("--") ? 2 : 1), {});
-  Names known;
-  known.reserve(options.size());
-  for (const auto& [key, option] : options) {
-    known.push_back("--" + key);
-  }
+  const Names known = to_vector(options, [](const auto& entry) { return "--" + entry.first; });
   const std::string hint = meant.empty() ? suggestion(name, known)
                            : options.contains(meant[0])
                                ? fmt::format(" Did you mean \"--{}\"?", meant[0])

@@ -26,13 +26,8 @@ struct Arguments {
   std::vector<std::size_t> filtered(const Names& ids) const;
   /// Keeps the cells whose id --filter matches. Throws if there are none.
   template <class AnyCell> void keep_matching(std::vector<AnyCell>& cells) const {
-    Names ids;
-    std::ranges::transform(cells, std::back_inserter(ids), &AnyCell::id);
-    std::vector<AnyCell> kept;
-    for (const std::size_t index : filtered(ids)) {
-      kept.push_back(std::move(cells[index]));
-    }
-    cells = std::move(kept);
+    const std::vector<std::size_t> places = filtered(to_vector(cells, &AnyCell::id));
+    cells = to_vector(places, [&](std::size_t place) { return std::move(cells[place]); });
   }
   bool has(const std::string& option) const;
 };

@@ -9,8 +9,7 @@ namespace bh::host {
 
 int data_command(const Arguments& arguments) {
   arguments.word(1).as_choice({"fetch"});
-  Names names;
-  std::ranges::transform(known_sets(), std::back_inserter(names), &KnownSet::name);
+  const Names names = to_vector(known_sets(), &KnownSet::name);
   KnownSet set = *known_set(arguments.word(2).as_choice(names));
   if (arguments.has("mirror")) {
     set.site = arguments.text_of("mirror").substr(

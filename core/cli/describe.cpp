@@ -75,22 +75,16 @@ ModelSummary describe(const Settings& settings) {
     parameters[variable.layer] +=
         variable.trainable() ? network.tensor(variable.tensor).shape.elements() : 0;
   }
-  std::vector<LayerSummary> layers;
-  layers.reserve(network.graph.nodes.size());
-  for (const Node& node : network.graph.nodes) {
-    layers.push_back({node.layer, node.op, dimensions_of(network.graph.output(node, 0).shape),
-                      std::exchange(parameters[node.layer], 0),
-                      count_macs(network.graph, node) / input.n});
-  }
-  std::vector<InputSummary> inputs;
-  inputs.reserve(network.inputs.size());
-  for (const Input& one : network.inputs) {
-    inputs.push_back({one.name, name_of(one.type), dimensions_of(network.tensor(one.tensor).shape),
-                      one.type == Input::Type::tokens ? one.vocabulary : 0});
-  }
-  Names outputs;
-  std::ranges::transform(network.outputs, std::back_inserter(outputs),
-                         [&](std::int32_t tensor) { return network.tensor(tensor).name; });
+  const auto layers = to_vector(network.graph.nodes, [&](const Node& node) -> LayerSummary {
+    return {node.layer, node.op, dimensions_of(network.graph.output(node, 0).shape),
+            std::exchange(parameters[node.layer], 0), count_macs(network.graph, node) / input.n};
+  });
+  const auto inputs = to_vector(network.inputs, [&](const Input& one) -> InputSummary {
+    return {one.name, name_of(one.type), dimensions_of(network.tensor(one.tensor).shape),
+            one.type == Input::Type::tokens ? one.vocabulary : 0};
+  });
+  const Names outputs =
+      to_vector(network.outputs, [&](std::int32_t tensor) { return network.tensor(tensor).name; });
   return {settings.model.name.text,
           model.description(),
           model.notes(),

@@ -64,9 +64,8 @@ int report_command(const Arguments& arguments) {
     arguments.value_of("export").as_choice({"gbench"});
   }
   const Names words(arguments.words.begin() + 1, arguments.words.end());
-  std::vector<ResultsDocument> documents;
-  std::ranges::transform(words, std::back_inserter(documents),
-                         [](const std::string& word) { return read_results(results_file(word)); });
+  std::vector<ResultsDocument> documents =
+      to_vector(words, [](const std::string& word) { return read_results(results_file(word)); });
   if (arguments.has("filter")) { // Before any folder is made, in case it matches nothing.
     Names ids;
     for (const ResultsDocument& document : documents) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/ranges.hpp"
 #include "data/shared_bytes.hpp"
 
 #include <bench_host/graph.hpp>
@@ -29,11 +30,8 @@ struct Split {
   std::int64_t count() const { return std::ssize(labels); }
 
   std::uint64_t bytes() const {
-    std::uint64_t all = images.size() + labels.size() * sizeof(std::int32_t);
-    for (const DataColumn& column : columns) {
-      all += column.bytes.size();
-    }
-    return all;
+    return images.size() + labels.size() * sizeof(std::int32_t) +
+           sum_of(columns, [](const DataColumn& column) { return column.bytes.size(); });
   }
 
   void keep_first(std::int64_t samples) {

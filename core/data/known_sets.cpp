@@ -91,8 +91,7 @@ const std::vector<KnownSet>& known_sets() {
 }
 
 const KnownSet* known_set(const std::string& name) {
-  const auto found = std::ranges::find(known_sets(), name, &KnownSet::name);
-  return found != known_sets().end() ? &*found : nullptr;
+  return find_by(known_sets(), name, &KnownSet::name);
 }
 
 std::optional<fs::path> find_dataset(const KnownSet& set, const fs::path& path) {

@@ -220,21 +220,14 @@ std::int64_t bytes_per_image(const Network& network) {
 
 /// Without their samples.
 std::vector<DataColumn> columns_for(const Network& network) {
-  std::vector<DataColumn> columns;
-  for (const std::int32_t tensor : fed_tensors(network)) {
-    columns.push_back({sample_shape_of(network, tensor),
-                       is_real(network.tensor(tensor).dtype) ? BH_F32 : BH_I32,
-                       {}});
-  }
-  return columns;
+  return to_vector(fed_tensors(network), [&](std::int32_t tensor) -> DataColumn {
+    const bh_dtype dtype = is_real(network.tensor(tensor).dtype) ? BH_F32 : BH_I32;
+    return {sample_shape_of(network, tensor), dtype, {}};
+  });
 }
 
 std::int64_t bytes_per_sample(const Network& network) {
-  std::int64_t bytes = bytes_per_image(network);
-  for (const DataColumn& column : columns_for(network)) {
-    bytes += column.sample_bytes();
-  }
-  return bytes;
+  return bytes_per_image(network) + sum_of(columns_for(network), &DataColumn::sample_bytes);
 }
 
 Split draw_split(const Network& network, std::int64_t classes, std::int64_t count,

@@ -48,10 +48,8 @@ private:
     if (!wants_any(targets)) {
       return;
     }
-    Tensors outputs;
-    for (const std::int32_t target : targets) {
-      outputs.push_back(gradient_like(target));
-    }
+    const Tensors outputs =
+        to_vector(targets, [&](std::int32_t target) { return gradient_like(target); });
     graph_.nodes.push_back(
         {layer_, op, std::move(inputs), outputs, std::move(attributes), BH_BACKWARD});
     for (std::size_t i = 0; i < targets.size(); ++i) {

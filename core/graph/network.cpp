@@ -55,11 +55,9 @@ Network keep_first_output(Network network) {
 }
 
 std::int64_t count_parameters(const Network& network) {
-  std::int64_t count = 0;
-  for (const Variable& variable : network.variables) {
-    count += variable.trainable() ? network.tensor(variable.tensor).shape.elements() : 0;
-  }
-  return count;
+  return sum_of(network.variables, [&](const Variable& variable) {
+    return variable.trainable() ? network.tensor(variable.tensor).shape.elements() : 0;
+  });
 }
 
 } // namespace bh::host

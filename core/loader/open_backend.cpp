@@ -3,7 +3,7 @@
 #include "loader/raw_graph.hpp"
 #include "loader/split_plan.hpp"
 
-#include <numeric>
+#include <ranges>
 
 namespace bh::host {
 namespace {
@@ -51,9 +51,7 @@ public:
       }
     }
     std::ranges::sort(covered);
-    std::vector<std::int32_t> all(node_count);
-    std::iota(all.begin(), all.end(), 0);
-    if (covered != all) {
+    if (!std::ranges::equal(covered, std::views::iota(0, static_cast<std::int32_t>(node_count)))) {
       throw Error("the plan's groups do not hold each node exactly once");
     }
   }

@@ -14,12 +14,9 @@ const Node& core_of(const Graph& graph, const Group& group) {
 
 std::uint64_t boundary_bytes(const CompiledPlan& plan, const Group& group) {
   const Subgraph part = plan.part({group.nodes.begin(), group.nodes.end()});
-  std::uint64_t bytes = 0;
-  for (const Tensor& tensor : part.graph.tensors) {
-    bytes +=
-        tensor.role != BH_INTERNAL ? tensor.shape.elements() * bh_dtype_bytes(tensor.dtype) : 0;
-  }
-  return bytes;
+  return sum_of(part.graph.tensors, [](const Tensor& tensor) -> std::uint64_t {
+    return tensor.role != BH_INTERNAL ? tensor.shape.elements() * bh_dtype_bytes(tensor.dtype) : 0;
+  });
 }
 
 } // namespace

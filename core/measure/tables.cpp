@@ -21,10 +21,7 @@ double idle_ms(const std::vector<Activity>& activities) {
 
 /// Longest first and ties in their order, each with its share of the sum of `time`.
 template <class Row> std::vector<Row> ranked(std::vector<Row> rows, auto time) {
-  double total = 0;
-  for (const Row& row : rows) {
-    total += row.*time;
-  }
+  const double total = sum_of(rows, time);
   for (Row& row : rows) {
     row.share = total > 0 ? row.*time / total : 0;
   }
@@ -82,14 +79,8 @@ void add_part_tables(Profile& profile, const Recording& recording, const Compile
 }
 
 double attributed_share(const Recording& recording) {
-  double attributed = 0;
-  double stray = 0;
-  for (const RecordedPart& part : recording.parts) {
-    attributed += part.device_ms;
-  }
-  for (const Activity& activity : recording.unattributed) {
-    stray += activity.ms();
-  }
+  const double attributed = sum_of(recording.parts, &RecordedPart::device_ms);
+  const double stray = sum_of(recording.unattributed, &Activity::ms);
   return attributed > 0 ? attributed / (attributed + stray) : 0;
 }
 

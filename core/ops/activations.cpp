@@ -15,8 +15,7 @@ std::int32_t build_activation(Layer& layer) {
 
 /// Completes a definition. Unless that says otherwise, its backward node reads dy and x.
 OpDef activation(OpDef def, unsigned traits = 0) {
-  Names attributes;
-  std::ranges::transform(def.arguments, std::back_inserter(attributes), &Argument::name);
+  const Names attributes = to_vector(def.arguments, &Argument::name);
   const char* reads = def.gradient == gradient_from_output ? "dy, y" : "dy, x";
   def.nodes = {{def.name, "x", "y", attributes, traits},
                {def.name + "_backward", reads, "dx", attributes, traits & ~rectifies}};

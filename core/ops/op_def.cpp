@@ -81,11 +81,7 @@ std::int64_t count_macs(const Graph& graph, const Node& node) {
 }
 
 std::int64_t count_macs(const Graph& graph) {
-  std::int64_t count = 0;
-  for (const Node& node : graph.nodes) {
-    count += count_macs(graph, node);
-  }
-  return count;
+  return sum_of(graph.nodes, [&](const Node& node) { return count_macs(graph, node); });
 }
 
 } // namespace bh::host

@@ -24,11 +24,8 @@ const std::vector<ConvLayer>& rows_of(const CellResult& cell) {
 
 /// Equal for cells whose tables have the same rows.
 std::string work_of(const CellResult& cell) {
-  std::string work = cell.model + std::to_string(cell.batch);
-  for (const ConvLayer& row : rows_of(cell)) {
-    work += row.shape + row.pass;
-  }
-  return work;
+  return cell.model + std::to_string(cell.batch) +
+         concatenated(rows_of(cell), [](const ConvLayer& row) { return row.shape + row.pass; });
 }
 
 Row with_costs(Row row, const std::vector<Cost>& costs) {
@@ -82,11 +79,7 @@ std::string render_conv_layers(const std::vector<CellResult>& cells) {
       tables[index].push_back(&cell);
     }
   }
-  std::string text;
-  for (const Cells& table : tables) {
-    text += render(table);
-  }
-  return text;
+  return concatenated(tables, render);
 }
 
 } // namespace bh::host

@@ -118,9 +118,8 @@ CsvLine csv_line(const Overview& overview, const CellResult& cell) {
            cell.phases.contains(Phase::communicate) ? cell.phases.at(Phase::communicate).ms : NAN);
   line.add("data_name", cell.data.name);
   line.add("device_name", if_any(cell.device_name()));
-  Row warnings;
-  std::ranges::transform(cell.warnings, std::back_inserter(warnings), &Warning::text);
-  line.add("warnings", fmt::format("{}", fmt::join(warnings, "; ")));
+  line.add("warnings",
+           fmt::format("{}", fmt::join(to_vector(cell.warnings, &Warning::text), "; ")));
   add_later_columns(line, overview, cell);
   return line;
 }

@@ -48,11 +48,8 @@ std::string folded(const std::string& title, const std::string& body) {
 } // namespace
 
 std::string markdown_list(const Row& sentences) {
-  std::string text;
-  for (const std::string& sentence : sentences) {
-    text += "- " + escaped(sentence) + '\n';
-  }
-  return text.empty() ? "" : text + '\n';
+  const auto item = [](const std::string& sentence) { return "- " + escaped(sentence) + '\n'; };
+  return sentences.empty() ? "" : concatenated(sentences, item) + '\n';
 }
 
 std::string markdown_table(const Table& table) {
@@ -63,20 +60,16 @@ std::string markdown_table(const Table& table) {
     texts.resize(table.titles.size());
     return fmt::format("| {} |\n", fmt::join(texts, " | "));
   };
-  Row titles;
-  std::ranges::transform(table.titles, std::back_inserter(titles), escaped);
+  const Row titles = to_vector(table.titles, escaped);
   Row rules(table.labels, "---");
   rules.resize(titles.size(), "--:");
   std::string text = line_of(titles) + line_of(rules);
   for (const Section& section : table.sections) {
     text += !table.shows_title(section) ? "" : line_of({"**" + escaped(section.title) + "**"});
     for (const Line& line : section.lines) {
-      Row texts;
-      for (const Entry& entry : line) {
-        texts.push_back(entry.tone == Tone::good ? "**" + escaped(entry.text) + "**"
-                                                 : escaped(entry.text));
-      }
-      text += line_of(texts);
+      text += line_of(to_vector(line, [](const Entry& entry) {
+        return entry.tone == Tone::good ? "**" + escaped(entry.text) + "**" : escaped(entry.text);
+      }));
     }
   }
   return text + '\n';

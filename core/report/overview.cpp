@@ -12,10 +12,7 @@ namespace bh::host {
 namespace {
 
 Cells cells_in(const ResultsDocument& results) {
-  Cells cells;
-  std::ranges::transform(results.cells, std::back_inserter(cells),
-                         [](const CellResult& cell) { return &cell; });
-  return cells;
+  return to_vector(results.cells, [](const CellResult& cell) { return &cell; });
 }
 
 std::string key_of_ceilings(const CellResult& cell) {
@@ -73,9 +70,7 @@ Overview::Overview(const ResultsDocument& results)
 }
 
 void Overview::choose_axes() {
-  Cells firsts;
-  std::ranges::transform(groups_, std::back_inserter(firsts),
-                         [](const CellGroup& group) { return group.cells[0]; });
+  const Cells firsts = to_vector(groups_, [](const CellGroup& group) { return group.cells[0]; });
   for (const std::string& axis : axes_.varying()) {
     const auto varies_in = [&](const CellGroup& group) { return axes_.varies(group.cells, axis); };
     (std::ranges::any_of(groups_, varies_in) ? inner_ : outer_).push_back(axis);
@@ -85,8 +80,7 @@ void Overview::choose_axes() {
   further.insert(further.end(), group_settings.begin(), group_settings.end());
   title_axes_ = telling_apart(axes_, {firsts}, usual_among(outer_), further);
   std::ranges::for_each(title_axes_, std::bind_front(add_once, std::ref(outer_)));
-  std::vector<Cells> groups;
-  std::ranges::transform(groups_, std::back_inserter(groups), &CellGroup::cells);
+  const std::vector<Cells> groups = to_vector(groups_, &CellGroup::cells);
   name_axes_ = !inner_.empty()       ? telling_apart(axes_, groups, usual_among(inner_), inner_)
                : title_axes_.empty() ? Row{"backend"}
                                      : std::exchange(title_axes_, {});
@@ -159,8 +153,7 @@ Table Overview::table(const Row& figures) const {
 }
 
 void Overview::add_line(Table& table, const CellResult& cell, const Line& figures) const {
-  Row labels;
-  std::ranges::transform(columns_, std::back_inserter(labels), [&](const std::string& axis) {
+  const Row labels = to_vector(columns_, [&](const std::string& axis) {
     return axis == "batch" && has_max_batch(cell) && cell.step_ms
                ? fmt::format("max ({})", cell.batch)
                : axes_.value_of(cell, axis);
@@ -170,10 +163,7 @@ void Overview::add_line(Table& table, const CellResult& cell, const Line& figure
 }
 
 Row Overview::labels(const CellResult& cell) const {
-  Row row;
-  std::ranges::transform(name_axes_, std::back_inserter(row),
-                         [&](const std::string& axis) { return axes_.value_of(cell, axis); });
-  return row;
+  return to_vector(name_axes_, [&](const std::string& axis) { return axes_.value_of(cell, axis); });
 }
 
 std::string Overview::name_of(const CellResult& cell, const std::string& without) const {

@@ -273,11 +273,8 @@ Regressions find_regressions(const ResultsDocument& older, const ResultsDocument
 }
 
 std::string Regressions::text(bool colour) const {
-  std::string lines = render_table(table, colour);
-  for (const std::string& note : notes) {
-    lines += wrapped(note);
-  }
-  return lines + wrapped(summary);
+  const auto lines = [](const std::string& note) { return wrapped(note); };
+  return render_table(table, colour) + concatenated(notes, lines) + wrapped(summary);
 }
 
 std::string Regressions::markdown() const {

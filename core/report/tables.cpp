@@ -81,17 +81,14 @@ Table table_of(const Overview& overview, Columns columns, bool with_ranks = fals
   if (columns.empty()) {
     return {};
   }
-  Row titles;
-  std::ranges::transform(columns, std::back_inserter(titles), &Column::title);
-  Table table = overview.table(titles);
+  Table table = overview.table(to_vector(columns, &Column::title));
   if (with_ranks) {
-    std::ranges::transform(columns, std::back_inserter(table.ranks), &Column::rank);
+    table.ranks = to_vector(columns, &Column::rank);
   }
   for (const CellGroup& group : overview.groups()) {
     for (const CellResult* cell : group.cells) {
       if (cell->ok()) {
-        Line figures;
-        std::ranges::transform(columns, std::back_inserter(figures), [&](const Column& column) {
+        const Line figures = to_vector(columns, [&](const Column& column) {
           const Entry entry = column.entry(*cell);
           return entry.text.empty() ? Entry{"-", NAN, Tone::faint} : entry;
         });

@@ -87,10 +87,10 @@ struct StyledRows {
         styles.push_back({bold});
       }
       for (const Line& line : section.lines) {
-        std::ranges::transform(line, std::back_inserter(rows.emplace_back()), &Entry::text);
-        std::ranges::transform(
-            line, std::back_inserter(styles.emplace_back()),
-            [&](const Entry& entry) { return codes.at(static_cast<std::size_t>(entry.tone)); });
+        rows.push_back(to_vector(line, &Entry::text));
+        styles.push_back(to_vector(line, [&](const Entry& entry) {
+          return codes.at(static_cast<std::size_t>(entry.tone));
+        }));
         rows.back()[0].insert(0, table.shows_title(section) ? "  " : "");
       }
     }
@@ -116,11 +116,8 @@ Table narrowed(Table table, Rank kept) {
 }
 
 std::string paragraph(const Row& sentences) {
-  std::string text;
-  for (const std::string& sentence : sentences) {
-    text += wrapped(sentence);
-  }
-  return text.empty() ? "" : text + '\n';
+  const auto lines = [](const std::string& sentence) { return wrapped(sentence); };
+  return sentences.empty() ? "" : concatenated(sentences, lines) + '\n';
 }
 
 } // namespace

@@ -71,11 +71,9 @@ private:
 } // namespace
 
 std::string group_key(const CellResult& cell) {
-  std::string key;
-  for (const char* name : group_settings) {
-    key += canonical_text(entry_of(cell.settings, name)) + ' ';
-  }
-  return key;
+  return concatenated(group_settings, [&](const char* name) {
+    return canonical_text(entry_of(cell.settings, name)) + ' ';
+  });
 }
 
 std::string apart_from_backend(const CellResult& cell) {

@@ -88,8 +88,7 @@ bool has_old_fingerprint(const ResultsDocument& stored) {
 }
 
 std::string change_since(const ResultsDocument& stored, const RunPlan& run_plan) {
-  std::vector<Value> settings;
-  std::ranges::transform(stored.cells, std::back_inserter(settings), &CellResult::settings);
+  const std::vector<Value> settings = to_vector(stored.cells, &CellResult::settings);
   const bool same_cells =
       stored.fingerprint ==
       (has_old_fingerprint(stored) ? run_plan.old_fingerprint(settings) : run_plan.fingerprint);

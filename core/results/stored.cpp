@@ -8,7 +8,6 @@
 
 #include <cstring>
 #include <fstream>
-#include <ranges>
 #include <sstream>
 
 namespace bh::host {
@@ -84,8 +83,7 @@ Names labels_for(const std::vector<Run>& runs) {
       [&](const Run& run) { return fmt::format("run {}", &run - runs.data() + 1); }};
   Names labels;
   for (std::size_t kind = 0; std::set(labels.begin(), labels.end()).size() < runs.size(); ++kind) {
-    labels.clear();
-    std::ranges::transform(runs, std::back_inserter(labels), kinds.at(kind));
+    labels = to_vector(runs, kinds.at(kind));
   }
   return labels;
 }
@@ -114,8 +112,7 @@ ResultsDocument join_shards(const std::vector<ResultsDocument>& documents) {
     joined.cells.insert(joined.cells.end(), shard->cells.begin(), shard->cells.end());
   }
   if (std::ssize(shards) < count) {
-    std::vector<std::int64_t> given;
-    std::ranges::copy(shards | std::views::keys, std::back_inserter(given));
+    const auto given = to_vector(shards, [](const auto& shard) { return shard.first; });
     joined.notes.push_back(
         fmt::format("Of {} shards, only these were joined: {}.", count, fmt::join(given, ", ")));
   }

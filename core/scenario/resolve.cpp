@@ -46,12 +46,6 @@ void normalise(Value& value, const OptionSpec& spec) {
   value.quoted = spec.type >= BH_OPTION_TEXT;
 }
 
-Names names_of(const std::vector<OptionSpec>& specs) {
-  Names names;
-  std::ranges::transform(specs, std::back_inserter(names), &OptionSpec::name);
-  return names;
-}
-
 /// Every backend takes "rest" in its own map. One that declares it gives it a default, and also
 /// gets it from a dotted key.
 std::vector<OptionSpec> options_of(const PluginEntry& plugin) {
@@ -71,10 +65,9 @@ std::string device_asked_for(const Choice& choice) {
 
 void resolve_options(Choice& choice, const PluginEntry& plugin) {
   const std::vector<OptionSpec> specs = options_of(plugin);
-  const Names known = names_of(specs);
+  const Names known = to_vector(specs, &OptionSpec::name);
   for (Value& option : choice.options) {
-    const auto spec = std::ranges::find(specs, option.key, &OptionSpec::name);
-    if (spec != specs.end()) {
+    if (const OptionSpec* spec = find_by(specs, option.key, &OptionSpec::name)) {
       normalise(option, *spec);
     } else if (plugin.loaded) {
       option.key_location.fail(fmt::format("{} has no option \"{}\".{}", plugin.name, option.key,
@@ -179,7 +172,7 @@ std::optional<Names> Resolver::declared_options(const Choice& choice) {
     return names;
   }
   const PluginEntry& plugin = plugin_of(choice);
-  return plugin.loaded ? std::optional(names_of(plugin.options)) : std::nullopt;
+  return plugin.loaded ? std::optional(to_vector(plugin.options, &OptionSpec::name)) : std::nullopt;
 }
 
 const PluginEntry& Resolver::plugin_of(const Choice& choice, const std::string& device) {

@@ -189,16 +189,13 @@ Scenario read_scenario(Value file, const Names& sets, const std::string& no_gpu)
   override_with(reduced, fallback);
   if (!no_gpu.empty() && !fallback.empty()) {
     scenario = reduced;
-    Names keys;
-    std::ranges::transform(fallback, std::back_inserter(keys), &Value::key);
+    const Names keys = to_vector(fallback, &Value::key);
     scenario.notes.push_back(fmt::format("No GPU is in use ({}), so without_gpu replaces: {}.",
                                          no_gpu, fmt::join(keys, ", ")));
   }
   note_axes(scenario);
 
-  std::vector<Value> overrides;
-  std::ranges::transform(sets, std::back_inserter(overrides), parse_set);
-  override_with(scenario, overrides);
+  override_with(scenario, to_vector(sets, parse_set));
   note_axes(scenario);
   scenario.gpu = no_gpu.empty();
   return scenario;

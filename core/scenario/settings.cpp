@@ -175,8 +175,7 @@ const std::vector<Field>& fields() {
 } // namespace
 
 const Value* Choice::option(const std::string& key) const {
-  const auto found = std::ranges::find(options, key, &Value::key);
-  return found != options.end() ? &*found : nullptr;
+  return find_by(options, key, &Value::key);
 }
 
 std::map<std::string, std::string> Choice::option_texts() const {
@@ -188,11 +187,7 @@ std::map<std::string, std::string> Choice::option_texts() const {
 }
 
 const Names& setting_names() {
-  static const Names names = [] {
-    Names keys;
-    std::ranges::transform(fields(), std::back_inserter(keys), &Field::key);
-    return keys;
-  }();
+  static const Names names = to_vector(fields(), &Field::key);
   return names;
 }
 

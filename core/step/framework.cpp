@@ -26,10 +26,8 @@ Properties job_settings(const Settings& settings) {
 }
 
 std::vector<bh_view> columns_of(const Split& split) {
-  std::vector<bh_view> views;
-  std::ranges::transform(split.columns, std::back_inserter(views),
-                         [&](const DataColumn& column) { return column.view(split.count()); });
-  return views;
+  return to_vector(split.columns,
+                   [&](const DataColumn& column) { return column.view(split.count()); });
 }
 
 void require_understood(const bh_framework_job& job, const std::filesystem::path& file) {
@@ -68,8 +66,7 @@ Framework::Framework(const OpenDevice& device, const Cell& cell, Workload worklo
   const RawOptions raw_settings(settings);
   const bh_batch_request train = workload_.batch_request(workload_.input.n, Mode::step, data);
   const bh_batch_request test = workload_.batch_request(workload_.input.n, Mode::evaluation, data);
-  Tensors inputs;
-  std::ranges::transform(forward.inputs, std::back_inserter(inputs), &Input::tensor);
+  const Tensors inputs = to_vector(forward.inputs, &Input::tensor);
   const std::vector<bh_view> train_columns = columns_of(data.train);
   const std::vector<bh_view> test_columns = columns_of(data.test);
   const bh_framework_job job{sizeof job,

@@ -1,5 +1,7 @@
 #include "step/gradient_reducer.hpp"
 
+#include "base/ranges.hpp"
+
 #include <algorithm>
 #include <utility>
 
@@ -46,11 +48,7 @@ void GradientReducer::make_buckets(const bh_trainables& trainables, std::uint64_
 }
 
 std::uint64_t GradientReducer::bytes() const {
-  std::uint64_t total = 0;
-  for (const Bucket& bucket : buckets_) {
-    total += bytes_of(bucket.span);
-  }
-  return total;
+  return sum_of(buckets_, [](const Bucket& bucket) { return bytes_of(bucket.span); });
 }
 
 void GradientReducer::listen_to(bh_run& run) {

@@ -62,9 +62,8 @@ ModelState::ModelState(const OpenBackend& backend, const Network& network)
       parameters_.push_back(parameter(i));
     }
   }
-  for (const auto& arena : gradient_arenas_) {
-    gradient_spans_.push_back(arena.second.span);
-  }
+  gradient_spans_ =
+      to_vector(gradient_arenas_, [](const auto& arena) { return arena.second.span; });
   trainables_ = {sizeof trainables_, static_cast<std::uint32_t>(parameters_.size()),
                  parameters_.data(), gradient_spans_.data(), gradient_spans_.size()};
 }
@@ -140,12 +139,7 @@ TensorRef ModelState::place(std::size_t variable, Storage storage) const {
 }
 
 std::vector<bh_span> ModelState::value_arenas() const {
-  std::vector<bh_span> spans;
-  spans.reserve(value_arenas_.size());
-  for (const auto& arena : value_arenas_) {
-    spans.push_back(arena.second.span);
-  }
-  return spans;
+  return to_vector(value_arenas_, [](const auto& arena) { return arena.second.span; });
 }
 
 } // namespace bh::host

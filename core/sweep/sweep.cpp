@@ -147,8 +147,7 @@ void run_on_all_gpus(Sweep& sweep, const std::vector<Places>& groups) {
       throw;
     }
   };
-  std::vector<std::future<void>> queues;
-  std::ranges::transform(sweep.options.gpus, std::back_inserter(queues), [&](std::int32_t gpu) {
+  std::vector<std::future<void>> queues = to_vector(sweep.options.gpus, [&](std::int32_t gpu) {
     return std::async(std::launch::async, take_groups, gpu);
   });
   std::ranges::for_each(queues, &std::future<void>::get);
@@ -162,10 +161,7 @@ std::vector<Cell> shard_of(const std::vector<Cell>& cells, std::size_t index, st
   for (std::size_t i = index; i < groups.size(); i += count) {
     places.insert(groups[i].begin(), groups[i].end());
   }
-  std::vector<Cell> shard;
-  std::ranges::transform(places, std::back_inserter(shard),
-                         [&](std::size_t place) { return cells[place]; });
-  return shard;
+  return to_vector(places, [&](std::size_t place) { return cells[place]; });
 }
 
 void run_sweep(const std::vector<Cell>& cells, const Catalog& catalog, const SweepOptions& options,

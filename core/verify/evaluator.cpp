@@ -160,9 +160,8 @@ void Evaluator::evaluate(const std::vector<std::int32_t>& nodes, Arrays& values,
         values.erase(tensor);
       }
     }
-    std::vector<Shape> shapes;
-    std::ranges::transform(node.outputs, std::back_inserter(shapes),
-                           [&](std::int32_t tensor) { return graph_.tensors[tensor].shape; });
+    const std::vector<Shape> shapes =
+        to_vector(node.outputs, [&](std::int32_t tensor) { return graph_.tensors[tensor].shape; });
     std::vector<Array> results = oracle_.run(node, operands, shapes, cursor);
     operands.clear();
     for (std::size_t i = 0; i < results.size(); ++i) {

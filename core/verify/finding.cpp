@@ -1,5 +1,7 @@
 #include "verify/finding.hpp"
 
+#include "base/ranges.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -33,16 +35,12 @@ std::string element_text(const Shape& shape, std::int64_t index, double actual, 
 }
 
 std::string node_text(const Graph& graph, const Node& node) {
-  const auto listed = [&](const std::vector<std::int32_t>& tensors) {
-    std::vector<std::string> texts;
-    for (const std::int32_t index : tensors) {
-      const Tensor& tensor = graph.tensors[index];
-      texts.push_back(to_string(tensor.shape) + ' ' + dtype_name(tensor.dtype));
-    }
-    return fmt::format("{}", fmt::join(texts, ", "));
+  const auto described = [&](std::int32_t index) {
+    return to_string(graph.tensors[index].shape) + ' ' + dtype_name(graph.tensors[index].dtype);
   };
-  std::string text = fmt::format("{}: {} of {} to {}", node.layer, node.op, listed(node.inputs),
-                                 listed(node.outputs));
+  std::string text = fmt::format("{}: {} of {} to {}", node.layer, node.op,
+                                 fmt::join(to_vector(node.inputs, described), ", "),
+                                 fmt::join(to_vector(node.outputs, described), ", "));
   for (const auto& [name, values] : node.attributes) {
     text += fmt::format(", {} {:g}", name, fmt::join(values, "x"));
   }

@@ -1,5 +1,7 @@
 #include "verify/group_context.hpp"
 
+#include "base/ranges.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -45,11 +47,9 @@ std::string place_in(const CompiledPlan& plan, std::int32_t tensor) {
     return "the batch's " + graph.tensors[tensor].name;
   }
   const Group& group = plan.group_of(producer);
-  std::vector<std::string> ops;
-  ops.reserve(group.nodes.size());
-  for (const std::int32_t node : group.nodes) {
-    ops.push_back(graph.nodes[group.nodes.size() > most_ops ? producer : node].op);
-  }
+  std::vector<std::string> ops = to_vector(group.nodes, [&](std::int32_t node) {
+    return graph.nodes[group.nodes.size() > most_ops ? producer : node].op;
+  });
   ops.erase(std::unique(ops.begin(), ops.end()), ops.end());
   return fmt::format("{} from {} ({} by {})", graph.tensors[tensor].name,
                      graph.nodes[producer].layer, fmt::join(ops, " + "), group.engine);

@@ -105,11 +105,9 @@ Values UpdateChecker::sample(const Array& array, const Rule& rule) {
 }
 
 double UpdateChecker::gradient_norm(const Trial& trial, const Arrays& results) const {
-  double squares = 0;
-  for (const Variable& variable : trial.graphs.network().variables) {
-    squares += variable.gradient >= 0 ? oracle_.sum_of_squares(results.at(variable.gradient)) : 0;
-  }
-  return std::sqrt(squares);
+  return std::sqrt(sum_of(trial.graphs.network().variables, [&](const Variable& variable) {
+    return variable.gradient >= 0 ? oracle_.sum_of_squares(results.at(variable.gradient)) : 0;
+  }));
 }
 
 Finding UpdateChecker::check(const Trial& trial, const bh_step_state& before,

@@ -53,15 +53,11 @@ std::vector<Point> layer_points(const CellResult& cell) {
                 fmt::format("{} ({}): {} TFLOP/s", layers, ops, rounded(point.y))});
     }
   }
-  std::vector<Point> points;
-  std::ranges::transform(distinct, std::back_inserter(points),
-                         [](auto& entry) { return entry.second; });
-  return points;
+  return to_vector(distinct, [](const auto& entry) { return entry.second; });
 }
 
 std::vector<Point> pass_points(const Overview& overview, const CellResult& cell) {
-  std::vector<Point> points;
-  std::ranges::transform(cell.op->passes, std::back_inserter(points), [&](const PassTime& pass) {
+  std::vector<Point> points = to_vector(cell.op->passes, [&](const PassTime& pass) {
     const auto flops = static_cast<double>(pass.flops);
     const double rate = flops / pass.ms / 1e9;
     return Point{

@@ -1,5 +1,7 @@
 #include "report/html/markup.hpp"
 
+#include "base/ranges.hpp"
+
 #include <fmt/format.h>
 
 #include <array>
@@ -47,11 +49,8 @@ std::string text_element(const std::string& opening, const std::string& text) {
 }
 
 std::string html_list(const Row& texts) {
-  std::string items;
-  for (const std::string& text : texts) {
-    items += text_element("li", text) + '\n';
-  }
-  return items.empty() ? "" : element("ul", items);
+  const auto item = [](const std::string& text) { return text_element("li", text) + '\n'; };
+  return texts.empty() ? "" : element("ul", concatenated(texts, item));
 }
 
 std::string html_table(const Table& table) {

@@ -31,10 +31,7 @@ std::string subsection(const std::string& title, const std::string& body) {
 }
 
 std::string figures(const std::vector<Plot>& plots) {
-  std::string all;
-  for (const Plot& plot : plots) {
-    all += to_html(plot);
-  }
+  const std::string all = concatenated(plots, [](const Plot& plot) { return to_html(plot); });
   return all.empty() ? "" : element("div class=\"plots\"", all);
 }
 
