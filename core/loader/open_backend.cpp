@@ -3,7 +3,7 @@
 #include "loader/raw_graph.hpp"
 #include "loader/split_plan.hpp"
 
-#include <numeric>
+#include <ranges>
 
 namespace bh::host {
 namespace {
@@ -27,8 +27,7 @@ Graph without_spares(Graph graph) {
 /// Null if the table belongs to another backend, as when a wrapper forwards the wrapped one's.
 const bh_inspect_table* inspect_table_of(const std::filesystem::path& file,
                                          const bh_backend_table& backend) {
-  const auto* table =
-      static_cast<const bh_inspect_table*>(load_plugin(file).get_table(BH_INSPECT_TABLE));
+  const auto* table = optional_table<bh_inspect_table>(file);
   return table != nullptr && table->backend == &backend ? table : nullptr;
 }
 
@@ -52,9 +51,7 @@ public:
       }
     }
     std::ranges::sort(covered);
-    std::vector<std::int32_t> all(node_count);
-    std::iota(all.begin(), all.end(), 0);
-    if (covered != all) {
+    if (!std::ranges::equal(covered, std::views::iota(0, static_cast<std::int32_t>(node_count)))) {
       throw Error("the plan's groups do not hold each node exactly once");
     }
   }
