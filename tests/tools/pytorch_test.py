@@ -186,6 +186,15 @@ class Steps(unittest.TestCase):
             self.assertEqual(compiler.call_args_list, [wanted] * compilations)
             self.assertEqual(config.freezing, task == "inference")
 
+    def test_bf16_does_not_run_the_cached_graph_of_fp16(self) -> None:
+        import torch
+
+        for precision, dtype in (("fp16", torch.float16), ("bf16", torch.bfloat16)):
+            torch.compiler.reset()  # As in a new process, which has only the cache on disk.
+            server = LinearModel("compiled", task="inference", amp="O1", precision=precision).server
+            indices = server.feeds[0].batch_indices(torch.zeros(8, 5, dtype=torch.int64))
+            self.assertEqual(server.full_step(indices).outputs[0].dtype, dtype)
+
     def test_a_t4_has_neither_tf32_nor_bf16(self) -> None:
         t4: dict[str, Any] = {"is_available": lambda: True, "get_device_capability": lambda: (7, 5)}
         for precision in ("tf32", "bf16"):

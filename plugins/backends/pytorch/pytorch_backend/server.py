@@ -118,6 +118,8 @@ class Server:
         """The network and its loss, in the mode's form."""
         if self.mode in ("eager", "graph"):
             return self.step.forward
+        # The compiler's cache on disk knows whether autocast is on, but not to which type.
+        torch.compiler.config.cache_key_tag = f"autocast to {self.step.half}"
         tuned = self.mode == "tuned"
         if tuned and self.on_gpu:
             torch.backends.cudnn.benchmark_limit = (
