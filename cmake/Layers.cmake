@@ -26,7 +26,10 @@ function(bh_add_layer layer below)
     COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/${layer}
       -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
     COMMAND ${CMAKE_COMMAND} -E touch ${layer}.checked)
-  add_library(bh_${layer} STATIC ${sources} ${layer}.checked)
+  # As a source of the library, the check would make its files wait for all the libraries below.
+  add_custom_target(bh_${layer}_includes DEPENDS ${layer}.checked)
+  add_library(bh_${layer} STATIC ${sources})
+  add_dependencies(bh_${layer} bh_${layer}_includes)
   target_link_libraries(bh_${layer} PUBLIC ${below})
   bh_unite(bh_${layer})
   if(BH_SANITIZE)

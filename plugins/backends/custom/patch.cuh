@@ -119,8 +119,8 @@ struct Patches {
   int slot_pixels = 1;
   int taps;
   Divisor pitch;
-  int area;
-  int plane;
+  int area;  ///< The slots of a plane.
+  int plane; ///< From one to the next.
   int slots;
 };
 

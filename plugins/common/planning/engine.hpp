@@ -86,8 +86,8 @@ struct Engine {
   std::uint64_t workspace_bytes = 0;
   bool tensor_cores = false;
   std::function<void(const Stream&, const Operands&)> launch; ///< Empty if it cannot be built.
-  bool fuses_epilogue =
-      true; ///< It writes its result once, so that may overwrite what the epilogue reads.
+  /// It writes its result once, so that may overwrite what the epilogue reads.
+  bool fuses_epilogue = true;
 };
 
 /// An engine that is not built yet, since building loads or compiles its kernels.
