@@ -14,9 +14,9 @@ constexpr int warps = threads / 32;
 /// Each channel's taps, with zeros to make an even number, and one more against bank conflicts.
 constexpr int filter_pitch(const Patches& patches) { return (patches.taps + 1) / 2 * 2 + 1; }
 
-/// One warp loads a channel's filter.
-__device__ void load_filter(const GatherArgs& args, const Patches& patches, int channel,
-                            uint4* slots) {
+/// One warp loads a channel's filter. Before sm_80 nothing calls it.
+[[maybe_unused]] __device__ void load_filter(const GatherArgs& args, const Patches& patches,
+                                             int channel, uint4* slots) {
   const int taps = args.geometry.taps() * patches.packs;
   const bool exists = channel < args.geometry.result_channels;
   const int pitch = filter_pitch(patches);
