@@ -99,10 +99,11 @@ BOOST_DATA_TEST_CASE(gelu_between_products, data::make({"gelu", "gelu: {approxim
 }
 
 BOOST_AUTO_TEST_CASE(thin_layers_and_groups) {
-  check_layers({2, 12, 18, 9},
-               "conv: {out: 20, kernel: 3, pad: 1, bias: true}, batch_norm, silu, "
-               "conv: {out: 20, kernel: 3, pad: 1, groups: 20}, batch_norm, relu, "
-               "conv: {out: 40, kernel: 3, stride: 2, groups: 5}, max_pool: {kernel: 3, stride: 2}");
+  check_layers(
+      {2, 12, 18, 9},
+      "conv: {out: 20, kernel: 3, pad: 1, bias: true}, batch_norm, silu, "
+      "conv: {out: 20, kernel: 3, pad: 1, groups: 20}, batch_norm, relu, "
+      "conv: {out: 40, kernel: 3, stride: 2, groups: 5}, max_pool: {kernel: 3, stride: 2}");
 }
 
 BOOST_AUTO_TEST_CASE(a_row_norm_of_more_rows_than_run_at_once) {
