@@ -13,7 +13,7 @@ namespace bh::host {
 template <class Range, class Function>
 using Projected = std::decay_t<std::indirect_result_t<Function&, std::ranges::iterator_t<Range>>>;
 
-template <class Range, class Function> auto to_vector(Range&& range, Function function) {
+template <class Range, class Function> auto to_vector(Range&& range, const Function& function) {
   std::vector<Projected<Range, Function>> results;
   results.reserve(std::ranges::size(range));
   for (auto&& item : range) {
@@ -23,7 +23,7 @@ template <class Range, class Function> auto to_vector(Range&& range, Function fu
 }
 
 /// Unlike std::transform_reduce, it never reorders the terms.
-template <class Range, class Function> auto sum_of(Range&& range, Function function) {
+template <class Range, class Function> auto sum_of(Range&& range, const Function& function) {
   Projected<Range, Function> sum{};
   for (auto&& item : range) {
     sum += std::invoke(function, item);
@@ -31,7 +31,7 @@ template <class Range, class Function> auto sum_of(Range&& range, Function funct
   return sum;
 }
 
-std::string concatenated(auto&& range, auto function) { return sum_of(range, function); }
+std::string concatenated(auto&& range, const auto& function) { return sum_of(range, function); }
 
 /// The first item whose `member` equals `key`, or null.
 auto* find_by(auto& range, const auto& key, auto member) {
