@@ -142,9 +142,14 @@ BOOST_DATA_TEST_CASE(a_reset_that_stops_clearing,
 
 BOOST_DATA_TEST_CASE(work_that_is_not_joined, data::make(tasks()), task) {
   const bool backward = task == "train" || task == "forward_backward";
-  expect_wrong(resnet("O0 fp32", task),
-               {"batch=64", planted(backward ? "fault: unjoined, op: batch_norm_backward"
-                                             : "fault: unjoined, op: conv")});
+  Names fault{"batch=64", planted(backward ? "fault: unjoined, op: batch_norm_backward"
+                                           : "fault: unjoined, op: conv")};
+  // oneDNN keeps addresses in the workspace, which the host may fill while the thread still runs.
+  // In a worker that fails the cell, but here it would end the tests.
+  if (tested_backend() == "onednn") {
+    fault.emplace_back("backend.inner=reference");
+  }
+  expect_wrong(resnet("O0 fp32", task), fault);
 }
 
 BOOST_AUTO_TEST_CASE(claims_that_do_not_hold) {
