@@ -1,6 +1,5 @@
 #include "measure/timing.hpp"
 
-#include "base/stopwatch.hpp"
 #include "base/summary.hpp"
 
 #include <algorithm>
@@ -20,7 +19,6 @@ constexpr std::size_t least_rounds = 3;
 constexpr std::size_t most_rounds = 200;
 constexpr std::int64_t counted_rounds = 10;
 constexpr std::int64_t most_counted_samples = 50; // In a round.
-constexpr std::int64_t most_latencies = 1000;
 constexpr std::size_t most_first_losses = 100;
 
 std::int64_t steps_in(double ms, double step_ms) {
@@ -128,22 +126,6 @@ SamplingState Sampler::sampling_state() const {
   return valid < least_rounds && rounds < 2 * least_rounds              ? SamplingState::must
          : rounds < most_rounds && total_ms_ < 1000 * measure_.max_time ? SamplingState::may
                                                                         : SamplingState::done;
-}
-
-std::vector<double> time_latencies(const std::function<double()>& time_one,
-                                   const Measure& measure) {
-  std::vector<double> latencies;
-  const Stopwatch all;
-  const auto wants_more = [&] {
-    return measure.steps != 0
-               ? std::ssize(latencies) < measure.steps
-               : std::ssize(latencies) < most_latencies &&
-                     (latencies.size() < least_rounds || all.seconds() < measure.max_time);
-  };
-  while (wants_more()) {
-    latencies.push_back(time_one());
-  }
-  return latencies;
 }
 
 } // namespace bh::host

@@ -5,8 +5,6 @@
 #include "scenario/settings.hpp"
 #include "step/stepper.hpp"
 
-#include <functional>
-
 namespace bh::host {
 
 struct Timing {
@@ -50,8 +48,5 @@ private:
   std::int64_t samples_per_round_ = 1;
   double total_ms_ = 0;
 };
-
-/// As many results of `time_one` as `measure` asks for.
-std::vector<double> time_latencies(const std::function<double()>& time_one, const Measure& measure);
 
 } // namespace bh::host

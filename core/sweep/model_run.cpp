@@ -77,10 +77,25 @@ InputWait ModelRun::input_wait() const {
 
 RoundDone ModelRun::run_round(std::int64_t own_processes) {
   const InputWait before = input_wait();
+  const std::int64_t earlier_steps = sampler_.value().timing().steps;
   const RoundDone done = CellRun::run_round(own_processes);
   timed_wait_ += input_wait() - before;
   result_.input_wait_ms = timed_wait_.ms_for(settings_.accumulate_steps);
+  if (settings_.task == "inference") {
+    time_latencies(sampler_->timing().steps - earlier_steps);
+  }
   return done;
+}
+
+/// Part of each round, or a change in the machine's speed would set them apart from the step's time
+/// and from the other cells' latencies.
+void ModelRun::time_latencies(std::int64_t count) {
+  constexpr std::int64_t most_in_a_round = 100;
+  count = settings_.measure.steps != 0 ? count : std::min(count, most_in_a_round);
+  std::generate_n(std::back_inserter(latencies_), count, [&] { return runner().time_latency(); });
+  if (verifier_) {
+    verifier_->note_steps(count);
+  }
 }
 
 void ModelRun::conclude() {
@@ -111,10 +126,8 @@ void ModelRun::look_for_fault() {
 
 void ModelRun::measure() {
   record_rounds();
-  if (settings_.task == "inference") {
-    progress_.update("timing single steps", 0, 0);
-    record_latencies(result_,
-                     time_latencies([&] { return runner().time_latency(); }, settings_.measure));
+  if (!latencies_.empty()) {
+    record_latencies(result_, latencies_);
   }
   if (settings_.explain && monitor_ && comm_.size() == 1) {
     measure_power();

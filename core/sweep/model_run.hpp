@@ -24,6 +24,7 @@ private:
     return framework_ ? static_cast<StepRunner&>(*framework_) : trainer_.value();
   }
   InputWait input_wait() const;
+  void time_latencies(std::int64_t count);
   void measure();
   void record_rounds();
   void measure_power();
@@ -38,6 +39,7 @@ private:
   std::optional<Framework> framework_;
   std::optional<Verifier> verifier_;
   InputWait timed_wait_;
+  std::vector<double> latencies_;
   std::uint64_t checking_bytes_ = 0; // What verification holds on the device meanwhile.
 };
 

@@ -64,15 +64,19 @@ public:
     const std::uint64_t timed = std::reduce(counts.begin(), counts.end());
     step_ms_ = std::min(step_ms_,
                         std::reduce(burst.ms.begin(), burst.ms.end()) / static_cast<double>(timed));
-    const std::uint64_t end = steps_ + lead_in + timed;
-    if (end - steps_ > evidence_.capacity()) {
+    note_steps(lead_in + timed);
+    return burst;
+  }
+
+  void note_steps(std::uint64_t count) override {
+    const std::uint64_t end = steps_ + count;
+    if (count > evidence_.capacity()) {
       steps_ = end - evidence_.capacity();
       latest_.clear();
     }
     for (Row& row : evidence_.read(steps_, end - steps_)) {
       note(std::move(row));
     }
-    return burst;
   }
 
   void close() override {

@@ -8,6 +8,8 @@ namespace bh::host {
 /// Wraps a runner while it is timed, starting from a restart.
 class Audit : public Stepper {
 public:
+  /// Call at once after steps that the runner has run outside a burst.
+  virtual void note_steps(std::uint64_t /*count*/) {}
   /// Call after the last timed step, while the runner still has those weights.
   virtual void close() {}
   /// Throws VerificationError, or leaves the runner to be restarted. `load_probe` gives it weights

@@ -107,6 +107,12 @@ Stepper& Verifier::audited_steps() {
   return audit_ != nullptr ? static_cast<Stepper&>(*audit_) : *timed_;
 }
 
+void Verifier::note_steps(std::uint64_t count) {
+  if (audit_ != nullptr) {
+    audit_->note_steps(count);
+  }
+}
+
 void Verifier::check_after_timing() {
   progress_.update("verifying the timed steps", 0, 0);
   run("after_timing", [&] {

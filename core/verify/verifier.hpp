@@ -31,6 +31,8 @@ public:
   void check_before_timing(StepRunner& runner);
   /// Wraps that runner for timing. Restart the runner first.
   Stepper& audited_steps();
+  /// Call at once after steps that were timed without that wrapper.
+  void note_steps(std::uint64_t count);
   /// Only this check makes the cell verified.
   void check_after_timing();
 

@@ -22,6 +22,17 @@ BOOST_AUTO_TEST_CASE(each_task_reports_what_it_has) {
   BOOST_TEST(all[2]["peak_memory_bytes"].get<int>() < all[1]["peak_memory_bytes"].get<int>());
 }
 
+BOOST_AUTO_TEST_CASE(latencies_agree_with_the_step_time_while_the_machine_slows_down) {
+  const Outcome outcome =
+      run("runs/small.yaml --plugin-dir \"$FAULTY\" --out r --task inference --set verify=false "
+          "--set 'backend={name: faulty, fault: slows}' --set measure.steps=100");
+  BOOST_TEST(outcome.code == 0, outcome.err);
+  const Json cell = cells()[0];
+  BOOST_TEST(cell["latency_ms"]["samples"].size() == 100U);
+  BOOST_TEST(cell["latency_ms"]["p50"].get<double>() <
+             1.25 * cell["step_ms"]["median"].get<double>());
+}
+
 BOOST_AUTO_TEST_CASE(conv_layers_counts_each_convolution_once_and_lines_cells_up) {
   const Outcome outcome =
       run("runs/small.yaml --out r --set model=resnet18_cifar --set batch=2 --set amp=O0 "

@@ -1,5 +1,5 @@
+#include "base/files.hpp"
 #include "base/json.hpp"
-#include "base/replace_file.hpp"
 #include "results/results.hpp"
 #include "results/stored.hpp"
 #include "results/warnings.hpp"

@@ -89,6 +89,9 @@ Ops faulty_ops(const std::string& fault) {
         hoard.emplace_back(2 << 20, 'x');
       }
     });
+  } else if (fault == "slows") {
+    spoil(ops, "linear",
+          [calls = std::make_shared<unsigned>()](auto&, const Shape&) { usleep(100 * ++*calls); });
   } else if (fault == "exit") {
     std::atexit(std::abort);
   } else if (fault == "refuse") {

@@ -125,6 +125,12 @@ BOOST_DATA_TEST_CASE(work_that_is_left_out_of_some_timed_steps,
   }
 }
 
+// Rounds of 40 timed steps and 40 that give latencies: one of these calls is of each kind.
+BOOST_DATA_TEST_CASE(an_inference_step_that_is_left_out_once, data::make({780, 820}), call) {
+  expect_wrong({"task=inference", "measure={steps: 400, max_time: 0.001}"},
+               {planted(fmt::format("fault: idle, from: {0}, until: {0}", call))}, "is stale");
+}
+
 BOOST_DATA_TEST_CASE(a_backward_pass_that_is_left_out_once, data::make({"set_to_none", "zero"}),
                      reset) {
   expect_wrong({std::string("grad_reset=") + reset, "measure.steps=40", "deterministic=true"},
