@@ -119,7 +119,7 @@ class Server:
         if self.mode in ("eager", "graph"):
             return self.step.forward
         # The compiler's cache on disk knows whether autocast is on, but not to which type.
-        torch.compiler.config.cache_key_tag = f"autocast to {self.step.half}"
+        torch.compiler.config.cache_key_tag += f" autocast to {self.step.half}"
         tuned = self.mode == "tuned"
         if tuned and self.on_gpu:
             torch.backends.cudnn.benchmark_limit = (
