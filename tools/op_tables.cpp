@@ -1,12 +1,10 @@
 // Writes, or checks, the parts of the source tree that are generated from the ops' definitions.
-#include "base/replace_file.hpp"
+#include "base/files.hpp"
 #include "ops/initialisers.hpp"
 #include "ops/op_def.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-
-#include <fstream>
 
 namespace bh::host {
 namespace {
@@ -151,8 +149,7 @@ int main(int argc, char** argv) {
   }
   for (const auto& region : bh::host::regions()) {
     const std::string path = words[2] + '/' + region.file;
-    std::ifstream file(path);
-    std::string text(std::istreambuf_iterator<char>(file), {});
+    std::string text = bh::host::file_text(path);
     const std::size_t marker = text.find(region.begin);
     const std::size_t first = marker + region.begin.size();
     if (marker == std::string::npos || text.find(region.end, first) == std::string::npos) {

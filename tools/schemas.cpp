@@ -1,7 +1,7 @@
 // Writes the JSON schemas that follow from the code: that of results.json from its structs, and
 // that of scenarios from the definition of each setting in scenario_keys.json.
+#include "base/files.hpp"
 #include "base/json.hpp"
-#include "base/replace_file.hpp"
 #include "results/document.hpp"
 
 #include <fstream>

@@ -1,4 +1,4 @@
-#include "base/replace_file.hpp"
+#include "base/files.hpp"
 #include "base/shipped.hpp"
 #include "cli/commands.hpp"
 #include "report/text.hpp"

@@ -1,4 +1,4 @@
-#include "base/replace_file.hpp"
+#include "base/files.hpp"
 #include "cli/commands.hpp"
 #include "report/files.hpp"
 #include "report/regressions.hpp"
@@ -8,9 +8,6 @@
 #include "results/stored.hpp"
 
 #include <fmt/format.h>
-
-#include <fstream>
-#include <sstream>
 
 namespace bh::host {
 namespace {
@@ -42,9 +39,7 @@ void store(const ResultsDocument& results, const fs::path& folder, const Argumen
            bool is_copy) {
   const fs::path file = folder / "results.json";
   const std::string text = results_text(results);
-  std::ostringstream earlier;
-  earlier << std::ifstream(file).rdbuf();
-  const bool is_there = is_copy && earlier.view() == text;
+  const bool is_there = is_copy && file_text(file) == text;
   claim_folder(folder,
                arguments.has("force") ? Replace::anything
                : is_there             ? Replace::own

@@ -1,6 +1,6 @@
 #include "data/fetch.hpp"
 
-#include "base/replace_file.hpp"
+#include "base/files.hpp"
 #include "data/data_file.hpp"
 #include "data/formats.hpp"
 

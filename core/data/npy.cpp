@@ -1,6 +1,6 @@
 #include "data/npy.hpp"
 
-#include "base/replace_file.hpp"
+#include "base/files.hpp"
 #include "data/stored_array.hpp"
 
 #include <fmt/format.h>

@@ -2,6 +2,16 @@
 
 namespace bh::host {
 
+const Node* source_node(const Graph& graph, const std::vector<std::int32_t>& producers,
+                        std::int32_t tensor) {
+  if (producers[tensor] < 0) {
+    return nullptr;
+  }
+  const Node& node = graph.nodes[producers[tensor]];
+  const Node* earlier = node.op == "cast" ? source_node(graph, producers, node.inputs[0]) : nullptr;
+  return earlier != nullptr ? earlier : &node;
+}
+
 Subgraph extract(const Graph& whole, const Wiring& wiring, const std::set<std::int32_t>& nodes,
                  const std::set<std::int32_t>& exposed) {
   const auto& producers = wiring.producers;

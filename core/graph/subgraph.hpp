@@ -20,6 +20,10 @@ struct Wiring {
   std::vector<std::vector<std::int32_t>> consumers;
 };
 
+/// The node that writes a tensor, or the one before that if it is a cast. Null for an input.
+const Node* source_node(const Graph& graph, const std::vector<std::int32_t>& producers,
+                        std::int32_t tensor);
+
 /// `nodes` as a graph of their own. What they read from outside becomes an input. What they write
 /// becomes an output if another node reads it, if none does, or if it is in `exposed`.
 Subgraph extract(const Graph& whole, const Wiring& wiring, const std::set<std::int32_t>& nodes,

@@ -10,6 +10,22 @@
 
 namespace bh::host {
 
+/// A run of all of a plan's groups that overwrites its gradients. `state` holds a bh_step_state.
+inline bh_run whole_run(const Device& device, const std::vector<void*>& buffers, void* workspace,
+                        const Buffer& state, std::uint64_t weights_version = 0) {
+  return {sizeof(bh_run),
+          BH_OVERWRITE,
+          buffers.data(),
+          workspace,
+          static_cast<bh_step_state*>(state.get()),
+          device.stream(),
+          0,
+          0,
+          nullptr,
+          nullptr,
+          weights_version};
+}
+
 class CompiledPlan {
 public:
   /// `owners` names the backend of each group, if there are two.

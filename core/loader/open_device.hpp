@@ -34,6 +34,9 @@ public:
 
   bool can_replay() const { return table_.begin_capture != nullptr; }
   Replay capture(const std::function<void()>& enqueue) const;
+  void launch(const Replay& replay) const {
+    device_.call(&bh_device_table::launch_replay, replay.get(), stream_.get());
+  }
 
 private:
   template <class Object> using Owned = std::unique_ptr<Object, std::function<void(Object*)>>;

@@ -1,6 +1,7 @@
 #include "loader/torch_module.hpp"
 
 #include "base/checksum.hpp"
+#include "base/files.hpp"
 #include "base/shipped.hpp"
 #include "graph/checkpoint_file.hpp"
 
@@ -10,8 +11,6 @@
 
 #include <fmt/format.h>
 #include <sys/file.h>
-
-#include <fstream>
 
 namespace bh::host {
 namespace {
@@ -70,11 +69,6 @@ void remove_abandoned_exports(const fs::path& parent) {
   }
 }
 
-std::string text_of_file(const fs::path& file) {
-  std::ifstream stream(file);
-  return {std::istreambuf_iterator(stream), {}};
-}
-
 /// module_source.Request.
 std::string python_request(const ImportRequest& request) {
   std::vector<std::vector<std::int64_t>> shapes = request.shapes;
@@ -106,7 +100,7 @@ void run_exporter(const ImportRequest& request, const fs::path& place) {
               {.files = {{STDOUT_FILENO, STDERR_FILENO}}})
           .wait();
   if (!status.ok() || !fs::exists(draft.path() / "about.json")) {
-    const std::string reason = text_of_file(draft.path() / "error.txt");
+    const std::string reason = file_text(draft.path() / "error.txt");
     Location(source.name)
         .fail(!reason.empty() ? reason
                               : fmt::format("{} {}. BENCH_HOST_PYTHON names the Python to use.",
@@ -171,7 +165,7 @@ ModuleExport export_module(const ImportRequest& request) {
   if (!fs::exists(place)) {
     run_exporter(request, place);
   }
-  auto exported = read_message<ModuleExport>(text_of_file(place / "about.json"));
+  auto exported = read_message<ModuleExport>(file_text(place / "about.json"));
   exported.folder = place;
   if (const std::string& weights = request.module->weights; !weights.empty()) {
     const fs::path copy = place / Checksum().add(weights).text();

@@ -76,7 +76,7 @@ void time_alone(const OpenBackend& backend, const CompiledPlan& plan, ConvLayer&
   OpenDevice::Replay replay;
   if (device.can_replay() && (run.plan().info().flags & BH_PLAN_REPLAYABLE) != 0) {
     replay = device.capture(sample);
-    sample = [&] { device->call(&bh_device_table::launch_replay, replay.get(), device->stream()); };
+    sample = [&] { device.launch(replay); };
   }
   std::vector<double> times(samples);
   std::ranges::generate(times, [&] { return device.time_ms(sample) / launches; });

@@ -29,7 +29,7 @@ PhaseTimes time_phases(Trainer& trainer, double step_ms) {
       trainer.step(trainer.full_step());
     }
     if (replay != nullptr) {
-      device->call(&bh_device_table::launch_replay, replay.get(), device->stream());
+      device.launch(replay);
     } else {
       enqueue();
     }

@@ -29,4 +29,10 @@ Rounds Samples::rounds() const {
   return medians;
 }
 
+Rounds Samples::valid_rounds() const {
+  Rounds valid = rounds();
+  std::erase_if(valid, [](double time) { return std::isnan(time); });
+  return valid;
+}
+
 } // namespace bh::host

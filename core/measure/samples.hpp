@@ -17,6 +17,8 @@ struct Samples {
   double median() const;
   /// Each round's median, since the samples of one round are not independent.
   Rounds rounds() const;
+  /// Without those in which every sample skipped an update.
+  Rounds valid_rounds() const;
 };
 
 } // namespace bh::host

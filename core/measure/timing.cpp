@@ -120,9 +120,7 @@ SamplingState Sampler::sampling_state() const {
     return timing_.steps < measure_.steps ? SamplingState::must : SamplingState::done;
   }
   const std::size_t rounds = timing_.samples.per_round.size();
-  // A round in which every sample skipped an update does not count.
-  const std::size_t valid =
-      std::ranges::count_if(timing_.samples.rounds(), [](double ms) { return !std::isnan(ms); });
+  const std::size_t valid = timing_.samples.valid_rounds().size();
   return valid < least_rounds && rounds < 2 * least_rounds              ? SamplingState::must
          : rounds < most_rounds && total_ms_ < 1000 * measure_.max_time ? SamplingState::may
                                                                         : SamplingState::done;

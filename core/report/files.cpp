@@ -1,6 +1,6 @@
 #include "report/files.hpp"
 
-#include "base/replace_file.hpp"
+#include "base/files.hpp"
 
 namespace bh::host {
 

@@ -39,10 +39,10 @@ std::string render_gbench(const Overview& overview) {
       continue;
     }
     const std::string name = printable(cell->id + (cell->run.empty() ? "" : ",run=" + cell->run));
-    Rounds rounds = samples_of(*cell).rounds();
+    const Samples samples = samples_of(*cell);
+    const Rounds rounds = samples.valid_rounds();
     const double steps =
-        static_cast<double>(cell->step_ms->steps) / static_cast<double>(rounds.size());
-    std::erase_if(rounds, [](double ms) { return std::isnan(ms); });
+        static_cast<double>(cell->step_ms->steps) / static_cast<double>(samples.per_round.size());
     for (std::size_t i = 0; i < rounds.size(); ++i) {
       file.benchmarks.push_back({name, name, family, rounds.size(), i,
                                  std::llround(std::fmax(steps, 1)), 1000 * rounds[i],

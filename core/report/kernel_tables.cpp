@@ -10,9 +10,7 @@ namespace {
 
 Entry figure(double x) { return x > 0 && std::isfinite(x) ? Entry{rounded(x), x} : Entry{""}; }
 Entry count(double x) { return x > 0 ? Entry{fmt::format("{:g}", x), x} : Entry{""}; }
-Entry share(double x) {
-  return x > 0 && std::isfinite(x) ? Entry{fmt::format("{:.1f}%", 100 * x), x} : Entry{""};
-}
+Entry share(double x) { return x > 0 && std::isfinite(x) ? Entry{share_text(x), x} : Entry{""}; }
 
 /// Work whose data stays in the cache can beat the memory's ceiling, and has no share of it.
 Entry ceiling_share(double x) { return x > 1.005 ? Entry{"-", x, Tone::faint} : share(x); }

@@ -108,12 +108,7 @@ void drop_unfilled_columns(Table& table) {
                                  [&](const Line& line) { return line[column].order > 0; });
     };
     if (std::ranges::none_of(table.sections, fills)) {
-      const auto offset = static_cast<std::ptrdiff_t>(column);
-      table.titles.erase(table.titles.begin() + offset);
-      for (Section& section : table.sections) {
-        std::ranges::for_each(section.lines,
-                              [&](Line& line) { line.erase(line.begin() + offset); });
-      }
+      table.erase_columns(column, 1);
     }
   }
 }

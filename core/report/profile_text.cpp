@@ -14,8 +14,6 @@ std::string duration(double ms) {
   return ms >= 1 ? rounded(ms) + "ms" : fmt::format("{:.1f}us", 1000 * ms);
 }
 
-std::string share_text(double share) { return fmt::format("{:.1f}%", 100 * share); }
-
 class ProfileText {
 public:
   ProfileText(const Profile& profile, Detail detail)

@@ -53,6 +53,23 @@ struct Table {
     }
     line.insert(line.end(), figures.begin(), figures.end());
   }
+
+  /// Erases `count` columns from `first` on. An entry that spans the figures stays.
+  void erase_columns(std::size_t first, std::size_t count) {
+    const auto erase = [&](auto& row) {
+      const auto start = row.begin() + static_cast<std::ptrdiff_t>(first);
+      row.erase(start, start + static_cast<std::ptrdiff_t>(count));
+    };
+    for (Section& section : sections) {
+      for (Line& line : section.lines) {
+        if (first < labels || line.size() == titles.size()) {
+          erase(line);
+        }
+      }
+    }
+    erase(titles);
+    labels -= first < labels ? count : 0;
+  }
 };
 
 } // namespace bh::host

@@ -28,7 +28,6 @@ using Format = std::function<std::string(double)>;
 std::string whole(double x) { return fmt::format("{:.0f}", x); }
 std::string tenths(double x) { return fmt::format("{:.1f}", x); }
 std::string whole_percent(double x) { return fmt::format("{:.{}f}%", 100 * x, x < 0.1 ? 1 : 0); }
-std::string percent(double x) { return fmt::format("{:.1f}%", 100 * x); }
 
 Entry number_entry(std::optional<double> x, const Format& format,
                    std::optional<double> spread = {}) {
@@ -283,7 +282,7 @@ Columns training_columns(const Overview& overview) {
   }
   return {at_rank(Rank::context,
                   number("loss", loss, [](double x) { return fmt::format("{:.3g}", x); })),
-          at_rank(Rank::asked, marked(number("accuracy", &CellResult::test_accuracy, percent,
+          at_rank(Rank::asked, marked(number("accuracy", &CellResult::test_accuracy, share_text,
                                              &CellResult::test_accuracy_spread),
                                       "*", &CellResult::is_synthetic)),
           at_rank(Rank::context, number("training s", &CellResult::train_seconds, seconds,

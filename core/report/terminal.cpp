@@ -36,7 +36,6 @@ std::size_t label_width(const Table& table) {
 /// Puts a number in place of each line's labels, and returns the key to them. Cutting the labels
 /// short could make two alike.
 std::string number_lines(Table& table) {
-  const auto labels = static_cast<std::ptrdiff_t>(table.labels);
   std::string key;
   std::map<std::string, std::size_t> numbers;
   for (Section& section : table.sections) {
@@ -47,32 +46,13 @@ std::string number_lines(Table& table) {
       }
       const auto [known, fresh] =
           numbers.try_emplace(fmt::format("{}", fmt::join(parts, ", ")), numbers.size() + 1);
-      line.erase(line.begin() + 1, line.begin() + labels);
       line[0].text = fmt::format("[{}]", known->second);
       key += fresh ? wrapped(line[0].text + " " + known->first) : "";
     }
   }
-  table.titles.erase(table.titles.begin() + 1, table.titles.begin() + labels);
+  table.erase_columns(1, table.labels - 1);
   table.titles[0] = "cell";
-  table.labels = 1;
   return key;
-}
-
-/// Erases `count` columns from `first` on. An entry that spans the figures stays.
-void erase_columns(Table& table, std::size_t first, std::size_t count) {
-  const auto erase = [&](auto& row) {
-    const auto start = row.begin() + static_cast<std::ptrdiff_t>(first);
-    row.erase(start, start + static_cast<std::ptrdiff_t>(count));
-  };
-  for (Section& section : table.sections) {
-    for (Line& line : section.lines) {
-      if (first < table.labels || line.size() == table.titles.size()) {
-        erase(line);
-      }
-    }
-  }
-  erase(table.titles);
-  table.labels -= first < table.labels ? count : 0;
 }
 
 /// A table's text, with an escape code for each entry.
@@ -109,7 +89,7 @@ bool fits_line(const Table& table) {
 Table narrowed(Table table, Rank kept) {
   while (!table.ranks.empty() && std::ranges::min(table.ranks) < kept && !fits_line(table)) {
     const auto least = std::ranges::min_element(table.ranks);
-    erase_columns(table, table.labels + (least - table.ranks.begin()), 1);
+    table.erase_columns(table.labels + (least - table.ranks.begin()), 1);
     table.ranks.erase(least);
   }
   return table;
@@ -134,7 +114,7 @@ std::string render_table(Table table, bool colour) {
     return "";
   }
   if (table.section_labels > 0 && !fits_line(narrowed(table, Rank::main))) {
-    erase_columns(table, 0, std::exchange(table.section_labels, 0));
+    table.erase_columns(0, std::exchange(table.section_labels, 0));
   }
   const std::string key = label_width(table) > most_label_width ? number_lines(table) : "";
   table = narrowed(table, Rank::time);

@@ -112,6 +112,8 @@ std::string times(double ratio) {
                      : fmt::format("{:.{}f}x", ratio, ratio < 100 ? 2 : 0);
 }
 
+std::string share_text(double share) { return fmt::format("{:.1f}%", 100 * share); }
+
 std::string change_text(double speedup) { return fmt::format("{:+.1f}%", 100 / speedup - 100); }
 
 std::string spoken_time(double seconds) {

@@ -36,6 +36,8 @@ std::string amount_text(double x);
 std::string step_time(double ms);
 /// "1.21x".
 std::string times(double ratio);
+/// "12.3%" for 0.123.
+std::string share_text(double share);
 /// The change in time that a speed-up amounts to: "+25.0%" for 0.8.
 std::string change_text(double speedup);
 /// "40 s", "12 min" or "3.5 h".

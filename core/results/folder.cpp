@@ -1,5 +1,6 @@
 #include "results/folder.hpp"
 
+#include "base/files.hpp"
 #include "base/value.hpp"
 #include "results/weights_files.hpp"
 
@@ -7,10 +8,8 @@
 #include <fmt/ranges.h>
 #include <sys/file.h>
 
-#include <fstream>
 #include <regex>
 #include <set>
-#include <sstream>
 
 namespace bh::host {
 namespace {
@@ -30,24 +29,15 @@ const std::map<std::string, Names>& report_signatures() {
 }
 
 bool is_own_report(const fs::path& file) {
-  std::ostringstream text;
-  text << std::ifstream(file).rdbuf();
+  const std::string text = file_text(file);
   return std::ranges::any_of(report_signatures().at(file.filename()), [&](const std::string& part) {
-    return text.view().find(part) != std::string_view::npos;
+    return text.find(part) != std::string::npos;
   });
 }
 
 /// The files in profile/ that are named as a cell's are.
 Names profile_names(const fs::path& folder) {
-  static const std::regex pattern(R"([1-9]\d*\.(txt|trace\.json)(\.draft)?)");
-  Names names;
-  std::error_code absent;
-  for (const fs::path& file : fs::directory_iterator(folder / "profile", absent)) {
-    if (std::regex_match(file.filename().string(), pattern)) {
-      names.push_back("profile" / file.filename());
-    }
-  }
-  return names;
+  return files_matching(folder, "profile", R"([1-9]\d*\.(txt|trace\.json)(\.draft)?)");
 }
 
 /// The files that new results would replace or remove.
@@ -135,6 +125,18 @@ void remove_reports(const fs::path& folder, const ResultsDocument& results) {
   if (removed && !fs::is_symlink(folder / "profile") && fs::is_empty(folder / "profile")) {
     fs::remove(folder / "profile");
   }
+}
+
+Names files_matching(const fs::path& folder, const fs::path& subfolder, const char* pattern) {
+  const std::regex regex(pattern);
+  Names names;
+  std::error_code absent;
+  for (const fs::path& file : fs::directory_iterator(folder / subfolder, absent)) {
+    if (std::regex_match(file.filename().string(), regex)) {
+      names.push_back(subfolder / file.filename());
+    }
+  }
+  return names;
 }
 
 bool has_gbench_export(const fs::path& folder) { return is_own_report(folder / "gbench.json"); }

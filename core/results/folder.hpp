@@ -26,6 +26,10 @@ void claim_folder(const std::filesystem::path& folder, Replace replace, bool gbe
 /// results.json is replaced, so that a killed run never leaves it beside the reports of another.
 void remove_reports(const std::filesystem::path& folder, const ResultsDocument& results);
 
+/// The files in `subfolder` whose names match a regular expression, relative to `folder`.
+Names files_matching(const std::filesystem::path& folder, const std::filesystem::path& subfolder,
+                     const char* pattern);
+
 /// Whether the folder has a gbench.json that bench-host wrote.
 bool has_gbench_export(const std::filesystem::path& folder);
 

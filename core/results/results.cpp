@@ -1,6 +1,6 @@
 #include "results/results.hpp"
 
-#include "base/replace_file.hpp"
+#include "base/files.hpp"
 #include "results/comparisons.hpp"
 #include "results/resume.hpp"
 #include "results/stored.hpp"

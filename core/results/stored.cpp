@@ -1,6 +1,6 @@
 #include "results/stored.hpp"
 
-#include "base/replace_file.hpp"
+#include "base/files.hpp"
 #include "results/comparisons.hpp"
 
 #include <fmt/format.h>
@@ -8,7 +8,6 @@
 
 #include <cstring>
 #include <fstream>
-#include <sstream>
 
 namespace bh::host {
 namespace {
@@ -142,10 +141,8 @@ ResultsDocument read_results(const fs::path& file) {
     where.fail(
         fmt::format("cannot read it: {}.", stream ? "it is a folder" : std::strerror(errno)));
   }
-  std::ostringstream text;
-  text << stream.rdbuf();
   try {
-    const JsonDocument json(text.view());
+    const JsonDocument json(file_text(file));
     if (const auto format = read_json<std::int64_t>(json.reader().at("format")); format > 1) {
       where.fail(
           fmt::format("it has format {}, which needs a later bench-host than this one.", format));

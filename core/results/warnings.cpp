@@ -60,8 +60,7 @@ void warn_of_figures(CellResult& cell, bool enqueues) {
 }
 
 double scatter_of(const CellResult& cell) {
-  Rounds rounds = samples_of(cell).rounds();
-  std::erase_if(rounds, [](double ms) { return std::isnan(ms); });
+  const Rounds rounds = samples_of(cell).valid_rounds();
   return rounds.empty() ? 0 : relative_spread(rounds);
 }
 

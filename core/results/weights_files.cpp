@@ -1,10 +1,9 @@
 #include "results/weights_files.hpp"
 
-#include "base/replace_file.hpp"
+#include "base/files.hpp"
+#include "results/folder.hpp"
 
 #include <fmt/format.h>
-
-#include <regex>
 
 namespace bh::host {
 namespace {
@@ -58,15 +57,8 @@ void require_weights_outside(const fs::path& folder, const ResultsDocument& plan
 }
 
 Names weights_names(const fs::path& folder) {
-  static const std::regex pattern(R"([1-9]\d*-seed\d+\.safetensors(\.pending(\.draft)?)?)");
-  Names names;
-  std::error_code absent;
-  for (const fs::path& file : fs::directory_iterator(folder / "weights", absent)) {
-    if (std::regex_match(file.filename().string(), pattern)) {
-      names.push_back("weights" / file.filename());
-    }
-  }
-  return names;
+  return files_matching(folder, "weights",
+                        R"([1-9]\d*-seed\d+\.safetensors(\.pending(\.draft)?)?)");
 }
 
 } // namespace bh::host

@@ -189,14 +189,9 @@ void Executor::skip_samples(const BatchPlan& plan, std::int64_t ranks) const {
 }
 
 bh_run Executor::run_of(const BatchPlan& plan) const {
-  bh_run run{};
-  run.size = sizeof run;
-  run.buffers = plan.buffers.data();
-  run.workspace = workspace_.get();
-  run.state = device_state();
-  run.stream = device().stream();
-  run.weights_version = (workload_.compile_flags & BH_CONSTANT_WEIGHTS) != 0 ? model_.version() : 0;
-  return run;
+  const bool constant = (workload_.compile_flags & BH_CONSTANT_WEIGHTS) != 0;
+  return whole_run(device(), plan.buffers, workspace_.get(), state_,
+                   constant ? model_.version() : 0);
 }
 
 void Executor::enqueue(const BatchPlan& plan, std::int32_t write_mode, StepObserver* observer,

@@ -1,6 +1,7 @@
 #include "step/initial_values.hpp"
 
 #include "base/summary.hpp"
+#include "graph/subgraph.hpp"
 
 #include <bench_host/random.hpp>
 
@@ -72,9 +73,7 @@ std::set<std::string> ends_of_branches(const Graph& graph) {
     // Casts do not count, so that every AMP level picks the same layers.
     depth[node.outputs[0]] = depth[deepest] + (node.op == "cast" ? 0 : 1);
     if (node.op == "add" && producers[deepest] >= 0) {
-      const Node& last = graph.nodes[producers[deepest]];
-      const std::int32_t before = last.op == "cast" ? producers[last.inputs[0]] : -1;
-      layers.insert(before >= 0 ? graph.nodes[before].layer : last.layer);
+      layers.insert(source_node(graph, producers, deepest)->layer);
     }
   }
   return layers;

@@ -15,9 +15,9 @@ constexpr std::uint8_t guard_byte = 0xA5;
 
 IsolatedRun::IsolatedRun(const OpenBackend& backend, const Graph& graph, std::uint32_t flags,
                          bool guarded)
-    : device_(backend.device().get()), plan_(backend.compile(graph, flags)),
-      guard_bytes_(guarded ? 1 << 16 : 0), workspace_(allocate(plan_.info().workspace_bytes)),
-      state_(device_.allocate(sizeof(bh_step_state))) {
+    : device_(backend.device().get()), guard_bytes_(guarded ? 1 << 16 : 0),
+      state_(device_.allocate(sizeof(bh_step_state))), plan_(backend.compile(graph, flags)),
+      workspace_(allocate(plan_.info().workspace_bytes)) {
   for (const Tensor& tensor : plan_.graph().tensors) {
     buffers_.push_back(tensor.role != BH_INTERNAL ? allocate(tensor.bytes()) : nullptr);
   }
@@ -122,7 +122,8 @@ void IsolatedRun::fill_with_noise() {
 }
 
 void IsolatedRun::enqueue(std::int32_t write_mode, std::vector<std::int32_t>* ready) const {
-  bh_run run{};
+  // The noise is always the same.
+  bh_run run = whole_run(device_, buffers_, workspace_, state_, holds_noise_ ? 1 : 0);
   if (ready != nullptr) {
     run.user = ready;
     run.gradient_ready = [](void* user, std::int32_t tensor, bh_stream) {
@@ -130,11 +131,6 @@ void IsolatedRun::enqueue(std::int32_t write_mode, std::vector<std::int32_t>* re
     };
   }
   run.write_mode = write_mode;
-  run.weights_version = holds_noise_ ? 1 : 0; // The noise is always the same.
-  run.buffers = buffers_.data();
-  run.workspace = workspace_;
-  run.state = static_cast<bh_step_state*>(state_.get());
-  run.stream = device_.stream();
   plan_.run(run);
 }
 

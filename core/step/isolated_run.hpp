@@ -41,11 +41,11 @@ private:
   void inspect_buffers(const TensorValues& before) const;
 
   const Device& device_;
-  CompiledPlan plan_;
   std::uint64_t guard_bytes_;
   std::vector<Buffer> owned_;
-  void* workspace_;
   Buffer state_;
+  CompiledPlan plan_; // Destroyed before those, in case it has left work running on them.
+  void* workspace_;
   std::vector<void*> buffers_;
   bool holds_noise_ = false;
 };

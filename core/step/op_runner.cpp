@@ -166,17 +166,6 @@ void OpRunner::enqueue_marker() const {
   device_->call(&bh_device_table::finish_step, &fixed_scale, state_in(counter_), device_->stream());
 }
 
-void OpRunner::enqueue_pass(const OpPass& pass) const {
-  bh_run run{};
-  run.write_mode = BH_OVERWRITE;
-  run.buffers = pass.buffers.data();
-  run.workspace = workspace_.get();
-  run.state = state_in(state_);
-  run.stream = device_->stream();
-  run.weights_version = weights_version_;
-  pass.plan.run(run);
-}
-
 // Two events around a kernel add some microseconds to its time. So the first interval holds a
 // marker alone, the second a marker and the pass, and the pass's time is their difference.
 void OpRunner::enqueue_step(const Slot& slot, const OpenProfiler* profiler) const {
@@ -200,7 +189,8 @@ void OpRunner::enqueue_step(const Slot& slot, const OpenProfiler* profiler) cons
     if (profiler != nullptr) {
       profiler->begin_range(i + 1, pass.name);
     }
-    enqueue_pass(pass);
+    pass.plan.run(
+        whole_run(device_.get(), pass.buffers, workspace_.get(), state_, weights_version_));
     if (profiler != nullptr) {
       profiler->end_range();
     }
@@ -225,7 +215,7 @@ std::vector<double> OpRunner::run_steps(std::int64_t count) {
   };
   for (std::int64_t i = 0; i < count; ++i) {
     if (const Slot& slot = slots_[steps_++ % 2]; slot.replay != nullptr) {
-      device_->call(&bh_device_table::launch_replay, slot.replay.get(), device_->stream());
+      device_.launch(slot.replay);
     } else {
       enqueue_step(slot);
     }

@@ -58,7 +58,6 @@ private:
   void add_pass(const OpenBackend& backend, const std::string& name, std::uint32_t flags);
   void log_results(OpPass& pass, const std::filesystem::path& checker) const;
   void enqueue_step(const Slot& slot, const OpenProfiler* profiler = nullptr) const;
-  void enqueue_pass(const OpPass& pass) const;
   void enqueue_marker() const;
   void flush_caches() const;
   /// Each pass's total milliseconds in so many steps. Waits for them.

@@ -55,6 +55,13 @@ bh_step_state StepRunner::with_totals(bh_step_state state) const {
   return state;
 }
 
+void require_finite(const Values& values, const std::string& name) {
+  if (!std::ranges::all_of(values, [](double x) { return std::isfinite(x); })) {
+    throw Diverged(
+        fmt::format("training diverged: {} is not finite. Try a lower learning rate", name));
+  }
+}
+
 void require_progress(const bh_step_state& state) {
   constexpr std::uint32_t most_skips_at_floor = 3;
   if (state.floor_streak >= most_skips_at_floor) {

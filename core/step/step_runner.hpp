@@ -79,6 +79,9 @@ struct Diverged : Error {
   using Error::Error;
 };
 
+/// Throws unless all the values of the variable `name` are finite.
+void require_finite(const Values& values, const std::string& name);
+
 /// Throws if every step overflows, even at the scale's floor.
 void require_progress(const bh_step_state& state);
 

@@ -68,10 +68,8 @@ std::string trained_weights(const StepRunner& runner, const Cell& cell) {
     const Values values =
         is_trained ? runner.value(trained.at(tensor.name))
                    : default_values(whole, runner.workload().seed)(i, 0, tensor.shape.elements());
-    if (whole.variables[i].trainable() &&
-        !std::ranges::all_of(values, [](double x) { return std::isfinite(x); })) {
-      throw Diverged(fmt::format("training diverged: {} is not finite. Try a lower learning rate",
-                                 tensor.name));
+    if (whole.variables[i].trainable()) {
+      require_finite(values, tensor.name);
     }
     store_variable(tensors[source.tensor], dict.shapes.at(source.tensor), source, tensor.shape,
                    values);

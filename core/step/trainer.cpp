@@ -99,8 +99,7 @@ void Trainer::step(const Batches& batches) {
   if (replay == nullptr) {
     replay = executor_.backend().device().capture([&] { enqueue_step(batches); });
   }
-  executor_.device().call(&bh_device_table::launch_replay, replay.get(),
-                          executor_.device().stream());
+  executor_.backend().device().launch(replay);
 }
 
 void Trainer::enqueue_step(const Batches& batches, StepObserver* observer) const {

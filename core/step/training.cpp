@@ -50,10 +50,8 @@ void run_epoch(StepRunner& runner, const std::vector<Batches>& steps, const std:
 void require_finite_statistics(StepRunner& runner) {
   const Network& network = runner.network();
   for (std::size_t i = 0; i < network.variables.size(); ++i) {
-    if (network.variables[i].is_statistic() &&
-        !std::ranges::all_of(runner.value(i), [](double x) { return std::isfinite(x); })) {
-      throw Diverged(fmt::format("training diverged: {} is not finite. Try a lower learning rate",
-                                 network.tensor(network.variables[i].tensor).name));
+    if (network.variables[i].is_statistic()) {
+      require_finite(runner.value(i), network.tensor(network.variables[i].tensor).name);
     }
   }
 }

@@ -187,7 +187,7 @@ private:
             network().tensor(column.tensor).kind != BH_CHANNELS);
   }
 
-  bool any_stale() const { return largest_of_ranks(std::ranges::max(stale_from_)) > 0; }
+  bool any_stale() const { return comm_.any(std::ranges::max(stale_from_) > 0); }
 
   /// The network may rightly give two batches the same result. Runs them again, and keeps the
   /// suspicion where they then clearly differ. Each attempt has one more run, so that a periodic
@@ -235,10 +235,7 @@ private:
 
   std::string layer_of(const Column& column) const {
     const Graph& graph = network().graph;
-    const std::vector<std::int32_t> producers = graph.producers();
-    const Node& node = graph.nodes[producers[column.tensor]];
-    const std::int32_t before_cast = node.op == "cast" ? producers[node.inputs[0]] : -1;
-    return node_text(graph, before_cast >= 0 ? graph.nodes[before_cast] : node);
+    return node_text(graph, *source_node(graph, graph.producers(), column.tensor));
   }
 
   /// The last result of `row` that is further from `again` than rounding explains, or null.

@@ -5,6 +5,7 @@
 #include <bench_host/random.hpp>
 
 #include <numbers>
+#include <numeric>
 
 namespace bh::host {
 namespace {
@@ -29,15 +30,6 @@ std::pair<double, double> resolution(bh_dtype dtype) {
 Evaluator::Evaluator(Oracle& oracle, const Graph& graph, std::uint32_t flags, double flatness)
     : oracle_(oracle), graph_(graph), producers_(graph.producers()),
       tf32_((flags & BH_ALLOW_TF32) != 0), flatness_(flatness) {}
-
-const Node* Evaluator::source_of(std::int32_t tensor) const {
-  if (producers_[tensor] < 0) {
-    return nullptr;
-  }
-  const Node& node = graph_.nodes[producers_[tensor]];
-  const Node* earlier = node.op == "cast" ? source_of(node.inputs[0]) : nullptr;
-  return earlier != nullptr ? earlier : &node;
-}
 
 bool Evaluator::multiplies_in_tf32(const Node& node) const { return tf32_ && is_product(node.op); }
 
@@ -180,6 +172,14 @@ void Evaluator::evaluate(const std::vector<std::int32_t>& nodes, Arrays& values,
       values[tensor] = std::move(results[i]);
     }
   }
+}
+
+Arrays Evaluator::evaluate(Arrays values, const std::set<std::int32_t>& kept, Arithmetic arithmetic,
+                           std::uint64_t cursor) const {
+  std::vector<std::int32_t> nodes(graph_.nodes.size());
+  std::iota(nodes.begin(), nodes.end(), 0);
+  evaluate(nodes, values, kept, arithmetic, cursor);
+  return values;
 }
 
 } // namespace bh::host

@@ -34,13 +34,19 @@ public:
   /// The node that writes a tensor, or -1.
   std::int32_t producer_of(std::int32_t tensor) const { return producers_[tensor]; }
   /// The same, but the one before a cast.
-  const Node* source_of(std::int32_t tensor) const;
+  const Node* source_of(std::int32_t tensor) const {
+    return source_node(graph_, producers_, tensor);
+  }
 
   /// Runs `nodes` in order on `values`, and leaves there those of their tensors that are `kept`. A
   /// parameter's gradient that `values` holds is added to.
   void evaluate(const std::vector<std::int32_t>& nodes, Arrays& values,
                 const std::set<std::int32_t>& kept, Arithmetic arithmetic,
                 std::uint64_t cursor) const;
+
+  /// The same for all the nodes.
+  Arrays evaluate(Arrays values, const std::set<std::int32_t>& kept, Arithmetic arithmetic,
+                  std::uint64_t cursor = 0) const;
 
   /// The relative error that a tensor may have without any measurement: that of its own last op.
   double least_tolerance(std::int32_t tensor) const;

@@ -10,7 +10,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <numeric>
 #include <ranges>
 
 namespace bh::host {
@@ -166,12 +165,8 @@ private:
       results[own] = oracle.fetch(tested.place(whole));
       kept.insert(own);
     });
-    std::vector<std::int32_t> nodes(own_.graph.nodes.size());
-    std::iota(nodes.begin(), nodes.end(), 0);
     ToleranceReport found = check_tolerances(evaluator, results, [&](Arithmetic arithmetic) {
-      Arrays values = shared;
-      evaluator.evaluate(nodes, values, kept, arithmetic, 0);
-      return values;
+      return evaluator.evaluate(shared, kept, arithmetic);
     });
     Finding worst;
     for (auto& [tensor, finding] : found.findings) {

@@ -95,13 +95,9 @@ OpAudit::Outcome OpAudit::check_pass(std::size_t index, const Arrays& inputs) {
       kept.insert(i);
     }
   }
-  std::vector<std::int32_t> nodes(graph.nodes.size());
-  std::iota(nodes.begin(), nodes.end(), 0);
   const Evaluator evaluator(oracle_, graph, pass.plan.compile_flags());
   ToleranceReport report = check_tolerances(evaluator, results, [&](Arithmetic arithmetic) {
-    Arrays values = given;
-    evaluator.evaluate(nodes, values, kept, arithmetic, 0);
-    return values;
+    return evaluator.evaluate(given, kept, arithmetic);
   });
   for (auto& [tensor, finding] : report.findings) {
     finding.place = place_in(pass.plan, tensor);

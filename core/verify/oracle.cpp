@@ -159,12 +159,7 @@ std::vector<Array> Oracle::run(Node node, const std::vector<Array>& inputs,
   graph.nodes.push_back(std::move(node));
   const CompiledPlan plan = backend_.compile(std::move(graph), BH_UNTIMED);
   const std::shared_ptr<void> workspace = allocate(plan.info().workspace_bytes);
-  bh_run call{};
-  call.buffers = buffers.data();
-  call.workspace = workspace.get();
-  call.state = static_cast<bh_step_state*>(state_.get());
-  call.stream = device_.stream();
-  plan.run(call);
+  plan.run(whole_run(device_, buffers, workspace.get(), state_));
   return outputs;
 }
 

@@ -50,9 +50,7 @@ Arrays Trial::compute(Arithmetic arithmetic) const {
     for (const auto& [tensor, drawn] : batch.tensors_of(network)) {
       values[tensor] = rounds ? oracle().convert(drawn, network.tensor(tensor).dtype) : drawn;
     }
-    std::vector<std::int32_t> nodes(network.graph.nodes.size());
-    std::iota(nodes.begin(), nodes.end(), 0);
-    graphs.evaluator(place).evaluate(nodes, values, kept, arithmetic, batch.position);
+    values = graphs.evaluator(place).evaluate(std::move(values), kept, arithmetic, batch.position);
     for (const std::int32_t loss : network.losses) {
       sums.loss_sum += oracle().download(values.at(loss))[0] * static_cast<double>(batch.size);
     }

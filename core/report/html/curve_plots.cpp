@@ -97,8 +97,7 @@ std::string short_label(const JoinedRun& run) {
 }
 
 Point run_point(const CellResult& cell, std::size_t run) {
-  Rounds rounds = samples_of(cell).rounds();
-  std::erase_if(rounds, [](double ms) { return std::isnan(ms); });
+  const Rounds rounds = samples_of(cell).valid_rounds();
   return {static_cast<double>(run), cell.median_ms(),
           fmt::format("{}: {}", cell.run, step_time(cell.median_ms())),
           rounds.empty() ? NAN : percentile(rounds, 10),

@@ -1,9 +1,11 @@
-#include "base/replace_file.hpp"
+#include "base/files.hpp"
 
 #include <unistd.h>
 
 #include <cstdio>
+#include <fstream>
 #include <memory>
+#include <sstream>
 
 namespace bh::host {
 namespace {
@@ -21,6 +23,12 @@ int write_and_sync(const std::string& path, const char* mode, std::string_view t
 }
 
 } // namespace
+
+std::string file_text(const std::filesystem::path& path) {
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  return std::move(text).str();
+}
 
 void replace_file(const std::filesystem::path& path, std::string_view text) {
   const std::string draft = path.string() + ".draft";
