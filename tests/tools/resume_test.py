@@ -5,7 +5,7 @@ import shutil
 import struct
 import zlib
 
-from program import main
+from program import PROGRAM, main
 from small_sweep import BUILT_TESTS, MODEL, SmallSweep
 
 RESUME = "s.yaml", "--out=r", "--resume"
@@ -73,6 +73,24 @@ class Resume(SmallSweep):
         warning = "The backend plugin faulty differs between cells"
         self.assertIn(warning, self.finish(*command).partition("[2/3]")[0])
         self.assertIn(warning, (self.folder / "r/report.md").read_text())
+
+    def test_a_frameworks_version_follows_its_python_files(self) -> None:
+        built = PROGRAM.parents[1] / "lib/bench-host/plugins"
+        own = self.folder / "plugins"
+        for folder in "pytorch_backend", "python_framework":
+            shutil.copytree(built / folder, own / folder)
+        shutil.copy(built / "pytorch.so", own)
+
+        def version() -> str:
+            listed = self.finish("list", "plugins", f"--plugin-dir={own}")
+            return listed.partition(" pytorch ")[2].split()[0]
+
+        versions = [version(), version()]
+        for file in "pytorch_backend/step.py", "python_framework/__main__.py":
+            (own / file).write_text((own / file).read_text() + "# Edited.\n")
+            versions.append(version())
+        self.assertEqual(versions[0], versions[1])
+        self.assertEqual(len(set(versions)), 3)
 
     def test_failed_cells_run_again_on_request_and_may_have_more_time(self) -> None:
         command = "s.yaml", "--out=r", "--set=batch=2"

@@ -26,10 +26,11 @@ python::Json arguments(const Options& options) {
 
 const bh_plugin* bh_plugin_entry() {
   using namespace bh::onnxruntime;
+  static const std::string version = version_of(package, BH_VERSION);
   return bh::describe_plugin<bh::python::table<package, arguments>, bh::python::feed_table,
                              bh::python::input_table>(
       {.name = "onnxruntime",
-       .version = BH_VERSION,
+       .version = version.c_str(),
        .description = "Inference with ONNX Runtime, in a Python process",
        .options = declared_options});
 }

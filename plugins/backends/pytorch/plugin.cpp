@@ -18,10 +18,11 @@ python::Json arguments(const Options& options) { return {{"mode", options.text("
 
 const bh_plugin* bh_plugin_entry() {
   using namespace bh::pytorch;
+  static const std::string version = version_of(package, BH_VERSION);
   return bh::describe_plugin<bh::python::table<package, arguments>, bh::python::feed_table,
                              bh::python::input_table>(
       {.name = "pytorch",
-       .version = BH_VERSION,
+       .version = version.c_str(),
        .description = "PyTorch, in a Python process",
        .options = declared_options});
 }
