@@ -22,11 +22,9 @@ std::string plugin_list(const Catalog& catalog) {
         {entry.framework ? "framework" : entry.kind, entry.name, entry.device, entry.version,
          why_unavailable.empty() ? entry.description : "unavailable: " + why_unavailable});
     for (const OptionSpec& option : entry.options) {
-      rows.push_back({"", "", "", "",
-                      fmt::format("  {}={}: {}{}", option.name, option.fallback, option.help,
-                                  option.choices.empty()
-                                      ? ""
-                                      : fmt::format(" ({})", fmt::join(option.choices, ", ")))});
+      const std::string choices = fmt::format(" ({})", fmt::join(option.choices, ", "));
+      rows.push_back({fmt::format("    {}={}: {}{}", option.name, option.fallback, option.help,
+                                  option.choices.empty() ? "" : choices)});
     }
   }
   return columns(rows, rows[0].size());
