@@ -3,7 +3,9 @@
 namespace bh::reference {
 namespace {
 
-using Four = double __attribute__((vector_size(32), aligned(8), may_alias));
+// clang lowers an alignment only when the attribute stands at the name.
+using Four __attribute__((aligned(8), may_alias)) = double __attribute__((vector_size(32)));
+static_assert(alignof(Four) == alignof(double));
 constexpr std::int64_t block_fours = block_columns / 4;
 
 } // namespace
