@@ -8,6 +8,7 @@
 
 #include <cstring>
 #include <fstream>
+#include <sstream>
 
 namespace bh::host {
 namespace {
@@ -141,8 +142,10 @@ ResultsDocument read_results(const fs::path& file) {
     where.fail(
         fmt::format("cannot read it: {}.", stream ? "it is a folder" : std::strerror(errno)));
   }
+  std::ostringstream text;
+  text << stream.rdbuf();
   try {
-    const JsonDocument json(file_text(file));
+    const JsonDocument json(text.view());
     if (const auto format = read_json<std::int64_t>(json.reader().at("format")); format > 1) {
       where.fail(
           fmt::format("it has format {}, which needs a later bench-host than this one.", format));
