@@ -1,4 +1,4 @@
-// Sums, products and quotients of activations, with broadcasting, and sums along axes.
+// Arithmetic and selection on activations, with broadcasting, and sums along axes.
 #include "ops/families.hpp"
 
 #include <fmt/format.h>
@@ -77,6 +77,21 @@ void divide_gradient(Backward& backward, const Node& node, std::int32_t dy) {
   const std::int32_t da = backward.compute(node.op, {dy, in[1]}, dy, in);
   backward.pass(da, in[0]);
   backward.emit("reduce_sum", {da, node.outputs[0]}, {in[1]}, {{"scale", {-1}}});
+}
+
+std::int32_t build_where(Layer& layer) {
+  const std::int32_t x = layer.inputs[0];
+  const std::int32_t condition = layer.inputs[1];
+  const Shape y = broadcast(layer, x, condition);
+  const bool batched = layer.is_batched(x) || layer.is_batched(condition);
+  return layer.add_node("broadcast_where", {layer.expanded(x, y, batched), condition}, y,
+                        {{"invert", {layer.number("invert")}}});
+}
+
+void where_gradient(Backward& backward, const Node& node, std::int32_t dy) {
+  const Tensors& in = node.inputs;
+  backward.emit(node.op, {dy, in[1]}, {in[0]}, node.attributes);
+  backward.emit("reduce_sum", {dy}, {in[1]}, {{"scale", {0}}});
 }
 
 std::int32_t build_prelu(Layer& layer) {
@@ -163,6 +178,25 @@ std::vector<OpDef> arithmetic() {
               .nodes = {{"broadcast_divide", "a, b", "a / b", {}, needs_positive}},
               .samples =
                   {"conv: {out: 1, kernel: 1}, tanh, exp: {name: b}, divide: {from: [input, b]}"}}),
+      {.name = "where",
+       .about = "The first input where the second is above 0, or with `invert` where it is not. "
+                "Elsewhere 0, even for an infinity. A size of 1 is broadcast",
+       .arguments = {{"invert", Type::flag, false}},
+       .least_inputs = 2,
+       .most_inputs = 2,
+       .build = build_where,
+       .gradient = where_gradient,
+       .nodes = {{"broadcast_where",
+                  "a, b",
+                  "0 where b ≤ 0, or with `invert` where b > 0; elsewhere a",
+                  {"invert"},
+                  selects}},
+       .samples =
+           {"constant: {shape: [in, 1, in_w - 2], value: 1}, pad: {name: b, after: [0, 0, 2]}, "
+            "where: {from: [input, b]}",
+            "conv: {out: 1, kernel: 1}, sigmoid, slice: {axis: height, size: in_h - 4}, "
+            "pad: {name: b, before: [0, 2, 0], value: -1}, where: {from: [input, b], invert: "
+            "true}"}},
       {.name = "prelu",
        .about = "Its slopes start at 0.25. By default there is one for each channel",
        .arguments = {optional("shape", Type::shape), optional("tie", Type::names)},

@@ -24,6 +24,8 @@ def broadcast_cases() -> list[Json]:
         case("broadcast_add", [x, rows], [x - rows], alpha=[-1]),
         case("broadcast_multiply", [x, columns], [x * columns]),
         case("broadcast_divide", [x, divisor], [x / divisor]),
+        case("broadcast_where", [x, rows], [torch.where(rows > 0, x, 0)], invert=[0]),
+        case("broadcast_where", [x, columns], [torch.where(columns > 0, 0, x)], invert=[1]),
         case("prelu", [x, slope], [y]),
         case("prelu_backward", [dy, x, slope], [dx]),
         case("expand", [rows], [0.5 * rows.expand_as(x)], scale=[0.5]),

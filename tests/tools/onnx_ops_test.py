@@ -208,6 +208,28 @@ class Ops(WithModel):
         self.predict(values)
         np.testing.assert_array_equal(np.load(self.folder / "y.npy"), values + mask)
 
+    def test_a_selection_ignores_what_it_leaves_out(self) -> None:
+        g, x, odd = self.g, self.x, np.arange(6) % 2 > 0
+        positive = g.Add(g.Abs(x), 1.0)
+        infinite = g.Log(g.Mul(positive, odd.astype(np.float32)))
+        no_number = g.Sqrt(g.Mul(positive, np.where(odd, 1.0, -1.0)))
+        self.check(
+            g.Where(odd, infinite, x),
+            g.Where(~odd, 0.0, no_number),
+            g.Max(infinite, x),
+            g.Min(g.Neg(infinite), x),
+            g.Max(g.Mul(positive, -1e9), x),
+        )
+
+    def test_a_selection_shows_what_it_chooses(self) -> None:
+        g, x, odd = self.g, self.x, np.arange(6) % 2 > 0
+        self.save(g, g.Where(odd, x, -np.inf), g.Max(x, g.Sqrt(x)), g.Min(g.Sqrt(x), x))
+        values = noise(3, 4, 8, 6)
+        self.predict(values)
+        np.testing.assert_array_equal(np.load(self.folder / "y.npy"), np.where(odd, values, -np.inf))
+        for name in ("y.1.npy", "y.2.npy"):
+            np.testing.assert_array_equal(np.isnan(np.load(self.folder / name)), values < 0)
+
     def test_an_output_that_is_left_out_keeps_its_number(self) -> None:
         g, x = self.g, self.x
         self.save(g, g.Relu(x), g.Tan(x), g.Neg(x))

@@ -40,6 +40,16 @@ inline void multiply_or_divide(const Node& node, const Arrays& a) {
   });
 }
 
+inline void where(const Node& node, const Arrays& a) {
+  const bool invert = node.number("invert") != 0;
+  const double* x = a.in[0].data;
+  const Broadcast b(a.in[1], a.out[0].shape);
+  double* y = a.out[0].data;
+  for_each(a.stream, extent_of(a.out[0]), [=] __device__(Element at) {
+    y[at.i] = (invert ? b(at) > 0 : b(at) <= 0) ? 0 : x[at.i];
+  });
+}
+
 /// Both ways, it multiplies its first input by the slope at x.
 inline void prelu(const Node&, const Arrays& a) {
   const double* first = a.in[0].data;
@@ -90,6 +100,7 @@ inline Ops broadcast_ops() {
           {"multiply_backward", plain_op(multiply_backward, {}, channel_sums_bytes)},
           {"broadcast_multiply", plain_op(multiply_or_divide)},
           {"broadcast_divide", plain_op(multiply_or_divide)},
+          {"broadcast_where", plain_op(where, {"invert"})},
           {"prelu", plain_op(prelu)},
           {"prelu_backward", plain_op(prelu)},
           {"expand", plain_op(expand, {"scale"})},

@@ -34,6 +34,12 @@ template <class T> void multiply(const Node&, const Arrays<T>& a) { combine(a, s
 
 template <class T> void divide(const Node&, const Arrays<T>& a) { combine(a, std::divides()); }
 
+template <class T> void where(const Node& node, const Arrays<T>& a) {
+  combine(a, [invert = node.number("invert") != 0](T x, T b) {
+    return (invert ? b > 0 : b <= 0) ? 0 : x;
+  });
+}
+
 template <class T> void prelu(const Node&, const Arrays<T>& a) {
   combine(a, [](T x, T slope) { return x * (x > 0 ? 1 : slope); });
 }
@@ -103,6 +109,7 @@ template <class T> Ops broadcast_ops() {
           {"multiply_backward", loop_op(reduce_sum<T>)},
           {"broadcast_multiply", loop_op(multiply<T>)},
           {"broadcast_divide", loop_op(divide<T>)},
+          {"broadcast_where", loop_op(where<T>, {"invert"})},
           {"prelu", loop_op(prelu<T>)},
           {"prelu_backward", loop_op(prelu_backward<T>)},
           {"expand", loop_op(expand<T>, {"scale"})},

@@ -26,7 +26,8 @@ struct Broadcast {
     add, ///< a + scale * b, where a may be null.
     multiply,
     divide,
-    prelu ///< a where `key` is above 0, and elsewhere a * b.
+    where, ///< 0 where b is at most 0 or, if scale is not 0, where b is above 0. Elsewhere a.
+    prelu  ///< a where `key` is above 0, and elsewhere a * b.
   };
 
   Function function;

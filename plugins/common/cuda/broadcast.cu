@@ -26,6 +26,10 @@ struct Combine : Broadcast {
       value = value * right + raw_third.floats(third.dtype) * scale;
     } else if (function == Function::divide) {
       value = map_elements([](float p, float q) { return p / q; }, value, right);
+    } else if (function == Function::where) {
+      value = map_elements(
+          [invert = scale != 0](float p, float q) { return (invert ? q > 0 : q <= 0) ? 0 : p; },
+          value, right);
     } else {
       value = map_elements([](float p, float q, float sign) { return sign > 0 ? p : p * q; }, value,
                            right, key.data != nullptr ? raw_third.floats(key.dtype) : value);

@@ -13,6 +13,7 @@ cuda::Broadcast::Function function_of(const std::string& op) {
   using enum cuda::Broadcast::Function;
   return op.ends_with("multiply")  ? multiply
          : op.ends_with("divide")  ? divide
+         : op.ends_with("where")   ? where
          : op.starts_with("prelu") ? prelu
                                    : add;
 }
@@ -35,7 +36,7 @@ Launch lower_bias_backward(Lowering& lowering, const Fusion& fusion) {
 } // namespace
 
 /// The last input is the one that is broadcast. `expand` has no other, and `prelu_backward` has x
-/// between the two. The one attribute, if there is one, scales it.
+/// between the two. The one attribute, if there is one, is the kernel's `scale`.
 Launch lower_arithmetic(Lowering& lowering, const Fusion& fusion) {
   const Node& node = lowering.graph.nodes[fusion.anchor];
   const std::vector<std::int32_t>& in = node.inputs;
@@ -103,6 +104,7 @@ Rules arithmetic_rules() {
           {"multiply", {lower_arithmetic}},
           {"broadcast_multiply", {lower_arithmetic}},
           {"broadcast_divide", {lower_arithmetic}},
+          {"broadcast_where", {lower_arithmetic, {"invert"}}},
           {"prelu", {lower_arithmetic}},
           {"prelu_backward", {lower_arithmetic}},
           {"reduce_sum", {lower_reduce_sum, {"scale"}}},

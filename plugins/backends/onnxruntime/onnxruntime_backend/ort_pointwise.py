@@ -85,6 +85,13 @@ def binary(op: str) -> Emitter:
     return emit
 
 
+def where(net: OnnxGraph, node: Node) -> tuple[str, str]:
+    layout, zero = net.common_layout(node), net.reals(0)
+    a, b = (net.get(tensor, layout) for tensor in node.inputs)
+    dropped = net.op("Greater" if node.number("invert") else "LessOrEqual", b, zero)
+    return net.op("Where", dropped, zero, a), layout
+
+
 def reduce(net: OnnxGraph, node: Node, scale: float | None = None) -> tuple[str, str]:
     """Along the axes on which the output is smaller: the mean, or `scale` times the sum."""
     source = node.inputs[0]
@@ -148,6 +155,7 @@ OPS: dict[str, Emitter] = dict.fromkeys(FUNCTIONS, activation) | {
     "multiply": binary("Mul"),
     "broadcast_multiply": binary("Mul"),
     "broadcast_divide": binary("Div"),
+    "broadcast_where": where,
     "prelu": binary("PRelu"),
     "reduce_sum": lambda net, node: reduce(net, node, node.number("scale")),
     "expand": expand,

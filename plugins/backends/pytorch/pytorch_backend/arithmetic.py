@@ -24,6 +24,11 @@ def prelu_by_element(x: Tensor, slope: Tensor) -> Tensor:
     return torch.where(x > 0, x, x * slope.to(x.dtype))
 
 
+def where(a: Tensor, b: Tensor, invert: float) -> Tensor:
+    """Its zeros are made of b, so that what b depends on has a gradient, as on other backends."""
+    return torch.where(b > 0 if invert else b <= 0, b.sign() * 0, a)
+
+
 def binary(function: Callable[..., Tensor], *attributes: str) -> Emitter:
     def emit(net: Assembly, node: Node) -> Value:
         layout = net.common_layout(node)
@@ -80,6 +85,7 @@ OPS: dict[str, Emitter] = {
     "multiply": binary(torch.mul),
     "broadcast_multiply": binary(torch.mul),
     "broadcast_divide": binary(torch.div),
+    "broadcast_where": binary(where, "invert"),
     "prelu": prelu,
     "reduce_sum": reduce_sum,
     "expand": expand,

@@ -9,26 +9,21 @@
 namespace bh::importer {
 namespace {
 
-/// Stands for infinity. Where multiplies what it leaves out by 0, which must give 0.
+/// Stands for infinity, which a layer's argument cannot be. It also keeps the softmax of a query
+/// that sees no key a number.
 constexpr float largest_number = 2.9e38F;
 
-/// The layers whose infinities stay, since an output would show them and nothing multiplies them.
+/// The layers whose infinities stay, since an output would show them.
 std::set<std::size_t> keeping_infinities(const Layers& layers, const Dims& outputs) {
-  static const std::set<std::string> passing{"add",     "concat",  "expand",
-                                             "permute", "reshape", "slice"};
+  static const std::set<std::string> passing{"add",     "concat", "expand", "permute",
+                                             "reshape", "slice",  "where"};
   std::set<std::size_t> shown(outputs.begin(), outputs.end());
-  Dims products;
   const std::map<std::size_t, int> needed = layers.needed_for(outputs);
   for (auto entry = needed.rbegin(); entry != needed.rend(); ++entry) {
-    const Layer& layer = layers[entry->first];
-    if (shown.contains(entry->first) && passing.contains(layer.kind)) {
+    if (const Layer& layer = layers[entry->first];
+        shown.contains(entry->first) && passing.contains(layer.kind)) {
       shown.insert(layer.from.begin(), layer.from.end());
-    } else if (layer.kind == "multiply") {
-      products.push_back(entry->first);
     }
-  }
-  for (const auto& multiplied : layers.needed_for(products)) {
-    shown.erase(multiplied.first);
   }
   return shown;
 }

@@ -70,25 +70,6 @@ Handler predicate(bool (*holds)(double)) {
   };
 }
 
-/// One of Where's choices where it is chosen, and 0 elsewhere.
-Activation where_chosen(const Call& call, std::size_t choice) {
-  const Value& given = call.input(choice);
-  const Activation chosen = choice == 1 ? call.activation(0) : negated(call.activation(0));
-  if (!given.constant || given.activation || given.constant->origin.trained) {
-    return combined("multiply", call.activation(choice), chosen);
-  }
-  // An infinity times 0 would be no number.
-  if (call.input(0).constant) {
-    return lifted(call.graph.layers,
-                  mapped({call.constant(0), *given.constant}, given.type(), [&](const double* in) {
-                    return (in[0] != 0) == (choice == 1) ? in[1] : 0;
-                  }));
-  }
-  const Constant finite = mapped({*given.constant}, given.type(),
-                                 [](const double* x) { return std::clamp(*x, -2.9e38, 2.9e38); });
-  return combined("multiply", lifted(call.graph.layers, finite), chosen);
-}
-
 Value where(Call& call) {
   // PyTorch's attention clears the rows of queries that see no key. No other NaN is expected.
   if (const Node* test = call.graph.producer(call.node.inputs.at(0), "IsNaN");
@@ -98,7 +79,8 @@ Value where(Call& call) {
             "on anything but constants and masks");
     return call.activation(2);
   }
-  Activation y = combined("add", where_chosen(call, 1), where_chosen(call, 2));
+  Activation y =
+      selected(affine(call.activation(0), 1, -0.5), call.activation(1), call.activation(2));
   y.type = call.input(1).type();
   return y;
 }

@@ -206,18 +206,15 @@ Value fold_remainder(Call& call) {
   });
 }
 
-/// Moves the one that is computed by its distance from the other. A stored bound may be huge where
-/// it is to have no effect, and would then swallow the result.
 Activation extreme(const Activation& a, const Activation& b, bool larger) {
   if (const auto bound = scalar_of(b)) {
     return expanded(larger ? clipped(a, *bound, HUGE_VAL) : clipped(a, -HUGE_VAL, *bound),
                     b.dims());
   }
-  if (scalar_of(a) || (b.layer().reads_input && !a.layer().reads_input)) {
+  if (scalar_of(a)) {
     return extreme(b, a, larger);
   }
-  return larger ? combined("add", a, combined("subtract", b, a).then("relu"))
-                : combined("subtract", a, combined("subtract", a, b).then("relu"));
+  return selected(larger ? combined("subtract", b, a) : combined("subtract", a, b), b, a);
 }
 
 /// Sum, Mean, Max and Min.

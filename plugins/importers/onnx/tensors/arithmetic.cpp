@@ -121,6 +121,20 @@ Activation combined(const std::string& kind, Activation a, Activation b) {
   return a.then(kind, {conformed(a, view, true), conformed(b, view, true)}, view);
 }
 
+Activation selected(const Activation& test, const Activation& a, const Activation& b) {
+  const auto kept = [&](Activation x, bool invert) {
+    if (scalar_of(x) == 0.0) {
+      return expanded(x, test.dims());
+    }
+    x = expanded(x, test.dims());
+    const Activation condition = expanded(test, x.dims());
+    const View view = common_view({x, condition});
+    return x.then("where", {conformed(x, view, true), conformed(condition, view, true)}, view,
+                  {{"invert", invert}});
+  };
+  return combined("add", kept(a, false), kept(b, true));
+}
+
 Activation reduced(Activation x, const Dims& dims, Reduction how) {
   for (const std::size_t dim : dims) {
     x.view.require_within_sample(dim);

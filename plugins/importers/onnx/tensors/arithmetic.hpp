@@ -13,6 +13,10 @@ std::optional<double> scalar_of(const Activation& x);
 /// `kind` is add, subtract, multiply or divide.
 Activation combined(const std::string& kind, Activation a, Activation b);
 
+/// a where `test` is above 0, and elsewhere b. What is not chosen may be infinite or no number.
+/// Where `test` is no number, it gives a + b.
+Activation selected(const Activation& test, const Activation& a, const Activation& b);
+
 enum class Reduction : std::uint8_t { sum, mean, max };
 
 /// The dimensions stay, with a size of 1.
