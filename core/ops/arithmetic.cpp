@@ -94,6 +94,28 @@ void where_gradient(Backward& backward, const Node& node, std::int32_t dy) {
   backward.emit("reduce_sum", {dy}, {in[1]}, {{"scale", {0}}});
 }
 
+OpDef where() {
+  return {.name = "where",
+          .about = "The first input where the second is above 0, or with `invert` where it is not. "
+                   "Elsewhere 0, even for an infinity. A size of 1 is broadcast",
+          .arguments = {{"invert", Type::flag, false}},
+          .least_inputs = 2,
+          .most_inputs = 2,
+          .build = build_where,
+          .gradient = where_gradient,
+          .nodes = {{"broadcast_where",
+                     "a, b",
+                     "0 where b ≤ 0, or with `invert` where b > 0; elsewhere a",
+                     {"invert"},
+                     selects}},
+          .samples = {
+              "constant: {shape: [in, 1, in_w - 2], value: 1}, pad: {name: b, after: [0, 0, 2]}, "
+              "where: {from: [input, b]}",
+              "conv: {out: 1, kernel: 1}, sigmoid, slice: {axis: height, size: in_h - 4}, "
+              "pad: {name: b, before: [0, 2, 0], value: -1}, where: {from: [input, b], invert: "
+              "true}"}};
+}
+
 std::int32_t build_prelu(Layer& layer) {
   const Shape x = layer.input_shape();
   const std::int32_t slope = layer.add_operand(
@@ -178,25 +200,7 @@ std::vector<OpDef> arithmetic() {
               .nodes = {{"broadcast_divide", "a, b", "a / b", {}, needs_positive}},
               .samples =
                   {"conv: {out: 1, kernel: 1}, tanh, exp: {name: b}, divide: {from: [input, b]}"}}),
-      {.name = "where",
-       .about = "The first input where the second is above 0, or with `invert` where it is not. "
-                "Elsewhere 0, even for an infinity. A size of 1 is broadcast",
-       .arguments = {{"invert", Type::flag, false}},
-       .least_inputs = 2,
-       .most_inputs = 2,
-       .build = build_where,
-       .gradient = where_gradient,
-       .nodes = {{"broadcast_where",
-                  "a, b",
-                  "0 where b ≤ 0, or with `invert` where b > 0; elsewhere a",
-                  {"invert"},
-                  selects}},
-       .samples =
-           {"constant: {shape: [in, 1, in_w - 2], value: 1}, pad: {name: b, after: [0, 0, 2]}, "
-            "where: {from: [input, b]}",
-            "conv: {out: 1, kernel: 1}, sigmoid, slice: {axis: height, size: in_h - 4}, "
-            "pad: {name: b, before: [0, 2, 0], value: -1}, where: {from: [input, b], invert: "
-            "true}"}},
+      where(),
       {.name = "prelu",
        .about = "Its slopes start at 0.25. By default there is one for each channel",
        .arguments = {optional("shape", Type::shape), optional("tie", Type::names)},

@@ -226,7 +226,9 @@ class Ops(WithModel):
         self.save(g, g.Where(odd, x, -np.inf), g.Max(x, g.Sqrt(x)), g.Min(g.Sqrt(x), x))
         values = noise(3, 4, 8, 6)
         self.predict(values)
-        np.testing.assert_array_equal(np.load(self.folder / "y.npy"), np.where(odd, values, -np.inf))
+        np.testing.assert_array_equal(
+            np.load(self.folder / "y.npy"), np.where(odd, values, -np.inf)
+        )
         for name in ("y.1.npy", "y.2.npy"):
             np.testing.assert_array_equal(np.isnan(np.load(self.folder / name)), values < 0)
 
