@@ -166,19 +166,14 @@ BOOST_AUTO_TEST_CASE(a_concat_is_copied_where_its_parts_are_odd_or_too_many) {
   BOOST_TEST(views("depths=[2, 2, 40, 1]") == 44U);
 }
 
-BOOST_AUTO_TEST_CASE(inner_results_and_every_second_block_are_recomputed) {
+BOOST_AUTO_TEST_CASE(results_without_a_residual_are_recomputed) {
   const auto count = [](std::uint64_t mib) {
     Graph graph = training_graph("resnet50");
-    std::pair<int, int> found; // Without a residual, and with one.
-    for (const planning::Fusion& fusion :
-         planning::recompute(graph, with_epilogues(graph), {}, mib << 20)) {
-      (fusion.recompute.residual < 0 ? found.first : found.second) +=
-          fusion.recompute.y >= 0 ? 1 : 0;
-    }
-    return found;
+    return std::ranges::count_if(planning::recompute(graph, with_epilogues(graph), {}, mib << 20),
+                                 [](auto& one) { return one.recompute.y >= 0; });
   };
-  BOOST_TEST((count(256) == std::pair(32, 7))); // At batch 8 it keeps about 320 MiB.
-  BOOST_TEST((count(400) == std::pair(0, 0)));
+  BOOST_TEST(count(256) == 32); // At batch 8 it keeps about 320 MiB.
+  BOOST_TEST(count(400) == 0);
 }
 
 BOOST_AUTO_TEST_CASE(a_smooth_activation_is_recomputed_where_only_a_convolution_reads_it) {

@@ -1,8 +1,7 @@
 // With g the masked gradient: dbeta = sum(g), dgamma = invstd * sum(g * (x - mean)), and
 // dx = a * g + b * (x - mean) + c, where a, b and c follow from those sums. Two passes.
 // Per element: two reads each of the gradient and of x, and one write; two if g is kept.
-// An addend is one more read. Recomputing the forward result is one more write, and a read of
-// its residual.
+// An addend is one more read. Recomputing the forward result is one more write.
 #include "common/cuda/batch_norm_passes.cuh"
 #include "common/cuda/packs.cuh"
 
@@ -52,12 +51,12 @@ template <class T, class Columns> struct GradientSums : Backward {
   }
 };
 
-/// Only the joined form takes an addend, and only the other a residual, which saves registers.
+/// Only the joined form takes an addend, which saves registers.
 template <class T, class Columns, bool Recompute> struct InputGradient : Backward {
   static constexpr bool launches_dependents = false;
   static constexpr int blocks_per_sm = 2;
   static constexpr bool may_add = std::is_same_v<Columns, JoinedColumns>;
-  static constexpr int unroll = (may_add ? 4 : Recompute ? 6 : 8) / sizeof(T);
+  static constexpr int unroll = (may_add ? 4 : 8) / sizeof(T);
 
   struct ColumnPair {
     typename Columns::Column x;
@@ -75,7 +74,7 @@ template <class T, class Columns, bool Recompute> struct InputGradient : Backwar
   struct Loaded {
     Pack<T> g;
     Pack<T> x;
-    Pack<T> other; ///< The addend or the residual.
+    Pack<T> addend;
     unsigned bits;
   };
 
@@ -83,7 +82,6 @@ template <class T, class Columns, bool Recompute> struct InputGradient : Backwar
   Columns dx;
   const void* gradient = masked_dy != nullptr ? masked_dy : dy;
   const std::uint8_t* bits = masked_dy != nullptr ? nullptr : mask;
-  const void* other = may_add ? addend : recompute.residual;
 
   __device__ ColumnPair locate(int column) const { return {x.locate(column), dx.locate(column)}; }
   __device__ Constants constants(int column) const {
@@ -96,7 +94,7 @@ template <class T, class Columns, bool Recompute> struct InputGradient : Backwar
     const std::int64_t pack = coord.pack;
     return {load_pack<T>(gradient, pack),
             may_add || Recompute ? load_from<T>(own.x, coord) : load_once_from<T>(own.x, coord),
-            (may_add || Recompute) && other != nullptr ? load_pack<T>(other, pack) : Pack<T>{},
+            may_add && addend != nullptr ? load_pack<T>(addend, pack) : Pack<T>{},
             bits != nullptr ? bits[pack] : 0xFFU};
   }
 
@@ -112,12 +110,11 @@ template <class T, class Columns, bool Recompute> struct InputGradient : Backwar
       result.at[i] = fmaf(k.a.at[i], g, fmaf(k.b.at[i], centred, k.c.at[i]));
     }
     if constexpr (may_add) {
-      result = result + convert_pack<float>(in.other);
+      result = result + convert_pack<float>(in.addend);
     }
     store_pack(own.dx.data, own.dx.at(coord), convert_pack<T>(result));
     if constexpr (Recompute) {
-      store_pack(recompute.y, coord.pack,
-                 normalise(in.x, k.centre, k.a, k.beta, may_add ? Pack<T>{} : in.other, true));
+      store_pack(recompute.y, coord.pack, normalise(in.x, k.centre, k.a, k.beta, Pack<T>{}, true));
     }
   }
 };

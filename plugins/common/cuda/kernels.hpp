@@ -103,11 +103,10 @@ struct BatchNormForward {
   double* totals = nullptr; ///< If not null, gets both sums of each channel, side by side.
 };
 
-/// Has the backward pass recompute relu(batch_norm(x) + residual), bit for bit.
+/// Has the backward pass recompute relu(batch_norm(x)), bit for bit.
 struct BatchNormRecompute {
   void* y = nullptr; ///< Null if it is not wanted.
   const void* beta = nullptr;
-  const void* residual = nullptr; ///< Null unless x and dx are whole, and there is no addend.
 };
 
 /// The gradient that reaches the batch norm is (dy + other_dy) where `mask` is set.

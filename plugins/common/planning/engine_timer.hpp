@@ -9,6 +9,7 @@
 namespace bh::planning {
 
 /// Times engines on random operands, since zeros draw less power and so run faster than real data.
+/// They find L2 as in a step: it holds what was just written of the first operand, and no other.
 class EngineTimer {
 public:
   EngineTimer(const Device& device, const Problem& problem)
@@ -31,6 +32,13 @@ public:
       operands_.result.overflow = static_cast<std::uint32_t*>(make(1, BH_F32));
     }
     make_epilogue(problem);
+
+    const auto fills_l2 = static_cast<std::int64_t>(l2_bytes() / bh_dtype_bytes(problem.dtype));
+    filler_ = {make(fills_l2, problem.dtype), static_cast<std::uint64_t>(fills_l2), problem.dtype};
+    filler_overflow_ = static_cast<std::uint32_t*>(make(1, BH_F32));
+    const Shape& first = problem.pass == Pass::forward ? problem.window.x : problem.window.y;
+    fresh_elements_ = std::min(fills_l2 / 2, first.pixels() * cuda::padded(first.c));
+    preparing_ms_ = replay([] {}, most_launches);
   }
 
   /// Milliseconds per launch. Gives up early on an engine that is far behind `best`.
@@ -51,11 +59,31 @@ public:
     if (rough > 2 * best + 0.1F || rough > 10) {
       return rough;
     }
-    // Replayed, or a kernel of 10 us would be hidden behind the cost of launching it.
-    const int launches = rough < 0.5F ? 4 : 1;
-    const cuda::GraphExec replay = capture(launch, launches);
+    return std::max(replay(launch, rough < 0.5F ? most_launches : 1) - preparing_ms_, 0.0F);
+  }
+
+private:
+  static constexpr int most_launches = 4;
+
+  std::uint64_t l2_bytes() const {
+    int bytes = 0;
+    cuda::check(cudaDeviceGetAttribute(&bytes, cudaDevAttrL2CacheSize, device_.raw().index),
+                "asking for the size of L2");
+    return bytes;
+  }
+
+  void prepare_l2() const {
+    const auto dtype = static_cast<bh_dtype>(filler_.dtype);
+    cuda::convert(filler_, {filler_.data, dtype, false, filler_overflow_}, stream_.handle);
+    cuda::convert({filler_.data, fresh_elements_, dtype}, {operands_.first, dtype}, stream_.handle);
+  }
+
+  /// Milliseconds for a launch and its preparation. Without a graph, a kernel of 10 us would be
+  /// hidden behind the cost of launching it.
+  float replay(const std::function<void()>& launch, int launches) {
+    const cuda::GraphExec graph = capture(launch, launches);
     const auto replay_once = [&] {
-      cuda::check(cudaGraphLaunch(replay.get(), stream_.handle), "cudaGraphLaunch");
+      cuda::check(cudaGraphLaunch(graph.get(), stream_.handle), "cudaGraphLaunch");
     };
     float least = std::numeric_limits<float>::max();
     for (int round = 0; round < 5; ++round) {
@@ -64,7 +92,6 @@ public:
     return least / static_cast<float>(launches);
   }
 
-private:
   void* make(std::int64_t count, bh_dtype dtype) {
     const auto padded = static_cast<std::uint64_t>(cuda::padded(count));
     void* data = buffers_.emplace_back(device_.allocate(padded * bh_dtype_bytes(dtype))).get();
@@ -121,6 +148,7 @@ private:
     cuda::begin_capture(stream_.handle);
     try {
       for (int i = 0; i < launches; ++i) {
+        prepare_l2();
         launch();
       }
     } catch (const Error&) {
@@ -136,6 +164,10 @@ private:
   Buffer workspace_;
   std::uint64_t workspace_bytes_ = 0;
   Operands operands_;
+  bh_span filler_{};
+  std::uint32_t* filler_overflow_ = nullptr; // Looking for one makes a kernel read all of it.
+  std::uint64_t fresh_elements_ = 0;
+  float preparing_ms_ = 0;
   cuda::Event begin_ = cuda::make_event();
   cuda::Event end_ = cuda::make_event();
 };

@@ -25,7 +25,6 @@ struct Fusion {
   struct Recompute {
     std::int32_t y = -1;
     std::int32_t beta = -1;
-    std::int32_t residual = -1;
   };
 
   std::int32_t anchor = -1;         ///< The node that the others were fused with.

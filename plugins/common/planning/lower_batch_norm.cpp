@@ -146,28 +146,26 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
   const Fusion::Recompute recompute = fusion.recompute;
   const auto run = [=, in = norm.inputs, out = norm.outputs,
                     reducer = lowering.reducer](const Call& call) {
-    cuda::batch_norm_backward(
-        {.rows = rows,
-         .dy = call.at(dy),
-         .other_dy = call.at(other_dy),
-         .mask = call.at<std::uint8_t>(mask),
-         .masked_dy = call.at(masked_dy),
-         .parameter_dtype = call.graph.tensors[in[2]].dtype,
-         .gamma = call.at(in[2]),
-         .mean = call.at<float>(in[3]),
-         .invstd = call.at<float>(in[4]),
-         .addend = call.at(addend),
-         .dgamma = call.destination(out[1]),
-         .dbeta = call.destination(out[2]),
-         .sums = summed ? static_cast<double*>(call.zeroed) : nullptr,
-         .recompute = {call.at(recompute.y), call.at(recompute.beta), call.at(recompute.residual)}},
-        call.parts(x), call.parts(dx), call.with_scratch(reducer), call.stream());
+    cuda::batch_norm_backward({.rows = rows,
+                               .dy = call.at(dy),
+                               .other_dy = call.at(other_dy),
+                               .mask = call.at<std::uint8_t>(mask),
+                               .masked_dy = call.at(masked_dy),
+                               .parameter_dtype = call.graph.tensors[in[2]].dtype,
+                               .gamma = call.at(in[2]),
+                               .mean = call.at<float>(in[3]),
+                               .invstd = call.at<float>(in[4]),
+                               .addend = call.at(addend),
+                               .dgamma = call.destination(out[1]),
+                               .dbeta = call.destination(out[2]),
+                               .sums = summed ? static_cast<double*>(call.zeroed) : nullptr,
+                               .recompute = {call.at(recompute.y), call.at(recompute.beta)}},
+                              call.parts(x), call.parts(dx), call.with_scratch(reducer),
+                              call.stream());
   };
-  std::vector<std::int32_t> tensors{masked_dy,       dy,
-                                    other_dy,        mask,
-                                    addend,          norm.outputs[1],
-                                    norm.outputs[2], recompute.y,
-                                    recompute.beta,  recompute.residual};
+  std::vector<std::int32_t> tensors{
+      masked_dy,       dy,          other_dy,      mask, addend, norm.outputs[1],
+      norm.outputs[2], recompute.y, recompute.beta};
   tensors.insert(tensors.end(), norm.inputs.begin() + 2, norm.inputs.end());
   tensors.insert(tensors.end(), x.begin(), x.end());
   tensors.insert(tensors.end(), dx.begin(), dx.end());

@@ -31,16 +31,20 @@ Window with_patches_as_columns(Window window) {
 Problem problem_of(const Lowering& lowering, const Node& node) {
   const Graph& graph = lowering.graph;
   const bh_dtype dtype = graph.input(node, 0).dtype;
+  const bool tf32 = dtype == BH_F32 && (lowering.flags & BH_ALLOW_TF32) != 0;
   // cuDNN's good fp32 engines transpose their operands, and the rest can be 40 times slower.
+  // Without tensor cores the fastest also transform them, which takes nearly three times as much
+  // again.
+  const std::uint64_t copies = dtype == BH_F32 && !tf32 ? 4 : 2;
   const std::uint64_t own_bytes =
       graph.input(node, 0).bytes() + graph.input(node, 1).bytes() + graph.output(node, 0).bytes();
   Problem problem{.window = window_of(graph, node),
                   .pass = pass_of(node),
                   .linear = node.op.starts_with("linear"),
                   .dtype = dtype,
-                  .tf32 = dtype == BH_F32 && (lowering.flags & BH_ALLOW_TF32) != 0,
+                  .tf32 = tf32,
                   .deterministic = (lowering.flags & BH_DETERMINISTIC) != 0,
-                  .workspace_cap = std::max(lowering.workspace_cap, 2 * own_bytes)};
+                  .workspace_cap = std::max(lowering.workspace_cap, copies * own_bytes)};
   const std::int64_t channels = problem.window.x.c;
   if (problem.window.groups == 1) {
     problem.window.x.c = cuda::padded(problem.window.x.c);

@@ -14,7 +14,7 @@ namespace {
 /// How many launches the side stream may fall behind. Each one keeps its inputs alive, and
 /// memory is fullest as the backward pass begins, so the first ones may not fall as far.
 constexpr std::size_t side_lag(std::size_t launch) {
-  return std::min<std::size_t>(1 + launch / 3, 3);
+  return std::min<std::size_t>(1 + launch / 3, 12);
 }
 
 class StreamPlan final : public Plan {

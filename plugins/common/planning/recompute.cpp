@@ -42,7 +42,6 @@ public:
     return bytes;
   }
 
-  /// From the first layer on, so that in a chain of residual blocks every second result is kept.
   void drop_results() {
     for (const Fusion& fusion : fusions_) {
       if (graph_.nodes[fusion.anchor].op == "batch_norm" && may_drop(fusion)) {
@@ -75,6 +74,7 @@ private:
     return graph_.nodes[fusion.nodes().back()].outputs[0];
   }
 
+  /// A result with a residual stays: it would cost a read as well as a write.
   bool may_drop(const Fusion& fusion) const {
     const Node& norm = graph_.nodes[fusion.anchor];
     const auto readers = readers_.find(result_of(fusion));
@@ -84,14 +84,8 @@ private:
                              [&](auto i) { return ends_in_gradients(graph_, fusions_[i]); })) {
       return false;
     }
-    const Fusion& norm_backward = fusions_[backward->second];
-    if (!fusion.has("relu")) {
-      return norm_backward.has("activation_backward");
-    }
-    return !fusion.has("add") ||
-           (readers_.contains(other_term(graph_, fusion.node("add"), norm.outputs[0])) &&
-            !views_.contains(norm.inputs[0]) && !norm_backward.has("add_dx") &&
-            !norm_backward.has("slice"));
+    return fusion.has("relu") ? !fusion.has("add")
+                              : fusions_[backward->second].has("activation_backward");
   }
 
   void drop(const Fusion& fusion) {
@@ -99,8 +93,7 @@ private:
     const std::int32_t y = result_of(fusion);
     const std::size_t norm_backward = backward_of_.at(norm.outputs[1]);
     const std::int32_t copy = graph_.add(graph_.tensors[y]);
-    fusions_[norm_backward].recompute = {copy, norm.inputs[2],
-                                         other_term(graph_, fusion.node("add"), norm.outputs[0])};
+    fusions_[norm_backward].recompute = {copy, norm.inputs[2]};
     for (const std::size_t reader : readers_.at(y)) {
       graph_.nodes[fusions_[reader].anchor].inputs[1] = copy;
       positions_[reader] = std::max(positions_[reader], {norm_backward, reader + 1});
