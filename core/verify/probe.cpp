@@ -13,6 +13,7 @@ namespace {
 
 /// At this many deviations from a kink, rounding moves almost no value across it.
 constexpr double quiet_distance = 3.5;
+constexpr double strayless_distance = 20; ///< At this many, no value lies beyond it.
 constexpr double far_away = 1e4;
 
 /// The first is never `far_away`, but may be the larger.
@@ -117,6 +118,29 @@ private:
     return readers.size() == 1 && graph_.nodes[readers[0]].op.starts_with("batch_norm");
   }
 
+  /// Whether a norm gets its channels unmixed.
+  bool is_normalised_by_channel(std::int32_t tensor) const {
+    return std::ranges::any_of(readers_[tensor], [&](std::int32_t index) {
+      const Node& node = graph_.nodes[index];
+      const bool keeps_apart = (node.op == "conv" && graph_.input(node, 1).shape.c == 1) ||
+                               node.op == "concat" || node.op == "dropout" ||
+                               (node.inputs.size() == 1 && has_trait(node, Trait::passes_offset));
+      return node.op == "batch_norm" ||
+             (node.op == "group_norm" &&
+              node.number("groups") == static_cast<double>(graph_.tensors[tensor].shape.c)) ||
+             (keeps_apart && is_normalised_by_channel(node.outputs[0]));
+    });
+  }
+
+  /// Where an activation is flat, a norm would blow up the few values that stray from there, and
+  /// with them every gradient's noise.
+  double off_distance(const Node& activation) const {
+    const bool is_flat =
+        has_trait(activation, Trait::selects) || activation.op.starts_with("hard_");
+    return is_flat && is_normalised_by_channel(activation.outputs[0]) ? strayless_distance
+                                                                      : quiet_distance;
+  }
+
   /// Many residual branches at full size would make the network chaotic. Small logits keep the
   /// loss's gradient from passing their noise on to all the others.
   double wanted_spread(const Node& node) const {
@@ -166,7 +190,7 @@ private:
                kinks &&
                (kind_ == ProbeKind::quiet || kinks->first != 0 || kinks->second != HUGE_VAL)) {
       // A live probe's channels straddle a lone kink at zero as they are.
-      place_channels(in[0], kinks->first, kinks->second);
+      place_channels(in[0], kinks->first, kinks->second, off_distance(node));
     }
   }
 
@@ -244,7 +268,7 @@ private:
   }
 
   /// Moves the channels of an activation's input away from its kinks, or else some onto each.
-  void place_channels(std::int32_t tensor, double first_kink, double second_kink) {
+  void place_channels(std::int32_t tensor, double first_kink, double second_kink, double off) {
     const std::int32_t offset = offset_of(tensor);
     if (offset < 0) {
       return;
@@ -256,11 +280,12 @@ private:
     const double inwards = second_kink > first_kink ? 1 : -1;
     Values by(found.means.size());
     for (std::int64_t c = 0; c < std::ssize(by); ++c) {
-      const double distance = quiet_distance * std::sqrt(std::max(found.variances[c], typical));
+      const double deviation = std::sqrt(std::max(found.variances[c], typical));
       const std::uint64_t choice = c == widest ? 3 : random_bits(key_of(tensor), c) % 4;
       double wanted = choice == 0 ? first_kink : found.means[c];
       if (kind_ == ProbeKind::quiet) {
-        wanted = first_kink + inwards * (choice == 0 ? -distance : std::min(distance, room));
+        wanted = first_kink + inwards * (choice == 0 ? -off * deviation
+                                                     : std::min(quiet_distance * deviation, room));
       } else if (choice == 1 && room < far_away) {
         wanted = second_kink;
       }

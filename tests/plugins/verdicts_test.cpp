@@ -72,8 +72,25 @@ BOOST_DATA_TEST_CASE(gradients_that_are_truly_zero, data::make({"O0", "O1", "O3"
 // cuDNN's fastest engine for these depthwise weight gradients sums with too little precision.
 BOOST_TEST_DECORATOR(*has_graphs())
 BOOST_AUTO_TEST_CASE(a_mobilenet_at_full_size_in_fp16) {
-  expect_verified(
-      {"model=mobilenet_v2", "batch=64", "amp=O1", "optimizer.lr=0.001", "measure.steps=3"});
+  expect_verified_both_ways({"model=mobilenet_v2", "batch=64", "amp=O1", "optimizer.lr=0.001"});
+}
+
+// A quiet probe has channels that are off, and these norms see each of them alone.
+BOOST_DATA_TEST_CASE(a_norm_after_an_activation_leaves_the_gradients_quiet,
+                     data::make({"relu", "clip: {min: 0, max: 6}", "hard_swish"}) *
+                         data::make({"batch_norm",
+                                     "conv: {out: in, kernel: 3, pad: 1, groups: in}, batch_norm"}),
+                     activation, norm) {
+  const TempFolder folder;
+  const Verdict verdict = run_cell(
+      {model_in(folder,
+                fmt::format("{{input: [3, 16, 16], classes: 10, blocks: {{unit: {{layers: "
+                            "[conv: {{out: 32, kernel: 3, pad: 1}}, batch_norm, {}, {}]}}}}, "
+                            "layers: [unit: {{repeat: 8}}, linear: {{out: classes}}]}}",
+                            activation, norm)),
+       "amp=O1", "batch=16", "optimizer.lr=0.001", "measure.steps=3"});
+  BOOST_TEST_REQUIRE(verdict.status == "verified", verdict.reason);
+  BOOST_TEST(verdict.record.verification.value().error.value() < 0.04);
 }
 
 BOOST_AUTO_TEST_CASE(a_densenet_at_batch_1) {
