@@ -23,7 +23,7 @@ Shape broadcast(const Layer& layer, std::int32_t a, std::int32_t b) {
 
 /// The first operand of the node has the result's shape. The plain `add` and `multiply` serve where
 /// they can, since more backends know them. The choice never depends on the batch size.
-std::int32_t add_binary(Layer& layer, std::int32_t a, std::int32_t b) {
+std::int32_t add_binary(Layer& layer, std::int32_t a, std::int32_t b, Attributes attributes = {}) {
   const std::string& name = layer.def.name;
   const Shape y = broadcast(layer, a, b);
   const bool batched = layer.is_batched(a) || layer.is_batched(b);
@@ -41,7 +41,7 @@ std::int32_t add_binary(Layer& layer, std::int32_t a, std::int32_t b) {
   return name == "add" || name == "subtract"
              ? layer.add_node("broadcast_add", operands, y,
                               {{"alpha", {name == "add" ? 1.0 : -1.0}}})
-             : layer.add_node("broadcast_" + name, operands, y);
+             : layer.add_node("broadcast_" + name, operands, y, std::move(attributes));
 }
 
 std::int32_t build_binary(Layer& layer) {
@@ -80,14 +80,11 @@ void divide_gradient(Backward& backward, const Node& node, std::int32_t dy) {
 }
 
 std::int32_t build_where(Layer& layer) {
-  const std::int32_t x = layer.inputs[0];
-  const std::int32_t condition = layer.inputs[1];
-  const Shape y = broadcast(layer, x, condition);
-  const bool batched = layer.is_batched(x) || layer.is_batched(condition);
-  return layer.add_node("broadcast_where", {layer.expanded(x, y, batched), condition}, y,
-                        {{"invert", {layer.number("invert")}}});
+  return add_binary(layer, layer.inputs[0], layer.inputs[1],
+                    {{"invert", {layer.number("invert")}}});
 }
 
+/// The condition's gradient is zero, but what it depends on must still get one.
 void where_gradient(Backward& backward, const Node& node, std::int32_t dy) {
   const Tensors& in = node.inputs;
   backward.emit(node.op, {dy, in[1]}, {in[0]}, node.attributes);

@@ -71,6 +71,14 @@ std::pair<std::size_t, bool> as_matrices(const Activation& x, const JointDims& l
   return {conformed(x, view), swapped};
 }
 
+/// A layer that broadcasts its two inputs, which have the same dimensions.
+Activation paired(const std::string& kind, const Activation& a, const Activation& b,
+                  Arguments arguments = {}) {
+  const View view = common_view({a, b});
+  return a.then(kind, {conformed(a, view, true), conformed(b, view, true)}, view,
+                std::move(arguments));
+}
+
 } // namespace
 
 Activation affine(Activation x, double scale, double shift) {
@@ -117,20 +125,14 @@ Activation combined(const std::string& kind, Activation a, Activation b) {
   if (const auto number = scalar_of(a); number && kind != "divide") {
     return kind == "multiply" ? affine(b, *number, 0) : affine(b, sign, *number);
   }
-  const View view = common_view({a, b});
-  return a.then(kind, {conformed(a, view, true), conformed(b, view, true)}, view);
+  return paired(kind, a, b);
 }
 
 Activation selected(const Activation& test, const Activation& a, const Activation& b) {
   const auto kept = [&](Activation x, bool invert) {
-    if (scalar_of(x) == 0.0) {
-      return expanded(x, test.dims());
-    }
     x = expanded(x, test.dims());
-    const Activation condition = expanded(test, x.dims());
-    const View view = common_view({x, condition});
-    return x.then("where", {conformed(x, view, true), conformed(condition, view, true)}, view,
-                  {{"invert", invert}});
+    return scalar_of(x) == 0.0 ? x
+                               : paired("where", x, expanded(test, x.dims()), {{"invert", invert}});
   };
   return combined("add", kept(a, false), kept(b, true));
 }
