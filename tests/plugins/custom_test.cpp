@@ -43,7 +43,7 @@ layers:
   - batch_norm: {name: shortcut}
   - add: {from: [main, shortcut]}
   - relu
-  - conv: {out: 200, kernel: 1, bias: true}
+  - conv: {out: 456, kernel: 1, bias: true}
   - relu
   - conv: {out: 20, kernel: 1}
   - conv: {out: 12, kernel: 3, pad: 1, bias: true}
@@ -106,6 +106,8 @@ BOOST_DATA_TEST_CASE(every_candidate_matches_the_reference,
   BOOST_TEST(uses(checked, "split"));
   BOOST_TEST((kernels != "wgmma" || (uses(checked, "blocks") && uses(checked, "shared lines"))));
   BOOST_TEST((text != "wgmma fp16" || uses(checked, "with writers")));
+  BOOST_TEST(
+      (text != "auto fp16" || !uses(checked, "wgmma") || uses(checked, "split 8 with writers")));
   BOOST_TEST(uses(checked, "fma") == (kernels == "fma" || precision == "fp32"));
   BOOST_TEST(uses(checked, "narrow") == (kernels == "auto" && is_half(amp.dtype)));
 }

@@ -71,7 +71,7 @@ struct Tiling {
   int row_tiles;
   int column_tiles;
   int steps;
-  int splits = 1; ///< Split-K: blocks that share one tile's sum, in the weight gradient.
+  int splits = 1; ///< Split-K: blocks that share one tile's sum.
   double cycles = 0;
 
   int tiles() const { return row_tiles * column_tiles; }

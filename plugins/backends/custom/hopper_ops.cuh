@@ -49,7 +49,39 @@ struct Barrier {
                  "r"(parity)
                  : "memory");
   }
+
+  /// Until the first phase has ended, in which other blocks of the cluster stored here.
+  __device__ void wait_for_cluster() const {
+    asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 "
+                 "p, [%0], 0; @!p bra again; }" ::"r"(address)
+                 : "memory");
+  }
 };
+
+/// For all threads of a cluster. Its blocks then see each other's new mbarriers.
+__device__ inline void cluster_barrier() {
+  asm volatile("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; "
+               "barrier.cluster.wait;" ::
+                   : "memory");
+}
+
+/// The same shared address in the cluster's block of that rank.
+__device__ inline unsigned in_block(unsigned address, int rank) {
+  unsigned mapped = 0;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(mapped) : "r"(address), "r"(rank));
+  return mapped;
+}
+
+/// A shared address without the rank of its block, for which wgmma's descriptors have no room.
+__device__ inline unsigned without_rank(unsigned address) { return address & 0x3FFFF; }
+
+/// Stores four floats in another block, whose barrier counts their bytes.
+__device__ inline void store_async(unsigned to, const float* quad, const Barrier& barrier) {
+  asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], "
+               "{%2, %3, %4, %5}, [%1];" ::"r"(to),
+               "r"(barrier.address), "f"(quad[0]), "f"(quad[1]), "f"(quad[2]), "f"(quad[3])
+               : "memory");
+}
 
 /// Makes this thread's writes to shared memory visible to TMA and wgmma, if a barrier follows.
 __device__ inline void fence_async_proxy() {
@@ -104,6 +136,15 @@ __device__ inline unsigned load_shared(unsigned address) {
   unsigned bits = 0;
   asm volatile("ld.shared.b32 %0, [%1];" : "=r"(bits) : "r"(address) : "memory");
   return bits;
+}
+
+__device__ inline float4 load_shared_quad(unsigned address) {
+  float4 quad;
+  asm volatile("ld.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(quad.x), "=f"(quad.y), "=f"(quad.z), "=f"(quad.w)
+               : "r"(address)
+               : "memory");
+  return quad;
 }
 
 template <class T> __device__ cuda::Pack<T> load_shared_pack(unsigned address) {

@@ -5,6 +5,7 @@
 // TMA gathers the window's pixels and supplies its padding, so the warps do no address arithmetic.
 // Bound by the tensor cores, for narrow tiles by L2, and for short sums by device memory. A
 // persistent block loads its next tile while it writes the last. With writers, it also multiplies.
+#include "backends/custom/cluster_sums.cuh"
 #include "backends/custom/epilogue.cuh"
 #include "backends/custom/warp_staging.cuh"
 #include "backends/custom/wgmma_pipeline.cuh"
@@ -34,6 +35,12 @@ template <class Shape> struct TileScheduler {
     return work.column_tiles.divide(static_cast<int>(blockIdx.x)).rest * Shape::columns;
   }
 
+  /// The source channels that it sums over, from x to before y.
+  __device__ int2 terms() const {
+    const int first = Shape::has_writers ? static_cast<int>(blockIdx.y) * work.block_channels : 0;
+    return {first, min(first + work.block_channels, geometry.source_channels)};
+  }
+
   __device__ GatherTile tile(int index) const {
     const auto [phase, row_tile] = work.row_tiles.divide(index);
     const auto [down, across] = work.phases_across.divide(phase);
@@ -56,7 +63,7 @@ __device__ void load_filter(unsigned to, const CUtensorMap& map, int term, int t
 
 template <class T, class Shape, Pass P>
 __device__ void load_tile(Ring<Shape>& ring, const RingLayout& layout, const TensorMaps& maps,
-                          const Geometry& geometry, const GatherTile& tile) {
+                          const Geometry& geometry, const GatherTile& tile, int2 terms) {
   const Axis& h = geometry.h;
   const Axis& w = geometry.w;
   int4 at = first_pixel(geometry, tile.first_row, 0);
@@ -65,7 +72,7 @@ __device__ void load_tile(Ring<Shape>& ring, const RingLayout& layout, const Ten
   for (int i = 0; i < tile.h.count; ++i) {
     const int first_tap = (tile.h.first + i * h.tap_step) * w.kernel + tile.w.first;
 #pragma unroll 1
-    for (at.x = 0; at.x < geometry.source_channels; at.x += line_elements<T>) {
+    for (at.x = terms.x; at.x < terms.y; at.x += line_elements<T>) {
       int2 shift{first_shift, tile.h.offset + i * h.offset_step - h.lowest};
 #pragma unroll 1
       for (int j = 0, tap = first_tap; j < tile.w.count;
@@ -86,8 +93,8 @@ __device__ void load_tile(Ring<Shape>& ring, const RingLayout& layout, const Ten
 /// The blocks share the work.
 __device__ void prefetch_filter(const void* filter, int bytes) {
   constexpr int run = 16 << 10;
-  for (auto first = std::int64_t{blockIdx.x} * run; first < bytes;
-       first += std::int64_t{gridDim.x} * run) {
+  for (auto first = std::int64_t{blockIdx.x * gridDim.y + blockIdx.y} * run; first < bytes;
+       first += std::int64_t{gridDim.x * gridDim.y} * run) {
     prefetch_run_to_l2(static_cast<const char*>(filter) + first,
                        min(run, bytes - static_cast<int>(first)));
   }
@@ -210,9 +217,13 @@ private:
     return reinterpret_cast<float*>(epilogue() + warps * stage_bytes);
   }
 
-  /// The compiler would work out its three values anew for each row, if it could see how.
+  /// Rows that another block finishes have no pixels. The compiler would work out the three values
+  /// anew for each row, if it could see how.
   __device__ auto pixels_of(const GatherTile& tile) const {
-    int3 own{tile.first_row + ring_.first_row(warp()) + own_row(0), tile.phase_h, tile.phase_w};
+    const bool owned =
+        !Shape::has_writers || ClusterSums<Shape>(scheduler_.work, warp()).is_owner();
+    const int first_row = owned ? tile.first_row : scheduler_.geometry.rows;
+    int3 own{first_row + ring_.first_row(warp()) + own_row(0), tile.phase_h, tile.phase_w};
     asm volatile("" : "+r"(own.x), "+r"(own.y), "+r"(own.z));
     return [this, own](unsigned i) {
       const unsigned down = i * rows_at_once;
@@ -229,9 +240,13 @@ private:
   __device__ void multiply(const GatherTile& tile, auto await_stage) {
     constexpr bool mn_major = filter_mn_major<T, P>;
     float sums[Shape::m_tiles][Shape::columns / 2]{};
-    const int lines =
-        (scheduler_.geometry.source_channels + line_elements<T> - 1) / line_elements<T>;
+    const int2 terms = scheduler_.terms();
+    const int lines = (terms.y - terms.x + line_elements<T> - 1) / line_elements<T>;
     ring_.consume(tile.h.count * tile.w.count * lines, [&](unsigned a, unsigned b) {
+      if constexpr (Shape::has_writers) {
+        a = without_rank(a);
+        b = without_rank(b);
+      }
       warpgroup_arrive();
 #pragma unroll
       for (int part = 0; part < 4; ++part) {
@@ -247,6 +262,12 @@ private:
 #pragma unroll
     for (int m_tile = 0; m_tile < Shape::m_tiles; ++m_tile) {
       fence_accumulators(sums[m_tile]);
+    }
+    if constexpr (Shape::has_writers) {
+      ClusterSums<Shape>(scheduler_.work, warp()).reduce(sums);
+    }
+#pragma unroll
+    for (int m_tile = 0; m_tile < Shape::m_tiles; ++m_tile) {
 #pragma unroll
       for (int i = 0; i < Shape::columns / 16; ++i) {
         staged().put_16x16(m_tile * 16, i * 16, &sums[m_tile][i * 8]);
@@ -269,6 +290,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_sm)
   }
   if constexpr (Shape::has_writers) {
     Warp::init_barriers(work);
+    ClusterSums<Shape>::init(work);
   }
   Ring<Shape> ring(maps, work.ring);
   const TileScheduler<Shape> scheduler{args.geometry, work};
@@ -282,7 +304,8 @@ __global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_sm)
     Warp(ring, args, scheduler).run_epilogues();
   } else if (elect_one()) {
     for (int index = scheduler.first(); scheduler.holds(index); index += work.grid_rows) {
-      load_tile<T, Shape, P>(ring, work.ring, maps, args.geometry, scheduler.tile(index));
+      load_tile<T, Shape, P>(ring, work.ring, maps, args.geometry, scheduler.tile(index),
+                             scheduler.terms());
     }
   }
 }
@@ -306,8 +329,13 @@ void run(const GatherPlan& plan, const Stream& stream, const Operands& operands)
   const auto blocks = static_cast<unsigned>(plan.work.grid_rows * plan.work.column_tiles.value());
   GatherArgs args(geometry, operands);
   args.gelu = plan.gelu;
-  launch(wgmma_gather<T, Shape, P>, {blocks, Shape::threads, plan.shared_bytes}, stream, maps, args,
-         plan.work);
+  const auto splits = static_cast<unsigned>(plan.work.splits.value());
+  launch(wgmma_gather<T, Shape, P>,
+         {.blocks = {blocks, splits},
+          .threads = Shape::threads,
+          .shared_bytes = plan.shared_bytes,
+          .clustered = splits > 1},
+         stream, maps, args, plan.work);
 }
 
 template <class T, Pass P, class Shape> void add_shape(const Task& task, Engines& engines) {

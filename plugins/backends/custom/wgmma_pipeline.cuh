@@ -32,7 +32,7 @@ template <int Rows, int Columns, int BlocksPerSm, bool Writers = false> struct W
   static constexpr int stage_bytes = (Rows + Columns) * line_bytes;
 
   static constexpr TileShape with_epilogue(int bytes) {
-    return {Rows, Columns, BlocksPerSm, bytes, Writers};
+    return {Rows, Columns, BlocksPerSm, bytes, Writers, consumers / 32};
   }
 };
 

@@ -55,60 +55,124 @@ int prefetched_bytes(const Task& task) {
   return bytes <= most ? static_cast<int>(bytes) : 0;
 }
 
-GatherWork with_taps(GatherWork work, const Geometry& geometry) {
-  for (int phase = 0; phase < max_phases; ++phase) {
-    work.h[phase] = geometry.h.taps(phase % geometry.h.phases);
-    work.w[phase] = geometry.w.taps(phase % geometry.w.phases);
-  }
-  return work;
-}
+/// The plans for one tile shape and one `span` of its ring.
+class GatherPlanner {
+public:
+  GatherPlanner(const Task& task, const TileShape& shape, const Geometry& geometry, int span)
+      : task_(task), shape_(shape), geometry_(geometry), span_(span) {}
 
-/// Plans with as many blocks on a multiprocessor as there is work for, and with one fewer and more
-/// stages; each with a block for every tile, and with persistent blocks. Writers always have
-/// the second kind, whose stage lies beside the ring.
-void add_plans(const Task& task, const TileShape& shape, const Geometry& geometry, int span,
-               std::vector<GatherPlan>& plans) {
-  const int line_elements = line_bytes / static_cast<int>(bh_dtype_bytes(task.dtype));
-  const int steps = geometry.taps() * divide_up(geometry.source_channels, line_elements);
-  const Tiling whole{shape.rows, shape.columns, divide_up(geometry.rows, shape.rows),
-                     divide_up(geometry.result_channels, shape.columns), steps};
-  const double cycles = split_k_choices(task, whole, cycles_per_step(shape, span))[0].cycles;
-  const int down = whole.row_tiles * geometry.phases();
-  const int most = resident_per_sm(task, shape, std::int64_t{down} * whole.column_tiles);
-  for (int blocks_per_sm = most; blocks_per_sm >= std::max(1, most - 1); --blocks_per_sm) {
-    for (const bool persistent : {false, true}) {
-      const int resident_rows = blocks_per_sm * task.multiprocessors / whole.column_tiles;
-      const int grid_rows = persistent ? std::clamp(resident_rows, 1, down) : down;
-      if (shape.has_writers ? !persistent
-                            : persistent && (resident_rows == 0 || grid_rows == down)) {
-        continue;
+  /// With as many blocks on a multiprocessor as there is work for, and with one fewer and more
+  /// stages; each with a block for every tile, and with persistent blocks. Writers always have
+  /// the second kind, whose stage lies beside the ring.
+  void add_whole(std::vector<GatherPlan>& plans) const {
+    const int most = resident_per_sm(task_, shape_, tiles());
+    for (int blocks_per_sm = most; blocks_per_sm >= std::max(1, most - 1); --blocks_per_sm) {
+      const int resident_rows = blocks_per_sm * task_.multiprocessors / whole_.column_tiles;
+      const double penalty = blocks_per_sm == most ? 1 : 1.1;
+      if (!shape_.has_writers) {
+        add({blocks_per_sm, down_, false, lines_}, penalty, plans);
       }
-      const auto ring =
-          fit_ring(shape, geometry.w, span, std::int64_t{steps} * divide_up(down, grid_rows),
-                   shared_bytes_for(blocks_per_sm) - (persistent ? shape.epilogue_bytes : 0));
-      if (!ring) {
-        continue;
-      }
-      const int ring_bytes = ring->bytes;
-      const int epilogue_offset = persistent ? ring_bytes : 0;
-      const std::string name =
-          "wgmma " + whole.name() + (shape.has_writers ? " with writers" : "") +
-          (span > 1 ? " shared lines, " : ", ") + std::to_string(ring->stages) + " stages" +
-          (persistent ? ", " + std::to_string(grid_rows * whole.column_tiles) + " blocks" : "");
-      if (std::ranges::count(plans, name, &GatherPlan::name) == 0) {
-        plans.push_back(
-            {geometry, task.dtype,
-             with_taps({*ring, Divisor(whole.row_tiles), Divisor(whole.column_tiles), grid_rows,
-                        epilogue_offset, Divisor(geometry.w.phases), prefetched_bytes(task)},
-                       geometry),
-             std::max(ring_bytes, epilogue_offset + shape.epilogue_bytes) + slack_bytes, name,
-             cycles * (blocks_per_sm == most ? 1 : 1.1) *
-                 (shape.has_writers ? 0.8
-                  : persistent      ? 0.9
-                                    : 1),
-             task.gelu});
+      if (shape_.has_writers || (resident_rows > 0 && resident_rows < down_)) {
+        add({blocks_per_sm, std::clamp(resident_rows, 1, down_), true, lines_},
+            penalty * (shape_.has_writers ? 0.8 : 0.9), plans);
       }
     }
+  }
+
+  /// The two finest split-Ks that leave each block a multiprocessor and a few steps.
+  void add_splits(std::vector<GatherPlan>& plans) const {
+    constexpr int largest_cluster = 8;
+    constexpr int least_steps = 2;
+    int added = 0;
+    for (int most = largest_cluster; most > 1 && added < 2; most /= 2) {
+      const int lines = divide_up(lines_, most);
+      const int splits = divide_up(lines_, lines);
+      if (splits > 1 && tiles() * splits <= task_.multiprocessors &&
+          geometry_.taps() * lines >= least_steps) {
+        added += add({1, down_, true, lines}, 0.8, plans) ? 1 : 0;
+      }
+    }
+  }
+
+private:
+  struct Division {
+    int blocks_per_sm;
+    int grid_rows;
+    bool persistent;
+    int lines; ///< Of source channels, for each block.
+  };
+
+  std::int64_t tiles() const { return std::int64_t{down_} * whole_.column_tiles; }
+
+  /// Room for what the other blocks send for each warp that a block finishes.
+  int inbox_bytes(int splits) const {
+    const int warp_bytes = shape_.rows / shape_.warps * shape_.columns * int{sizeof(float)};
+    return splits == 1
+               ? 0
+               : inbox_barrier_bytes + divide_up(shape_.warps, splits) * (splits - 1) * warp_bytes;
+  }
+
+  /// Unless it does not fit, or is there already. `factor` scales its estimated cycles.
+  bool add(const Division& division, double factor, std::vector<GatherPlan>& plans) const {
+    Tiling tiling = whole_;
+    tiling.steps = geometry_.taps() * division.lines;
+    const double cycles = split_k_choices(task_, tiling, cycles_per_step(shape_, span_))[0].cycles;
+    tiling.splits = divide_up(lines_, division.lines);
+    const int inbox = inbox_bytes(tiling.splits);
+    const auto ring = fit_ring(shape_, geometry_.w, span_,
+                               std::int64_t{tiling.steps} * divide_up(down_, division.grid_rows),
+                               shared_bytes_for(division.blocks_per_sm) - inbox -
+                                   (division.persistent ? shape_.epilogue_bytes : 0));
+    if (!ring) {
+      return false;
+    }
+    const int blocks = division.grid_rows * tiling.column_tiles * tiling.splits;
+    const std::string name =
+        "wgmma " + tiling.name() + (shape_.has_writers ? " with writers" : "") +
+        (span_ > 1 ? " shared lines, " : ", ") + std::to_string(ring->stages) + " stages" +
+        (division.persistent ? ", " + std::to_string(blocks) + " blocks" : "");
+    if (std::ranges::count(plans, name, &GatherPlan::name) > 0) {
+      return false;
+    }
+    const int epilogue_offset = division.persistent ? ring->bytes : 0;
+    const int own_bytes = std::max(ring->bytes, epilogue_offset + shape_.epilogue_bytes);
+    GatherWork work{*ring,
+                    Divisor(tiling.row_tiles),
+                    Divisor(tiling.column_tiles),
+                    division.grid_rows,
+                    epilogue_offset,
+                    Divisor(geometry_.w.phases),
+                    prefetched_bytes(task_),
+                    Divisor(tiling.splits),
+                    division.lines * line_elements_,
+                    own_bytes};
+    for (int phase = 0; phase < max_phases; ++phase) {
+      work.h[phase] = geometry_.h.taps(phase % geometry_.h.phases);
+      work.w[phase] = geometry_.w.taps(phase % geometry_.w.phases);
+    }
+    constexpr double inbox_bytes_per_cycle = 20;
+    plans.push_back({geometry_, task_.dtype, work, own_bytes + inbox + slack_bytes, name,
+                     (cycles + inbox / inbox_bytes_per_cycle) * factor, task_.gelu});
+    return true;
+  }
+
+  const Task& task_;
+  TileShape shape_;
+  Geometry geometry_;
+  int span_;
+  int line_elements_ = line_bytes / static_cast<int>(bh_dtype_bytes(task_.dtype));
+  int lines_ = divide_up(geometry_.source_channels, line_elements_);
+  Tiling whole_{shape_.rows, shape_.columns, divide_up(geometry_.rows, shape_.rows),
+                divide_up(geometry_.result_channels, shape_.columns), geometry_.taps() * lines_};
+  int down_ = whole_.row_tiles * geometry_.phases();
+};
+
+void add_plans(const Task& task, const TileShape& shape, const Geometry& geometry, int span,
+               std::vector<GatherPlan>& plans) {
+  const GatherPlanner planner(task, shape, geometry, span);
+  planner.add_whole(plans);
+  if (shape.has_writers) {
+    planner.add_splits(plans);
   }
 }
 

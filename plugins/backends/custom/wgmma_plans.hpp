@@ -9,7 +9,8 @@ namespace bh::custom {
 inline constexpr int max_stages = 8;
 inline constexpr int swizzle_bytes = 1024; ///< The swizzle's period, to which stages are aligned.
 inline constexpr int barrier_bytes = 2 * max_stages * 8; ///< They lie just before the ring.
-inline constexpr int max_phases = 8; ///< Along one axis: TMA has no larger stride.
+inline constexpr int max_phases = 8;            ///< Along one axis: TMA has no larger stride.
+inline constexpr int inbox_barrier_bytes = 128; ///< An inbox starts with one for each warp.
 
 /// What plans need to know of a kernel. `blocks_per_sm` blocks fit one multiprocessor's registers.
 struct TileShape {
@@ -18,6 +19,7 @@ struct TileShape {
   int blocks_per_sm;
   int epilogue_bytes;
   bool has_writers;
+  int warps; ///< Those that multiply.
 };
 
 /// A's slots, and then a stage of B for each step. One load of A serves `span` steps, each from
@@ -42,6 +44,9 @@ struct GatherWork {
   int epilogue_offset; ///< 0 where each block makes one tile, and so can stage it over the ring.
   Divisor phases_across;
   int prefetched_bytes; ///< Of the filter, while the kernel before still runs.
+  Divisor splits;       ///< Blocks that share a tile's sum: see ClusterSums.
+  int block_channels;   ///< The source channels that each of them sums over, in whole lines.
+  int inbox_offset;
   Taps h[max_phases]{};
   Taps w[max_phases]{};
 };

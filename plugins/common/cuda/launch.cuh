@@ -5,6 +5,7 @@
 #include "common/cuda/runtime.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace bh::cuda {
 
@@ -33,7 +34,8 @@ struct LaunchConfig {
   dim3 blocks;
   dim3 threads;
   int shared_bytes = 0;
-  bool early = true; ///< Its blocks may become resident before the previous kernel ends.
+  bool early = true;      ///< Its blocks may become resident before the previous kernel ends.
+  bool clustered = false; ///< Its blocks along y form clusters.
 };
 
 /// Only in a capture: other launches do not overlap, so that a profiler can time each.
@@ -56,14 +58,19 @@ void launch(void (*kernel)(Parameters...), const LaunchConfig& grid, cudaStream_
                                grid.shared_bytes),
           "reserving shared memory");
   }
-  cudaLaunchAttribute early{};
-  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early.val.programmaticStreamSerializationAllowed = 1;
-  const bool starts_early =
-      grid.early && may_start_early(reinterpret_cast<const void*>(kernel), stream);
+  std::array<cudaLaunchAttribute, 2> attributes{};
+  unsigned count = 0;
+  if (grid.early && may_start_early(reinterpret_cast<const void*>(kernel), stream)) {
+    attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (grid.clustered) {
+    attributes[count].id = cudaLaunchAttributeClusterDimension;
+    attributes[count++].val.clusterDim = {1, grid.blocks.y, 1};
+  }
   const cudaLaunchConfig_t config{
-      grid.blocks, grid.threads, static_cast<std::size_t>(grid.shared_bytes),
-      stream,      &early,       starts_early ? 1U : 0U};
+      grid.blocks, grid.threads,      static_cast<std::size_t>(grid.shared_bytes),
+      stream,      attributes.data(), count};
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
 }
 
