@@ -10,6 +10,9 @@
 namespace bh::cudnn {
 namespace {
 
+/// The libraries' kernels let no later one start early, to set up and to prefetch its filter.
+constexpr float library_stall_ms = 0.002F;
+
 /// The problem's two operands and its result.
 std::array<Tensor, 3> tensors_in(const Problem& problem) {
   const auto tensor = [&](const Shape& shape, std::int32_t kind) {
@@ -98,7 +101,8 @@ public:
                                        : convolution_candidates(unfused, handles_, main_);
     for (Candidate& candidate : found) {
       candidate.build = [=, this, build = candidate.build] {
-        const Engine product = without_padding(build(), problem);
+        Engine product = without_padding(build(), problem);
+        product.stall_ms = library_stall_ms;
         return with_unfused_gelu(
             problem.linear && problem.epilogue == EpilogueKind::bias
                 ? product

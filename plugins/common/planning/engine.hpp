@@ -88,6 +88,8 @@ struct Engine {
   std::function<void(const Stream&, const Operands&)> launch; ///< Empty if it cannot be built.
   /// It writes its result once, so that may overwrite what the epilogue reads.
   bool fuses_epilogue = true;
+  /// What it costs a step beyond its own time, by keeping the kernels around it from overlapping.
+  float stall_ms = 0;
 };
 
 /// An engine that is not built yet, since building loads or compiles its kernels.

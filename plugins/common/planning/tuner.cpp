@@ -149,7 +149,7 @@ Engine Tuner::fastest(const Problem& problem, const CandidateLists& lists, int t
     try {
       const float ms = pruner.is_too_slow(engine.name, best_ms)
                            ? std::numeric_limits<float>::infinity()
-                           : timer.time(engine, best_ms);
+                           : timer.time(engine, best_ms) + engine.stall_ms;
       // An engine with more workspace must be faster by more than the noise.
       if (ms < best_ms * (engine.workspace_bytes > best.workspace_bytes ? 0.98F : 1.0F)) {
         best = std::move(engine);
