@@ -81,7 +81,11 @@ BOOST_AUTO_TEST_CASE(custom_takes_batch_norm_sums_from_convolutions_unless_deter
   BOOST_TEST(patterns["conv batch_norm relu"] == 9);
   BOOST_TEST(patterns["conv batch_norm conv batch_norm add relu"] == 3);
   BOOST_TEST(patterns["conv_backward_data relu_backward batch_norm_backward"] == 8);
-  BOOST_TEST(patterns["conv_backward_data add relu_backward batch_norm_backward"] == 8);
+  BOOST_TEST(patterns["conv_backward_data add relu_backward batch_norm_backward"] == 5);
+  BOOST_TEST(
+      patterns["conv_backward_data add relu_backward batch_norm_backward batch_norm_backward"] ==
+      3);
+  BOOST_TEST(patterns["batch_norm_backward"] == 0);
   BOOST_TEST(count_patterns(graph, with_epilogues(graph, true))["conv"] == 20);
 }
 

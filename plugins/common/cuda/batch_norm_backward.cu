@@ -119,6 +119,73 @@ template <class T, class Columns, bool Recompute> struct InputGradient : Backwar
   }
 };
 
+/// dx = a * g + b * x + c for each of two batch norms, from one read of g. Half inputs have too few
+/// bits to need their means taken off first.
+template <class T> struct InputGradientPair {
+  using Fetched = std::array<ChannelSums, 2>;
+  using Constants = std::array<Floats, 6>;
+  static constexpr bool launches_dependents = false;
+  static constexpr int blocks_per_sm = 2;
+  static constexpr int unroll = 3;
+
+  struct Loaded {
+    Pack<T> g;
+    Pack<T> x[2];
+  };
+
+  std::array<Backward, 2> norms;
+  std::array<std::pair<const void*, void*>, 2> operands;
+  Coefficients coefficients = {};
+
+  __device__ void prefetch(int c) const {
+    norms[0].prefetch(c);
+    norms[1].prefetch(c);
+  }
+
+  __device__ Fetched fetch(int c) const { return {norms[0].fetch(c), norms[1].fetch(c)}; }
+
+  __device__ void store_results(int c, const Fetched& both) const {
+    norms[0].store_results(c, both[0]);
+    norms[1].store_results(c, both[1]);
+  }
+
+  __device__ void set_coefficients_from(int c, const Fetched& both) const {
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      const auto [a, b, shift] = norms[i].coefficients_of(c, both[i]);
+      coefficients.at(3 * i, c) = a;
+      coefficients.at(3 * i + 1, c) = b;
+      coefficients.at(3 * i + 2, c) = shift - b * norms[i].mean[c];
+    }
+  }
+
+  __device__ int locate(int column) const { return column; }
+  __device__ Constants constants(int column) const {
+    Constants k;
+#pragma unroll
+    for (int i = 0; i < 6; ++i) {
+      k[i] = coefficients.pack(i, column);
+    }
+    return k;
+  }
+
+  __device__ Loaded load(int /*column*/, const Coord& coord) const {
+    return {load_pack<T>(norms[0].dy, coord.pack),
+            {load_pack_once<T>(operands[0].first, coord.pack),
+             load_pack_once<T>(operands[1].first, coord.pack)}};
+  }
+
+  __device__ void store(int /*column*/, const Constants& k, const Loaded& in,
+                        const Coord& coord) const {
+    const Floats g = convert_pack<float>(in.g);
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      const Floats dx = k[3 * i] * g + (k[3 * i + 1] * convert_pack<float>(in.x[i]) + k[3 * i + 2]);
+      store_pack(operands[i].second, coord.pack, convert_pack<T>(dx));
+    }
+  }
+};
+
 template <class T, bool Recompute, class Columns>
 void launch_passes(const Backward& args, const Columns& x, const Columns& dx,
                    const Reducer& reducer, cudaStream_t stream) {
@@ -152,6 +219,16 @@ void batch_norm_backward(const BatchNormBackward& args, const Parts& x, const Pa
   } else {
     launch_backward(args, JoinedColumns(x), JoinedColumns(dx), reducer, stream);
   }
+}
+
+void batch_norm_backward_pair(const std::array<BatchNormBackward, 2>& args,
+                              const std::array<std::pair<const void*, void*>, 2>& operands,
+                              const Reducer& reducer, cudaStream_t stream) {
+  const std::array norms{Backward{args[0], {}}, Backward{args[1], {}}};
+  with_half_type(args[0].rows.dtype, [&](auto zero) {
+    launch_summed_map(InputGradientPair<decltype(zero)>{norms, operands}, args[0].rows, reducer,
+                      stream);
+  });
 }
 
 void add_gradient_sums(const BatchNormBackward& args, const Parts& x, double* sums,

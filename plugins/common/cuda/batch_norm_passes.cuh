@@ -212,15 +212,20 @@ struct Backward : BatchNormBackward {
     return ChannelSums::gather(sums, static_cast<int>(padded(rows.channels)), c);
   }
 
-  __device__ void set_coefficients_from(int c, const ChannelSums& own) const {
+  __device__ float3 coefficients_of(int c, const ChannelSums& own) const {
     const auto sum = static_cast<float>(own.first);
     const auto dot = static_cast<float>(own.second);
     const auto count = static_cast<float>(rows.count);
     const float inverse = invstd[c];
     const float a = load_float(gamma, parameter_dtype, c) * inverse;
-    coefficients.at(0, c) = a;
-    coefficients.at(1, c) = -a * inverse * inverse * dot / count;
-    coefficients.at(2, c) = -a * sum / count;
+    return {a, -a * inverse * inverse * dot / count, -a * sum / count};
+  }
+
+  __device__ void set_coefficients_from(int c, const ChannelSums& own) const {
+    const float3 found = coefficients_of(c, own);
+    coefficients.at(0, c) = found.x;
+    coefficients.at(1, c) = found.y;
+    coefficients.at(2, c) = found.z;
   }
 
   __device__ void store_results(int c, const ChannelSums& own) const {

@@ -8,7 +8,9 @@
 
 #include <bench_host/dropout.hpp>
 
+#include <array>
 #include <limits>
+#include <utility>
 
 namespace bh::cuda {
 
@@ -140,7 +142,7 @@ struct Affine {
   float most = std::numeric_limits<float>::infinity();
 };
 
-/// In these three, any result may overwrite an input of its shape.
+/// In these four, any result may overwrite an input of its shape.
 void batch_norm(const BatchNormForward& args, const Parts& x, const Reducer& reducer,
                 cudaStream_t stream);
 /// The residual is the result of `other` on `args.residual`. Both have their sums, in a half type.
@@ -148,6 +150,11 @@ void batch_norm_pair(const BatchNormForward& args, const void* x, const BatchNor
                      const Reducer& reducer, cudaStream_t stream);
 void batch_norm_backward(const BatchNormBackward& args, const Parts& x, const Parts& dx,
                          const Reducer& reducer, cudaStream_t stream);
+/// For two batch norms with one `dy`, and nothing else fused. Both have their sums, in a half type.
+/// The operands are each one's x and dx.
+void batch_norm_backward_pair(const std::array<BatchNormBackward, 2>& args,
+                              const std::array<std::pair<const void*, void*>, 2>& operands,
+                              const Reducer& reducer, cudaStream_t stream);
 /// Adds the sums of x and of its square to `sums`, as a convolution's own epilogue would.
 void add_statistics(const Rows& rows, const Parts& x, double* sums, const Reducer& reducer,
                     cudaStream_t stream);

@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(map_block) map_rows(const Op op, const RowTili
   map_own_packs(op, tiling, [] {});
 }
 
-/// Three values for each channel from `first` on, which a map's `constants` reads.
+/// Up to six values for each channel from `first` on, which a map's `constants` reads.
 struct Coefficients {
   float* data;
   int pitch;
@@ -62,7 +62,7 @@ struct ChannelSums {
 template <class Op>
 __global__ void __launch_bounds__(map_block, Op::blocks_per_sm)
     map_summed_rows(Op op, const RowTiling tiling) {
-  alignas(16) __shared__ float shared[3 * map_block];
+  alignas(16) __shared__ float shared[6 * map_block];
   const int width = tiling.lanes * pack_size;
   op.coefficients = Coefficients{shared, map_block, static_cast<int>(blockIdx.y) * width};
   const int channel = op.coefficients.first + static_cast<int>(threadIdx.x);

@@ -3,6 +3,8 @@
 #include "common/cuda/arithmetic.hpp"
 #include "common/planning/launch.hpp"
 
+#include <bench_host/workspace.hpp>
+
 #include <optional>
 
 namespace bh::planning {
@@ -22,6 +24,18 @@ cuda::BatchNormForward arguments_of(const Node& norm, const Call& call) {
           .invstd = call.at<float>(training ? norm.outputs[2] : -1),
           .eps = static_cast<float>(norm.number("eps")),
           .momentum = training ? static_cast<float>(norm.number("momentum")) : 0};
+}
+
+/// A batch_norm_backward node's arguments, less x and dx, as if nothing were fused with it.
+cuda::BatchNormBackward backward_arguments_of(const Node& norm, const Call& call) {
+  return {.rows = rows_of(call.graph.input(norm, 0)),
+          .dy = call.at(norm.inputs[0]),
+          .parameter_dtype = call.graph.input(norm, 2).dtype,
+          .gamma = call.at(norm.inputs[2]),
+          .mean = call.at<float>(norm.inputs[3]),
+          .invstd = call.at<float>(norm.inputs[4]),
+          .dgamma = call.destination(norm.outputs[1]),
+          .dbeta = call.destination(norm.outputs[2])};
 }
 
 void add_parameters(const Node& norm, std::vector<std::int32_t>& tensors) {
@@ -144,23 +158,16 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
 
   const cuda::Rows rows = rows_of(graph.input(norm, 0));
   const Fusion::Recompute recompute = fusion.recompute;
-  const auto run = [=, in = norm.inputs, out = norm.outputs,
-                    reducer = lowering.reducer](const Call& call) {
-    cuda::batch_norm_backward({.rows = rows,
-                               .dy = call.at(dy),
-                               .other_dy = call.at(other_dy),
-                               .mask = call.at<std::uint8_t>(mask),
-                               .masked_dy = call.at(masked_dy),
-                               .parameter_dtype = call.graph.tensors[in[2]].dtype,
-                               .gamma = call.at(in[2]),
-                               .mean = call.at<float>(in[3]),
-                               .invstd = call.at<float>(in[4]),
-                               .addend = call.at(addend),
-                               .dgamma = call.destination(out[1]),
-                               .dbeta = call.destination(out[2]),
-                               .sums = summed ? static_cast<double*>(call.zeroed) : nullptr,
-                               .recompute = {call.at(recompute.y), call.at(recompute.beta)}},
-                              call.parts(x), call.parts(dx), call.with_scratch(reducer),
+  const auto run = [=, reducer = lowering.reducer](const Call& call) {
+    cuda::BatchNormBackward args = backward_arguments_of(norm, call);
+    args.dy = call.at(dy);
+    args.other_dy = call.at(other_dy);
+    args.mask = call.at<std::uint8_t>(mask);
+    args.masked_dy = call.at(masked_dy);
+    args.addend = call.at(addend);
+    args.sums = summed ? static_cast<double*>(call.zeroed) : nullptr;
+    args.recompute = {call.at(recompute.y), call.at(recompute.beta)};
+    cuda::batch_norm_backward(args, call.parts(x), call.parts(dx), call.with_scratch(reducer),
                               call.stream());
   };
   std::vector<std::int32_t> tensors{
@@ -178,6 +185,34 @@ Launch lower_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
   return launch;
 }
 
+/// What follows the fusion's "dgrad", whose sums are at `Call::zeroed`. The shortcut's go after
+/// them.
+Launch lower_batch_norm_backward_pair(Lowering& lowering, const Fusion& fusion) {
+  const Node& norm = lowering.graph.nodes[fusion.anchor];
+  const Node& shortcut = lowering.graph.nodes[fusion.node("shortcut")];
+  const std::uint64_t sums_bytes = cuda::channel_sums_bytes(lowering.graph.input(norm, 0).shape.c);
+  const auto run = [=, reducer = lowering.reducer](const Call& call) {
+    const auto operands_of = [&](const Node& node) {
+      return std::pair<const void*, void*>{call.at(node.inputs[1]), call.at(node.outputs[0])};
+    };
+    std::array args{backward_arguments_of(norm, call), backward_arguments_of(shortcut, call)};
+    auto* sums = static_cast<double*>(offset_by(call.zeroed, sums_bytes));
+    cuda::add_gradient_sums(args[1], call.parts({shortcut.inputs[1]}), sums, reducer,
+                            call.stream());
+    args[0].sums = static_cast<double*>(call.zeroed);
+    args[1].sums = sums;
+    cuda::batch_norm_backward_pair(args, {operands_of(norm), operands_of(shortcut)}, reducer,
+                                   call.stream());
+  };
+  Launch launch{run, tensors_of(norm), "batch_norm_backward kernels"};
+  std::ranges::copy(tensors_of(shortcut), std::back_inserter(launch.tensors));
+  launch.zeroed_bytes = sums_bytes;
+  launch.reuses = {{norm.outputs[0], norm.inputs[0]},
+                   {norm.outputs[0], norm.inputs[1]},
+                   {shortcut.outputs[0], shortcut.inputs[1]}};
+  return launch;
+}
+
 Launch lower_activation_batch_norm_backward(Lowering& lowering, const Fusion& fusion) {
   const Graph& graph = lowering.graph;
   const Node& norm = graph.nodes[fusion.anchor];
@@ -190,19 +225,14 @@ Launch lower_activation_batch_norm_backward(Lowering& lowering, const Fusion& fu
       graph.nodes[*std::ranges::find_if(lowering.consumers[norm.inputs[1]], saves_mean)].inputs[2];
   const cuda::Rows rows = rows_of(graph.input(norm, 0));
   const std::int32_t y = fusion.recompute.y;
-  const auto run = [=, function = Activation(activation), in = norm.inputs, out = norm.outputs,
+  const auto run = [=, function = Activation(activation),
                     reducer = lowering.reducer](const Call& call) {
-    cuda::activation_batch_norm_backward({.rows = rows,
-                                          .dy = call.at(dy),
-                                          .parameter_dtype = call.graph.tensors[in[2]].dtype,
-                                          .gamma = call.at(in[2]),
-                                          .mean = call.at<float>(in[3]),
-                                          .invstd = call.at<float>(in[4]),
-                                          .dgamma = call.destination(out[1]),
-                                          .dbeta = call.destination(out[2]),
-                                          .recompute = {call.at(y), call.at(beta)}},
-                                         function, call.at(in[1]), call.at(out[0]),
-                                         call.with_scratch(reducer), call.stream());
+    cuda::BatchNormBackward args = backward_arguments_of(norm, call);
+    args.dy = call.at(dy);
+    args.recompute = {call.at(y), call.at(beta)};
+    cuda::activation_batch_norm_backward(args, function, call.at(norm.inputs[1]),
+                                         call.at(norm.outputs[0]), call.with_scratch(reducer),
+                                         call.stream());
   };
   Launch launch{run, tensors_of(norm), "batch_norm_backward kernels",
                 lowering.reducer.scratch_bytes(rows)};

@@ -139,10 +139,12 @@ Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& ep
   return launch;
 }
 
-/// `second` is an element-wise pass, which needs no scratch memory.
+/// `second` is an element-wise pass, which needs no scratch memory. It gets the zeroed memory of
+/// `first`, with its own after that.
 Launch followed_by(Launch first, const Launch& second) {
   first.tensors.insert(first.tensors.end(), second.tensors.begin(), second.tensors.end());
   first.reuses.insert(first.reuses.end(), second.reuses.begin(), second.reuses.end());
+  first.zeroed_bytes += second.zeroed_bytes;
   first.run = [gemm = first.run, map = second.run](const Call& call) {
     gemm(call);
     map(call);
@@ -281,7 +283,8 @@ Launch lower_dgrad_batch_norm(Lowering& lowering, const Fusion& fusion) {
                                  .x = parts_of(lowering.views, norm.inputs[1]),
                                  .mean = norm.inputs[3]};
   return followed_by(launch_of(lowering, dgrad, epilogue),
-                     lower_batch_norm_backward(lowering, fusion));
+                     fusion.has("shortcut") ? lower_batch_norm_backward_pair(lowering, fusion)
+                                            : lower_batch_norm_backward(lowering, fusion));
 }
 
 } // namespace bh::planning

@@ -204,6 +204,22 @@ bool match_dgrad_plain_sums(Matcher& m, std::int32_t norm) {
   return true;
 }
 
+/// The batch norms on both sides of a residual add have one dy, which their last pass reads once.
+/// Each must have an x of its own, and in one piece.
+bool match_shortcut_backward(Matcher& m, std::int32_t norm) {
+  const Fusion& fusion = m.fusion_of(norm);
+  if (m.op(norm) != "batch_norm_backward" || !fusion.has("dgrad") || fusion.has("add_dx") ||
+      fusion.has("slice")) {
+    return false;
+  }
+  const auto is_whole = [&](std::int32_t node) {
+    return m.op(m.producers[m.input(node, 1)]) != "concat";
+  };
+  const std::int32_t shortcut = norm_after(m, m.producers[m.input(norm, 0)]);
+  return shortcut >= 0 && m.input(shortcut, 1) != m.input(norm, 1) && is_whole(norm) &&
+         is_whole(shortcut) && m.add(norm, "shortcut", shortcut);
+}
+
 bool match_dgrad_drelu(Matcher& m, std::int32_t relu) {
   if (!has_mask(m, relu) || !m.is_single_use(m.input(relu, 0))) {
     return false;

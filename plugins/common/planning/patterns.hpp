@@ -20,11 +20,12 @@ Match match_batch_norm, match_relu_epilogue, match_wgrad_cast, match_batch_norm_
     match_wgrad_bias, match_batch_norm_activation, match_activation_batch_norm_backward,
     match_inference_epilogue, match_residual_epilogue, match_row_norm, match_row_norm_backward,
     match_arithmetic_cast, match_gelu_epilogue, match_dgrad_dgelu, match_multiply_add,
-    match_dgrad_plain_sums, match_tied_embedding;
+    match_dgrad_plain_sums, match_shortcut_backward, match_tied_embedding;
 Lower lower_batch_norm, lower_gemm, lower_wgrad, lower_batch_norm_backward, lower_pool,
     lower_conv_batch_norm, lower_dgrad_batch_norm, lower_dgrad_drelu,
     lower_activation_batch_norm_backward, lower_affine_epilogue, lower_row_norm, lower_arithmetic,
-    lower_gelu_epilogue, lower_multiply_add, lower_embedding_backward;
+    lower_gelu_epilogue, lower_multiply_add, lower_embedding_backward,
+    lower_batch_norm_backward_pair;
 
 struct Pattern {
   std::string_view name; ///< Unique. Its ops in order, with optional ones in brackets.
@@ -56,6 +57,8 @@ inline constexpr auto patterns = std::to_array<Pattern>({
      FusionLevel::atomic_epilogues, match_dgrad_sums, lower_dgrad_batch_norm},
     {"dgrad [add] batch_norm_backward", FusionLevel::atomic_epilogues, match_dgrad_plain_sums,
      lower_dgrad_batch_norm},
+    {"dgrad [add] [relu_backward] batch_norm_backward batch_norm_backward",
+     FusionLevel::atomic_epilogues, match_shortcut_backward, lower_dgrad_batch_norm},
     {"dgrad relu_backward", FusionLevel::epilogues, match_dgrad_drelu, lower_dgrad_drelu},
     {"wgrad [cast] bias_backward [cast]", FusionLevel::epilogues, match_wgrad_bias, lower_wgrad},
     {"conv|linear gelu", FusionLevel::epilogues, match_gelu_epilogue, lower_gelu_epilogue},
