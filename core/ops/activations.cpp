@@ -60,7 +60,7 @@ std::vector<OpDef> activations() {
     all.push_back(activation(std::move(def), traits));
   };
   add({.name = "relu", .gradient = gradient_from_output, .kinks = kink_at_zero},
-      selects | minor | rectifies);
+      selects | minor | rectifies | flat_when_off);
   add({.name = "leaky_relu",
        .arguments = {real("negative_slope", 0.01)},
        .kinks = kink_at_zero,
@@ -71,7 +71,7 @@ std::vector<OpDef> activations() {
        .build = build_clip,
        .kinks = clip_kinks,
        .samples = {"clip: {min: -0.125, max: 0.75}"}},
-      selects | rectifies);
+      selects | rectifies | flat_when_off);
   add({.name = "elu",
        .about = "`scale` multiplies the result, as in SELU",
        .arguments = {real("alpha", 1), real("scale", 1)},
@@ -92,8 +92,9 @@ std::vector<OpDef> activations() {
        .arguments = {real("alpha", 1.0 / 6), real("beta", 0.5)},
        .build = build_hard_sigmoid,
        .kinks = hard_sigmoid_kinks,
-       .samples = {"hard_sigmoid: {alpha: 0.6, beta: 0.4}"}});
-  add({.name = "hard_swish", .kinks = hard_swish_kinks}, rectifies);
+       .samples = {"hard_sigmoid: {alpha: 0.6, beta: 0.4}"}},
+      flat_when_off);
+  add({.name = "hard_swish", .kinks = hard_swish_kinks}, rectifies | flat_when_off);
   add({.name = "affine",
        .about = "`scale` × x + `shift`",
        .arguments = {real("scale", 1), real("shift", 0)},

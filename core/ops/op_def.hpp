@@ -47,7 +47,8 @@ enum Trait : std::uint8_t {
   passes_offset = 8,   ///< A constant added to a channel of its input is added to its output.
   draws_mask = 16,     ///< Its result depends on its `seed` and on the sample's number.
   needs_positive = 32, ///< Its last input must be above 0.
-  rounds_inside = 64   ///< Backends round intermediate values to its operands' type.
+  rounds_inside = 64,  ///< Backends round intermediate values to its operands' type.
+  flat_when_off = 128  ///< It is an activation that is constant below its first kink.
 };
 
 /// A kind of node that backends get.

@@ -135,10 +135,10 @@ private:
   /// Where an activation is flat, a norm would blow up the few values that stray from there, and
   /// with them every gradient's noise.
   double off_distance(const Node& activation) const {
-    const bool is_flat =
-        has_trait(activation, Trait::selects) || activation.op.starts_with("hard_");
-    return is_flat && is_normalised_by_channel(activation.outputs[0]) ? strayless_distance
-                                                                      : quiet_distance;
+    return has_trait(activation, Trait::flat_when_off) &&
+                   is_normalised_by_channel(activation.outputs[0])
+               ? strayless_distance
+               : quiet_distance;
   }
 
   /// Many residual branches at full size would make the network chaotic. Small logits keep the
