@@ -92,6 +92,23 @@ class Resume(SmallSweep):
         self.assertEqual(versions[0], versions[1])
         self.assertEqual(len(set(versions)), 3)
 
+    def test_the_python_backends_version_follows_its_package(self) -> None:
+        built = PROGRAM.parents[1] / "lib/bench-host"
+        own = self.folder / "own"
+        shutil.copytree(built / "python", own / "python")
+        (own / "plugins").mkdir()
+        shutil.copy(built / "plugins/python.so", own / "plugins")
+
+        def version() -> str:
+            listed = self.finish("list", "plugins", f"--plugin-dir={own / 'plugins'}")
+            return listed.partition(" python ")[2].split()[0]
+
+        before = version()
+        self.assertEqual(version(), before)
+        with (own / "python/bench_host/kernels/plan.py").open("a") as source:
+            source.write("# Edited.\n")
+        self.assertNotEqual(version(), before)
+
     def test_failed_cells_run_again_on_request_and_may_have_more_time(self) -> None:
         command = "s.yaml", "--out=r", "--set=batch=2"
         self.finish(*command)

@@ -2,6 +2,7 @@
 #include "backends/python/embedded.hpp"
 #include "backends/python/installation.hpp"
 #include "common/python/interpreter.hpp"
+#include "common/python/version.hpp"
 
 #include <bench_host/backend.hpp>
 
@@ -202,9 +203,11 @@ constexpr std::array options{
 
 const bh_plugin* bh_plugin_entry() {
   using namespace bh::python;
+  static const std::string version =
+      version_with_sources(BH_VERSION, {package_root() / "bench_host/kernels"});
   return bh::describe_plugin<bh::backend_table<KernelBackend>, partial_table>(
       {.name = "python",
-       .version = BH_VERSION,
+       .version = version.c_str(),
        .description = "Your kernels in NumPy, torch or Triton, beside another backend",
        .options = options});
 }

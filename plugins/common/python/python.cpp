@@ -1,12 +1,7 @@
 #include "common/python/python.hpp"
 
 #include "common/python/interpreter.hpp"
-
-#include <bench_host/random.hpp>
-
-#include <fstream>
-#include <iomanip>
-#include <sstream>
+#include "common/python/version.hpp"
 
 namespace bh::python {
 namespace {
@@ -22,22 +17,8 @@ ProcessOptions options_for(int shared_file) {
 } // namespace
 
 std::string version_of(const Package& package, const std::string& release) {
-  namespace fs = std::filesystem;
-  std::uint32_t sum = 0; // Which the order of the files does not change.
-  for (const fs::path& folder :
-       {fs::path(package.server).parent_path(), fs::path("python_framework")}) {
-    std::error_code absent; // Starting Python will say so.
-    for (const fs::path& file : fs::directory_iterator(plugin_folder() / folder, absent)) {
-      if (file.extension() == ".py") {
-        std::ostringstream text;
-        text << std::ifstream(file).rdbuf();
-        sum += static_cast<std::uint32_t>(random_key(0, text.str().c_str()));
-      }
-    }
-  }
-  std::ostringstream version;
-  version << release << "+py." << std::hex << std::setw(8) << std::setfill('0') << sum;
-  return version.str();
+  return version_with_sources(release, {(plugin_folder() / package.server).parent_path(),
+                                        plugin_folder() / "python_framework"});
 }
 
 Python::Python(const Package& package, const std::string& environment, int shared_file)

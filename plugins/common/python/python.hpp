@@ -17,8 +17,7 @@ struct Package {
   const char* modules;   ///< Those that the user's Python must have, with spaces between.
 };
 
-/// `release` with a hash of the package and of python_framework, as in "0.1.0+py.89abcdef". They do
-/// the plugin's work, but the checksum that the host records is only of its library.
+/// `release` with a hash of the package and of python_framework.
 std::string version_of(const Package& package, const std::string& release);
 
 /// A child process in which python_framework passes requests on to a package's Server.
