@@ -42,7 +42,8 @@ template <class Shape> struct TileScheduler {
   }
 
   __device__ GatherTile tile(int index) const {
-    const auto [phase, row_tile] = work.row_tiles.divide(index);
+    const auto [phase, turn] = work.row_tiles.divide(index);
+    const int row_tile = work.reversed ? work.row_tiles.value() - 1 - turn : turn;
     const auto [down, across] = work.phases_across.divide(phase);
     return {row_tile * Shape::rows, first_channel(), down, across, work.h[down], work.w[across]};
   }
@@ -329,13 +330,15 @@ void run(const GatherPlan& plan, const Stream& stream, const Operands& operands)
   const auto blocks = static_cast<unsigned>(plan.work.grid_rows * plan.work.column_tiles.value());
   GatherArgs args(geometry, operands);
   args.gelu = plan.gelu;
+  GatherWork work = plan.work;
+  work.reversed = operands.reversed;
   const auto splits = static_cast<unsigned>(plan.work.splits.value());
   launch(wgmma_gather<T, Shape, P>,
          {.blocks = {blocks, splits},
           .threads = Shape::threads,
           .shared_bytes = plan.shared_bytes,
           .clustered = splits > 1},
-         stream, maps, args, plan.work);
+         stream, maps, args, work);
 }
 
 template <class T, Pass P, class Shape> void add_shape(const Task& task, Engines& engines) {
@@ -343,8 +346,12 @@ template <class T, Pass P, class Shape> void add_shape(const Task& task, Engines
       filter_copied<T, P> ? task.window.filter().elements() * sizeof(T) : 0;
   for (const GatherPlan& plan :
        gather_plans(task, Shape::with_epilogue(Consumer<T, Shape, P>::epilogue_bytes))) {
-    engines.push_back(
-        {{plan.name, copy_bytes, true, std::bind_front(run<T, Shape, P>, plan)}, plan.cycles});
+    engines.push_back({{.name = plan.name,
+                        .workspace_bytes = copy_bytes,
+                        .tensor_cores = true,
+                        .launch = std::bind_front(run<T, Shape, P>, plan),
+                        .reversible = true},
+                       plan.cycles});
   }
 }
 

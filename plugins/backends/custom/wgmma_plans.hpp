@@ -49,6 +49,7 @@ struct GatherWork {
   int inbox_offset;
   Taps h[max_phases]{};
   Taps w[max_phases]{};
+  bool reversed = false; ///< The tiles are counted from the last.
 };
 
 struct GatherPlan {

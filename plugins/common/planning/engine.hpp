@@ -79,6 +79,7 @@ struct Operands {
   cuda::Destination result;
   void* workspace = nullptr;
   Epilogue epilogue = {};
+  bool reversed = false; ///< A `reversible` engine then goes from the last pixel to the first.
 };
 
 struct Engine {
@@ -90,6 +91,7 @@ struct Engine {
   bool fuses_epilogue = true;
   /// What it costs a step beyond its own time, by keeping the kernels around it from overlapping.
   float stall_ms = 0;
+  bool reversible = false;
 };
 
 /// An engine that is not built yet, since building loads or compiles its kernels.

@@ -9,6 +9,8 @@
 
 #include <bench_host/backend.hpp>
 
+#include <set>
+
 namespace bh::planning {
 
 /// What a launch is given when it runs.
@@ -84,6 +86,8 @@ struct Lowering {
   std::map<std::int32_t, std::int32_t> masks = {}; ///< By the backward node that reads each.
   /// The parts that a batch norm read, to the tensor of their channels' totals.
   std::map<std::vector<std::int32_t>, std::int32_t> totals = {};
+  /// The results of products that went from the first pixel to the last, and so left those in L2.
+  std::set<std::int32_t> written_in_order = {};
 };
 
 inline cuda::Rows rows_of(const Tensor& tensor) {

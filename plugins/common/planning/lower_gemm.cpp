@@ -107,6 +107,10 @@ Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& ep
   // The engines take the window's dy first, and for a transposed convolution that is its x.
   const bool swapped = problem.pass == Pass::weights && is_transposed(node);
   const std::array in{node.inputs[swapped ? 1 : 0], node.inputs[swapped ? 0 : 1]};
+  const bool reversed = engine.reversible && lowering.written_in_order.contains(in[0]);
+  if (!reversed) {
+    lowering.written_in_order.insert(epilogue.result);
+  }
   const auto run = [=](const Call& call) {
     const Epilogue operands{.bias = call.at(epilogue.bias),
                             .relu = epilogue.relu,
@@ -120,8 +124,9 @@ Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& ep
                                                          : cuda::Destination(),
                             .affine = epilogue.bound_affine(call),
                             .gelu_input = call.at(epilogue.gelu_input)};
-    engine.launch(call.current_stream, {call.at(in[0]), call.at(in[1]),
-                                        call.destination(epilogue.result), call.scratch, operands});
+    engine.launch(call.current_stream,
+                  {call.at(in[0]), call.at(in[1]), call.destination(epilogue.result), call.scratch,
+                   operands, reversed});
   };
   Launch launch{run, epilogue.x, engine.name, engine.workspace_bytes,
                 engine.tensor_cores ? unsigned{BH_GROUP_TENSOR_CORES} : 0};
