@@ -1,7 +1,7 @@
 // What the other files need of oneDNN, alike in its versions 2 and 3.
 #pragma once
 
-#include "common/window.hpp"
+#include "backends/onednn/faults.hpp"
 
 #include <dnnl.hpp>
 
@@ -47,18 +47,15 @@ inline auto geometry_of(const Window& window) {
                     memory::dims{window.dilation.h - 1, window.dilation.w - 1}, pad, pad);
 }
 
-/// oneDNN 2.6's 1x1 kernels for the weights' gradient write past their scratchpad when the stride
-/// is above 1 and the input channels do not fill their blocks.
-inline bool overruns_scratchpad(const Window& window, const std::string& implementation) {
-  return implementation.find("1x1") != std::string::npos && window.stride.h * window.stride.w > 1 &&
-         window.filter().c % 16 != 0;
-}
-
 /// The best implementation that is safe. oneDNN 2 wraps a primitive's arguments in a descriptor,
 /// which must outlive the search; oneDNN 3 takes them directly.
 template <class Primitive, class... Hint>
 auto describe(const Window& window, const auto& arguments, const dnnl::post_ops& post_ops,
               const Hint&... hint) {
+  constexpr Pass pass =
+      std::is_same_v<Primitive, dnnl::convolution_backward_weights> ? Pass::weights
+      : std::is_same_v<Primitive, dnnl::convolution_backward_data>  ? Pass::data
+                                                                    : Pass::forward;
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   attributes.set_post_ops(post_ops);
@@ -69,8 +66,7 @@ auto describe(const Window& window, const auto& arguments, const dnnl::post_ops&
     const typename Primitive::desc operation(each...);
     typename Primitive::primitive_desc found(operation, attributes, cpu_engine(), hint...);
 #endif
-    while (std::is_same_v<Primitive, dnnl::convolution_backward_weights> &&
-           overruns_scratchpad(window, found.impl_info_str())) {
+    while (is_faulty(found.impl_info_str(), window, pass)) {
       if (!found.next_impl()) {
         throw dnnl::error(dnnl_unimplemented, "oneDNN has no safe kernel for this shape");
       }
