@@ -106,8 +106,10 @@ BOOST_DATA_TEST_CASE(every_candidate_matches_the_reference,
   BOOST_TEST(uses(checked, "split"));
   BOOST_TEST((kernels != "wgmma" || (uses(checked, "blocks") && uses(checked, "shared lines"))));
   BOOST_TEST((text != "wgmma fp16" || uses(checked, "with writers")));
-  BOOST_TEST(
-      (text != "auto fp16" || !uses(checked, "wgmma") || uses(checked, "split 8 with writers")));
+  if (text == "auto fp16" && uses(checked, "wgmma")) {
+    const Properties gpu = OpenCell(small_cell("custom")).device.describe();
+    BOOST_TEST(uses(checked, "split 8 with writers") == (gpu.at("cuda_runtime") != "12.0"));
+  }
   BOOST_TEST(uses(checked, "fma") == (kernels == "fma" || precision == "fp32"));
   BOOST_TEST(uses(checked, "narrow") == (kernels == "auto" && is_half(amp.dtype)));
 }

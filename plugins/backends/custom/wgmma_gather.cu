@@ -264,7 +264,7 @@ private:
     for (int m_tile = 0; m_tile < Shape::m_tiles; ++m_tile) {
       fence_accumulators(sums[m_tile]);
     }
-    if constexpr (Shape::has_writers) {
+    if constexpr (has_cluster_sums && Shape::has_writers) {
       ClusterSums<Shape>(scheduler_.work, warp()).reduce(sums);
     }
 #pragma unroll
@@ -333,12 +333,9 @@ void run(const GatherPlan& plan, const Stream& stream, const Operands& operands)
   GatherWork work = plan.work;
   work.reversed = operands.reversed;
   const auto splits = static_cast<unsigned>(plan.work.splits.value());
-  launch(wgmma_gather<T, Shape, P>,
-         {.blocks = {blocks, splits},
-          .threads = Shape::threads,
-          .shared_bytes = plan.shared_bytes,
-          .clustered = splits > 1},
-         stream, maps, args, work);
+  LaunchConfig grid{{blocks, splits}, Shape::threads, plan.shared_bytes};
+  grid.clustered = splits > 1;
+  launch(wgmma_gather<T, Shape, P>, grid, stream, maps, args, work);
 }
 
 template <class T, Pass P, class Shape> void add_shape(const Task& task, Engines& engines) {
@@ -346,12 +343,9 @@ template <class T, Pass P, class Shape> void add_shape(const Task& task, Engines
       filter_copied<T, P> ? task.window.filter().elements() * sizeof(T) : 0;
   for (const GatherPlan& plan :
        gather_plans(task, Shape::with_epilogue(Consumer<T, Shape, P>::epilogue_bytes))) {
-    engines.push_back({{.name = plan.name,
-                        .workspace_bytes = copy_bytes,
-                        .tensor_cores = true,
-                        .launch = std::bind_front(run<T, Shape, P>, plan),
-                        .reversible = true},
-                       plan.cycles});
+    Engine engine{plan.name, copy_bytes, true, std::bind_front(run<T, Shape, P>, plan)};
+    engine.reversible = true;
+    engines.push_back({engine, plan.cycles});
   }
 }
 

@@ -171,7 +171,7 @@ void add_plans(const Task& task, const TileShape& shape, const Geometry& geometr
                std::vector<GatherPlan>& plans) {
   const GatherPlanner planner(task, shape, geometry, span);
   planner.add_whole(plans);
-  if (shape.has_writers) {
+  if (has_cluster_sums && shape.has_writers) {
     planner.add_splits(plans);
   }
 }

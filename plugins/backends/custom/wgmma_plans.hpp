@@ -12,6 +12,9 @@ inline constexpr int barrier_bytes = 2 * max_stages * 8; ///< They lie just befo
 inline constexpr int max_phases = 8;            ///< Along one axis: TMA has no larger stride.
 inline constexpr int inbox_barrier_bytes = 128; ///< An inbox starts with one for each warp.
 
+/// Whether blocks with writers can split a sum. CUDA 12.0 lacks st.async.
+inline constexpr bool has_cluster_sums = CUDART_VERSION >= 12010;
+
 /// What plans need to know of a kernel. `blocks_per_sm` blocks fit one multiprocessor's registers.
 struct TileShape {
   int rows;
