@@ -179,7 +179,7 @@ template <class T> struct InputGradientPair {
                         const Coord& coord) const {
     const Floats g = convert_pack<float>(in.g);
 #pragma unroll
-    for (int i = 0; i < 2; ++i) {
+    for (std::size_t i = 0; i < 2; ++i) {
       const Floats dx = k[3 * i] * g + (k[3 * i + 1] * convert_pack<float>(in.x[i]) + k[3 * i + 2]);
       store_pack(operands[i].second, coord.pack, convert_pack<T>(dx));
     }
