@@ -127,6 +127,7 @@ add_executable(backend_tests
   plugins/inference_test.cpp
   plugins/kernel_shapes_test.cpp
   plugins/large_test.cpp
+  plugins/onednn_faults_test.cpp
   plugins/op_suite_test.cpp
   plugins/op_values_test.cpp
   plugins/profile_test.cpp

@@ -1,43 +1,18 @@
 // Shapes at which the GPU's kernels divide their work in other ways than at the conformance
 // model's: long rows, sums that several blocks share, sorts of several passes, and moves of whole
-// packs. And those at which some of oneDNN's are faulty.
+// packs.
 #include "base/yaml.hpp"
+#include "support/layer_check.hpp"
 #include "support/rig.hpp"
 #include "verify/group_check.hpp"
 
 #include <boost/test/data/test_case.hpp>
 #include <fmt/format.h>
 
-#include <numeric>
-
 namespace bh::host::test {
 namespace {
 
 namespace data = boost::unit_test::data;
-
-/// Checks each group alone, and then all together, where they read each other's saved statistics.
-void check_layers(const Shape& input, const std::string& layers, Loss loss = Loss::mse,
-                  std::int64_t vocabulary = 0, const std::string& more_keys = "") {
-  const std::string text =
-      fmt::format("{{input: [1, 1], input_type: {}, {}layers: [{}]}}",
-                  vocabulary > 0 ? fmt::format("tokens, vocabulary: {}", vocabulary) : "values",
-                  more_keys, layers);
-  const OpenCell tested(small_cell(tested_backend()));
-  CpuOracle cpu;
-  for (const AmpPolicy amp : {AmpPolicy{}, AmpPolicy{1, BH_F16}, AmpPolicy{3, BH_BF16}}) {
-    Workload workload{Model(parse_yaml(text, "shapes")), input, 0, amp};
-    workload.loss = loss;
-    workload.input_grad = vocabulary == 0;
-    const CompiledPlan plan = tested.backend.compile(workload.network(input.n).graph, BH_UNTIMED);
-    GroupChecker checker(tested.backend, cpu.oracle, true);
-    Progress silent;
-    checker.check_plan(plan, silent);
-    Tensors nodes(plan.graph().nodes.size());
-    std::iota(nodes.begin(), nodes.end(), 0);
-    checker.check_nodes(plan, nodes);
-    BOOST_TEST(checker.worst().passed(), text << ": " << checker.worst().text());
-  }
-}
 
 } // namespace
 
@@ -220,29 +195,6 @@ BOOST_DATA_TEST_CASE(each_kind_of_gradient_reports_its_overflow,
     rig.run_steps(1);
     BOOST_TEST((rig.executor.read_state().skipped > 0) == (scale > 1));
   }
-}
-
-BOOST_AUTO_TEST_SUITE_END()
-
-// Those kernels are for bf16, on CPUs with AVX512-BF16 or AMX.
-BOOST_AUTO_TEST_SUITE(onednn_faults)
-
-BOOST_AUTO_TEST_CASE(weight_gradients_under_a_dilation) {
-  check_layers({3, 39, 16, 44}, "conv: {out: 3, kernel: [5, 2], dilation: [2, 1], pad: [1, 0]}");
-}
-
-BOOST_AUTO_TEST_CASE(weight_gradients_of_an_input_narrower_than_the_stride) {
-  check_layers({3, 18, 8, 1}, "conv: {out: 27, kernel: 5, stride: [1, 3], pad: [1, 2]}");
-}
-
-BOOST_AUTO_TEST_CASE(data_gradients_of_an_odd_number_of_1x1_filters) {
-  check_layers({2, 23, 6, 10}, "conv: {out: 41, kernel: 1}");
-  check_layers({4, 9, 10, 6}, "conv: {out: 13, kernel: 1}");
-}
-
-BOOST_AUTO_TEST_CASE(strided_forward_passes) {
-  check_layers({4, 66, 18, 11}, "conv: {out: 45, kernel: [1, 2], stride: 2}");
-  check_layers({3, 47, 8, 8}, "conv: {out: 102, kernel: [1, 5], stride: [1, 3], pad: [0, 1]}");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -4,6 +4,7 @@ import json
 import shutil
 import struct
 import zlib
+from pathlib import Path
 
 from program import PROGRAM, main
 from small_sweep import BUILT_TESTS, MODEL, SmallSweep
@@ -74,21 +75,20 @@ class Resume(SmallSweep):
         self.assertIn(warning, self.finish(*command).partition("[2/3]")[0])
         self.assertIn(warning, (self.folder / "r/report.md").read_text())
 
+    def version_of(self, plugin: str, folder: Path) -> str:
+        listed = self.finish("list", "plugins", f"--plugin-dir={folder}")
+        return listed.partition(f" {plugin} ")[2].split()[0]
+
     def test_a_frameworks_version_follows_its_python_files(self) -> None:
         built = PROGRAM.parents[1] / "lib/bench-host/plugins"
         own = self.folder / "plugins"
         for folder in "pytorch_backend", "python_framework":
             shutil.copytree(built / folder, own / folder)
         shutil.copy(built / "pytorch.so", own)
-
-        def version() -> str:
-            listed = self.finish("list", "plugins", f"--plugin-dir={own}")
-            return listed.partition(" pytorch ")[2].split()[0]
-
-        versions = [version(), version()]
+        versions = [self.version_of("pytorch", own), self.version_of("pytorch", own)]
         for file in "pytorch_backend/step.py", "python_framework/__main__.py":
             (own / file).write_text((own / file).read_text() + "# Edited.\n")
-            versions.append(version())
+            versions.append(self.version_of("pytorch", own))
         self.assertEqual(versions[0], versions[1])
         self.assertEqual(len(set(versions)), 3)
 
@@ -98,16 +98,11 @@ class Resume(SmallSweep):
         shutil.copytree(built / "python", own / "python")
         (own / "plugins").mkdir()
         shutil.copy(built / "plugins/python.so", own / "plugins")
-
-        def version() -> str:
-            listed = self.finish("list", "plugins", f"--plugin-dir={own / 'plugins'}")
-            return listed.partition(" python ")[2].split()[0]
-
-        before = version()
-        self.assertEqual(version(), before)
+        before = self.version_of("python", own / "plugins")
+        self.assertEqual(self.version_of("python", own / "plugins"), before)
         with (own / "python/bench_host/kernels/plan.py").open("a") as source:
             source.write("# Edited.\n")
-        self.assertNotEqual(version(), before)
+        self.assertNotEqual(self.version_of("python", own / "plugins"), before)
 
     def test_failed_cells_run_again_on_request_and_may_have_more_time(self) -> None:
         command = "s.yaml", "--out=r", "--set=batch=2"
