@@ -73,6 +73,13 @@ bool uses(const Checked& checked, const std::string& engine) {
                              [&](const auto& group) { return mentions(group.second, engine); });
 }
 
+/// The other passes split only over a cluster, whose blocks have writers.
+bool splits_a_weight_gradient(const Checked& checked) {
+  return std::ranges::any_of(checked, [](const auto& group) {
+    return mentions(group.second, "split") && !mentions(group.second, "with writers");
+  });
+}
+
 } // namespace
 
 BOOST_AUTO_TEST_SUITE(custom_kernels, *is_custom())
@@ -103,7 +110,7 @@ BOOST_DATA_TEST_CASE(every_candidate_matches_the_reference,
     BOOST_REQUIRE_MESSAGE(checker.worst().passed(), checker.worst().text());
     BOOST_TEST_MESSAGE("candidate " << candidate << ": " << checked.size() << " groups so far");
   }
-  BOOST_TEST(uses(checked, "split"));
+  BOOST_TEST(splits_a_weight_gradient(checked));
   BOOST_TEST((kernels != "wgmma" || (uses(checked, "blocks") && uses(checked, "shared lines"))));
   BOOST_TEST((text != "wgmma fp16" || uses(checked, "with writers")));
   if (text == "auto fp16" && uses(checked, "wgmma")) {

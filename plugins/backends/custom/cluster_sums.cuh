@@ -9,9 +9,9 @@ namespace bh::custom {
 
 /// For one warp that multiplies, or its writer.
 template <class Shape> class ClusterSums {
-  static constexpr int quads = Shape::m_tiles * Shape::columns / 8; ///< For each thread.
+  static constexpr int warp_bytes = Shape::with_epilogue(0).partial_sum_bytes();
   static constexpr int quad_pitch = 32 * sizeof(float4);
-  static constexpr int warp_bytes = quads * quad_pitch;
+  static constexpr int quads = warp_bytes / quad_pitch; ///< For each thread.
 
 public:
   using Sums = float[Shape::m_tiles][Shape::columns / 2];

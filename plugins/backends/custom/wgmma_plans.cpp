@@ -106,7 +106,7 @@ private:
 
   /// Room for what the other blocks send for each warp that a block finishes.
   int inbox_bytes(int splits) const {
-    const int warp_bytes = shape_.rows / shape_.warps * shape_.columns * int{sizeof(float)};
+    const int warp_bytes = shape_.partial_sum_bytes();
     return splits == 1
                ? 0
                : inbox_barrier_bytes + divide_up(shape_.warps, splits) * (splits - 1) * warp_bytes;

@@ -23,6 +23,9 @@ struct TileShape {
   int epilogue_bytes;
   bool has_writers;
   int warps; ///< Those that multiply.
+
+  /// What one of them sends to the block that finishes its rows.
+  constexpr int partial_sum_bytes() const { return rows / warps * columns * int{sizeof(float)}; }
 };
 
 /// A's slots, and then a stage of B for each step. One load of A serves `span` steps, each from
