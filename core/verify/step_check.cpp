@@ -110,14 +110,16 @@ bool StepChecker::inspect_groups(const Trial& trial, const Arrays& results, Outc
   return outcome.inspected;
 }
 
-void StepChecker::check_results(const Trial& trial, ProbeKind kind, const Arrays& results,
+void StepChecker::check_results(const Trial& trial, ProbeKind kind, StepOutcome step,
                                 Outcome& outcome) {
   const Network& network = trial.graphs.network();
-  ToleranceReport found =
-      check_tolerances(trial.graphs.evaluator(), results, std::bind_front(&Trial::compute, &trial),
-                       {.noise = &history_[{&trial.graphs, kind}].noise,
-                        .spreads = trial.probe.output_spreads,
-                        .comm = &runner_.comm()});
+  std::erase_if(step.results,
+                [&](const auto& entry) { return step.out_of_range.contains(entry.first); });
+  ToleranceReport found = check_tolerances(trial.graphs.evaluator(), step.results,
+                                           std::bind_front(&Trial::compute, &trial),
+                                           {.noise = &history_[{&trial.graphs, kind}].noise,
+                                            .spreads = trial.probe.output_spreads,
+                                            .comm = &runner_.comm()});
   for (auto& [tensor, finding] : found.findings) {
     Finding& worst = finding_for(outcome.findings, network, tensor);
     if (worst.place.empty() || finding.share() > worst.share() || tensor == found.fault) {
@@ -125,11 +127,12 @@ void StepChecker::check_results(const Trial& trial, ProbeKind kind, const Arrays
       worst.consider(finding);
     }
   }
-  outcome.findings.error = found.error;
+  outcome.findings.error = step.out_of_range.empty() ? found.error : HUGE_VAL;
   outcome.passed = runner_.comm().all(found.fault < 0);
   outcome.certain = runner_.comm().any(found.certain);
   outcome.fault = found.fault >= 0 ? found.findings[found.fault] : Finding();
   outcome.inconclusive = std::move(found.inconclusive);
+  outcome.inconclusive.merge(step.out_of_range);
 }
 
 StepChecker::Outcome StepChecker::attempt(const StepGraphs& graphs, ProbeKind kind) {
@@ -139,7 +142,7 @@ StepChecker::Outcome StepChecker::attempt(const StepGraphs& graphs, ProbeKind ki
   Arrays& results = step.results;
   outcome.findings.update = step.update;
   if (!inspects_ || !inspect_groups(trial, results, outcome)) {
-    check_results(trial, kind, results, outcome);
+    check_results(trial, kind, step, outcome);
   }
   if (outcome.passed && !outcome.findings.update.passed()) {
     outcome.passed = false;

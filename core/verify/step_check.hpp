@@ -44,7 +44,7 @@ private:
   Trial next_trial(const StepGraphs& graphs, ProbeKind kind);
   StepOutcome run(Trial& trial, ProbeKind kind);
   bool inspect_groups(const Trial& trial, const Arrays& results, Outcome& outcome);
-  void check_results(const Trial& trial, ProbeKind kind, const Arrays& results, Outcome& outcome);
+  void check_results(const Trial& trial, ProbeKind kind, StepOutcome step, Outcome& outcome);
   Outcome attempt(const StepGraphs& graphs, ProbeKind kind);
   Outcome check(const StepGraphs& graphs, ProbeKind kind);
   void check_conclusively(const StepGraphs& graphs);

@@ -45,7 +45,8 @@ struct Result {
   double least_error; ///< Absolute.
   double spread;
   Rounding noise = {};
-  double terms = 0; ///< The root mean square that it would have if nothing cancelled.
+  double terms = 0;         ///< The root mean square that it would have if nothing cancelled.
+  bool underflowed = false; ///< It is a gradient, and a draw rounded all of it to zero.
 
   double size() const { return std::max(std::sqrt(sums.expected_squares / count), tiny); }
   /// What its error is relative to.
@@ -53,6 +54,14 @@ struct Result {
 
   bool is_inconclusive() const {
     return count > 1 && !(rms_error(sums, count) <= most_error * scale());
+  }
+
+  /// Whether any finite value may be right. Errors that have outgrown a tensor were multiplied from
+  /// layer to layer, and differ by orders of magnitude between draws. They may also grow from a
+  /// residue that underflowed in the draws.
+  bool is_swamped() const {
+    return (underflowed || noise.most_error > noise_allowance * scale()) && least_tolerance > 0 &&
+           std::isfinite(sums.error_squares);
   }
 
   /// The first of its three tests that fails, or else that of the overall error.
@@ -124,7 +133,10 @@ private:
   double worst_share() const {
     double worst = 0;
     for (const Result& result : results_) {
-      worst = std::max(worst, result.finding().share());
+      // Until its terms are known, a gradient that is truly zero looks swamped.
+      if (!has_terms_ || !result.is_swamped()) {
+        worst = std::max(worst, result.finding().share());
+      }
     }
     return worst;
   }
@@ -145,6 +157,8 @@ private:
         noise.most_element_error = std::max(noise.most_element_error, found.worst);
         noise.gain_squares += std::pow(gain_error(found), 2);
         ++noise.draws;
+        result.underflowed |= is_backward(result) && result.sums.expected_squares > 0 &&
+                              oracle_.sum_of_squares(rounded.at(result.tensor)) == 0;
       }
     }
   }
@@ -205,7 +219,10 @@ private:
     for (const Result& result : results_) {
       Finding& finding = made.findings[result.tensor] = result.finding();
       const bool real = result.least_tolerance > 0;
-      if (!finding.passed()) {
+      if (!finding.passed() && result.is_swamped()) {
+        finding = {1, HUGE_VAL};
+        made.inconclusive.insert(result.tensor);
+      } else if (!finding.passed()) {
         finding.detail = detail_of(result);
         made.certain |= std::isinf(finding.error) ||
                         (finding.share() >= certain_share && real && !is_backward(result));

@@ -89,6 +89,23 @@ bool TrialRunner::overflowed(const Trial& trial, const Arrays& results, bool ski
   return runner_.comm().any(found);
 }
 
+/// Where gradients explode, rounding decides in which layer they overflow. So the oracle runs at a
+/// larger scale, at which it overflows some layers sooner than any right backend.
+std::set<std::int32_t> TrialRunner::out_of_range(Trial trial, const Arrays& results) const {
+  constexpr double headroom = 32;
+  trial.loss_scale *= headroom;
+  const auto is_finite = [&](const Array& array) {
+    return std::isfinite(oracle_.sum_of_squares(array));
+  };
+  std::set<std::int32_t> found;
+  for (const auto& [tensor, rounded] : trial.compute({Arithmetic::Kind::rounded})) {
+    if (results.contains(tensor) && !is_finite(results.at(tensor)) && !is_finite(rounded)) {
+      found.insert(tensor);
+    }
+  }
+  return found;
+}
+
 StepOutcome TrialRunner::run(Trial& trial, std::optional<std::uint64_t> position) {
   constexpr int most_reductions = 3;
   constexpr double reduction = 32;
@@ -124,7 +141,7 @@ StepOutcome TrialRunner::run(Trial& trial, std::optional<std::uint64_t> position
     }
     reset_history();
     if (reductions == most_reductions) {
-      return {results, {}};
+      return {results, {}, out_of_range(trial, results)};
     }
     trial.earlier_gradients.clear();
     trial.loss_scale /= reduction;

@@ -10,6 +10,8 @@ namespace bh::host {
 struct StepOutcome {
   Arrays results;
   Finding update;
+  /// Gradients that overflowed at the least loss scale, as they may in a right backend.
+  std::set<std::int32_t> out_of_range = {};
 };
 
 /// It throws VerificationError at any fault but the update's.
@@ -46,6 +48,7 @@ private:
   bool may_skip() const { return runner_.updates() && runner_.scale_is_dynamic(); }
   Arrays results_of(const Trial& trial);
   bool overflowed(const Trial& trial, const Arrays& results, bool skipped);
+  std::set<std::int32_t> out_of_range(Trial trial, const Arrays& results) const;
   void check_joined(const Trial& trial, const Evidence::Row& at_the_end) const;
 
   StepRunner& runner_;

@@ -62,6 +62,15 @@ BOOST_DATA_TEST_CASE(a_wrong_backward_pass, data::make(fault_levels()) * data::m
   }
 }
 
+BOOST_DATA_TEST_CASE(a_gradient_that_overflows_at_every_loss_scale, data::make({false, true}),
+                     shows) {
+  expect_wrong(
+      resnet("O1 fp16", "forward_backward"),
+      {planted(fmt::format(
+          "fault: gain, size: 1e12, op: conv_backward_data, layer: layer2.1.conv1, shows: {}",
+          shows))});
+}
+
 // On results alone, bf16 would hide a gain of this size.
 BOOST_DATA_TEST_CASE(a_hidden_input_of_an_activation_leaves_each_group_checked_alone,
                      data::make({"clip", "silu"}), op) {

@@ -30,6 +30,16 @@ void expect_verified_both_ways(Names sets) {
   }
 }
 
+/// The settings for `depth` convolutions, each followed by `activation`.
+Names chain(const TempFolder& folder, const char* activation, const char* precision, int depth) {
+  return {model_in(folder, fmt::format("{{input: [3, 8, 8], classes: 10, blocks: {{unit: "
+                                       "{{layers: [conv: {{out: 16, kernel: 3, pad: 1, bias: "
+                                       "true}}, {}]}}}}, layers: [unit: {{repeat: {}}}, "
+                                       "global_avg_pool, linear: {{out: classes}}]}}",
+                                       activation, depth)),
+          "amp=O1", std::string("precision=") + precision, "optimizer.lr=0.001", "measure.steps=3"};
+}
+
 } // namespace
 
 BOOST_AUTO_TEST_SUITE(verdicts)
@@ -103,18 +113,9 @@ BOOST_DATA_TEST_CASE(deep_chains,
                          data::make({"fp16", "bf16"}),
                      activation, precision) {
   const TempFolder folder;
-  const auto chain = [&](int depth) {
-    return Names{
-        model_in(folder, fmt::format("{{input: [3, 8, 8], classes: 10, blocks: {{unit: "
-                                     "{{layers: [conv: {{out: 16, kernel: 3, pad: 1, bias: "
-                                     "true}}, {}]}}}}, layers: [unit: {{repeat: {}}}, "
-                                     "global_avg_pool, linear: {{out: classes}}]}}",
-                                     activation, depth)),
-        "amp=O1", std::string("precision=") + precision, "optimizer.lr=0.001", "measure.steps=3"};
-  };
-  expect_verified_both_ways(chain(24));
+  expect_verified_both_ways(chain(folder, activation, precision, 24));
   if (!is_framework()) {
-    Names deeper = chain(200);
+    Names deeper = chain(folder, activation, precision, 200);
     deeper.emplace_back("task=forward_backward"); // It would not train.
     for (const std::string& backend : {"backend=" + tested_backend(), planted("shows: false")}) {
       deeper.push_back(backend);
@@ -123,6 +124,19 @@ BOOST_DATA_TEST_CASE(deep_chains,
                  verdict.reason);
     }
   }
+}
+
+// With these seeds, oneDNN's gradients overflow a layer before the oracle's do, or grow from a
+// residue that the oracle's underflow.
+BOOST_TEST_DECORATOR(*boost::unit_test::precondition([](auto) {
+  return mentions(tested_backend(), "onednn");
+}))
+BOOST_DATA_TEST_CASE(gradients_that_leave_the_range_of_fp16, data::make({10, 56}), seed) {
+  const TempFolder folder;
+  Names sets = chain(folder, "batch_norm, relu", "fp16", 200);
+  sets.insert(sets.end(), {"task=forward_backward", fmt::format("seed={}", seed)});
+  const Verdict verdict = run_cell(sets);
+  BOOST_TEST(verdict.status == "inconclusive", verdict.reason);
 }
 
 BOOST_TEST_DECORATOR(*boost::unit_test::precondition([](auto) { return !is_framework(); }))
