@@ -66,6 +66,7 @@ else()
   add_library(bh_wgmma OBJECT
     custom/wgmma_attention.cu
     custom/wgmma_gather.cu
+    custom/wgmma_pair.cu
     custom/wgmma_tf32_weights.cu
     custom/wgmma_weights.cu)
   set_target_properties(bh_wgmma PROPERTIES CUDA_ARCHITECTURES 90a-real)

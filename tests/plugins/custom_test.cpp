@@ -199,6 +199,50 @@ BOOST_AUTO_TEST_CASE(seeded_random_groups_match_the_reference) {
   BOOST_TEST(uses(all, "grouped mma") == uses(all, "narrow"));
 }
 
+// A deterministic plan takes the pair wherever there is one, and `mma` has none.
+BOOST_AUTO_TEST_CASE(seeded_random_shortcuts_match_the_reference) {
+  CpuOracle cpu;
+  Checked all;
+  for (std::uint64_t seed = 0; seed < seeded_cases(80); ++seed) {
+    std::uint64_t counter = 0;
+    const auto up_to = [&](std::uint64_t most) {
+      return static_cast<std::int64_t>(1 + random_bits(seed, counter++) % most);
+    };
+    const std::array sizes{up_to(150), up_to(150), up_to(300), up_to(2)};
+    const auto branch = [&](const char* name, const char* from, std::int64_t stride) {
+      const std::int64_t kernel = 2 * up_to(2) - 1;
+      const bool biased = up_to(2) == 1;
+      return fmt::format(
+          "conv: {{from: {}, out: {}, kernel: {}, pad: {}, stride: {}, bias: {}{}: {}}}", from,
+          sizes[2], kernel, kernel / 2, stride, biased,
+          up_to(4) > 1 ? "}, batch_norm: {name" : ", name", name);
+    };
+    const std::array branches{branch("main", "inner", 1), branch("shortcut", "fork", sizes[3])};
+    const std::string text = fmt::format(
+        "{{input: [1, 1, 1], classes: 2, layers: [conv: {{name: fork, out: {}, kernel: 1}}, conv: "
+        "{{name: inner, out: {}, kernel: 1, stride: {}}}, "
+        "{}, {}, add: {{from: [main, shortcut]}}, {}, global_avg_pool, linear: {{out: 2}}]}}",
+        sizes[0], sizes[1], sizes[3], branches[seed % 2], branches[1 - seed % 2],
+        std::array{"relu", "clip: {min: -1, max: 1}", "tanh"}[seed % 3]);
+    const Shape input{up_to(4), 3, 5 + up_to(16), 5 + up_to(16)};
+    const std::array amps{AmpPolicy{1, BH_F16}, AmpPolicy{3, BH_BF16}, AmpPolicy{3, BH_F16}};
+    const OpenCell tested(small_cell(
+        tested_backend(), {fmt::format("backend.candidate={}", up_to(40)),
+                           fmt::format("backend.multiprocessors={}", up_to(3) - 1),
+                           seed % 8 == 7 ? "backend.kernels=mma" : "backend.kernels=auto"}));
+    GroupChecker checker(tested.backend, cpu.oracle, true);
+    Checked checked;
+    check_network(
+        checker, tested,
+        {Model(parse_yaml(text, "shortcut")), input, 2, amps[up_to(3) - 1], Task::inference},
+        BH_DETERMINISTIC, checked);
+    BOOST_REQUIRE_MESSAGE(checker.worst().passed(), text << ": " << checker.worst().text());
+    all.merge(checked);
+  }
+  BOOST_TEST(uses(all, " + "));
+  BOOST_TEST(uses(all, "pair 128x128 with writers") == uses(all, "wgmma"));
+}
+
 BOOST_AUTO_TEST_CASE(a_stride_beyond_tma_takes_a_general_kernel) {
   const OpenCell tested(small_cell("custom"));
   CpuOracle cpu;

@@ -1,5 +1,6 @@
 // Plans that are promised constant weights, and so may fuse more and keep what they make of them.
 #include "base/yaml.hpp"
+#include "step/isolated_run.hpp"
 #include "support/rig.hpp"
 #include "support/verdict.hpp"
 #include "verify/group_check.hpp"
@@ -71,6 +72,50 @@ BOOST_AUTO_TEST_CASE(seeded_random_blocks_match_the_reference_within_their_buffe
     Progress silent;
     checker.check_plan(plan, silent);
     BOOST_REQUIRE_MESSAGE(checker.worst().passed(), text << ": " << checker.worst().text());
+  }
+}
+
+// Each product is 8, and each channel has another pair of gammas.
+BOOST_AUTO_TEST_CASE(either_branch_of_a_residual_may_have_a_gamma_of_zero) {
+  const Shape image{2, 8, 3, 3};
+  const Values first{0, 1, 0, 2, 0x1p-100, -1, 0x1p10, -0.5};
+  const Values second{1, 0, 0, -3, 1, 0x1p-100, 0x1p-10, -0.25};
+  Graph graph{{{"x", image, BH_F16, BH_ACTIVATION, BH_INPUT},
+               {"filter", {8, 8}, BH_F16, BH_FILTER, BH_INPUT},
+               {"sum", image, BH_F16, BH_ACTIVATION, BH_OUTPUT}},
+              {}};
+  TensorValues given{{0, Values(image.elements(), 1)}, {1, Values(64, 1)}};
+  const auto channels = [&](const Values& values) {
+    const std::int32_t tensor = graph.add({"channels", {1, 8}, BH_F32, BH_CHANNELS, BH_INPUT});
+    given[tensor] = values;
+    return tensor;
+  };
+  const auto branch = [&](const Values& gamma) {
+    const std::int32_t product = graph.add({"product", image, BH_F16, BH_ACTIVATION});
+    const std::int32_t normalised = graph.add({"normalised", image, BH_F16, BH_ACTIVATION});
+    graph.nodes.push_back({"conv",
+                           "conv",
+                           {0, 1},
+                           {product},
+                           {{"stride", {1, 1}}, {"pad", {0, 0}}, {"dilation", {1, 1}}}});
+    graph.nodes.push_back({"bn",
+                           "batch_norm_inference",
+                           {product, channels(gamma), channels(Values(8, 0.5)),
+                            channels(Values(8, 4)), channels(Values(8, 3))},
+                           {normalised},
+                           {{"eps", {1}}}});
+    return normalised;
+  };
+  const Tensors terms{branch(first), branch(second)};
+  graph.nodes.push_back({"add", "add", terms, {2}});
+
+  const OpenCell tested(small_cell(tested_backend()));
+  IsolatedRun run(tested.backend, graph, BH_DETERMINISTIC | BH_CONSTANT_WEIGHTS);
+  run.run(given, BH_OVERWRITE);
+  const Values sum = run.read(2);
+  for (std::size_t channel = 0; channel < first.size(); ++channel) {
+    const double expected = 2 * (first[channel] + second[channel]) + 1;
+    BOOST_TEST(sum[channel * image.h * image.w] == expected, boost::test_tools::tolerance(1e-3));
   }
 }
 

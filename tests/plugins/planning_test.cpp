@@ -121,8 +121,8 @@ BOOST_AUTO_TEST_CASE(inference_ends_each_layer_in_its_epilogue) {
   const Graph graph = training_graph("resnet50", "inference");
   auto patterns = count_patterns(graph, with_epilogues(graph));
   BOOST_TEST(patterns["conv batch_norm_inference relu"] == 33);
-  BOOST_TEST(patterns["conv batch_norm_inference add relu"] == 16);
-  BOOST_TEST(patterns["conv batch_norm_inference"] == 4);
+  BOOST_TEST(patterns["conv batch_norm_inference add relu"] == 12);
+  BOOST_TEST(patterns["conv batch_norm_inference conv batch_norm_inference add relu"] == 4);
 }
 
 BOOST_AUTO_TEST_CASE(no_cast_or_residual_add_of_a_transformer_has_a_pass_of_its_own) {

@@ -85,6 +85,9 @@ public:
 
   /// cuBLASLt widens and adds by itself, which spares a large classifier a copy of its gradient.
   std::vector<Candidate> candidates(const Problem& given) override {
+    if (given.shortcut) {
+      return {};
+    }
     const Problem problem = with_tokens_as_samples(without_gelu(given));
     for (const Tensor& tensor : tensors_in(problem)) {
       // cuDNN takes such a layer, but a step of milliseconds then does not end in half a minute.

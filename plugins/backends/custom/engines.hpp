@@ -44,6 +44,8 @@ using Family = void(const Task& task, Engines& engines);
 Family wgmma_engines;
 Family wgmma_wgrad_engines;
 Family wgmma_tf32_wgrad_engines;
+/// Half types on Hopper. The only family for a task with a shortcut.
+Family wgmma_pair_engines;
 /// Half types and tf32, from sm_80 on.
 Family mma_engines;
 Family fma_engines;

@@ -67,6 +67,12 @@ public:
       }
       return !engines.empty();
     };
+    if (problem.shortcut) {
+      if (general_.front() == wgmma_engines) {
+        add(wgmma_pair_engines);
+      }
+      return preferred(std::move(found));
+    }
     const bool grouped = problem.window.groups > 1;
     if (!grouped) {
       std::ranges::for_each(direct_, add);
@@ -77,8 +83,7 @@ public:
         break;
       }
     }
-    const auto chosen = static_cast<std::size_t>(preferences_.candidate);
-    return chosen > 0 ? std::vector{found.at((chosen - 1) % found.size())} : found;
+    return preferred(std::move(found));
   }
 
   std::optional<cuda::AttentionEngine> attention(const cuda::AttentionProblem& problem) override {
@@ -86,6 +91,11 @@ public:
   }
 
 private:
+  std::vector<Candidate> preferred(std::vector<Candidate> all) const {
+    const auto chosen = static_cast<std::size_t>(preferences_.candidate);
+    return chosen > 0 && !all.empty() ? std::vector{all[(chosen - 1) % all.size()]} : all;
+  }
+
   Preferences preferences_;
   int multiprocessors_;
   int max_shared_bytes_;

@@ -104,6 +104,12 @@ private:
 
   std::int64_t tiles() const { return std::int64_t{down_} * whole_.column_tiles; }
 
+  int shortcut_steps() const {
+    const std::optional<Window>& shortcut = task_.shortcut;
+    return shortcut ? static_cast<int>(shortcut->taps()) * divide_up(shortcut->x.c, line_elements_)
+                    : 0;
+  }
+
   /// Room for what the other blocks send for each warp that a block finishes.
   int inbox_bytes(int splits) const {
     const int warp_bytes = shape_.partial_sum_bytes();
@@ -115,10 +121,11 @@ private:
   /// Unless it does not fit, or is there already. `factor` scales its estimated cycles.
   bool add(const Division& division, double factor, std::vector<GatherPlan>& plans) const {
     Tiling tiling = whole_;
-    tiling.steps = geometry_.taps() * division.lines;
+    tiling.steps = geometry_.taps() * division.lines + shortcut_steps();
     const double cycles = split_k_choices(task_, tiling, cycles_per_step(shape_, span_))[0].cycles;
     tiling.splits = divide_up(lines_, division.lines);
-    const int inbox = inbox_bytes(tiling.splits);
+    const int inbox = task_.shortcut ? shortcut_factors * shape_.columns * int{sizeof(float)}
+                                     : inbox_bytes(tiling.splits);
     const auto ring = fit_ring(shape_, geometry_.w, span_,
                                std::int64_t{tiling.steps} * divide_up(down_, division.grid_rows),
                                shared_bytes_for(division.blocks_per_sm) - inbox -
@@ -127,10 +134,11 @@ private:
       return false;
     }
     const int blocks = division.grid_rows * tiling.column_tiles * tiling.splits;
-    const std::string name =
-        "wgmma " + tiling.name() + (shape_.has_writers ? " with writers" : "") +
-        (span_ > 1 ? " shared lines, " : ", ") + std::to_string(ring->stages) + " stages" +
-        (division.persistent ? ", " + std::to_string(blocks) + " blocks" : "");
+    const std::string name = (task_.shortcut ? "wgmma pair " : "wgmma ") + tiling.name() +
+                             (shape_.has_writers ? " with writers" : "") +
+                             (span_ > 1 ? " shared lines, " : ", ") + std::to_string(ring->stages) +
+                             " stages" +
+                             (division.persistent ? ", " + std::to_string(blocks) + " blocks" : "");
     if (std::ranges::count(plans, name, &GatherPlan::name) > 0) {
       return false;
     }
@@ -181,6 +189,10 @@ void add_plans(const Task& task, const TileShape& shape, const Geometry& geometr
 std::vector<GatherPlan> gather_plans(const Task& task, const TileShape& shape) {
   std::vector<GatherPlan> plans;
   const Geometry& geometry = task.geometry;
+  if (task.shortcut) {
+    GatherPlanner(task, shape, geometry, 1).add_whole(plans);
+    return plans;
+  }
   add_plans(task, shape, geometry, 1, plans);
   constexpr int min_width = 4; // Below it, the positions without a result cost too much.
   const Axis& w = geometry.w;

@@ -12,6 +12,8 @@ inline constexpr int barrier_bytes = 2 * max_stages * 8; ///< They lie just befo
 inline constexpr int max_phases = 8;            ///< Along one axis: TMA has no larger stride.
 inline constexpr int inbox_barrier_bytes = 128; ///< An inbox starts with one for each warp.
 
+inline constexpr int shortcut_factors = 3; ///< For each channel: see ChannelFactors.
+
 /// Whether blocks with writers can split a sum. CUDA 12.0 lacks st.async.
 inline constexpr bool has_cluster_sums = CUDART_VERSION >= 12010;
 
@@ -52,7 +54,7 @@ struct GatherWork {
   int prefetched_bytes; ///< Of the filter, while the kernel before still runs.
   Divisor splits;       ///< Blocks that share a tile's sum: see ClusterSums.
   int block_channels;   ///< The source channels that each of them sums over, in whole lines.
-  int inbox_offset;
+  int inbox_offset;     ///< With a shortcut, the channels' factors lie there instead.
   Taps h[max_phases]{};
   Taps w[max_phases]{};
   bool reversed = false; ///< The tiles are counted from the last.
@@ -66,6 +68,12 @@ struct GatherPlan {
   std::string name;
   double cycles;
   Gating gelu;
+
+  GatherWork work_for(const Operands& operands) const {
+    GatherWork directed = work;
+    directed.reversed = operands.reversed;
+    return directed;
+  }
 };
 
 std::vector<GatherPlan> gather_plans(const Task& task, const TileShape& shape);

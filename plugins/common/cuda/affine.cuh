@@ -18,6 +18,9 @@ public:
     }
   }
 
+  __device__ const Floats& scale() const { return scale_; }
+  __device__ const Floats& shift() const { return shift_; }
+
   /// Passes a NaN.
   __device__ Pack<T> operator()(const Floats& x, const Pack<T>& addend) const {
     const auto clip = [&](float y) { return y < least_ ? least_ : y > most_ ? most_ : y; };

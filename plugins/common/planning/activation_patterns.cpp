@@ -1,6 +1,7 @@
 // The patterns that fuse activations other than ReLU, and those that end a layer in its epilogue.
 #include "common/planning/matcher.hpp"
 #include "common/planning/patterns.hpp"
+#include "common/window.hpp"
 
 namespace bh::planning {
 namespace {
@@ -135,6 +136,30 @@ bool match_residual_epilogue(Matcher& m, std::int32_t product) {
   }
   m.run_at(fusion.nodes().back());
   return !fusion.members.empty();
+}
+
+/// Where the residual is itself a convolution's result, at most normalised.
+bool match_shortcut_epilogue(Matcher& m, std::int32_t anchor) {
+  const auto product_of = [&](const Fusion& fusion) {
+    const std::int32_t conv = fusion.node_or_anchor("product");
+    return m.op(conv) == "conv" && window_of(m.graph, m.graph.nodes[conv]).groups == 1 ? conv : -1;
+  };
+  const Fusion& fusion = m.fusion_of(anchor);
+  if (!fusion.has("add") || product_of(fusion) < 0) {
+    return false;
+  }
+  const std::int32_t residual = other_term(m.graph, fusion.node("add"), m.result(anchor));
+  const std::int32_t last = m.producers[residual];
+  if (last < 0 || !m.is_single_use(residual)) {
+    return false;
+  }
+  const Fusion& other = m.fusion_of(last);
+  const std::int32_t conv = product_of(other);
+  if (conv < 0 || other.members.size() != (other.has("product") ? 1 : 0)) {
+    return false;
+  }
+  m.add(anchor, "shortcut", last != conv ? last : -1);
+  return m.add(anchor, "shortcut_conv", conv);
 }
 
 } // namespace bh::planning

@@ -47,6 +47,8 @@ struct Problem {
   bool few_channels = false;  ///< x has at most four channels before its padding, as an image has.
   bool biased = false;        ///< The layer has a bias, which the epilogue adds.
   Gating gelu = Gating::none; ///< Which GELU the epilogue has.
+  /// A second convolution, without groups. With `affine`, its own Affine's result is the addend.
+  std::optional<Window> shortcut = {};
 
   bool has_gelu() const { return gelu != Gating::none; }
 
@@ -55,6 +57,14 @@ struct Problem {
   cuda::Rows epilogue_rows() const {
     return {epilogue_shape().pixels(), epilogue_shape().c, dtype};
   }
+};
+
+/// The operands of Problem::shortcut.
+struct Shortcut {
+  void* x = nullptr;
+  void* filter = nullptr;
+  const void* bias = nullptr;
+  cuda::Affine affine = {}; ///< It does not clip.
 };
 
 /// The operands of an EpilogueKind. What it does not use is null.
@@ -70,6 +80,7 @@ struct Epilogue {
   cuda::Destination dbias = {};
   cuda::Affine affine = {};
   void* gelu_input = nullptr; ///< Written by `gelu`, and read by `dgelu`.
+  Shortcut shortcut = {};
 };
 
 /// The node's two inputs, in its order, and its output.

@@ -32,6 +32,11 @@ public:
       operands_.result.overflow = static_cast<std::uint32_t*>(make(1, BH_F32));
     }
     make_epilogue(problem);
+    if (problem.shortcut) {
+      operands_.epilogue.shortcut = {make(problem.shortcut->x.elements(), problem.dtype),
+                                     make(problem.shortcut->filter().elements(), problem.dtype),
+                                     nullptr, operands_.epilogue.affine};
+    }
 
     const auto fills_l2 = static_cast<std::int64_t>(l2_bytes() / bh_dtype_bytes(problem.dtype));
     filler_ = {make(fills_l2, problem.dtype), static_cast<std::uint64_t>(fills_l2), problem.dtype};

@@ -1,5 +1,6 @@
 // Convolutions and linear layers, with their epilogues, on any library's engines.
 #include "common/planning/rules.hpp"
+#include "common/planning/shortcut.hpp"
 
 namespace bh::planning {
 namespace {
@@ -59,13 +60,53 @@ Problem problem_of(const Lowering& lowering, const Node& node) {
   return problem;
 }
 
-const Engine& tune(Lowering& lowering, const Node& node, const Problem& problem) {
+const Engine& tune(Lowering& lowering, const Node& node, const Problem& problem,
+                   const Engine& fallback = {}) {
   try {
-    return lowering.tuner.choose(problem, lowering.trials);
+    return lowering.tuner.choose(problem, lowering.trials, fallback);
   } catch (const Error& error) {
     throw Error("cannot run " + node.layer + " (" + node.op + "): " + error.what(), error.status());
   }
 }
+
+std::int32_t bias_of(const Node& node) { return optional_tensor(node.inputs, 2); }
+
+/// An Affine with tensors in place of addresses.
+struct AffineTensors {
+  cuda::Affine affine = {};
+  std::vector<std::int32_t> norm = {}; ///< Gamma, beta, and the running mean and variance.
+
+  cuda::Affine at(const Call& call) const {
+    cuda::Affine bound = affine;
+    if (!norm.empty()) {
+      bound.gamma = call.at(norm[0]);
+      bound.beta = call.at(norm[1]);
+      bound.running_mean = call.at(norm[2]);
+      bound.running_variance = call.at(norm[3]);
+    }
+    return bound;
+  }
+};
+
+/// A convolution or a linear layer, with the batch_norm_inference of its result if it has one.
+struct AffineProduct {
+  AffineProduct(const Graph& graph, std::int32_t product, std::int32_t norm)
+      : node(graph.nodes[product]), map{{static_cast<int>(graph.output(node, 0).shape.c)}} {
+    if (norm >= 0) {
+      const Node& normalises = graph.nodes[norm];
+      map.norm = {normalises.inputs.begin() + 1, normalises.inputs.end()};
+      map.affine.parameter_dtype = graph.input(normalises, 1).dtype;
+      map.affine.eps = static_cast<float>(normalises.number("eps"));
+    }
+  }
+
+  Shortcut at(const Call& call) const {
+    return {call.at(node.inputs[0]), call.at(node.inputs[1]), call.at(bias_of(node)), map.at(call)};
+  }
+
+  Node node;
+  AffineTensors map;
+};
 
 /// An Epilogue with tensors in place of addresses, each -1 if it has none.
 struct EpilogueTensors {
@@ -79,22 +120,28 @@ struct EpilogueTensors {
   std::vector<std::int32_t> x = {};
   std::int32_t mean = -1;
   std::int32_t dbias = -1;
-  cuda::Affine affine = {};            ///< Without its addresses, which are those of the next.
-  std::vector<std::int32_t> norm = {}; ///< Gamma, beta, and the running mean and variance.
+  AffineTensors map = AffineTensors();
   std::int32_t gelu_input = -1;
   Gating gelu = Gating::none;
-
-  cuda::Affine bound_affine(const Call& call) const {
-    cuda::Affine bound = affine;
-    if (!norm.empty()) {
-      bound.gamma = call.at(norm[0]);
-      bound.beta = call.at(norm[1]);
-      bound.running_mean = call.at(norm[2]);
-      bound.running_variance = call.at(norm[3]);
-    }
-    return bound;
-  }
+  std::optional<AffineProduct> shortcut = {};
 };
+
+/// One kernel for both convolutions competes with the best for each.
+const Engine& tune_with_shortcut(Lowering& lowering, const Node& node, Problem problem,
+                                 const Node& shortcut) {
+  Problem adding = problem_of(lowering, shortcut);
+  adding.result_dtype = problem.result_dtype;
+  adding.epilogue = EpilogueKind::add_affine;
+  adding.biased = bias_of(shortcut) >= 0;
+  const Engine& first = tune(lowering, node, problem);
+  const Engine& second = tune(lowering, shortcut, adding);
+  Engine both = one_after_the_other(problem, first, second);
+  // The engines are named in the order of their nodes.
+  both.name = node.outputs[0] < shortcut.outputs[0] ? first.name + " + " + second.name
+                                                    : second.name + " + " + first.name;
+  problem.shortcut = adding.window;
+  return tune(lowering, node, problem, both);
+}
 
 Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& epilogue) {
   Problem problem = problem_of(lowering, node);
@@ -102,7 +149,9 @@ Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& ep
   problem.epilogue = epilogue.kind;
   problem.biased = epilogue.bias >= 0;
   problem.gelu = epilogue.gelu;
-  const Engine engine = tune(lowering, node, problem);
+  const Engine engine = epilogue.shortcut
+                            ? tune_with_shortcut(lowering, node, problem, epilogue.shortcut->node)
+                            : tune(lowering, node, problem);
   const bool summed = epilogue.kind == EpilogueKind::statistics || epilogue.mean >= 0;
   // The engines take the window's dy first, and for a transposed convolution that is its x.
   const bool swapped = problem.pass == Pass::weights && is_transposed(node);
@@ -112,18 +161,19 @@ Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& ep
     lowering.written_in_order.insert(epilogue.result);
   }
   const auto run = [=](const Call& call) {
-    const Epilogue operands{.bias = call.at(epilogue.bias),
-                            .relu = epilogue.relu,
-                            .new_mask = call.at<std::uint8_t>(epilogue.new_mask),
-                            .addend = call.at(epilogue.addend),
-                            .mask = call.at<std::uint8_t>(epilogue.mask),
-                            .x = call.parts(epilogue.x),
-                            .mean = call.at<float>(epilogue.mean),
-                            .sums = summed ? static_cast<double*>(call.zeroed) : nullptr,
-                            .dbias = epilogue.dbias >= 0 ? call.destination(epilogue.dbias)
-                                                         : cuda::Destination(),
-                            .affine = epilogue.bound_affine(call),
-                            .gelu_input = call.at(epilogue.gelu_input)};
+    const Epilogue operands{
+        .bias = call.at(epilogue.bias),
+        .relu = epilogue.relu,
+        .new_mask = call.at<std::uint8_t>(epilogue.new_mask),
+        .addend = call.at(epilogue.addend),
+        .mask = call.at<std::uint8_t>(epilogue.mask),
+        .x = call.parts(epilogue.x),
+        .mean = call.at<float>(epilogue.mean),
+        .sums = summed ? static_cast<double*>(call.zeroed) : nullptr,
+        .dbias = epilogue.dbias >= 0 ? call.destination(epilogue.dbias) : cuda::Destination(),
+        .affine = epilogue.map.at(call),
+        .gelu_input = call.at(epilogue.gelu_input),
+        .shortcut = epilogue.shortcut ? epilogue.shortcut->at(call) : Shortcut()};
     engine.launch(call.current_stream,
                   {call.at(in[0]), call.at(in[1]), call.destination(epilogue.result), call.scratch,
                    operands, reversed});
@@ -134,7 +184,11 @@ Launch launch_of(Lowering& lowering, const Node& node, const EpilogueTensors& ep
                         {node.inputs[0], node.inputs[1], epilogue.result, epilogue.bias,
                          epilogue.new_mask, epilogue.addend, epilogue.mask, epilogue.mean,
                          epilogue.dbias, epilogue.gelu_input});
-  launch.tensors.insert(launch.tensors.end(), epilogue.norm.begin(), epilogue.norm.end());
+  std::ranges::copy(epilogue.map.norm, std::back_inserter(launch.tensors));
+  if (epilogue.shortcut) {
+    std::ranges::copy(epilogue.shortcut->node.inputs, std::back_inserter(launch.tensors));
+    std::ranges::copy(epilogue.shortcut->map.norm, std::back_inserter(launch.tensors));
+  }
   launch.zeroed_bytes =
       summed ? cuda::channel_sums_bytes(lowering.graph.output(node, 0).shape.c) : 0;
   if (engine.fuses_epilogue && epilogue.addend != node.inputs[0]) {
@@ -170,8 +224,6 @@ Launch concatenated(Launch first, const Launch& second) {
   return first;
 }
 
-std::int32_t bias_of(const Node& node) { return optional_tensor(node.inputs, 2); }
-
 } // namespace
 
 /// The forward pass, or a data gradient without an epilogue.
@@ -206,27 +258,32 @@ Launch lower_gelu_epilogue(Lowering& lowering, const Fusion& fusion) {
 
 Launch lower_affine_epilogue(Lowering& lowering, const Fusion& fusion) {
   const Graph& graph = lowering.graph;
-  const Node& product = graph.nodes[fusion.node_or_anchor("product")];
-  const Node& anchor = graph.nodes[fusion.anchor];
-  EpilogueTensors epilogue{.kind =
-                               fusion.has("add") ? EpilogueKind::add_affine : EpilogueKind::affine,
-                           .result = result_of(graph, fusion.nodes().back()),
-                           .bias = bias_of(product),
-                           .addend = other_term(graph, fusion.node("add"), anchor.outputs[0]),
-                           .affine = {static_cast<int>(graph.output(product, 0).shape.c)}};
-  if (fusion.has("product")) {
-    epilogue.norm = {anchor.inputs.begin() + 1, anchor.inputs.end()};
-    epilogue.affine.parameter_dtype = graph.input(anchor, 1).dtype;
-    epilogue.affine.eps = static_cast<float>(anchor.number("eps"));
+  AffineProduct product(graph, fusion.node_or_anchor("product"),
+                        fusion.has("product") ? fusion.anchor : -1);
+  EpilogueTensors epilogue{.kind = EpilogueKind::affine,
+                           .result = result_of(graph, fusion.nodes().back())};
+  if (fusion.has("shortcut_conv")) {
+    AffineProduct shortcut(graph, fusion.node("shortcut_conv"), fusion.node("shortcut"));
+    // Engines look for their first operand in L2, so that must be the newer one.
+    if (shortcut.node.inputs[0] > product.node.inputs[0]) {
+      std::swap(product, shortcut);
+    }
+    epilogue.shortcut = shortcut;
+  } else if (fusion.has("add")) {
+    epilogue.kind = EpilogueKind::add_affine;
+    epilogue.addend = other_term(graph, fusion.node("add"), result_of(graph, fusion.anchor));
   }
+  epilogue.bias = bias_of(product.node);
+  epilogue.map = product.map;
+  cuda::Affine& affine = epilogue.map.affine;
   if (fusion.has("relu")) {
-    epilogue.affine.least = 0;
+    affine.least = 0;
   } else if (fusion.has("activation")) {
     const Node& clip = graph.nodes[fusion.node("activation")];
-    epilogue.affine.least = static_cast<float>(clip.number("min"));
-    epilogue.affine.most = static_cast<float>(clip.number("max"));
+    affine.least = static_cast<float>(clip.number("min"));
+    affine.most = static_cast<float>(clip.number("max"));
   }
-  return launch_of(lowering, product, epilogue);
+  return launch_of(lowering, product.node, epilogue);
 }
 
 Launch lower_wgrad(Lowering& lowering, const Fusion& fusion) {

@@ -20,7 +20,7 @@ Match match_batch_norm, match_relu_epilogue, match_wgrad_cast, match_batch_norm_
     match_wgrad_bias, match_batch_norm_activation, match_activation_batch_norm_backward,
     match_inference_epilogue, match_residual_epilogue, match_row_norm, match_row_norm_backward,
     match_arithmetic_cast, match_gelu_epilogue, match_dgrad_dgelu, match_multiply_add,
-    match_dgrad_plain_sums, match_shortcut_backward, match_tied_embedding;
+    match_dgrad_plain_sums, match_shortcut_backward, match_tied_embedding, match_shortcut_epilogue;
 Lower lower_batch_norm, lower_gemm, lower_wgrad, lower_batch_norm_backward, lower_pool,
     lower_conv_batch_norm, lower_dgrad_batch_norm, lower_dgrad_drelu,
     lower_activation_batch_norm_backward, lower_affine_epilogue, lower_row_norm, lower_arithmetic,
@@ -67,6 +67,8 @@ inline constexpr auto patterns = std::to_array<Pattern>({
      match_inference_epilogue, lower_affine_epilogue},
     {"conv|linear [add] [relu|clip]", FusionLevel::epilogues, match_residual_epilogue,
      lower_affine_epilogue},
+    {"conv [batch_norm_inference] conv [batch_norm_inference] add [relu|clip]",
+     FusionLevel::epilogues, match_shortcut_epilogue, lower_affine_epilogue},
     {"[add] layer_norm|rms_norm [cast]", FusionLevel::basic, match_row_norm, lower_row_norm},
     {"layer_norm_backward|rms_norm_backward [add] [cast]", FusionLevel::basic,
      match_row_norm_backward, lower_row_norm},

@@ -11,16 +11,21 @@
 namespace bh::planning {
 namespace {
 
+std::string key_of(const Window& window) {
+  std::ostringstream key;
+  key << to_string(window.x) << ' ' << to_string(window.filter());
+  for (const Pair& pair : {window.stride, window.pad, window.dilation}) {
+    key << ' ' << pair.h << ',' << pair.w;
+  }
+  return key.str();
+}
+
 std::string key_of(const Problem& problem, int trials) {
   const Window& window = problem.window;
   std::ostringstream key;
   key << (problem.linear ? "linear" : "conv") << " pass " << static_cast<int>(problem.pass) << ' '
       << dtype_name(problem.dtype) << '>' << dtype_name(problem.result_dtype)
-      << (problem.tf32 ? " tf32 " : " ") << to_string(window.x) << ' '
-      << to_string(window.filter());
-  for (const Pair& pair : {window.stride, window.pad, window.dilation}) {
-    key << ' ' << pair.h << ',' << pair.w;
-  }
+      << (problem.tf32 ? " tf32 " : " ") << key_of(window);
   key << " cap " << problem.workspace_cap << " trials " << trials
       << (problem.deterministic ? " deterministic" : "") << (problem.few_channels ? " thin" : "");
   if (problem.epilogue != EpilogueKind::none) {
@@ -29,6 +34,9 @@ std::string key_of(const Problem& problem, int trials) {
   }
   if (window.groups > 1) {
     key << " groups " << window.groups;
+  }
+  if (problem.shortcut) {
+    key << " shortcut " << key_of(*problem.shortcut);
   }
   return key.str();
 }
@@ -57,7 +65,7 @@ public:
     constexpr double min_macs = 2e11;
     constexpr std::int64_t parts = 16;
     Window& window = problem.window;
-    if (window.x.n >= parts &&
+    if (window.x.n >= parts && !problem.shortcut &&
         static_cast<double>(window.y.pixels()) * static_cast<double>(window.filter().elements()) >=
             min_macs) {
       window.x.n = window.y.n = window.x.n / parts;
@@ -100,13 +108,16 @@ Tuner::CandidateLists Tuner::candidates_for(const Problem& problem) const {
   return lists;
 }
 
-const Engine& Tuner::choose(const Problem& problem, int trials) {
+const Engine& Tuner::choose(const Problem& problem, int trials, const Engine& fallback) {
   trials = problem.deterministic ? 1 : trials;
-  const std::string key = platform_ + " " + key_of(problem, trials);
+  const std::string key = platform_ + " " + key_of(problem, trials) + fallback.name;
   if (const auto known = chosen_.find(key); known != chosen_.end()) {
     return known->second;
   }
-  const CandidateLists lists = candidates_for(problem);
+  CandidateLists lists = candidates_for(problem);
+  if (fallback.launch) {
+    lists.push_back({{fallback.name, false, [&] { return fallback; }}});
+  }
   const std::vector<Candidate> candidates = joined(lists);
   const std::string stored_key = key + fingerprint(candidates);
 

@@ -14,8 +14,8 @@ public:
   Tuner(const Device& device, const Libraries& libraries, TuningCache cache, std::string platform);
 
   /// Times up to `trials` engines of each library. A deterministic problem takes the first choice,
-  /// because timings differ from run to run.
-  const Engine& choose(const Problem& problem, int trials);
+  /// because timings differ from run to run. `fallback` competes too, after them.
+  const Engine& choose(const Problem& problem, int trials, const Engine& fallback = {});
   /// That of the first library that has one, or else the kernels that all backends share.
   cuda::AttentionEngine attention(const cuda::AttentionProblem& problem);
 
