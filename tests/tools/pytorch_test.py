@@ -174,15 +174,17 @@ class Steps(unittest.TestCase):
                 self.assertEqual(model.run([5], learning_rate=0)["updates"], 1)
                 self.assertEqual(model.read(), WEIGHTS)
 
-    def test_tuned_compiles_the_loss_too_and_freezes_each_set_of_weights(self) -> None:
+    def test_it_compiles_the_loss_too_and_freezes_each_set_of_weights(self) -> None:
         from torch._inductor import config
 
         self.addCleanup(setattr, config, "freezing", False)
-        for task, compilations in (("train", 1), ("inference", 2)):
+        modes = {"compiled": None, "tuned": "max-autotune-no-cudagraphs"}
+        for mode, (task, compilations) in product(modes, (("train", 1), ("inference", 2))):
+            config.freezing = False
             with mock.patch("torch.compile", side_effect=lambda step, mode: step) as compiler:
-                model = LinearModel("tuned", task=task)
+                model = LinearModel(mode, task=task)
                 model.run([5])
-            wanted = mock.call(model.server.step.forward, mode="max-autotune-no-cudagraphs")
+            wanted = mock.call(model.server.step.forward, mode=modes[mode])
             self.assertEqual(compiler.call_args_list, [wanted] * compilations)
             self.assertEqual(config.freezing, task == "inference")
 

@@ -91,7 +91,7 @@ class Server:
         variables = {tensor: self._variable(tensor) for tensor in self.built.variables}
         self.update = Update(variables, settings, self.mode, self.device)
         self.step = Step(module, self.update, settings, half if settings["amp"] == "O1" else None)
-        self.freezes = self.mode == "tuned" and settings["task"] == "inference"
+        self.freezes = self.mode in ("compiled", "tuned") and settings["task"] == "inference"
         peak = self._prepare(self._forward())
         has_bf16 = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
         native = self.on_gpu or half is None or (half == torch.bfloat16 and has_bf16)
