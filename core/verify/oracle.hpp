@@ -5,6 +5,8 @@
 #include "loader/open_checker.hpp"
 #include "step/tensor_io.hpp"
 
+#include <cmath>
+
 namespace bh::host {
 
 /// A dense channels-last tensor. Copies share its memory, and none may outlive its oracle.
@@ -57,6 +59,7 @@ public:
   /// Not finite if an element is not.
   double sum_of_squares(const TensorRef& tensor);
   double sum_of_squares(const Array& array) const;
+  bool is_finite(const Array& array) const { return std::isfinite(sum_of_squares(array)); }
 
   /// Runs one node on fp64 `inputs`. `cursor` is the number of the batch's first sample.
   std::vector<Array> run(Node node, const std::vector<Array>& inputs,

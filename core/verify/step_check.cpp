@@ -153,9 +153,7 @@ StepChecker::Outcome StepChecker::attempt(const StepGraphs& graphs, ProbeKind ki
     std::erase_if(results, [&](const auto& entry) {
       return graphs.network().tensor(entry.first).role != BH_GRADIENT;
     });
-    const auto finite = [&](auto& one) {
-      return std::isfinite(oracle_.sum_of_squares(one.second));
-    };
+    const auto finite = [&](auto& one) { return oracle_.is_finite(one.second); };
     accumulated_ = std::ranges::all_of(results, finite) ? std::move(results) : Arrays();
   }
   return outcome;

@@ -73,8 +73,7 @@ bool TrialRunner::overflowed(const Trial& trial, const Arrays& results, bool ski
   bool found = skipped && runner_.gradients_accumulate(); // The step has cleared them.
   for (const auto& [tensor, array] : results) {
     const bool of_parameter = network.tensor(tensor).role == BH_GRADIENT;
-    if ((!of_parameter && tensor != network.input_gradient) ||
-        std::isfinite(oracle_.sum_of_squares(array))) {
+    if ((!of_parameter && tensor != network.input_gradient) || oracle_.is_finite(array)) {
       continue;
     }
     found = true;
@@ -94,12 +93,10 @@ bool TrialRunner::overflowed(const Trial& trial, const Arrays& results, bool ski
 std::set<std::int32_t> TrialRunner::out_of_range(Trial trial, const Arrays& results) const {
   constexpr double headroom = 32;
   trial.loss_scale *= headroom;
-  const auto is_finite = [&](const Array& array) {
-    return std::isfinite(oracle_.sum_of_squares(array));
-  };
   std::set<std::int32_t> found;
   for (const auto& [tensor, rounded] : trial.compute({Arithmetic::Kind::rounded})) {
-    if (results.contains(tensor) && !is_finite(results.at(tensor)) && !is_finite(rounded)) {
+    if (results.contains(tensor) && !oracle_.is_finite(results.at(tensor)) &&
+        !oracle_.is_finite(rounded)) {
       found.insert(tensor);
     }
   }
