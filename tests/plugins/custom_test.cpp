@@ -1,9 +1,8 @@
 // What only the custom backend has: every tile of every family, and the epilogues that they fuse.
 #include "base/yaml.hpp"
 #include "support/rig.hpp"
+#include "support/seeded_random.hpp"
 #include "verify/group_check.hpp"
-
-#include <bench_host/random.hpp>
 
 #include <boost/test/data/test_case.hpp>
 #include <fmt/format.h>
@@ -124,31 +123,28 @@ BOOST_DATA_TEST_CASE(every_candidate_matches_the_reference,
 BOOST_AUTO_TEST_CASE(seeded_random_windows_match_the_reference) {
   CpuOracle cpu;
   for (std::uint64_t seed = 0; seed < 80; ++seed) {
-    std::uint64_t counter = 0;
-    const auto up_to = [&](std::uint64_t most) {
-      return static_cast<std::int64_t>(1 + random_bits(seed, counter++) % most);
-    };
-    const std::array sizes{up_to(seed % 3 == 0 ? 4 : up_to(150)),
-                           up_to(up_to(150)),
-                           up_to(4),
-                           up_to(4),
-                           up_to(3),
-                           up_to(up_to(3)),
-                           up_to(3),
-                           up_to(3),
-                           up_to(4) - 1,
-                           up_to(4) - 1};
+    Random random(seed);
+    const std::array sizes{random.up_to(seed % 3 == 0 ? 4 : random.up_to(150)),
+                           random.up_to(random.up_to(150)),
+                           random.up_to(4),
+                           random.up_to(4),
+                           random.up_to(3),
+                           random.up_to(random.up_to(3)),
+                           random.up_to(3),
+                           random.up_to(3),
+                           random.up_to(4) - 1,
+                           random.up_to(4) - 1};
     const std::string text = fmt::format("{{input: [1, 1, 1], classes: 2, layers: [conv: {{out: "
                                          "{}, kernel: 1}}, relu, conv: {{out: {}, bias: true, "
                                          "kernel: [{}, {}], stride: [{}, {}], dilation: [{}, {}], "
                                          "pad: [{}, {}]}}, linear: {{out: 2}}]}}",
                                          sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5],
                                          sizes[6], sizes[7], sizes[8], sizes[9]);
-    const Shape input{up_to(4), up_to(8), 9 + up_to(12), 9 + up_to(12)};
+    const Shape input{random.up_to(4), random.up_to(8), 9 + random.up_to(12), 9 + random.up_to(12)};
     const AmpPolicy amp = seed % 4 == 0 ? AmpPolicy{} : AmpPolicy{2, BH_F16};
-    const OpenCell tested(
-        small_cell(tested_backend(), {fmt::format("backend.candidate={}", up_to(40)),
-                                      fmt::format("backend.multiprocessors={}", up_to(3) - 1)}));
+    const OpenCell tested(small_cell(
+        tested_backend(), {fmt::format("backend.candidate={}", random.up_to(40)),
+                           fmt::format("backend.multiprocessors={}", random.up_to(3) - 1)}));
     GroupChecker checker(tested.backend, cpu.oracle);
     Checked checked;
     check_network(checker, tested, {Model(parse_yaml(text, "random")), input, 2, amp}, 0, checked);
@@ -161,36 +157,37 @@ BOOST_AUTO_TEST_CASE(seeded_random_groups_match_the_reference) {
   CpuOracle cpu;
   Checked all;
   for (std::uint64_t seed = 0; seed < seeded_cases(60); ++seed) {
-    std::uint64_t counter = 0;
-    const auto up_to = [&](std::uint64_t most) {
-      return static_cast<std::int64_t>(1 + random_bits(seed, counter++) % most);
-    };
+    Random random(seed);
     const bool depthwise = seed % 3 == 0;
-    const std::int64_t inputs = depthwise ? 1 : up_to(up_to(48));
-    const std::int64_t outputs = depthwise || up_to(2) == 1 ? inputs : up_to(up_to(48));
-    const std::int64_t groups = seed % 6 == 2 ? 1 : 1 + up_to(80 / std::max(inputs, outputs));
-    const std::array sizes{up_to(4), up_to(4), up_to(2), up_to(2), up_to(2), up_to(2)};
+    const std::int64_t inputs = depthwise ? 1 : random.up_to(random.up_to(48));
+    const std::int64_t outputs =
+        depthwise || random.up_to(2) == 1 ? inputs : random.up_to(random.up_to(48));
+    const std::int64_t groups =
+        seed % 6 == 2 ? 1 : 1 + random.up_to(80 / std::max(inputs, outputs));
+    const std::array sizes{random.up_to(4), random.up_to(4), random.up_to(2),
+                           random.up_to(2), random.up_to(2), random.up_to(2)};
     const std::string window =
         depthwise
             ? fmt::format("kernel: {}, stride: {}", 3 + seed / 3 % 3 * 2, 1 + seed / 9 % 2)
             : fmt::format("kernel: [{}, {}], stride: [{}, {}], dilation: [{}, {}]", sizes[0],
                           sizes[1], sizes[2], seed % 10 == 1 ? 3 : sizes[3], sizes[4], sizes[5]);
-    const std::array pads{up_to(4) - 1, up_to(4) - 1};
+    const std::array pads{random.up_to(4) - 1, random.up_to(4) - 1};
     const std::string text = fmt::format(
         "{{input: [1, 1, 1], classes: 2, layers: [conv: {{out: {}, kernel: 1}}, {}, conv: {{out: "
         "{}, groups: {}, bias: true, {}, pad: [{}]}}, {}, linear: {{out: 2}}]}}",
         groups * inputs, seed % 2 == 0 ? "batch_norm, relu" : "relu", groups * outputs, groups,
         window, fmt::join(pads, ", "), seed % 5 < 3 ? "batch_norm" : "relu");
-    const Shape input{1 + up_to(2), 3, 9 + up_to(12), 9 + up_to(12)};
+    const Shape input{1 + random.up_to(2), 3, 9 + random.up_to(12), 9 + random.up_to(12)};
     const std::array amps{AmpPolicy{1, BH_F16}, AmpPolicy{3, BH_BF16}, AmpPolicy{2, BH_F16},
                           AmpPolicy{}};
-    const OpenCell tested(
-        small_cell(tested_backend(), {fmt::format("backend.candidate={}", up_to(3)),
-                                      fmt::format("backend.multiprocessors={}", up_to(3) - 1)}));
+    const OpenCell tested(small_cell(
+        tested_backend(), {fmt::format("backend.candidate={}", random.up_to(3)),
+                           fmt::format("backend.multiprocessors={}", random.up_to(3) - 1)}));
     GroupChecker checker(tested.backend, cpu.oracle);
     Checked checked;
     check_network(checker, tested,
-                  {Model(parse_yaml(text, "groups")), input, 2, amps[up_to(4) - 1]}, 0, checked);
+                  {Model(parse_yaml(text, "groups")), input, 2, amps[random.up_to(4) - 1]}, 0,
+                  checked);
     BOOST_REQUIRE_MESSAGE(checker.worst().passed(), text << ": " << checker.worst().text());
     all.merge(checked);
   }
@@ -204,18 +201,16 @@ BOOST_AUTO_TEST_CASE(seeded_random_shortcuts_match_the_reference) {
   CpuOracle cpu;
   Checked all;
   for (std::uint64_t seed = 0; seed < seeded_cases(80); ++seed) {
-    std::uint64_t counter = 0;
-    const auto up_to = [&](std::uint64_t most) {
-      return static_cast<std::int64_t>(1 + random_bits(seed, counter++) % most);
-    };
-    const std::array sizes{up_to(150), up_to(150), up_to(300), up_to(2)};
+    Random random(seed);
+    const std::array sizes{random.up_to(150), random.up_to(150), random.up_to(300),
+                           random.up_to(2)};
     const auto branch = [&](const char* name, const char* from, std::int64_t stride) {
-      const std::int64_t kernel = 2 * up_to(2) - 1;
-      const bool biased = up_to(2) == 1;
+      const std::int64_t kernel = 2 * random.up_to(2) - 1;
+      const bool biased = random.up_to(2) == 1;
       return fmt::format(
           "conv: {{from: {}, out: {}, kernel: {}, pad: {}, stride: {}, bias: {}{}: {}}}", from,
           sizes[2], kernel, kernel / 2, stride, biased,
-          up_to(4) > 1 ? "}, batch_norm: {name" : ", name", name);
+          random.up_to(4) > 1 ? "}, batch_norm: {name" : ", name", name);
     };
     const std::array branches{branch("main", "inner", 1), branch("shortcut", "fork", sizes[3])};
     const std::string text = fmt::format(
@@ -224,17 +219,17 @@ BOOST_AUTO_TEST_CASE(seeded_random_shortcuts_match_the_reference) {
         "{}, {}, add: {{from: [main, shortcut]}}, {}, global_avg_pool, linear: {{out: 2}}]}}",
         sizes[0], sizes[1], sizes[3], branches[seed % 2], branches[1 - seed % 2],
         std::array{"relu", "clip: {min: -1, max: 1}", "tanh"}[seed % 3]);
-    const Shape input{up_to(4), 3, 5 + up_to(16), 5 + up_to(16)};
+    const Shape input{random.up_to(4), 3, 5 + random.up_to(16), 5 + random.up_to(16)};
     const std::array amps{AmpPolicy{1, BH_F16}, AmpPolicy{3, BH_BF16}, AmpPolicy{3, BH_F16}};
     const OpenCell tested(small_cell(
-        tested_backend(), {fmt::format("backend.candidate={}", up_to(40)),
-                           fmt::format("backend.multiprocessors={}", up_to(3) - 1),
+        tested_backend(), {fmt::format("backend.candidate={}", random.up_to(40)),
+                           fmt::format("backend.multiprocessors={}", random.up_to(3) - 1),
                            seed % 8 == 7 ? "backend.kernels=mma" : "backend.kernels=auto"}));
     GroupChecker checker(tested.backend, cpu.oracle, true);
     Checked checked;
     check_network(
         checker, tested,
-        {Model(parse_yaml(text, "shortcut")), input, 2, amps[up_to(3) - 1], Task::inference},
+        {Model(parse_yaml(text, "shortcut")), input, 2, amps[random.up_to(3) - 1], Task::inference},
         BH_DETERMINISTIC, checked);
     BOOST_REQUIRE_MESSAGE(checker.worst().passed(), text << ": " << checker.worst().text());
     all.merge(checked);

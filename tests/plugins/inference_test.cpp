@@ -2,10 +2,9 @@
 #include "base/yaml.hpp"
 #include "step/isolated_run.hpp"
 #include "support/rig.hpp"
+#include "support/seeded_random.hpp"
 #include "support/verdict.hpp"
 #include "verify/group_check.hpp"
-
-#include <bench_host/random.hpp>
 
 #include <boost/test/data/test_case.hpp>
 #include <fmt/format.h>
@@ -25,11 +24,11 @@ Names fused_network(int width) {
 
 /// A block of two convolutions with a residual, between a stem and a pool.
 std::string random_block(std::uint64_t seed) {
-  std::uint64_t counter = 0;
-  const auto up_to = [&](std::uint64_t most) { return 1 + random_bits(seed, counter++) % most; };
-  const std::uint64_t width = up_to(2) == 1 ? 8 * up_to(4) : up_to(20);
-  const std::uint64_t kernel = up_to(2) == 1 ? 1 : 2 * up_to(3) - 1;
-  const std::array sizes{width, kernel, up_to(3) == 1 ? width : 1, up_to(2), up_to(2)};
+  Random random(seed);
+  const std::int64_t width = random.up_to(2) == 1 ? 8 * random.up_to(4) : random.up_to(20);
+  const std::int64_t kernel = random.up_to(2) == 1 ? 1 : 2 * random.up_to(3) - 1;
+  const std::array sizes{width, kernel, random.up_to(3) == 1 ? width : 1, random.up_to(2),
+                         random.up_to(2)};
   return fmt::format(
       "{{input: [1, 1, 1], classes: 2, layers: [conv: {{out: {0}, kernel: 3}}, silu: {{name: x}}, "
       "conv: {{out: {0}, kernel: {1}, groups: {2}, stride: {3}, dilation: {4}, pad: {5}}}, "

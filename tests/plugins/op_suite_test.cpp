@@ -3,10 +3,9 @@
 #include "base/yaml.hpp"
 #include "support/networks.hpp"
 #include "support/rig.hpp"
+#include "support/seeded_random.hpp"
 #include "verify/group_check.hpp"
 #include "verify/step_check.hpp"
-
-#include <bench_host/random.hpp>
 
 #include <boost/test/data/test_case.hpp>
 #include <fmt/format.h>
@@ -53,13 +52,12 @@ Findings check_against_reference(Rig& rig) {
 
 /// Layers that branch and join at random, in whatever patterns a backend may try to fuse.
 std::string random_network(std::uint64_t seed) {
-  std::uint64_t counter = 0;
-  const auto below = [&](std::uint64_t count) { return random_bits(seed, counter++) % count; };
+  Random random(seed);
   std::string layers = "conv: {name: n0, out: 8, kernel: 3}";
   std::vector<std::uint64_t> channels{8};
   for (std::size_t i = 1; i < 12; ++i) {
-    const std::size_t other = below(i);
-    const std::uint64_t kind = below(8);
+    const std::size_t other = random.below(i);
+    const std::uint64_t kind = random.below(8);
     const std::uint64_t width = channels.back();
     const bool joins = kind >= 5;
     const bool adds = joins && kind != 5 && channels[other] == width;
@@ -110,13 +108,11 @@ BOOST_AUTO_TEST_CASE(seeded_random_convolutions_match_the_reference) {
   CpuOracle cpu;
   GroupChecker checker(tested.backend, cpu.oracle);
   for (std::uint64_t seed = 0; seed < 60; ++seed) {
-    std::uint64_t counter = 0;
-    const auto up_to = [&](std::uint64_t most) {
-      return static_cast<std::int64_t>(1 + random_bits(seed, counter++) % most);
-    };
-    const std::int64_t kernel = up_to(2) == 1 ? 1 : up_to(4);
-    const Shape input{up_to(5), up_to(8), 3 + up_to(16), 3 + up_to(16)};
-    const std::array sizes{up_to(up_to(40)), up_to(40), up_to(3), up_to(kernel) - 1};
+    Random random(seed);
+    const std::int64_t kernel = random.up_to(2) == 1 ? 1 : random.up_to(4);
+    const Shape input{random.up_to(5), random.up_to(8), 3 + random.up_to(16), 3 + random.up_to(16)};
+    const std::array sizes{random.up_to(random.up_to(40)), random.up_to(40), random.up_to(3),
+                           random.up_to(kernel) - 1};
     const std::string text =
         fmt::format("{{input: [1, 1, 1], classes: 2, layers: [conv: {{out: {1}, kernel: 1}}, "
                     "conv: {{out: {2}, kernel: {0}, stride: {3}, pad: {4}}}, linear: {{out: 2}}]}}",

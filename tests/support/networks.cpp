@@ -2,6 +2,7 @@
 
 #include "base/yaml.hpp"
 #include "graph/model.hpp"
+#include "support/seeded_random.hpp"
 
 #include <bench_host/random.hpp>
 
@@ -12,20 +13,6 @@
 
 namespace bh::host::test {
 namespace {
-
-class Random {
-public:
-  explicit Random(std::uint64_t key) : key_(key) {}
-
-  int below(std::size_t count) { return static_cast<int>(random_bits(key_, draws_++) % count); }
-  template <class T> T one_of(std::initializer_list<T> all) {
-    return all.begin()[below(all.size())];
-  }
-
-private:
-  std::uint64_t key_;
-  std::uint64_t draws_ = 0;
-};
 
 class NetworkGenerator {
 public:
