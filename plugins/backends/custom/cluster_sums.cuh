@@ -18,8 +18,8 @@ public:
 
   __device__ ClusterSums(const GatherWork& work, int warp)
       : others_(work.splits.value() - 1), owner_(work.splits.divide(warp).rest),
-        arrived_{shared_address(Ring<Shape>::memory()) + work.inbox_offset + warp * Barrier::bytes},
-        inbox_(shared_address(Ring<Shape>::memory()) + work.inbox_offset + inbox_barrier_bytes +
+        arrived_{shared_address(Ring<Shape>::memory()) + work.spare_offset + warp * Barrier::bytes},
+        inbox_(shared_address(Ring<Shape>::memory()) + work.spare_offset + inbox_barrier_bytes +
                work.splits.divide(warp).quotient * others_ * warp_bytes +
                threadIdx.x % 32 * sizeof(float4)) {}
 

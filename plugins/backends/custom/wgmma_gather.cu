@@ -49,19 +49,8 @@ void run(const GatherPlan& plan, const Stream& stream, const Operands& operands)
          plan.work_for(operands));
 }
 
-template <class T, Pass P, class Shape> void add_shape(const Task& task, Engines& engines) {
-  const std::uint64_t copy_bytes =
-      filter_copied<T, P> ? task.window.filter().elements() * sizeof(T) : 0;
-  for (const GatherPlan& plan :
-       gather_plans(task, Shape::with_epilogue(Consumer<T, Shape, P>::epilogue_bytes))) {
-    Engine engine{plan.name, copy_bytes, true, std::bind_front(run<T, Shape, P>, plan)};
-    engine.reversible = true;
-    engines.push_back({engine, plan.cycles});
-  }
-}
-
 template <class T, Pass P, class... Shapes> void add_engines(const Task& task, Engines& engines) {
-  (add_shape<T, P, Shapes>(task, engines), ...);
+  (add_gather_engines<T, Shapes, P>(task, run<T, Shapes, P>, engines), ...);
 }
 
 template <class T, Pass P> void add_all_shapes(const Task& task, Engines& engines) {

@@ -320,6 +320,19 @@ TensorMaps gather_maps(const GatherPlan& plan, const Geometry& geometry, const v
               : tiled_map({filter, plan.dtype}, {terms, geometry.taps(), results}, Shape::columns)};
 }
 
+/// One engine for each plan of a tile shape. It calls run(plan, stream, operands).
+template <class T, class Shape, Pass P>
+void add_gather_engines(const Task& task, auto run, Engines& engines) {
+  const std::uint64_t copy_bytes =
+      filter_copied<T, P> ? task.window.filter().elements() * sizeof(T) : 0;
+  for (const GatherPlan& plan :
+       gather_plans(task, Shape::with_epilogue(Consumer<T, Shape, P>::epilogue_bytes))) {
+    Engine engine{plan.name, copy_bytes, true, std::bind_front(run, plan)};
+    engine.reversible = true;
+    engines.push_back({engine, plan.cycles});
+  }
+}
+
 template <class Shape> LaunchConfig grid_of(const GatherPlan& plan) {
   const auto blocks = static_cast<unsigned>(plan.work.grid_rows * plan.work.column_tiles.value());
   const auto splits = static_cast<unsigned>(plan.work.splits.value());

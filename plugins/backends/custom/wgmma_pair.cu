@@ -25,7 +25,7 @@ template <class T, class Shape> class ChannelFactors {
 
 public:
   __device__ explicit ChannelFactors(const GatherWork& work)
-      : table_(reinterpret_cast<float*>(Ring<Shape>::memory() + work.inbox_offset)) {}
+      : table_(reinterpret_cast<float*>(Ring<Shape>::memory() + work.spare_offset)) {}
 
   /// By all threads that multiply.
   __device__ void fill(const PairArgs& pair, int first_channel) const {
@@ -120,7 +120,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_sm)
 }
 
 template <class T, class Shape>
-void run(const GatherPlan& plan, const Geometry& shortcut, const Stream& stream,
+void run(const Geometry& shortcut, const GatherPlan& plan, const Stream& stream,
          const Operands& operands) {
   const Epilogue& epilogue = operands.epilogue;
   GatherArgs args(plan.geometry, operands);
@@ -133,14 +133,10 @@ void run(const GatherPlan& plan, const Geometry& shortcut, const Stream& stream,
       plan.work_for(operands));
 }
 
-template <class T, class Shape>
-void add_shape(const Task& task, const Geometry& shortcut, Engines& engines) {
-  for (const GatherPlan& plan :
-       gather_plans(task, Shape::with_epilogue(Consumer<T, Shape, forward>::epilogue_bytes))) {
-    Engine engine{plan.name, 0, true, std::bind_front(run<T, Shape>, plan, shortcut)};
-    engine.reversible = true;
-    engines.push_back({engine, plan.cycles});
-  }
+template <class T, class... Shapes>
+void add_engines(const Task& task, const Geometry& shortcut, Engines& engines) {
+  (add_gather_engines<T, Shapes, forward>(task, std::bind_front(run<T, Shapes>, shortcut), engines),
+   ...);
 }
 
 } // namespace
@@ -154,12 +150,9 @@ void wgmma_pair_engines(const Task& task, Engines& engines) {
     return;
   }
   with_half_type(task.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    add_shape<T, WgmmaShape<64, 128, 3>>(task, shortcut, engines);
-    add_shape<T, WgmmaShape<128, 64, 3>>(task, shortcut, engines);
-    add_shape<T, WgmmaShape<128, 128, 2>>(task, shortcut, engines);
-    add_shape<T, WgmmaShape<64, 64, 2, true>>(task, shortcut, engines);
-    add_shape<T, WgmmaShape<128, 128, 1, true>>(task, shortcut, engines);
+    add_engines<decltype(zero), WgmmaShape<64, 128, 3>, WgmmaShape<128, 64, 3>,
+                WgmmaShape<128, 128, 2>, WgmmaShape<64, 64, 2, true>,
+                WgmmaShape<128, 128, 1, true>>(task, shortcut, engines);
   });
 }
 

@@ -124,11 +124,11 @@ private:
     tiling.steps = geometry_.taps() * division.lines + shortcut_steps();
     const double cycles = split_k_choices(task_, tiling, cycles_per_step(shape_, span_))[0].cycles;
     tiling.splits = divide_up(lines_, division.lines);
-    const int inbox = task_.shortcut ? shortcut_factors * shape_.columns * int{sizeof(float)}
+    const int spare = task_.shortcut ? shortcut_factors * shape_.columns * int{sizeof(float)}
                                      : inbox_bytes(tiling.splits);
     const auto ring = fit_ring(shape_, geometry_.w, span_,
                                std::int64_t{tiling.steps} * divide_up(down_, division.grid_rows),
-                               shared_bytes_for(division.blocks_per_sm) - inbox -
+                               shared_bytes_for(division.blocks_per_sm) - spare -
                                    (division.persistent ? shape_.epilogue_bytes : 0));
     if (!ring) {
       return false;
@@ -159,8 +159,8 @@ private:
       work.w[phase] = geometry_.w.taps(phase % geometry_.w.phases);
     }
     constexpr double inbox_bytes_per_cycle = 20;
-    plans.push_back({geometry_, task_.dtype, work, own_bytes + inbox + slack_bytes, name,
-                     (cycles + inbox / inbox_bytes_per_cycle) * factor, task_.gelu});
+    plans.push_back({geometry_, task_.dtype, work, own_bytes + spare + slack_bytes, name,
+                     (cycles + spare / inbox_bytes_per_cycle) * factor, task_.gelu});
     return true;
   }
 

@@ -54,7 +54,7 @@ struct GatherWork {
   int prefetched_bytes; ///< Of the filter, while the kernel before still runs.
   Divisor splits;       ///< Blocks that share a tile's sum: see ClusterSums.
   int block_channels;   ///< The source channels that each of them sums over, in whole lines.
-  int inbox_offset;     ///< With a shortcut, the channels' factors lie there instead.
+  int spare_offset;     ///< Past the ring and the stage: a ClusterSums inbox, or ChannelFactors.
   Taps h[max_phases]{};
   Taps w[max_phases]{};
   bool reversed = false; ///< The tiles are counted from the last.
