@@ -99,6 +99,7 @@ add_executable(host_tests
   core/zoo_test.cpp
   plugins/planning_test.cpp
   plugins/reference_test.cpp
+  plugins/tolerance_test.cpp
   support/host_main.cpp
   ${plugins}/common/planning/activation_patterns.cpp
   ${plugins}/common/planning/cast_patterns.cpp
@@ -150,7 +151,7 @@ endforeach()
 
 foreach(suite amp cli cli_plugins cli_reports cli_tasks gpu_planning datasets fetching fuzz_finds
     input model model_inputs ops profile reference regressions reports results rounds scenario sdk
-    stats zoo)
+    stats tolerances zoo)
   add_test(NAME ${suite} COMMAND host_tests --run_test=${suite})
   set_tests_properties(${suite} PROPERTIES LABELS host)
 endforeach()

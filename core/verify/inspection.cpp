@@ -101,7 +101,8 @@ private:
                                   return !outputs.contains(entry.first);
                                 });
                                 return values;
-                              }),
+                              },
+                              {.excuses_swamped = true}),
              inputs);
     nodes_.clear();
   }

@@ -117,7 +117,8 @@ void StepChecker::check_results(const Trial& trial, ProbeKind kind, StepOutcome 
                 [&](const auto& entry) { return step.out_of_range.contains(entry.first); });
   ToleranceReport found = check_tolerances(trial.graphs.evaluator(), step.results,
                                            std::bind_front(&Trial::compute, &trial),
-                                           {.noise = &history_[{&trial.graphs, kind}].noise,
+                                           {.excuses_swamped = true,
+                                            .noise = &history_[{&trial.graphs, kind}].noise,
                                             .spreads = trial.probe.output_spreads,
                                             .comm = &runner_.comm()});
   for (auto& [tensor, finding] : found.findings) {

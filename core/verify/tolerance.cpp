@@ -130,11 +130,15 @@ public:
   }
 
 private:
+  bool is_excused(const Result& result) const {
+    return options_.excuses_swamped && result.is_swamped();
+  }
+
   double worst_share() const {
     double worst = 0;
     for (const Result& result : results_) {
       // Until its terms are known, a gradient that is truly zero looks swamped.
-      if (!has_terms_ || !result.is_swamped()) {
+      if (!has_terms_ || !is_excused(result)) {
         worst = std::max(worst, result.finding().share());
       }
     }
@@ -219,7 +223,7 @@ private:
     for (const Result& result : results_) {
       Finding& finding = made.findings[result.tensor] = result.finding();
       const bool real = result.least_tolerance > 0;
-      if (!finding.passed() && result.is_swamped()) {
+      if (!finding.passed() && is_excused(result)) {
         finding = {1, HUGE_VAL};
         made.inconclusive.insert(result.tensor);
       } else if (!finding.passed()) {

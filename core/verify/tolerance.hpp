@@ -42,6 +42,8 @@ using Computation = std::function<Arrays(Arithmetic)>;
 struct ToleranceOptions {
   /// Without it, only the least tolerances count.
   bool measures_noise = true;
+  /// Any finite result that rounding swamps passes. The caller must then report `inconclusive`.
+  bool excuses_swamped = false;
   /// Receives the measured noise. Entries from similar values save measuring again.
   Noise* noise = nullptr;
   /// For a tensor whose samples have much in common: the size of what differs between them.
