@@ -2,6 +2,7 @@
 
 #include "step/isolated_run.hpp"
 #include "verify/group_context.hpp"
+#include "verify/pool_selection.hpp"
 #include "verify/stages.hpp"
 
 namespace bh::host {
@@ -86,6 +87,7 @@ private:
         }
       }
     }
+    const std::vector<PoolSelection> selections = show_pooled(outputs);
     std::erase_if(outputs, [&](auto t) { return !shown_.contains(t) && unread_[t] == 0; });
     for (const std::int32_t tensor : outputs) {
       if (graph_.tensors[tensor].role == BH_GRADIENT && known_.contains(tensor)) {
@@ -100,11 +102,31 @@ private:
                                 std::erase_if(values, [&](const auto& entry) {
                                   return !outputs.contains(entry.first);
                                 });
+                                for (const PoolSelection& selection : selections) {
+                                  selection.restate(values);
+                                }
                                 return values;
                               },
                               {.excuses_swamped = true}),
              inputs);
     nodes_.clear();
+  }
+
+  /// Shows those of `tensors` that are a max pool's hidden input, as far as the pool selects them.
+  std::vector<PoolSelection> show_pooled(const std::set<std::int32_t>& tensors) {
+    std::vector<PoolSelection> selections;
+    for (const auto& [tensor, index] : stages_.pooled) {
+      if (tensors.contains(tensor)) {
+        const Node& pool = graph_.nodes[index];
+        const PoolSelection& selection = selections.emplace_back(oracle_, graph_, pool, shown_);
+        shown_[tensor] = selection.shown_input();
+        if (Finding range = selection.check_range(); !range.passed()) {
+          range.place = place_in(plan_.plan, pool.outputs[1]);
+          outcome_.fault = range;
+        }
+      }
+    }
+    return selections;
   }
 
   /// A plan may keep a tensor of its own in another form, such as a convolution's result with the
@@ -117,9 +139,11 @@ private:
     const Finding earlier = doubt != doubts_.end() ? doubt->second : Finding();
     Finding fault;
     for (auto& [tensor, finding] : report.findings) {
-      finding.place = place_in(plan_.plan, tensor);
-      if (!finding.passed() && earlier.passed() && graph_.tensors[tensor].role == BH_INTERNAL &&
-          finding.error > least_unlike && finding.measure == Finding::off_by) {
+      const bool pooled = stages_.pooled.contains(tensor);
+      finding.place = place_in(plan_.plan, tensor) + (pooled ? ", where the argmax points," : "");
+      if (!finding.passed() && earlier.passed() && !pooled &&
+          graph_.tensors[tensor].role == BH_INTERNAL && finding.error > least_unlike &&
+          finding.measure == Finding::off_by) {
         doubts_[tensor] = finding;
         shown_.erase(tensor);
         continue;

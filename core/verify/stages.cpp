@@ -24,6 +24,18 @@ const Node* activation_of(const Graph& graph, const std::vector<std::int32_t>& r
                                                                                 : nullptr;
 }
 
+/// The max pool of the same group that reads a node's result, if no other node does but the
+/// gradient of a ReLU that made it. Otherwise -1.
+std::int32_t pool_after(const Graph& graph, const Group& group, const Node& producer,
+                        const std::vector<std::int32_t>& readers) {
+  const bool is_alone = readers.size() == 1 || (readers.size() == 2 && producer.op == "relu" &&
+                                                graph.nodes[readers[1]].op == "relu_backward");
+  return is_alone && graph.nodes[readers[0]].op.ends_with("max_pool") &&
+                 std::ranges::count(group.nodes, readers[0]) > 0
+             ? readers[0]
+             : -1;
+}
+
 } // namespace
 
 Stages::Stages(const Executor& executor, const BatchPlan& plan) {
@@ -63,8 +75,13 @@ Stages::Stages(const Executor& executor, const BatchPlan& plan) {
   for (std::size_t i = 0; i < groups.size(); ++i) {
     for (const std::int32_t node : groups[i].nodes) {
       for (const std::int32_t tensor : graph.nodes[node].outputs) {
-        if ((groups[i].flags & BH_GROUP_VIEW) == 0 && last_reads[tensor] > i && !is_shown(tensor) &&
-            !follows_from_shown(graph.nodes[node], tensor)) {
+        const std::int32_t pool =
+            pool_after(graph, groups[i], graph.nodes[node], consumers[tensor]);
+        if (pool >= 0 && !is_shown(tensor) &&
+            std::ranges::all_of(graph.nodes[pool].outputs, is_shown)) {
+          pooled[tensor] = pool;
+        } else if ((groups[i].flags & BH_GROUP_VIEW) == 0 && last_reads[tensor] > i &&
+                   !is_shown(tensor) && !follows_from_shown(graph.nodes[node], tensor)) {
           open_until = std::max(open_until, last_reads[tensor]);
         }
       }

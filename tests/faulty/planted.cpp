@@ -18,14 +18,14 @@ constexpr auto declared_options = with_schedule(
     option(BH_OPTION_TEXT, "inner", "reference", "The backend that does the work"),
     choice("fault", "none",
            "none gain half zero last_sample second_half stale skip no_relu shared_masks height "
-           "idle no_backward views claims_overflow checks_one unjoined old_weights",
+           "idle no_backward views claims_overflow checks_one unjoined old_weights argmax",
            "What goes wrong"),
     option(BH_OPTION_TEXT, "op", "conv", "The op that it strikes"),
     option(BH_OPTION_TEXT, "layer", "", "The layer; all, if empty"),
-    option(BH_OPTION_REAL, "size", "0.03", "Of a gain", -1),
+    option(BH_OPTION_REAL, "size", "0.03", "Of a gain, or the argmax of every 1,000th window", -1),
     option(BH_OPTION_TEXT, "attribute", "stride", "Whose height stands in for its width"),
     choice("plans", "whole", "whole all evaluation short", "Those that have the fault"),
-    choice("fuses", "nothing", "nothing activations pools everything",
+    choice("fuses", "nothing", "nothing activations pools stems everything",
            "A right way to group the nodes"),
     option(BH_OPTION_BOOL, "spares_new_weights", "false", "Whether their first run is right"),
     option(BH_OPTION_BOOL, "shows", "false", "Whether its plans show their tensors"));
@@ -119,7 +119,7 @@ public:
       }
       run_groups(run, i, i + 1);
       if (target != nodes.end()) {
-        spoil(graph_.nodes[*target].outputs[0], run);
+        spoil(graph_.nodes[*target].outputs[fault_ == "argmax" ? 1 : 0], run);
       }
     }
     if (fault_ == "checks_one" && end == inner_groups_.size()) {
@@ -139,7 +139,10 @@ private:
         (fuses == "everything" ||
          (fuses == "activations" && (first.op == "clip" || first.op == "silu") &&
           follows("batch_norm")) ||
-         (fuses == "pools" && (first.op == "max_pool" || first.op == "relu") && follows("conv")));
+         (fuses == "pools" && (first.op == "max_pool" || first.op == "relu") && follows("conv")) ||
+         (fuses == "stems" && (first.op == "max_pool" || first.op == "relu") &&
+          follows("batch_norm") &&
+          !graph_.nodes[info_.groups.back().nodes.back()].op.ends_with("pool")));
     inner_groups_.push_back(group.nodes);
     if (!joins) {
       starts_.push_back(inner_groups_.size() - 1);
@@ -148,8 +151,9 @@ private:
     }
     for (const std::int32_t node : info_.groups.back().nodes) {
       const std::vector<std::int32_t>& outputs = graph_.nodes[node].outputs;
-      fused_away_.insert(outputs.begin(),
-                         fuses == "activations" ? outputs.begin() + 1 : outputs.end());
+      fused_away_.insert(outputs.begin(), fuses == "activations" || fuses == "stems"
+                                              ? outputs.begin() + 1
+                                              : outputs.end());
     }
     std::ranges::copy(group.nodes, std::back_inserter(info_.groups.back().nodes));
   }
@@ -199,16 +203,17 @@ private:
       const bool lost =
           fault_ == "zero" || (fault_ == "second_half" && 2 * i >= std::ssize(values)) ||
           (fault_ == "last_sample" && i / (std::ssize(values) / samples) + 1 == samples);
-      values[i] = lost               ? 0
-                  : fault_ == "gain" ? values[i] * (1 + options_.number("size"))
-                  : fault_ == "half" ? round_to(BH_F16, values[i])
-                                     : values[i];
+      values[i] = lost                                  ? 0
+                  : fault_ == "gain"                    ? values[i] * (1 + options_.number("size"))
+                  : fault_ == "half"                    ? round_to(BH_F16, values[i])
+                  : fault_ == "argmax" && i % 1000 == 0 ? options_.number("size")
+                                                        : values[i];
     }
   }
 
   void spoil(std::int32_t index, const bh_run& run) {
-    static const std::set<std::string> faults{"gain",        "half",        "zero",
-                                              "last_sample", "second_half", "stale"};
+    static const std::set<std::string> faults{"gain",        "half",  "zero",  "last_sample",
+                                              "second_half", "stale", "argmax"};
     if (!faults.contains(fault_)) {
       return;
     }

@@ -92,6 +92,29 @@ BOOST_DATA_TEST_CASE(a_hidden_input_of_an_activation_leaves_each_group_checked_a
                "unit.6.batch_norm");
 }
 
+// In bf16, rounding moves far more of the argmaxes than these faults do.
+BOOST_AUTO_TEST_CASE(a_hidden_input_of_a_max_pool_leaves_each_group_checked_alone) {
+  const TempFolder folder;
+  const Names sets{
+      model_in(folder,
+               "{input: [3, 64, 64], classes: 10, blocks: {unit: {layers: [conv: {out: 16, "
+               "kernel: 3, pad: 1}, batch_norm, relu, max_pool: {kernel: 3, stride: 2, pad: "
+               "1}]}}, layers: [unit: {repeat: 4}, linear: {out: classes}]}"),
+      "amp=O1", "precision=bf16", "optimizer.lr=0.001"};
+  const auto fused = [](const std::string& fault) {
+    return planted("fuses: stems, shows: true, fault: " + fault);
+  };
+  Names right = sets;
+  right.push_back(fused("none"));
+  const Verdict verdict = run_cell(right);
+  BOOST_TEST(verdict.status == "verified", verdict.reason);
+  expect_wrong(sets,
+               {fused("gain, size: 0.015, op: batch_norm_backward, layer: unit.1.batch_norm")},
+               "unit.1.batch_norm");
+  expect_wrong(sets, {fused("argmax, size: 4, op: max_pool")}, "where the argmax points");
+  expect_wrong(sets, {fused("argmax, size: 9, op: max_pool")}, "points outside the input");
+}
+
 // For inference a backend may store nothing of the first layer but its ReLU's result.
 BOOST_DATA_TEST_CASE(half_precision_in_an_fp32_cell, data::make(tasks()), task) {
   expect_wrong(resnet("O0 fp32", task),
