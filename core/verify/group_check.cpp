@@ -11,6 +11,7 @@
 #include <fmt/ranges.h>
 
 #include <ranges>
+#include <utility>
 
 namespace bh::host {
 namespace {
@@ -111,8 +112,10 @@ public:
              Arrays inputs = random_inputs(oracle, whole_.graph, seed++);
              Outcome first = run(tested, evaluator, inputs, BH_OVERWRITE);
              const std::size_t count = inputs.size();
-             for_each_tensor({BH_GRADIENT}, [&](std::int32_t, std::int32_t whole) {
-               inputs[whole] = oracle.fetch(tested.place(whole));
+             const Arrays exact = std::exchange(first.exact, {});
+             // Not the backend's own, whose rounding would double where the true one is zero.
+             for_each_tensor({BH_GRADIENT}, [&](std::int32_t own, std::int32_t whole) {
+               inputs[whole] = oracle.convert(exact.at(own), own_.graph.tensors[own].dtype);
              });
              if (!first.passed || inputs.size() == count) {
                return first;
@@ -128,6 +131,7 @@ private:
     bool passed;
     bool certain;
     Finding worst;
+    Arrays exact;
   };
 
   /// Calls visit(index among the nodes' own tensors, index among those with the context).
@@ -174,7 +178,8 @@ private:
                       (write_mode == BH_ADD ? ", added to an earlier gradient," : "");
       worst.consider(finding);
     }
-    return {found.fault < 0, found.certain, found.fault < 0 ? worst : found.findings[found.fault]};
+    return {found.fault < 0, found.certain, found.fault < 0 ? worst : found.findings[found.fault],
+            std::move(found.exact)};
   }
 
   std::uint32_t flags_;
