@@ -107,6 +107,7 @@ add_executable(host_tests
   ${plugins}/common/planning/memory.cpp
   ${plugins}/common/planning/order.cpp
   ${plugins}/common/planning/patterns.cpp
+  ${plugins}/common/planning/pool_patterns.cpp
   ${plugins}/common/planning/recompute.cpp)
 target_link_libraries(host_tests PRIVATE bh_test_support bh_cpu_loops)
 

@@ -20,6 +20,7 @@ if(NOT BH_NO_CUDA)
     cuda/batch_norm_activation.cu
     cuda/batch_norm_backward.cu
     cuda/batch_norm_forward.cu
+    cuda/batch_norm_pool.cu
     cuda/bias.cu
     cuda/broadcast.cu
     cuda/copies.cu
@@ -43,6 +44,7 @@ if(NOT BH_NO_CUDA)
     planning/lower_arithmetic.cpp
     planning/lower_attention.cpp
     planning/lower_batch_norm.cpp
+    planning/lower_batch_norm_pool.cpp
     planning/lower_elementwise.cpp
     planning/lower_gemm.cpp
     planning/lower_indexing.cpp
@@ -53,6 +55,7 @@ if(NOT BH_NO_CUDA)
     planning/order.cpp
     planning/patterns.cpp
     planning/plan.cpp
+    planning/pool_patterns.cpp
     planning/recompute.cpp
     planning/tuner.cpp)
   target_link_libraries(bh_gpu_planning PUBLIC bh_sdk CUDA::cudart_static)

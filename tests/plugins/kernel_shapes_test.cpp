@@ -90,6 +90,29 @@ BOOST_DATA_TEST_CASE(batch_norm_in_tiles_of_any_width, data::make({8, 40, 144, 1
   check_layers({3, channels, 23, 19}, "batch_norm, silu, batch_norm, relu");
 }
 
+BOOST_DATA_TEST_CASE(max_pools_after_batch_norms,
+                     data::make({"kernel: 2", "kernel: 2, pad: 1", "kernel: 2, ceil_mode: true",
+                                 "kernel: 3", "kernel: 3, pad: 1", "kernel: 3, ceil_mode: true",
+                                 "kernel: 3, pad: [0, 1], pad_end: [1, 0]"}),
+                     window) {
+  check_layers({3, 21, 23, 20},
+               fmt::format("batch_norm, relu, max_pool: {{name: a, stride: 2, {0}}}, "
+                           "conv: {{name: b, out: 21, kernel: 1}}, add: {{from: [a, b]}}, "
+                           "conv: {{out: 264, kernel: 1}}, "
+                           "batch_norm, relu, max_pool: {{stride: 2, {0}}}",
+                           window));
+}
+
+BOOST_AUTO_TEST_CASE(a_dense_block) {
+  const auto layer = [](int i) {
+    return fmt::format("batch_norm, relu, conv: {{name: new{1}, out: 8, kernel: 3, pad: 1}}"
+                       ", concat: {{name: all{1}, from: [all{0}, new{1}]}}, ",
+                       i, i + 1);
+  };
+  check_layers({3, 3, 9, 7}, "conv: {name: all0, out: 16, kernel: 1}, " + layer(0) + layer(1) +
+                                 layer(2) + "batch_norm");
+}
+
 BOOST_AUTO_TEST_CASE(patches) {
   check_layers({3, 3, 20, 36}, "conv: {out: 24, kernel: [5, 12], stride: [5, 12], bias: true}, "
                                "conv_transpose: {out: 5, kernel: 6, stride: 6}");

@@ -1,4 +1,4 @@
-// Single nodes whose results are known without an oracle, so that `reference` is tested too.
+// Small graphs whose results are known without an oracle, so that `reference` is tested too.
 #include "step/isolated_run.hpp"
 #include "support/rig.hpp"
 
@@ -90,6 +90,37 @@ BOOST_AUTO_TEST_CASE(max_pool_takes_the_first_maximum_and_the_last_nan) {
   run.run({{0, {-3, -1, -1, -2, NAN, 9, NAN, 10}}}, BH_OVERWRITE);
   BOOST_TEST(run.read(2) == (Values{1, 2}));
   BOOST_TEST(std::isnan(run.read(1)[1]));
+}
+
+// Each channel holds 1, 3, -3 and 3. The gamma of 0 and the last beta make all four tie.
+BOOST_AUTO_TEST_CASE(a_max_pool_after_batch_norm_and_relu_follows_the_sign_of_gamma) {
+  const OpenCell tested(small_cell(tested_backend()));
+  const Shape image{1, 4, 2, 2};
+  Graph graph{{{"x", image, BH_F16, BH_ACTIVATION, BH_INPUT},
+               {"normalised", image, BH_F16, BH_ACTIVATION},
+               {"rectified", image, BH_F16, BH_ACTIVATION},
+               {"y", {1, 4}, BH_F16, BH_ACTIVATION, BH_OUTPUT},
+               {"argmax", {1, 4}, BH_U8, BH_ACTIVATION, BH_OUTPUT}},
+              {{"bn",
+                "batch_norm",
+                {0, 5, 6, 7, 8},
+                {1, 9, 10, 7, 8},
+                {{"eps", {10}}, {"momentum", {0.1}}}},
+               {"relu", "relu", {1}, {2}},
+               {"pool",
+                "max_pool",
+                {2},
+                {3, 4},
+                {{"kernel", {2, 2}}, {"stride", {2, 2}}, {"pad", {0, 0}}}}}};
+  for (const std::int32_t role : {BH_INPUT, BH_INPUT, BH_STATE, BH_STATE, BH_OUTPUT, BH_OUTPUT}) {
+    graph.add({"channels", {1, 4}, BH_F32, BH_CHANNELS, role});
+  }
+  const Values x{1, 1, 1, 1, 3, 3, 3, 3, -3, -3, -3, -3, 3, 3, 3, 3};
+  IsolatedRun run(tested.backend, graph, 0);
+  run.run({{0, x}, {5, {2, -2, 0, 2}}, {6, {1, 1, 1, -9}}, {7, Values(4, 0)}, {8, Values(4, 1)}},
+          BH_OVERWRITE);
+  BOOST_TEST(run.read(3) == (Values{2, 3, 1, 0}));
+  BOOST_TEST(run.read(4) == (Values{1, 2, 0, 0}));
 }
 
 BOOST_AUTO_TEST_CASE(softmax_of_huge_equal_logits_is_uniform) {

@@ -98,6 +98,15 @@ BOOST_AUTO_TEST_CASE(custom_folds_masks_and_bias_gradients_into_epilogues) {
   BOOST_TEST(patterns["bias_backward"] == 0);
 }
 
+BOOST_AUTO_TEST_CASE(a_stem_pools_in_its_batch_norm_unless_a_skip_connection_reads_that) {
+  const Graph resnet = training_graph("resnet50");
+  auto patterns = count_patterns(resnet, with_epilogues(resnet));
+  BOOST_TEST(patterns["conv batch_norm relu max_pool"] == 1);
+  BOOST_TEST(patterns["add max_pool_backward relu_backward batch_norm_backward"] == 1);
+  const Graph unet = training_graph("unet");
+  BOOST_TEST(count_patterns(unet, with_epilogues(unet))["max_pool"] == 4);
+}
+
 BOOST_AUTO_TEST_CASE(a_clip_takes_a_relus_fusions_and_depthwise_layers_those_of_dense_ones) {
   const Graph graph = training_graph("mobilenet_v2");
   auto patterns = count_patterns(graph, with_epilogues(graph));
@@ -201,8 +210,8 @@ BOOST_AUTO_TEST_CASE(only_a_large_gradient_that_is_spare_is_put_off) {
 BOOST_AUTO_TEST_CASE(fusions_come_in_an_order_that_can_run) {
   for (const std::string& model :
        {std::string("resnet18_cifar"), std::string("vgg16"), std::string("mobilenet_v2"),
-        std::string("efficientnet_b0"), std::string("gpt2"), data_file("densenet_cifar.yaml"),
-        shipped_file("conformance/every_layer.yaml").string()}) {
+        std::string("efficientnet_b0"), std::string("gpt2"), std::string("resnet50"),
+        data_file("densenet_cifar.yaml"), shipped_file("conformance/every_layer.yaml").string()}) {
     for (const bool epilogues : {false, true}) {
       Graph graph = training_graph(model, "forward_backward");
       const auto fusions = planning::reorder(

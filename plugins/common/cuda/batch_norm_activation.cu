@@ -109,7 +109,7 @@ template <class T> struct ThroughActivation : Backward {
   }
 };
 
-template <class T> struct GradientSums : ThroughActivation<T> {
+template <class T> struct ActivationGradientSums : ThroughActivation<T> {
   using Base = ThroughActivation<T>;
   static constexpr int unroll = 8 / sizeof(T);
 
@@ -169,7 +169,7 @@ void activation_batch_norm_backward(const BatchNormBackward& args, const Activat
     using T = decltype(zero);
     const ThroughActivation<T> shared{
         {args, scratch_coefficients(args.rows, reducer)}, function, x};
-    launch_sum(GradientSums<T>{shared}, args.rows, reducer, stream);
+    launch_sum(ActivationGradientSums<T>{shared}, args.rows, reducer, stream);
     launch_map(InputGradient<T>{shared, dx}, args.rows, reducer, stream);
   });
 }

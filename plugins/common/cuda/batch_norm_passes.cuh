@@ -1,4 +1,4 @@
-// The parts of batch norm's passes that its kernels with and without an activation share.
+// The parts of batch norm's passes that its kernels share, whatever is fused with them.
 #pragma once
 
 #include "common/cuda/row_maps.cuh"
@@ -243,6 +243,47 @@ struct Backward : BatchNormBackward {
     prefetch_to_l2(invstd + c);
     if (recompute.y != nullptr) {
       prefetch_element(recompute.beta, parameter_dtype, c);
+    }
+  }
+};
+
+template <class T, class Columns> struct GradientSums : Backward {
+  static constexpr int unroll = 8 / sizeof(T);
+
+  struct Loaded {
+    Pack<T> dy;
+    Pack<T> other_dy;
+    Pack<T> x;
+    unsigned bits;
+  };
+
+  using Column = typename Columns::Column;
+
+  Columns x;
+
+  __device__ Column locate(int column) const { return x.locate(column); }
+  __device__ Floats constants(int column) const { return load_pack<float>(mean, column); }
+
+  __device__ Loaded load(const Column& column_ref, const Coord& coord) const {
+    const std::int64_t pack = coord.pack;
+    return {load_pack<T>(dy, pack), other_dy != nullptr ? load_pack<T>(other_dy, pack) : Pack<T>{},
+            load_from<T>(column_ref, coord), mask != nullptr ? mask[pack] : 0xFFU};
+  }
+
+  __device__ void add(const Floats& centre, const Loaded& in, const Coord& coord,
+                      Sums& totals) const {
+    const Floats both = convert_pack<float>(in.dy) + convert_pack<float>(in.other_dy);
+    const Floats input = convert_pack<float>(in.x);
+    Floats kept;
+#pragma unroll
+    for (int i = 0; i < pack_size; ++i) {
+      const float g = masked(both.at[i], in.bits, i);
+      kept.at[i] = g;
+      totals.first.at[i] += g;
+      totals.second.at[i] += g * (input.at[i] - centre.at[i]);
+    }
+    if (masked_dy != nullptr) {
+      store_pack(masked_dy, coord.pack, convert_pack<T>(kept));
     }
   }
 };

@@ -71,6 +71,8 @@ struct Launch {
   Overlap overlap = Overlap::none;
   std::uint64_t zeroed_bytes = 0; ///< Memory of its own that is zero when it starts.
   std::vector<Reuse> reuses = {}; ///< In the order of the writes, and then of preference.
+  /// If not -1, later launches find its zeroed memory as this, which is in no one's `tensors`.
+  std::int32_t zeroed_tensor = -1;
 };
 
 /// The state that the lowerings of one graph share.
@@ -86,6 +88,8 @@ struct Lowering {
   std::map<std::int32_t, std::int32_t> masks = {}; ///< By the backward node that reads each.
   /// The parts that a batch norm read, to the tensor of their channels' totals.
   std::map<std::vector<std::int32_t>, std::int32_t> totals = {};
+  std::map<std::int32_t, std::int32_t> sums = {};     ///< A part's, which its convolution made.
+  std::map<std::int32_t, std::int32_t> selected = {}; ///< By argmax: see cuda::NormPool.
   /// The results of products that went from the first pixel to the last, and so left those in L2.
   std::set<std::int32_t> written_in_order = {};
 };
@@ -107,13 +111,16 @@ inline std::vector<std::int32_t> tensors_of(const Node& node) {
 }
 
 /// Adds a tensor for the bit mask of the fusion's ReLU or clip, if it has one whose backward node
-/// will read that. Otherwise returns -1.
+/// will read that. Otherwise returns -1. With a "pool", it is the mask of the pool's result.
 std::int32_t add_mask(Lowering& lowering, const Fusion& fusion);
 
 /// The mask that a relu_backward node reads, or -1 for the node -1.
 inline std::int32_t mask_of(const Lowering& lowering, std::int32_t relu) {
   return relu >= 0 ? lowering.masks.at(relu) : -1;
 }
+
+/// Whether a batch norm will read the tensor as a concat's last part, and knows the others' sums.
+bool will_be_summed_alone(const Lowering& lowering, std::int32_t part);
 
 /// Fusions must come in order. Throws Unsupported for what the backend cannot run.
 Launch lower(Lowering& lowering, const Fusion& fusion);

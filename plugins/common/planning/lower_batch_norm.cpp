@@ -1,7 +1,7 @@
 // Batch norm with its add and activation. The kernels are the project's own: cuDNN's take neither
 // half parameters, which O3 needs, nor every channel count, and cannot fold in the gradient's add.
 #include "common/cuda/arithmetic.hpp"
-#include "common/planning/launch.hpp"
+#include "common/planning/batch_norm_arguments.hpp"
 
 #include <bench_host/workspace.hpp>
 
@@ -10,38 +10,6 @@
 namespace bh::planning {
 
 namespace {
-
-/// All of a batch_norm node's arguments but x, its sums, and what is fused after it.
-cuda::BatchNormForward arguments_of(const Node& norm, const Call& call) {
-  const bool training = norm.op == "batch_norm";
-  return {.rows = rows_of(call.graph.input(norm, 0)),
-          .parameter_dtype = call.graph.input(norm, 1).dtype,
-          .gamma = call.at(norm.inputs[1]),
-          .beta = call.at(norm.inputs[2]),
-          .running_mean = call.at(norm.inputs[3]),
-          .running_variance = call.at(norm.inputs[4]),
-          .mean = call.at<float>(training ? norm.outputs[1] : -1),
-          .invstd = call.at<float>(training ? norm.outputs[2] : -1),
-          .eps = static_cast<float>(norm.number("eps")),
-          .momentum = training ? static_cast<float>(norm.number("momentum")) : 0};
-}
-
-/// A batch_norm_backward node's arguments, less x and dx, as if nothing were fused with it.
-cuda::BatchNormBackward backward_arguments_of(const Node& norm, const Call& call) {
-  return {.rows = rows_of(call.graph.input(norm, 0)),
-          .dy = call.at(norm.inputs[0]),
-          .parameter_dtype = call.graph.input(norm, 2).dtype,
-          .gamma = call.at(norm.inputs[2]),
-          .mean = call.at<float>(norm.inputs[3]),
-          .invstd = call.at<float>(norm.inputs[4]),
-          .dgamma = call.destination(norm.outputs[1]),
-          .dbeta = call.destination(norm.outputs[2])};
-}
-
-void add_parameters(const Node& norm, std::vector<std::int32_t>& tensors) {
-  tensors.insert(tensors.end(), norm.inputs.begin() + 1, norm.inputs.end());
-  tensors.insert(tensors.end(), norm.outputs.begin() + 1, norm.outputs.end());
-}
 
 /// In a dense block each batch norm reads what the one before it read, and one more part. It sums
 /// only the new part, and stores the totals of all for the next.
@@ -54,14 +22,17 @@ struct SharedSums {
       known = found->second;
       new_parts = {x.back()};
       rows.channels = lowering.graph.tensors[x.back()].shape.c;
+      ready = lowering.sums.contains(x.back()) ? lowering.sums[x.back()] : -1;
     }
     lowering.totals[x] = totals = lowering.graph.add(
         {norm.layer + ".totals", shape, BH_F64, BH_PLAIN, BH_INTERNAL, channels_last(shape)});
   }
 
   void gather(cuda::BatchNormForward& args, const Call& call, const cuda::Reducer& reducer) const {
-    auto* sums = static_cast<double*>(call.zeroed);
-    cuda::add_statistics(rows, call.parts(new_parts), sums, reducer, call.stream());
+    auto* sums = static_cast<double*>(ready >= 0 ? call.at(ready) : call.zeroed);
+    if (ready < 0) {
+      cuda::add_statistics(rows, call.parts(new_parts), sums, reducer, call.stream());
+    }
     args.sums = sums;
     args.known_channels = static_cast<int>(args.rows.channels - rows.channels);
     args.known_totals = call.at<double>(known);
@@ -70,11 +41,24 @@ struct SharedSums {
 
   cuda::Rows rows; ///< Of the parts in `new_parts`.
   std::vector<std::int32_t> new_parts;
+  std::int32_t ready = -1; ///< Their sums, if a convolution left them.
   std::int32_t known = -1;
   std::int32_t totals = -1;
 };
 
 } // namespace
+
+bool will_be_summed_alone(const Lowering& lowering, std::int32_t part) {
+  const auto is_norm = [&](std::int32_t node) {
+    return lowering.graph.nodes[node].op == "batch_norm";
+  };
+  return std::ranges::any_of(lowering.consumers[part], [&](std::int32_t reader) {
+    const std::int32_t joined = result_of(lowering.graph, reader);
+    const std::vector<std::int32_t> parts = parts_of(lowering.views, joined);
+    return parts.back() == part && lowering.totals.contains({parts.begin(), parts.end() - 1}) &&
+           std::ranges::any_of(lowering.consumers[joined], is_norm);
+  });
+}
 
 /// Where the fusion has a "conv", this gives only what follows that, and takes the channel sums
 /// from `Call::zeroed`, with the shortcut's after them.
@@ -101,7 +85,7 @@ Launch lower_batch_norm(Lowering& lowering, const Fusion& fusion) {
       suits_channel_sums(graph.input(norm, 0))) {
     shared.emplace(lowering, norm, x);
     launch.tensors.insert(launch.tensors.end(), {shared->known, shared->totals});
-    launch.zeroed_bytes = cuda::channel_sums_bytes(shared->rows.channels);
+    launch.zeroed_bytes = shared->ready < 0 ? cuda::channel_sums_bytes(shared->rows.channels) : 0;
   }
   launch.run = [=, summed = fusion.has("conv"), relu = fusion.has("relu"),
                 activation = fusion.node("activation"),

@@ -89,7 +89,8 @@ std::int32_t add_mask(Lowering& lowering, const Fusion& fusion) {
   if (readers.empty() || (node.op != "relu" && node.op != "clip")) {
     return -1;
   }
-  const Shape bytes{rows_of(lowering.graph.output(node, 0)).packs()};
+  const std::int32_t masked = result_of(lowering.graph, std::max(fused, fusion.node("pool")));
+  const Shape bytes{rows_of(lowering.graph.tensors[masked]).packs()};
   const std::int32_t mask = lowering.graph.add(
       {node.layer + ".mask", bytes, BH_U8, BH_PLAIN, BH_INTERNAL, channels_last(bytes)});
   for (const std::int32_t reader : readers) {

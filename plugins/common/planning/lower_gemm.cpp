@@ -224,12 +224,29 @@ Launch concatenated(Launch first, const Launch& second) {
   return first;
 }
 
+Launch with_statistics(Lowering& lowering, const Node& conv) {
+  return launch_of(
+      lowering, conv,
+      {.kind = EpilogueKind::statistics, .result = conv.outputs[0], .bias = bias_of(conv)});
+}
+
+/// For a batch norm in a later launch.
+Launch leaving_statistics(Lowering& lowering, const Node& conv) {
+  Launch launch = with_statistics(lowering, conv);
+  launch.zeroed_tensor = lowering.sums[conv.outputs[0]] =
+      lowering.graph.add({conv.layer + ".sums", {}, BH_F64, BH_PLAIN, BH_INTERNAL});
+  return launch;
+}
+
 } // namespace
 
 /// The forward pass, or a data gradient without an epilogue.
 Launch lower_gemm(Lowering& lowering, const Fusion& fusion) {
   const Node& node = lowering.graph.nodes[fusion.anchor];
   const bool relu = fusion.has("relu");
+  if (!relu && node.op == "conv" && will_be_summed_alone(lowering, node.outputs[0])) {
+    return leaving_statistics(lowering, node);
+  }
   return launch_of(lowering, node,
                    {.kind = relu                 ? EpilogueKind::bias_relu
                             : bias_of(node) >= 0 ? EpilogueKind::bias
@@ -306,22 +323,18 @@ Launch lower_wgrad(Lowering& lowering, const Fusion& fusion) {
 }
 
 Launch lower_conv_batch_norm(Lowering& lowering, const Fusion& fusion) {
-  const auto with_statistics = [&](const char* role) {
-    const Node& conv = lowering.graph.nodes[fusion.node(role)];
-    return launch_of(
-        lowering, conv,
-        {.kind = EpilogueKind::statistics, .result = conv.outputs[0], .bias = bias_of(conv)});
-  };
-  Launch conv = with_statistics("conv");
+  Launch conv = with_statistics(lowering, lowering.graph.nodes[fusion.node("conv")]);
   if (fusion.has("shortcut")) {
-    const Launch shortcut = with_statistics("shortcut_conv");
+    const Launch shortcut =
+        with_statistics(lowering, lowering.graph.nodes[fusion.node("shortcut_conv")]);
     // The engines are named in the order of their nodes.
     conv.engine = fusion.node("conv") < fusion.node("shortcut_conv")
                       ? conv.engine + " + " + shortcut.engine
                       : shortcut.engine + " + " + conv.engine;
     conv = concatenated(std::move(conv), shortcut);
   }
-  return followed_by(std::move(conv), lower_batch_norm(lowering, fusion));
+  return followed_by(std::move(conv), fusion.has("pool") ? lower_batch_norm_pool(lowering, fusion)
+                                                         : lower_batch_norm(lowering, fusion));
 }
 
 Launch lower_dgrad_drelu(Lowering& lowering, const Fusion& fusion) {

@@ -20,12 +20,13 @@ Match match_batch_norm, match_relu_epilogue, match_wgrad_cast, match_batch_norm_
     match_wgrad_bias, match_batch_norm_activation, match_activation_batch_norm_backward,
     match_inference_epilogue, match_residual_epilogue, match_row_norm, match_row_norm_backward,
     match_arithmetic_cast, match_gelu_epilogue, match_dgrad_dgelu, match_multiply_add,
-    match_dgrad_plain_sums, match_shortcut_backward, match_tied_embedding, match_shortcut_epilogue;
+    match_dgrad_plain_sums, match_shortcut_backward, match_tied_embedding, match_shortcut_epilogue,
+    match_batch_norm_pool, match_batch_norm_pool_backward;
 Lower lower_batch_norm, lower_gemm, lower_wgrad, lower_batch_norm_backward, lower_pool,
     lower_conv_batch_norm, lower_dgrad_batch_norm, lower_dgrad_drelu,
     lower_activation_batch_norm_backward, lower_affine_epilogue, lower_row_norm, lower_arithmetic,
     lower_gelu_epilogue, lower_multiply_add, lower_embedding_backward,
-    lower_batch_norm_backward_pair;
+    lower_batch_norm_backward_pair, lower_batch_norm_pool, lower_batch_norm_pool_backward;
 
 struct Pattern {
   std::string_view name; ///< Unique. Its ops in order, with optional ones in brackets.
@@ -48,8 +49,11 @@ inline constexpr auto patterns = std::to_array<Pattern>({
     {"wgrad cast", FusionLevel::basic, match_wgrad_cast, lower_wgrad},
     {"[[add] relu_backward] batch_norm_backward [add] [slice...]", FusionLevel::basic,
      match_batch_norm_backward, lower_batch_norm_backward},
+    {"batch_norm relu max_pool", FusionLevel::basic, match_batch_norm_pool, lower_batch_norm_pool},
+    {"[add] max_pool_backward relu_backward batch_norm_backward", FusionLevel::basic,
+     match_batch_norm_pool_backward, lower_batch_norm_pool_backward},
     {"pool_backward relu_backward", FusionLevel::basic, match_pool_drelu, lower_pool},
-    {"conv batch_norm [add] [relu|activation]", FusionLevel::atomic_epilogues,
+    {"conv batch_norm [add] [relu|activation] [max_pool]", FusionLevel::atomic_epilogues,
      match_conv_statistics, lower_conv_batch_norm},
     {"conv batch_norm conv batch_norm add [relu]", FusionLevel::atomic_epilogues, match_shortcut,
      lower_conv_batch_norm},

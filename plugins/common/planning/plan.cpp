@@ -40,6 +40,7 @@ public:
     }
     const Stream main{cuda::native(run.stream)};
     zero_for(run);
+    bind_zeroed(run);
     std::uint32_t* overflow =
         (info_.flags & BH_PLAN_SETS_OVERFLOW) != 0 ? &run.state->overflow : nullptr;
 
@@ -169,6 +170,14 @@ private:
       cuda::check(
           cudaMemsetAsync(offset_by(run.workspace, first), 0, bytes, cuda::native(run.stream)),
           "cudaMemsetAsync");
+    }
+  }
+
+  void bind_zeroed(const bh_run& run) {
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+      if (const std::int32_t tensor = steps_[i].launch.zeroed_tensor; tensor >= 0) {
+        buffers_[tensor] = offset_by(run.workspace, zeroed_[i]);
+      }
     }
   }
 

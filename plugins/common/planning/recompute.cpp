@@ -74,7 +74,7 @@ private:
     return graph_.nodes[fusion.nodes().back()].outputs[0];
   }
 
-  /// A result with a residual stays: it would cost a read as well as a write.
+  /// A result with a residual stays: it would cost a read as well as a write. So does a pooled one.
   bool may_drop(const Fusion& fusion) const {
     const Node& norm = graph_.nodes[fusion.anchor];
     const auto readers = readers_.find(result_of(fusion));
@@ -84,7 +84,7 @@ private:
                              [&](auto i) { return ends_in_gradients(graph_, fusions_[i]); })) {
       return false;
     }
-    return fusion.has("relu") ? !fusion.has("add")
+    return fusion.has("relu") ? !fusion.has("add") && !fusion.has("pool")
                               : fusions_[backward->second].has("activation_backward");
   }
 
