@@ -2,6 +2,7 @@
 #include "base/yaml.hpp"
 #include "support/rig.hpp"
 #include "support/seeded_random.hpp"
+#include "support/verdict.hpp"
 #include "verify/group_check.hpp"
 
 #include <boost/test/data/test_case.hpp>
@@ -236,6 +237,23 @@ BOOST_AUTO_TEST_CASE(seeded_random_shortcuts_match_the_reference) {
   }
   BOOST_TEST(uses(all, " + "));
   BOOST_TEST(uses(all, "pair 128x128 with writers") == uses(all, "wgmma"));
+}
+
+// Each batch norm takes sums from the launch before it, and is held to the values that were stored.
+BOOST_DATA_TEST_CASE(a_dense_block_is_verified,
+                     data::make({"auto", "mma", "fma"}) * data::make({false, true}), kernels,
+                     biased) {
+  const TempFolder folder;
+  const std::string text = fmt::format(
+      "{{input: [3, 4, 4], classes: 3, blocks: {{dense: {{layers: [batch_norm, relu, conv: {{name: "
+      "grown, out: 16, kernel: 3, pad: 1, bias: {}}}, concat: {{from: [input, grown]}}]}}}}, "
+      "layers: "
+      "[conv: {{out: 8, kernel: 1}}, dense: {{repeat: 4}}, batch_norm, linear: {{out: classes}}]}}",
+      biased);
+  const Verdict verdict =
+      run_cell({model_in(folder, text), "amp=O1", "precision=bf16", "optimizer.lr=0.001",
+                fmt::format("backend.kernels={}", kernels)});
+  BOOST_TEST(verdict.status == "verified", verdict.reason);
 }
 
 BOOST_AUTO_TEST_CASE(a_stride_beyond_tma_takes_a_general_kernel) {

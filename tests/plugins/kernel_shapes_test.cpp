@@ -103,16 +103,6 @@ BOOST_DATA_TEST_CASE(max_pools_after_batch_norms,
                            window));
 }
 
-BOOST_AUTO_TEST_CASE(a_dense_block) {
-  const auto layer = [](int i) {
-    return fmt::format("batch_norm, relu, conv: {{name: new{1}, out: 8, kernel: 3, pad: 1}}"
-                       ", concat: {{name: all{1}, from: [all{0}, new{1}]}}, ",
-                       i, i + 1);
-  };
-  check_layers({3, 3, 9, 7}, "conv: {name: all0, out: 16, kernel: 1}, " + layer(0) + layer(1) +
-                                 layer(2) + "batch_norm");
-}
-
 BOOST_AUTO_TEST_CASE(patches) {
   check_layers({3, 3, 20, 36}, "conv: {out: 24, kernel: [5, 12], stride: [5, 12], bias: true}, "
                                "conv_transpose: {out: 5, kernel: 6, stride: 6}");

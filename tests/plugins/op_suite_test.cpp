@@ -205,11 +205,8 @@ BOOST_DATA_TEST_CASE(shared_parameters_match_the_reference, data::xrange(4), lev
   BOOST_TEST(checker.worst().passed(), checker.worst().text());
 }
 
-// The bias's gradient is all rounding here, and on cudnn as much of it as in the oracle's draws.
-BOOST_TEST_DECORATOR(*boost::unit_test::precondition([](auto) {
-  return tested_backend() == "cudnn";
-}))
-BOOST_AUTO_TEST_CASE(a_gradient_that_is_truly_zero_is_added_to) {
+// The bias's gradient is all rounding here. Statistics of unrounded values would double that.
+BOOST_AUTO_TEST_CASE(a_gradient_that_is_truly_zero_is_set_and_added_to) {
   check_layers({3, 21, 23, 20},
                "batch_norm, relu, max_pool: {name: a, kernel: 3, stride: 2}, conv: {name: b, out: "
                "21, kernel: 1}, add: {from: [a, b]}, conv: {out: 264, kernel: 1, bias: true}, "

@@ -9,6 +9,11 @@
 
 namespace bh::custom {
 
+/// Batch norm's statistics must be those of the values that it reads, or its result is not centred.
+template <class T> __device__ Floats as_stored(const Floats& values) {
+  return cuda::convert_pack<float>(cuda::convert_pack<T>(values));
+}
+
 /// One thread's part. For its i-th row, `fetch(i)` gives the staged sums, and `pixel_of(i)` the
 /// result's pixel or -1.
 template <class T, int Columns, bool HasGelu = false> class EpilogueWriter {
@@ -162,6 +167,9 @@ private:
           const float sum = value.at[i] + bias.at[i];
           value.at[i] = forward && args_.relu && sum <= 0 ? 0.0F : sum;
         }
+        if (forward && args_.sums != nullptr) {
+          value = as_stored<T>(value);
+        }
       }
       if (forward && args_.sums != nullptr) {
 #pragma unroll
@@ -292,7 +300,10 @@ template <class T, int Rows, int Columns, int Threads> struct BlockEpilogue {
     cuda::launch_dependent_grids();
     named_barrier<Threads>();
     writer.template write<P, Rows / row_step>(
-        [&](int i) { return stage.pack(row(i), Writer::own_column()); },
+        [&](int i) {
+          const Floats staged = stage.pack(row(i), Writer::own_column());
+          return P == Pass::forward && args.sums != nullptr ? as_stored<T>(staged) : staged;
+        },
         [&](int i) { return pixel_of(row(i)); }, by_warp + threadIdx.x / 32 * Writer::warp_sums,
         true);
     writer.template add_sums<Threads>(by_warp);

@@ -50,7 +50,7 @@ std::vector<Fusion> fuse(const Graph& graph, FusionLevel level);
 
 /// Whether batch norm may take x's statistics from per-channel sums of x and of its square. Those
 /// are too coarse for fp32. Over few pixels, a channel's spread can be as small as the rounding of
-/// its stored values, which an epilogue's sums do not include.
+/// its stored values, and its variance is then lost in the sums' own.
 inline bool suits_channel_sums(const Tensor& x) {
   return is_half(x.dtype) && x.shape.pixels() >= 64;
 }
