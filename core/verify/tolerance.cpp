@@ -114,7 +114,7 @@ public:
 
   ToleranceReport run() && {
     for (int draw = 0; options_.measures_noise && draw < most_draws; ++draw) {
-      const double share = options_.comm->largest(worst_share());
+      const double share = options_.comm->largest(first_failed_share());
       if (share <= 1 || (draw >= least_draws && share >= certain_share)) {
         break;
       }
@@ -134,15 +134,18 @@ private:
     return options_.excuses_swamped && result.is_swamped();
   }
 
-  double worst_share() const {
-    double worst = 0;
+  /// That of the failure which would be reported, or 0. A later and worse one must not end the
+  /// draws, or a right result could be blamed for want of them.
+  double first_failed_share() const {
+    const Result* first = nullptr;
     for (const Result& result : results_) {
       // Until its terms are known, a gradient that is truly zero looks swamped.
-      if (!has_terms_ || !is_excused(result)) {
-        worst = std::max(worst, result.finding().share());
+      if ((!has_terms_ || !is_excused(result)) && !result.finding().passed() &&
+          (first == nullptr || order_of(result.tensor) < order_of(first->tensor))) {
+        first = &result;
       }
     }
-    return worst;
+    return first != nullptr ? first->finding().share() : 0;
   }
 
   bool is_backward(const Result& result) const {

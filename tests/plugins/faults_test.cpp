@@ -67,8 +67,9 @@ BOOST_DATA_TEST_CASE(a_gradient_that_overflows_at_every_loss_scale, data::make({
   expect_wrong(
       resnet("O1 fp16", "forward_backward"),
       {planted(fmt::format(
-          "fault: gain, size: 1e12, op: conv_backward_data, layer: layer2.1.conv1, shows: {}",
-          shows))});
+          "fault: gain, size: 1e12, op: batch_norm_backward, layer: layer2.1.bn1, shows: {}",
+          shows))},
+      "layer2.1.");
 }
 
 // On results alone, bf16 would hide a gain of this size.
