@@ -88,7 +88,7 @@ double Evaluator::operand_noise(const Node& node, std::size_t position) const {
         tf32_ ? tf32_unit : std::max(resolution(tensor.dtype).first, 64 * fp32_unit);
     return tensor.kind == BH_ACTIVATION ? unit : 0;
   }
-  if (position == 2) { // A product may be rounded before its bias is added.
+  if (position == 2) { // For a product that is rounded before a bias cancels it.
     return std::max(resolution(tensor.dtype).first, 16 * fp32_unit);
   }
   const double terms = terms_in(graph_, node, graph_.output(node, 0));
@@ -130,6 +130,24 @@ Array Evaluator::rounded(const Node& node, std::int32_t tensor, const Array& val
   return oracle_.convert(value, dtype, scaling);
 }
 
+/// Every other draw rounds a product before it adds the bias, as cuDNN's users do. The second
+/// rounding is then the same for all values of one exponent, and does not average out.
+std::vector<Array> Evaluator::run(const Node& node, std::vector<Array> operands,
+                                  Arithmetic arithmetic, std::uint64_t cursor) const {
+  const std::vector<Shape> shapes =
+      to_vector(node.outputs, [&](std::int32_t tensor) { return graph_.tensors[tensor].shape; });
+  const bh_dtype dtype = graph_.output(node, 0).dtype;
+  if (arithmetic.kind != Arithmetic::Kind::rounded || arithmetic.draw % 2 == 0 || !is_half(dtype) ||
+      !applies_filter(graph_, node) || operands.size() < 3) {
+    return oracle_.run(node, operands, shapes, cursor);
+  }
+  const Array product =
+      oracle_.convert(oracle_.run(node, {operands[0], operands[1]}, shapes, cursor)[0], dtype);
+  const Array sum = oracle_.convert(product, BH_F64);
+  oracle_.add(sum, operands[2]);
+  return {sum};
+}
+
 void Evaluator::evaluate(const std::vector<std::int32_t>& nodes, Arrays& values,
                          const std::set<std::int32_t>& kept, Arithmetic arithmetic,
                          std::uint64_t cursor) const {
@@ -152,10 +170,7 @@ void Evaluator::evaluate(const std::vector<std::int32_t>& nodes, Arrays& values,
         values.erase(tensor);
       }
     }
-    const std::vector<Shape> shapes =
-        to_vector(node.outputs, [&](std::int32_t tensor) { return graph_.tensors[tensor].shape; });
-    std::vector<Array> results = oracle_.run(node, operands, shapes, cursor);
-    operands.clear();
+    std::vector<Array> results = run(node, std::move(operands), arithmetic, cursor);
     for (std::size_t i = 0; i < results.size(); ++i) {
       const std::int32_t tensor = node.outputs[i];
       const auto reader = last_readers.find(tensor);

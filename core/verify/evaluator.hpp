@@ -59,6 +59,8 @@ private:
   double operand_noise(const Node& node, std::size_t position) const;
   Array operand(const Node& node, std::size_t position, const Array& value, Arithmetic arithmetic,
                 std::uint64_t key) const;
+  std::vector<Array> run(const Node& node, std::vector<Array> operands, Arithmetic arithmetic,
+                         std::uint64_t cursor) const;
   Array rounded(const Node& node, std::int32_t tensor, const Array& value, int draw,
                 std::uint64_t key) const;
 

@@ -1,4 +1,4 @@
-// The verdict on a result, where the oracle's draws of rounding are made up.
+// The oracle's draws of rounding, and the verdicts that follow from them.
 #include "verify/tolerance.hpp"
 
 #include "support/rig.hpp"
@@ -43,6 +43,25 @@ BOOST_AUTO_TEST_CASE(an_excused_result_is_inconclusive_if_finite) {
   BOOST_TEST(report.fault == -1);
   BOOST_TEST(report.inconclusive.contains(output));
   BOOST_TEST(judge(HUGE_VAL, {.excuses_swamped = true}).fault == output);
+}
+
+// fp16 has only even numbers here. 2048.75 + 0.75 is nearest to 2050, but 2048 + 0.75 to 2048.
+BOOST_AUTO_TEST_CASE(some_draws_round_a_product_before_its_bias) {
+  const Graph layer{{{"x", {1, 2}, BH_F16, BH_ACTIVATION, BH_INPUT},
+                     {"filter", {1, 2}, BH_F16, BH_FILTER, BH_INPUT},
+                     {"bias", {1, 1}, BH_F16, BH_CHANNELS, BH_INPUT},
+                     {"y", {1, 1}, BH_F16, BH_ACTIVATION, BH_OUTPUT}},
+                    {{"fc", "linear", {0, 1, 2}, {3}}}};
+  const Arrays given{{0, oracle.upload({1, 2}, {2048, 0.75})},
+                     {1, oracle.upload({1, 2}, {1, 1})},
+                     {2, oracle.upload({1, 1}, {0.75})}};
+  const auto drawn = [&](int draw) {
+    return oracle.download(Evaluator(oracle, layer, 0)
+                               .evaluate(given, {3}, {Arithmetic::Kind::rounded, draw})
+                               .at(3))[0];
+  };
+  BOOST_TEST(drawn(0) == 2050);
+  BOOST_TEST(drawn(1) == 2048);
 }
 
 BOOST_AUTO_TEST_SUITE_END()
